@@ -1,0 +1,31 @@
+// Package op lists the AMDGPU opcodes, under the names that LLVM's MIR gives them.
+//
+// An opcode is one encoding of an operation, whatever the target: V_ADD_F32_e32 is v_add_f32_e32 everywhere.
+// The names are stable. The numbers are not, so do not store them.
+package op
+
+import (
+	"sort"
+	"strings"
+)
+
+// A Code is an opcode. Invalid stands for a word that could not be decoded.
+type Code uint16
+
+// String returns the opcode's name.
+func (c Code) String() string {
+	if c >= Count {
+		c = Invalid
+	}
+	return names[nameStarts[c] : nameStarts[c+1]-1]
+}
+
+// Lookup returns the opcode with the given name.
+func Lookup(name string) (Code, bool) {
+	const first = Invalid + 1
+	i, found := sort.Find(int(Count-first), func(i int) int { return strings.Compare(name, (first + Code(i)).String()) })
+	if !found {
+		return Invalid, false
+	}
+	return first + Code(i), true
+}

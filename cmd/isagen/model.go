@@ -1,0 +1,265 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+)
+
+// A model is LLVM's facts, rearranged into siren's opcodes.
+//
+// LLVM has a pseudo opcode for each operation and a real one for each of its encodings. siren keeps the pseudos, and
+// only those real opcodes that no pseudo with the same operands lowers to: images, DPP8, VOPD and a few more.
+type model struct {
+	probe      *probe
+	opcodes    []*opcode // by LLVM's number
+	kept       []*opcode // siren's opcodes, by name; kept[i].code is i+firstCode
+	classes    []class
+	processors []*processor // one for each canonical name
+	aliases    map[string]string
+	isas       []*isa
+}
+
+// firstCode leaves room for op.Invalid.
+const firstCode = 1
+
+// An isa is a repertoire that one or more processors share.
+type isa struct {
+	repertoire
+	index     int
+	processor *processor // the first that has it
+	wave      int
+	readAs    map[*opcode]*opcode // from each real opcode that the assembler has, to siren's
+	encodedAs map[*opcode]*opcode // from each of siren's opcodes that the ISA has, to the real one or itself
+}
+
+// anyProcessor answers the questions that do not depend on one.
+const anyProcessor = "gfx900"
+
+func loadModel(p *probe) (*model, error) {
+	m := &model{probe: p, aliases: map[string]string{}}
+	var err error
+	if m.opcodes, err = ask[[]*opcode](p, question{"opcodes", "opcodes.cpp"}, anyProcessor, 64); err != nil {
+		return nil, err
+	}
+	if m.classes, err = ask[[]class](p, question{"classes", "opcodes.cpp"}, anyProcessor, 64); err != nil {
+		return nil, err
+	}
+	if err := m.loadProcessors(); err != nil {
+		return nil, err
+	}
+	for _, o := range m.opcodes {
+		nameOperands(o)
+	}
+	for _, set := range m.isas {
+		m.pairOpcodes(set)
+	}
+	m.numberOpcodes()
+	m.findBases()
+	return m, nil
+}
+
+func (m *model) loadProcessors() error {
+	all, err := ask[[]*processor](m.probe, question{"processors", "processors.cpp"}, anyProcessor, 64)
+	if err != nil {
+		return err
+	}
+	var candidates []*isa
+	for _, p := range all {
+		if p.Name != p.Canonical {
+			m.aliases[p.Name] = p.Canonical
+			continue
+		}
+		m.processors = append(m.processors, p)
+	}
+	slices.SortStableFunc(m.processors, func(a, b *processor) int {
+		isGeneric := func(p *processor) int { return strings.Count(p.Name, "generic") }
+		return cmp.Or(isGeneric(a)-isGeneric(b), a.Major-b.Major)
+	})
+	for _, p := range m.processors {
+		p.isas = map[int]*isa{}
+		for _, wave := range p.waveSizes() {
+			candidates = append(candidates, &isa{processor: p, wave: wave})
+		}
+	}
+	err = inParallel(len(candidates), func(i int) (err error) {
+		set := candidates[i]
+		set.repertoire, err = ask[repertoire](m.probe, question{"repertoire", "processors.cpp"}, set.processor.Name, set.wave)
+		return err
+	})
+	for _, set := range candidates {
+		p := set.processor
+		p.features = lo.Without(set.Features, "wavefrontsize32", "wavefrontsize64")
+		p.isas[set.wave] = m.share(set)
+	}
+	return err
+}
+
+func (p *processor) waveSizes() []int {
+	switch {
+	case p.Major < 10:
+		return []int{64}
+	case p.Major == 12 && p.Minor >= 5:
+		return []int{32}
+	}
+	return []int{32, 64}
+}
+
+// share returns the known ISA that equals set, or else adds set.
+func (m *model) share(set *isa) *isa {
+	for i, l := range set.Lowerings {
+		if m.opcodes[l.Pseudo].TargetFlags&maiFlag == 0 {
+			set.Lowerings[i].Latency = 0
+		}
+	}
+	for _, known := range m.isas {
+		if known.wave == set.wave && slices.Equal(known.Matches, set.Matches) &&
+			slices.Equal(known.Lowerings, set.Lowerings) && maps.Equal(known.ModeClasses, set.ModeClasses) {
+			return known
+		}
+	}
+	set.index = len(m.isas)
+	m.isas = append(m.isas, set)
+	return set
+}
+
+// pairOpcodes decides which of siren's opcodes each real opcode is, and the reverse.
+func (m *model) pairOpcodes(set *isa) {
+	set.readAs, set.encodedAs = map[*opcode]*opcode{}, map[*opcode]*opcode{}
+	for _, row := range set.Matches {
+		set.readAs[m.opcodes[row.Real]] = m.opcodes[row.Real]
+	}
+	assembled := maps.Clone(set.readAs)
+	standIns := map[string][]*opcode{}
+	for _, l := range set.Lowerings {
+		pseudo, encoded := m.opcodes[l.Pseudo], m.opcodes[l.Real]
+		standIns[stem(pseudo.Name)] = append(standIns[stem(pseudo.Name)], pseudo)
+		if pseudo == encoded || assembled[encoded] != nil {
+			set.encodedAs[pseudo] = encoded
+		}
+		if assembled[encoded] != nil && set.prefers(encoded, pseudo, set.readAs[encoded]) {
+			set.readAs[encoded] = pseudo
+		}
+	}
+	// The compiler emits some pseudos as a twin of the real opcode that the assembler knows.
+	for _, encoded := range slices.SortedFunc(maps.Keys(assembled), byName) {
+		for _, pseudo := range standIns[stem(encoded.Name)] {
+			if set.readAs[encoded] == encoded && sameOperands(encoded, pseudo) {
+				set.readAs[encoded] = pseudo
+			}
+			if set.encodedAs[pseudo] == nil && sameOperands(encoded, pseudo) {
+				set.encodedAs[pseudo] = encoded
+			}
+		}
+		if set.readAs[encoded] == encoded {
+			set.encodedAs[encoded] = encoded
+		}
+	}
+}
+
+// prefers reports whether a pseudo describes a real opcode better than the best one so far.
+func (set *isa) prefers(encoded, pseudo, best *opcode) bool {
+	if !sameOperands(encoded, pseudo) {
+		return false
+	}
+	if best == encoded {
+		return true
+	}
+	unlike := func(o *opcode) int {
+		count := lo.Ternary(slices.Equal(o.ImplicitUses, encoded.ImplicitUses), 0, 1)
+		for i, a := range o.Operands {
+			if b := encoded.Operands[i]; a.Class != b.Class || a.Type != b.Type || a.TiedTo != b.TiedTo {
+				count++
+			}
+		}
+		return count
+	}
+	return cmp.Or(unlike(pseudo)-unlike(best), len(pseudo.Name)-len(best.Name)) < 0
+}
+
+// sameOperands reports whether two opcodes list the same operands, as far as they name them.
+func sameOperands(a, b *opcode) bool {
+	return slices.EqualFunc(a.Operands, b.Operands, func(x, y operand) bool {
+		return x.name == y.name || x.name == "" || y.name == ""
+	})
+}
+
+var twinSuffix = regexp.MustCompile(`(_pad_s_nop|_w32|_w64)?(_vi|_gfx\d+a?|_gfx6_gfx7)?$`)
+
+// stem is an opcode's name without the suffix that says which generation encodes it.
+func stem(name string) string {
+	if strings.Contains(name, "WMMA") {
+		return name // here a wave size is part of the operation
+	}
+	return twinSuffix.ReplaceAllString(name, "")
+}
+
+func byName(a, b *opcode) int { return strings.Compare(a.Name, b.Name) }
+
+func (m *model) numberOpcodes() {
+	encodable := map[*opcode]bool{}
+	for _, set := range m.isas {
+		for o := range set.encodedAs {
+			encodable[o] = true
+		}
+	}
+	m.kept = lo.Filter(m.opcodes, func(o *opcode, _ int) bool { return o.isPseudo() || encodable[o] })
+	slices.SortFunc(m.kept, byName)
+	for i, o := range m.kept {
+		o.code = i + firstCode
+	}
+}
+
+var encodingSuffix = regexp.MustCompile(`_(e32|e64|sdwa|dpp8?|t16|fake16|nosdst|vgprcd|mac|gfx9|gfx11|ec|exact|VBUFFER|term|soft|pad_s_nop)\b`)
+
+// findBases groups the opcodes that are one operation: those that differ only in suffixes
+// of encoding, and those that one assembler reaches by the same mnemonic.
+func (m *model) findBases() {
+	for _, o := range m.kept {
+		o.base = o
+	}
+	first := map[string]*opcode{}
+	join := func(key string, o *opcode) {
+		if first[key] == nil {
+			first[key] = o
+		}
+		a, b := first[key].root(), o.root()
+		best := slices.MinFunc([]*opcode{a, b}, betterBase)
+		a.base, b.base = best, best
+	}
+	for _, o := range m.kept {
+		name := o.Name
+		for encodingSuffix.MatchString(name) {
+			name = encodingSuffix.ReplaceAllString(name, "")
+		}
+		join(name, o)
+	}
+	for _, set := range m.isas {
+		for _, row := range set.Matches {
+			join(fmt.Sprint(set.index, strings.TrimSuffix(row.Mnemonic, "_e32")), set.readAs[m.opcodes[row.Real]])
+		}
+	}
+	for _, o := range m.kept {
+		o.base = o.root()
+	}
+}
+
+func (o *opcode) root() *opcode {
+	for o.base != o {
+		o = o.base
+	}
+	return o
+}
+
+// betterBase prefers a pseudo, then the VOP3 encoding, then the shortest name.
+func betterBase(a, b *opcode) int {
+	rank := func(o *opcode) int {
+		return lo.If(!o.isPseudo(), 2).ElseIf(strings.HasSuffix(o.Name, "_e64"), 0).Else(1)
+	}
+	return cmp.Or(rank(a)-rank(b), len(a.Name)-len(b.Name), byName(a, b))
+}

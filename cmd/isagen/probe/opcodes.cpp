@@ -1,0 +1,86 @@
+// What every opcode is, whatever the processor.
+#include "probe.h"
+
+#define RELATIONS(X)                                                                                                   \
+  X(getVOPe32) X(getVOPe64) X(getCommuteRev) X(getCommuteOrig) X(getSDWAOp) X(getBasicFromSDWAOp) X(getDPPOp32)        \
+  X(getDPPOp64) X(getSOPKOp) X(getAddr64Inst) X(getGlobalSaddrOp) X(getGlobalVaddrOp) X(getFlatScratchInstSSfromSV)    \
+  X(getFlatScratchInstSTfromSS) X(getFlatScratchInstSVfromSS) X(getFlatScratchInstSVfromSVS)                           \
+  X(getMFMAEarlyClobberOp) X(getMFMASrcCVDstAGPROp) X(getVCMPXNoSDstOp) X(getVCMPXOpFromVCMP)
+#define PREDICATES(X) X(getMAIIsDGEMM) X(getMAIIsGFX940XDL) X(isTrue16Inst) X(getSMEMIsBuffer)
+
+namespace llvm::AMDGPU {
+#define X(Name) int Name(uint16_t);
+RELATIONS(X)
+#undef X
+#define X(Name) bool Name(unsigned);
+PREDICATES(X)
+#undef X
+} // namespace llvm::AMDGPU
+
+static json::Array registerNames(Machine &M, ArrayRef<MCPhysReg> Regs) {
+  json::Array Names;
+  for (MCPhysReg Reg : Regs)
+    Names.push_back(StringRef(M.Regs->getName(Reg)).lower());
+  return Names;
+}
+
+static json::Array operands(const MCInstrDesc &Desc) {
+  json::Array Operands;
+  for (auto [Index, Operand] : enumerate(Desc.operands()))
+    Operands.push_back(json::Object{
+        {"NameNumber", operandNameNumber(Desc.Opcode, Index)},
+        {"Type", Operand.OperandType},
+        {"Class", Operand.RegClass},
+        {"ClassByMode", Operand.isLookupRegClassByHwMode()},
+        {"TiedTo", Desc.getOperandConstraint(Index, MCOI::TIED_TO)},
+        {"EarlyClobber", Desc.getOperandConstraint(Index, MCOI::EARLY_CLOBBER) >= 0},
+    });
+  return Operands;
+}
+
+static json::Value opcode(Machine &M, const MCInstrDesc &Desc) {
+  json::Object Related;
+#define X(Name)                                                                                                        \
+  if (int To = AMDGPU::Name(Desc.Opcode); To >= 0 && To != 0xffff)                                                     \
+    Related[#Name] = To;
+  RELATIONS(X)
+#undef X
+  json::Array Predicates;
+#define X(Name)                                                                                                        \
+  if (AMDGPU::Name(Desc.Opcode))                                                                                       \
+    Predicates.push_back(#Name);
+  PREDICATES(X)
+#undef X
+  return json::Object{
+      {"Name", M.Instrs->getName(Desc.Opcode)},
+      {"Size", Desc.getSize()},
+      {"Defs", Desc.getNumDefs()},
+      {"Flags", Desc.Flags},
+      {"TargetFlags", Desc.TSFlags},
+      {"Operands", operands(Desc)},
+      {"ImplicitUses", registerNames(M, Desc.implicit_uses())},
+      {"ImplicitDefs", registerNames(M, Desc.implicit_defs())},
+      {"Related", std::move(Related)},
+      {"Predicates", std::move(Predicates)},
+  };
+}
+
+static Question Opcodes("opcodes", [](Machine &M) -> json::Value {
+  json::Array All;
+  for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
+    All.push_back(opcode(M, M.Instrs->get(Opcode)));
+  return All;
+});
+
+static Question Classes("classes", [](Machine &M) -> json::Value {
+  json::Array All;
+  const TargetRegisterInfo *Info = M.Compiler->getRegisterInfo();
+  for (const TargetRegisterClass *Class : Info->regclasses())
+    All.push_back(json::Object{
+        {"Name", StringRef(Info->getRegClassName(Class)).lower()},
+        {"Bits", Info->getRegSizeInBits(*Class).getFixedValue()},
+        {"Allocatable", Class->isAllocatable()},
+        {"Members", registerNames(M, Class->getRegisters())},
+    });
+  return All;
+});
