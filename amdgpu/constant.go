@@ -1,0 +1,119 @@
+package amdgpu
+
+import (
+	"math"
+	"slices"
+
+	"github.com/siren/siren/amdgpu/feature"
+)
+
+// The inline integers, and the source-operand codes at which each kind of inline constant starts.
+const (
+	minInlineInteger, maxInlineInteger = -16, 64
+
+	zeroCode       = 128
+	minusOneCode   = 193
+	firstFloatCode = 240
+)
+
+// inlineFloats returns the bit patterns of ±0.5, ±1, ±2, ±4 and 1/(2π) as a type reads them.
+func inlineFloats(typ ValueType) [9]uint64 {
+	switch typ {
+	case Float16, PackedFloat16, SplatFloat16:
+		return [...]uint64{0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118}
+	case BFloat16, PackedBFloat16:
+		return [...]uint64{0x3f00, 0xbf00, 0x3f80, 0xbf80, 0x4000, 0xc000, 0x4080, 0xc080, 0x3e22}
+	case Int64, Float64:
+		return [...]uint64{
+			0x3fe << 52, 0xbfe << 52, 0x3ff << 52, 0xbff << 52, 0x400 << 52, 0xc00 << 52, 0x401 << 52, 0xc01 << 52,
+			0x3fc45f306dc9c882,
+		}
+	}
+	// Integer operands, even of 16 bits, get the patterns of 32-bit floats.
+	return [...]uint64{
+		0x3f000000, 0xbf000000, 0x3f800000, 0xbf800000, 0x40000000, 0xc0000000, 0x40800000, 0xc0800000, 0x3e22f983,
+	}
+}
+
+// Bits returns the width of a constant of this type. A packed 32-bit operand repeats one 32-bit constant.
+func (typ ValueType) Bits() int {
+	switch typ {
+	case Int16, Float16, BFloat16:
+		return 16
+	case Int64, Float64:
+		return 64
+	}
+	return 32
+}
+
+// fits reports whether value is a signed or an unsigned number of the given width.
+func fits(value int64, bits int) bool {
+	return bits == 64 || value>>bits == 0 || value>>(bits-1) == -1
+}
+
+// InlineCode returns the source-operand code that stands for a value, if one does.
+func (t *Target) InlineCode(value int64, typ ValueType) (code uint8, ok bool) {
+	bits := typ.Bits()
+	if typ == Int16 && !fits(value, bits) {
+		bits = 32
+	}
+	if !fits(value, bits) {
+		return 0, false
+	}
+	switch signed := value << (64 - bits) >> (64 - bits); {
+	case signed >= 0 && signed <= maxInlineInteger:
+		return uint8(zeroCode + signed), true
+	case signed < 0 && signed >= minInlineInteger:
+		return uint8(minusOneCode - 1 - signed), true
+	}
+	floats := inlineFloats(typ)
+	i := slices.Index(floats[:t.numInlineFloats()], uint64(value)<<(64-bits)>>(64-bits))
+	return uint8(firstFloatCode + i), i >= 0
+}
+
+// InlineValue returns the value for which a source-operand code stands, if it is an inline constant.
+func (t *Target) InlineValue(code uint8, typ ValueType) (value int64, ok bool) {
+	switch code := int(code); {
+	case code >= zeroCode && code < minusOneCode:
+		return int64(code - zeroCode), true
+	case code >= minusOneCode && code < minusOneCode-minInlineInteger:
+		return int64(minusOneCode - 1 - code), true
+	case code >= firstFloatCode && code < firstFloatCode+t.numInlineFloats():
+		return int64(inlineFloats(typ)[code-firstFloatCode]), true
+	}
+	return 0, false
+}
+
+func (t *Target) numInlineFloats() int {
+	if t.Has(feature.Inv2piInlineImm) {
+		return 9
+	}
+	return 8
+}
+
+// IsInline reports whether an operand is encoded as an inline constant in this place.
+func (t *Target) IsInline(o Operand, spec *OperandSpec) bool {
+	if !o.IsImm() || o.Is(ForcedLiteral) || spec.Constants != InlineConstants && spec.Constants != LiteralConstants {
+		return false
+	}
+	_, ok := t.InlineCode(o.value, spec.Type)
+	return ok
+}
+
+// IsLiteral reports whether an operand needs a literal in this place: a constant without an inline code,
+// or an address that is not known yet.
+func (t *Target) IsLiteral(o Operand, spec *OperandSpec) bool {
+	return spec.Constants != NoConstants && o.Kind != KindReg && o.Kind != KindNone && !t.IsInline(o, spec)
+}
+
+// LiteralWord returns the 32-bit literal that encodes a value, and whether it does so exactly.
+// A 64-bit float keeps its high word, and a 64-bit integer its low one.
+func LiteralWord(value int64, typ ValueType) (word uint32, exact bool) {
+	if typ == Float64 {
+		return uint32(value >> 32), value&math.MaxUint32 == 0
+	}
+	if typ.Bits() == 16 && fits(value, 16) {
+		return uint32(uint16(value)), true
+	}
+	return uint32(value), typ.Bits() != 16 && fits(value, 32)
+}

@@ -1,0 +1,46 @@
+// Package diag holds what siren's passes report: rules, findings and their positions. It knows nothing of the IR.
+package diag
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// A Pos is a place in an input, which the input's [Locator] resolves. The zero value is no place.
+type Pos uint32
+
+// A Locator resolves the positions of one input.
+type Locator interface {
+	Locate(Pos) Location
+}
+
+// A Location is a place in a text file, in a binary, or both where a binary has debug information.
+type Location struct {
+	File         string
+	Line, Column int // from 1, in bytes; 0 if unknown
+	Address      uint64
+	HasAddress   bool
+	Text         string     // the source line, or the disassembled instruction
+	Expansions   []Location // the macro calls and includes that led here, innermost first
+}
+
+// String returns the location as file:line:column, or as file:0xaddress.
+func (l Location) String() string {
+	switch {
+	case l.HasAddress:
+		return fmt.Sprintf("%s:%#x", l.File, l.Address)
+	case l.Line == 0:
+		return l.File
+	case l.Column == 0:
+		return l.File + ":" + strconv.Itoa(l.Line)
+	}
+	return fmt.Sprintf("%s:%d:%d", l.File, l.Line, l.Column)
+}
+
+// An Error says where and why an input could not be read or written.
+type Error struct {
+	Location Location
+	Cause    string
+}
+
+func (e *Error) Error() string { return e.Location.String() + ": " + e.Cause }

@@ -1,0 +1,115 @@
+// Package flow answers questions about control flow.
+package flow
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+)
+
+// A Graph is a function's control flow at one moment. Blocks go by their position in the layout.
+type Graph struct {
+	Succs, Preds [][]Edge
+	// Order lists every block, each before its successors except along back edges.
+	// Blocks that the entry does not reach come last.
+	Order []int
+	// NumReachable is how many blocks at the start of Order the entry reaches.
+	NumReachable int
+
+	positions []int // by block ID
+}
+
+// An Edge is a way from one block to another.
+type Edge struct {
+	From, To int
+	// Exit is how many of From's instructions run before control leaves: a taken branch skips those after it.
+	Exit int
+	// Taken says that the last of those instructions jumps, instead of control falling through.
+	Taken bool
+}
+
+// NewGraph returns the control flow of a function. Calls are not edges: they return to the next instruction.
+func NewGraph(f *amdgpu.Function) *Graph {
+	g := &Graph{
+		Succs:     make([][]Edge, len(f.Blocks)),
+		Preds:     make([][]Edge, len(f.Blocks)),
+		positions: slices.Repeat([]int{-1}, f.NumBlockIDs()),
+	}
+	for i, b := range f.Blocks {
+		if b.ID >= 0 && int(b.ID) < len(g.positions) {
+			g.positions[b.ID] = i
+		}
+	}
+	for i, b := range f.Blocks {
+		g.addEdges(i, b)
+	}
+	g.order()
+	return g
+}
+
+// Position returns where a block stands in the layout, or -1 if the function has no such block.
+func (g *Graph) Position(id amdgpu.BlockID) int {
+	if id < 0 || int(id) >= len(g.positions) {
+		return -1
+	}
+	return g.positions[id]
+}
+
+func (g *Graph) addEdges(from int, b *amdgpu.Block) {
+	fallsThrough, end := true, len(b.Insts)
+	for i := range b.Insts {
+		in := &b.Insts[i]
+		if target, ok := in.BranchTarget(); ok {
+			g.add(Edge{From: from, To: g.Position(target), Exit: i + 1, Taken: true})
+		}
+		if d := in.Desc(); d.NeverFallsThrough() || d.IsReturn() {
+			fallsThrough, end = false, i+1
+			break
+		}
+	}
+	isNext := func(id amdgpu.BlockID) bool { return g.Position(id) == from+1 }
+	if fallsThrough && from+1 < len(g.Succs) && (b.Succs == nil || slices.ContainsFunc(b.Succs, isNext)) {
+		g.add(Edge{From: from, To: from + 1, Exit: end})
+	}
+	for _, id := range b.Succs {
+		if to := g.Position(id); !slices.ContainsFunc(g.Succs[from], func(e Edge) bool { return e.To == to }) {
+			g.add(Edge{From: from, To: to, Exit: end, Taken: end > 0})
+		}
+	}
+}
+
+func (g *Graph) add(e Edge) {
+	if e.To >= 0 {
+		g.Succs[e.From] = append(g.Succs[e.From], e)
+		g.Preds[e.To] = append(g.Preds[e.To], e)
+	}
+}
+
+// order fills in a reverse postorder, without recursion, since functions can have many thousands of blocks.
+func (g *Graph) order() {
+	type frame struct{ block, left int }
+	var stack []frame
+	visited := make([]bool, len(g.Succs))
+	visit := func(block int) {
+		if !visited[block] {
+			visited[block] = true
+			stack = append(stack, frame{block, len(g.Succs[block])})
+		}
+	}
+	for root := range g.Succs {
+		start := len(g.Order)
+		for visit(root); len(stack) > 0; {
+			top := &stack[len(stack)-1]
+			if top.left == 0 {
+				g.Order, stack = append(g.Order, top.block), stack[:len(stack)-1]
+				continue
+			}
+			top.left--
+			visit(g.Succs[top.block][len(g.Succs[top.block])-1-top.left].To)
+		}
+		slices.Reverse(g.Order[start:])
+		if root == 0 {
+			g.NumReachable = len(g.Order)
+		}
+	}
+}

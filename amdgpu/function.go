@@ -1,0 +1,177 @@
+package amdgpu
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu/diag"
+)
+
+// A Function is a kernel, a callable function or a fragment of code.
+type Function struct {
+	Name   string
+	Target *Target
+	Kind   FunctionKind
+	Pos    diag.Pos
+	Blocks []*Block // in layout order; execution starts in the first
+	// IsSSA says that each virtual register is written once, and that the write dominates its reads.
+	IsSSA bool
+
+	classes   []RegClass // of each virtual register
+	symbols   []Symbol
+	arena     []Operand
+	nextBlock BlockID
+}
+
+// A FunctionKind says how a function is entered, and so what may be in flight at its start.
+type FunctionKind uint8
+
+// The kinds of function.
+const (
+	Fragment FunctionKind = iota // code of unknown origin
+	Kernel                       // launched by the hardware, for compute
+	Shader                       // launched by the hardware, for graphics
+	Callable                     // called by other code
+)
+
+// A BlockID identifies a block within its function, wherever the block moves.
+type BlockID int32
+
+// A Block is a run of instructions that is entered only at its start. It may have several branches at its end.
+type Block struct {
+	ID    BlockID
+	Label string // its name in assembly, if it has one
+	Pos   diag.Pos
+	Insts []Inst
+	// Succs lists the successors where the source states them, as MIR does, or where they were worked out for an
+	// indirect jump. Where it is nil, the branches and the layout decide.
+	Succs []BlockID
+}
+
+// NewBlock appends an empty block.
+func (f *Function) NewBlock() *Block { return f.InsertBlock(len(f.Blocks)) }
+
+// InsertBlock adds an empty block at a position in the layout. Blocks get their IDs in the order of creation, from 0.
+func (f *Function) InsertBlock(position int) *Block {
+	b := &Block{ID: f.nextBlock}
+	f.nextBlock++
+	f.Blocks = slices.Insert(f.Blocks, min(max(position, 0), len(f.Blocks)), b)
+	return b
+}
+
+// NumBlockIDs returns one more than the highest block ID.
+func (f *Function) NumBlockIDs() int { return int(f.nextBlock) }
+
+// NumInsts returns the number of instructions.
+func (f *Function) NumInsts() int {
+	count := 0
+	for _, b := range f.Blocks {
+		count += len(b.Insts)
+	}
+	return count
+}
+
+// NewVirtual returns a new virtual register of a class.
+func (f *Function) NewVirtual(class RegClass) Reg {
+	f.classes = append(f.classes, class)
+	return Virtual(len(f.classes) - 1)
+}
+
+// NumVirtuals returns one more than the highest number of a virtual register.
+func (f *Function) NumVirtuals() int { return len(f.classes) }
+
+// Class returns the class of a virtual register, and NoClass for any other.
+func (f *Function) Class(r Reg) RegClass {
+	if !r.IsVirtual() || r.Number() >= len(f.classes) {
+		return NoClass
+	}
+	return f.classes[r.Number()]
+}
+
+// SetClass changes the class of one of the function's virtual registers.
+func (f *Function) SetClass(r Reg, class RegClass) {
+	if r.IsVirtual() && r.Number() < len(f.classes) {
+		f.classes[r.Number()] = class
+	}
+}
+
+// Banks returns the banks that a register operand may lie in, and 0 for any other operand.
+func (f *Function) Banks(o Operand) Bank {
+	if r := o.Reg(); r.IsVirtual() {
+		return f.Class(r).Banks()
+	}
+	return o.Reg().Bank()
+}
+
+// Bits returns the width of a register operand, and 0 for any other.
+func (f *Function) Bits(o Operand) int {
+	switch r := o.Reg(); {
+	case !r.IsVirtual():
+		return r.Bits()
+	case o.Sub != Whole:
+		return o.Sub.Bits()
+	default:
+		return f.Class(r).Bits()
+	}
+}
+
+// A Symbol is a value that is known only after linking.
+type Symbol struct {
+	Name       string // or a whole expression, or the text of an opaque operand
+	Offset     int64
+	Relocation Relocation
+}
+
+// A Relocation says which value the linker derives from a symbol's address.
+type Relocation uint8
+
+// The relocations.
+const (
+	NoRelocation Relocation = iota
+	GOTPCRel
+	GOTPCRel32Lo
+	GOTPCRel32Hi
+	GOTPCRel64
+	Rel32Lo
+	Rel32Hi
+	Rel64
+	Abs32Lo
+	Abs32Hi
+	Abs64
+)
+
+// NewSymbol returns an operand that refers to a symbol.
+func (f *Function) NewSymbol(s Symbol) Operand {
+	f.symbols = append(f.symbols, s)
+	return Operand{Kind: KindSymbol, value: int64(len(f.symbols) - 1)}
+}
+
+// NewOpaque returns an operand that stands for uninterpreted text.
+func (f *Function) NewOpaque(text string) Operand {
+	o := f.NewSymbol(Symbol{Name: text})
+	o.Kind = KindOpaque
+	return o
+}
+
+// Symbol returns what an operand of KindSymbol or KindOpaque refers to.
+func (f *Function) Symbol(o Operand) Symbol {
+	if o.Kind != KindSymbol && o.Kind != KindOpaque || o.value >= int64(len(f.symbols)) {
+		return Symbol{}
+	}
+	return f.symbols[o.value]
+}
+
+// Clone returns a copy that shares nothing mutable with the function.
+func (f *Function) Clone() *Function {
+	clone := *f
+	clone.classes, clone.symbols, clone.arena = slices.Clone(f.classes), slices.Clone(f.symbols), nil
+	clone.Blocks = make([]*Block, len(f.Blocks))
+	for i, b := range f.Blocks {
+		block := *b
+		block.Succs, block.Insts = slices.Clone(b.Succs), slices.Clone(b.Insts)
+		for j := range block.Insts {
+			block.Insts[j] = b.Insts[j].Clone()
+		}
+		clone.Blocks[i] = &block
+	}
+	return &clone
+}

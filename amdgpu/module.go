@@ -1,0 +1,21 @@
+package amdgpu
+
+import "github.com/siren/siren/amdgpu/diag"
+
+// A Module is the functions of one input, with the means to find their instructions in it.
+type Module struct {
+	Functions []*Function
+	Source    diag.Locator
+	// Findings holds what the reader noticed that the functions cannot show:
+	// an operand that no form of its instruction takes, or a value too large for its field.
+	Findings []diag.Finding
+}
+
+// Label marks the instruction, or its register r if that is not NoReg, for a finding.
+func (in *Inst) Label(r Reg, text string) diag.Label {
+	label := diag.Label{Pos: in.Pos, Text: text, InlineAsm: in.Is(InlineAsm)}
+	if r != NoReg {
+		label.Operand = r.String()
+	}
+	return label
+}
