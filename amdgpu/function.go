@@ -13,6 +13,8 @@ type Function struct {
 	Kind   FunctionKind
 	Pos    diag.Pos
 	Blocks []*Block // in layout order; execution starts in the first
+	// Descriptor is nil unless the input declares the registers of a kernel.
+	Descriptor *KernelDescriptor
 	// IsSSA says that each virtual register is written once, and that the write dominates its reads.
 	IsSSA bool
 
@@ -164,6 +166,10 @@ func (f *Function) Symbol(o Operand) Symbol {
 func (f *Function) Clone() *Function {
 	clone := *f
 	clone.classes, clone.symbols, clone.arena = slices.Clone(f.classes), slices.Clone(f.symbols), nil
+	if f.Descriptor != nil {
+		descriptor := *f.Descriptor
+		clone.Descriptor = &descriptor
+	}
 	clone.Blocks = make([]*Block, len(f.Blocks))
 	for i, b := range f.Blocks {
 		block := *b
