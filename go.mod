@@ -3,6 +3,7 @@ module github.com/siren/siren
 go 1.26.0
 
 require (
+	github.com/agnivade/levenshtein v1.2.2
 	github.com/google/renameio/v2 v2.0.2
 	github.com/samber/lo v1.53.0
 	github.com/stretchr/testify v1.12.1

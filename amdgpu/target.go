@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 )
 
@@ -63,7 +64,7 @@ func ParseTarget(id string) (*Target, error) {
 	name, settings := splitTargetID(strings.ToLower(strings.TrimSpace(id)))
 	p, found := findProcessor(name)
 	if !found {
-		return nil, fmt.Errorf("unknown processor %q", name)
+		return nil, fmt.Errorf("unknown processor %q%s", name, diag.Suggest(name, slices.Values(Processors())))
 	}
 	t := newTarget(p)
 	for _, setting := range settings {

@@ -45,10 +45,11 @@ var namedTraits = []struct {
 	{"sopkUnsigned", regexp.MustCompile(`^S_(CMPK_.._U32|GETREG_B32)`)},
 	{"accumulatorMove", regexp.MustCompile(`^V_ACCVGPR_`)},
 	{"vopd", regexp.MustCompile(`^V_DUAL_`)},
+	{"scalarBuffer", regexp.MustCompile(`^S_(BUFFER_|ATC_PROBE_BUFFER)`)},
 }
 
 var predicateTraits = map[string]string{
-	"getMAIIsDGEMM": "dgemm", "getMAIIsGFX940XDL": "xdl", "isTrue16Inst": "true16", "getSMEMIsBuffer": "scalarBuffer",
+	"getMAIIsDGEMM": "dgemm", "getMAIIsGFX940XDL": "xdl", "isTrue16Inst": "true16",
 }
 
 func (o *opcode) traits() []string {

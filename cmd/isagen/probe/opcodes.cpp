@@ -6,7 +6,7 @@
   X(getDPPOp64) X(getSOPKOp) X(getAddr64Inst) X(getGlobalSaddrOp) X(getGlobalVaddrOp) X(getFlatScratchInstSSfromSV)    \
   X(getFlatScratchInstSTfromSS) X(getFlatScratchInstSVfromSS) X(getFlatScratchInstSVfromSVS)                           \
   X(getMFMAEarlyClobberOp) X(getMFMASrcCVDstAGPROp) X(getVCMPXNoSDstOp) X(getVCMPXOpFromVCMP)
-#define PREDICATES(X) X(getMAIIsDGEMM) X(getMAIIsGFX940XDL) X(isTrue16Inst) X(getSMEMIsBuffer)
+#define PREDICATES(X) X(getMAIIsDGEMM) X(getMAIIsGFX940XDL) X(isTrue16Inst)
 
 namespace llvm::AMDGPU {
 #define X(Name) int Name(uint16_t);
