@@ -24,6 +24,8 @@ type Finding struct {
 	At       Label   // the instruction at fault; for a hazard, its consumer
 	Related  []Label // the producer, then the branches on the path from it
 	Cure     string  // what to change, such as "insert `s_nop 4` before this instruction"
+	// Insert is the cure as assembly, where putting these instructions directly before At is all that it takes.
+	Insert []string
 }
 
 // A Label marks an instruction, or one operand of it.

@@ -14,20 +14,24 @@ type Locator interface {
 	Locate(Pos) Location
 }
 
-// A Location is a place in a text file, in a binary, or both where a binary has debug information.
+// A Location is a place in a text file or in a binary. One in a listing has both a line and an address.
 type Location struct {
 	File         string
 	Line, Column int // from 1, in bytes; 0 if unknown
 	Address      uint64
 	HasAddress   bool
+	DebugFile    string     // where a binary has debug information, the file that Line is in
 	Text         string     // the source line, or the disassembled instruction
 	Expansions   []Location // the macro calls and includes that led here, innermost first
 }
 
+// InBinary reports whether File is a binary, in which the address is the place.
+func (l Location) InBinary() bool { return l.HasAddress && (l.Line == 0 || l.DebugFile != "") }
+
 // String returns the location as file:line:column, or as file:0xaddress.
 func (l Location) String() string {
 	switch {
-	case l.HasAddress:
+	case l.InBinary():
 		return fmt.Sprintf("%s:%#x", l.File, l.Address)
 	case l.Line == 0:
 		return l.File
