@@ -1,0 +1,59 @@
+package flow
+
+import "github.com/siren/siren/amdgpu"
+
+// A RegSet is a set of physical register units. The zero value is empty.
+type RegSet struct{ words [amdgpu.NumUnits / 64]uint64 }
+
+// Add puts every unit of a physical register into the set.
+func (s *RegSet) Add(r amdgpu.Reg) {
+	for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit++ {
+		s.words[unit/64] |= 1 << (unit % 64)
+	}
+}
+
+func (s *RegSet) remove(r amdgpu.Reg) {
+	for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit++ {
+		s.words[unit/64] &^= 1 << (unit % 64)
+	}
+}
+
+// Overlaps reports whether any unit of a physical register is in the set.
+func (s *RegSet) Overlaps(r amdgpu.Reg) bool {
+	for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit++ {
+		if s.words[unit/64]>>(unit%64)&1 != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Free returns the lowest member of a class that lies outside the set, among the numbered registers below limit.
+// It returns NoReg if there is none.
+func (s *RegSet) Free(class amdgpu.RegClass, limit int) amdgpu.Reg {
+	dwords := class.Bits() / 32
+	for _, file := range []func(first, count int) amdgpu.Reg{amdgpu.SGPR, amdgpu.VGPR, amdgpu.AGPR} {
+		for first := 0; first+dwords <= limit && file(first, dwords) != amdgpu.NoReg; first++ {
+			if r := file(first, dwords); class.Contains(r) && !s.Overlaps(r) {
+				return r
+			}
+		}
+	}
+	return amdgpu.NoReg
+}
+
+func (s *RegSet) addAll(other *RegSet) {
+	for i := range s.words {
+		s.words[i] |= other.words[i]
+	}
+}
+
+// fill adds every register of some banks.
+func (s *RegSet) fill(banks amdgpu.Bank) {
+	firstVector, _ := amdgpu.AGPR(0, 1).Units()
+	for i := range s.words {
+		if isScalar := i < firstVector/64; isScalar && banks&amdgpu.ScalarBank != 0 || !isScalar && banks&amdgpu.VectorBanks != 0 {
+			s.words[i] = ^uint64(0)
+		}
+	}
+}
