@@ -55,6 +55,11 @@ func (d *Desc) Index(name arg.Name) int {
 // Has reports whether the opcode has a named operand.
 func (d *Desc) Has(name arg.Name) bool { return d.Index(name) >= 0 }
 
+// TargetIndex returns the position of the operand that names a branch's target, or -1 if the opcode has none.
+func (d *Desc) TargetIndex() int {
+	return slices.IndexFunc(d.Operands(), func(spec OperandSpec) bool { return spec.Role == RoleBranchTarget })
+}
+
 // HasModifiers reports whether some source takes modifiers such as negation.
 func (d *Desc) HasModifiers() bool {
 	return slices.ContainsFunc(d.Operands(), func(spec OperandSpec) bool { return spec.HasModifiers })

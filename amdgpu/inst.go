@@ -31,6 +31,13 @@ const (
 	InlineAsm
 	// Rewritten marks an instruction that differs from the source text at its Pos.
 	Rewritten
+	// Local marks an indirect jump, or a call, that stays in its function. It ends a block whose Succs are its targets.
+	// Such a call follows no calling convention: the subroutine's own instructions say what it does.
+	Local
+	// TailCall marks a jump into another function.
+	TailCall
+	// Unresolved marks an instruction that leads to a place, or reaches registers, that could not be worked out.
+	Unresolved
 )
 
 // Extra holds what few instructions have.

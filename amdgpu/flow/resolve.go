@@ -1,0 +1,252 @@
+package flow
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+const wordSize = 4
+
+// Code is a flat run of instructions, as a reader finds it.
+//
+// A branch names its target by its encoded offset, as a constant; or by the block ID i, for Labels[i]; or by a symbol
+// that lies outside the run.
+type Code struct {
+	Insts []amdgpu.Inst
+	// Addresses holds where each instruction starts, in rising order, and then where the last one ends.
+	// If it is nil, the instructions follow each other from 0.
+	Addresses []uint64
+	Labels    []Label
+}
+
+// A Label names the place before an instruction, or after the last.
+type Label struct {
+	Index int
+	Name  string
+	Pos   diag.Pos
+}
+
+// Resolve fills a function that has no blocks yet with the code, whose instructions it keeps and edits.
+// The function's Target and Kind must be set. Labels[i] becomes the block with ID i.
+//
+// Branches get blocks for targets. Jumps and calls through registers are followed by constant propagation: those that
+// stay in the function get the flag [amdgpu.Local], a jump to another function gets [amdgpu.TailCall], and a return
+// becomes S_SETPC_B64_return. What s_setvskip may skip gets an edge around it. An indexed register whose index is known
+// is added as an implicit operand. Whatever is left gets [amdgpu.Unresolved]; see [Unresolved].
+func Resolve(f *amdgpu.Function, code Code) {
+	r := &resolver{Code: code, f: f, starts: make([]bool, len(code.Insts)+1), targets: map[int][]int{}}
+	if len(r.Addresses) != len(r.Insts)+1 {
+		r.layOut()
+	}
+	var hasJumps, hasIndexing bool
+	for i := range r.Insts {
+		switch in := &r.Insts[i]; {
+		case in.Op == op.S_SETVSKIP:
+			r.bypassSkipped(i)
+		case isIndirect(in), in.Op == op.S_CALL_B64:
+			hasJumps = true
+			r.findTarget(i)
+		case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
+			in.Flags |= amdgpu.Unresolved
+			r.findTarget(i)
+		case in.Op == op.S_RFE_B64, in.Op == op.S_RFE_RESTORE_B64:
+			r.leadTo(i, nil)
+		case in.Desc().IsTerminator():
+			r.starts[i+1] = true
+			r.findTarget(i)
+		default:
+			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
+		}
+	}
+	if hasJumps {
+		r.followJumps()
+	}
+	r.makeBlocks()
+	if hasIndexing {
+		resolveIndexing(f)
+	}
+}
+
+// Unresolved yields the instructions at which [Resolve] lost track, each with the reason. Code that has any
+// is not known to be clean.
+func Unresolved(f *amdgpu.Function) iter.Seq2[*amdgpu.Inst, string] {
+	return func(yield func(*amdgpu.Inst, string) bool) {
+		for _, b := range f.Blocks {
+			for i := range b.Insts {
+				if in := &b.Insts[i]; in.Is(amdgpu.Unresolved) && !yield(in, whyUnresolved(in)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func whyUnresolved(in *amdgpu.Inst) string {
+	switch {
+	case in.Op == op.S_SETVSKIP:
+		return "memory accesses after this may be skipped, and then do not count in the waits that follow"
+	case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
+		return "the paths through the hardware's branch stack are not followed"
+	case isIndirect(in):
+		return "the target of this jump could not be worked out"
+	case in.Desc().IsBranch(), in.Desc().IsCall():
+		return "the target of this branch is not an instruction of this function"
+	}
+	return "the register that this indexes is not known, and a load into one that it may reach is in flight"
+}
+
+// A resolver goes by the indices of instructions. The index after the last stands for the end of the code.
+type resolver struct {
+	Code
+	f        *amdgpu.Function
+	starts   []bool        // whether a block starts here
+	branches []branch      // in the order of the code
+	targets  map[int][]int // the successors of each instruction whose block must list them
+}
+
+// A branch is an operand that names an instruction.
+type branch struct{ from, operand, to int }
+
+func (r *resolver) layOut() {
+	r.Addresses = make([]uint64, len(r.Insts)+1)
+	for i := range r.Insts {
+		r.Addresses[i+1] = r.Addresses[i] + uint64(max(r.f.Target.Size(&r.Insts[i]), wordSize))
+	}
+}
+
+// indexAt finds an instruction by the low word of its address.
+func (r *resolver) indexAt(address uint32) (int, bool) {
+	first := r.Addresses[0]
+	return slices.BinarySearch(r.Addresses, first+uint64(address-uint32(first)))
+}
+
+func (r *resolver) labelIndex(label int) int { return min(max(r.Labels[label].Index, 0), len(r.Insts)) }
+
+// findTarget notes where an instruction's branch operand leads, if it has one.
+func (r *resolver) findTarget(from int) {
+	in := &r.Insts[from]
+	operand := in.Desc().TargetIndex()
+	if operand < 0 || operand >= len(in.Args) {
+		return
+	}
+	to, found := 0, false
+	switch o := in.Args[operand]; o.Kind {
+	case amdgpu.KindImm:
+		to, found = r.indexAt(uint32(r.Addresses[from]) + wordSize + uint32(int16(o.Imm()))*wordSize)
+	case amdgpu.KindBlock:
+		if found = o.Block() >= 0 && int(o.Block()) < len(r.Labels); found {
+			to = r.labelIndex(int(o.Block()))
+		}
+	}
+	switch {
+	case found && (in.Op != op.S_CALL_B64 || r.isSubroutine(to)):
+		r.starts[to] = true
+		r.branches = append(r.branches, branch{from, operand, to})
+	case in.Op != op.S_CALL_B64:
+		in.Flags |= amdgpu.Unresolved
+	}
+}
+
+// isSubroutine reports whether a call to this place is not the function calling itself, or the one after it.
+func (r *resolver) isSubroutine(index int) bool {
+	return index < len(r.Insts) && (index > 0 || r.f.Kind != amdgpu.Callable)
+}
+
+func (r *resolver) branchTarget(from int) (to int, found bool) {
+	i, found := slices.BinarySearchFunc(r.branches, from, func(b branch, from int) int { return b.from - from })
+	if !found {
+		return 0, false
+	}
+	return r.branches[i].to, true
+}
+
+// leadTo ends a block with the instruction, and gives it exactly these successors.
+func (r *resolver) leadTo(from int, targets []int) {
+	r.starts[from+1], r.targets[from] = true, targets
+	for _, to := range targets {
+		r.starts[to] = true
+	}
+}
+
+// bypassSkipped adds the path on which the vector instructions after an s_setvskip do nothing.
+// An edge says that exactly only if no scalar instruction stands among them.
+func (r *resolver) bypassSkipped(from int) {
+	in := &r.Insts[from]
+	value, bit := in.Arg(arg.Src0), in.Arg(arg.Src1)
+	if value.IsImm() && (value.Imm() == 0 || bit.IsImm() && uint32(value.Imm())>>(bit.Imm()&31)&1 == 0) {
+		return
+	}
+	var hasScalar, hasMemory bool
+	end := from + 1
+	for ; end < len(r.Insts) && r.Insts[end].Op != op.S_SETVSKIP; end++ {
+		d := r.Insts[end].Desc()
+		hasScalar, hasMemory = hasScalar || d.IsScalarUnit(), hasMemory || d.IsVMEM() || d.IsDS()
+	}
+	switch {
+	case hasScalar && hasMemory:
+		in.Flags |= amdgpu.Unresolved
+	case !hasScalar && end > from+1:
+		r.leadTo(from, []int{from + 1, end})
+	}
+}
+
+func (r *resolver) makeBlocks() {
+	f := r.f
+	labelled := make(map[int][]*amdgpu.Block, len(r.Labels))
+	for i, label := range r.Labels {
+		b, index := f.NewBlock(), r.labelIndex(i)
+		b.Label, b.Pos = label.Name, label.Pos
+		labelled[index], r.starts[index] = append(labelled[index], b), true
+	}
+	end := len(r.Insts)
+	r.starts[end] = labelled[end] != nil || r.isTarget(end)
+	r.starts[0] = true
+	var layout []*amdgpu.Block
+	firstBlocks := map[int]amdgpu.BlockID{}
+	for start, next := 0, 0; start <= end && r.starts[start]; start = next {
+		for next = start + 1; next < end && !r.starts[next]; {
+			next++
+		}
+		blocks := labelled[start]
+		if blocks == nil {
+			blocks = []*amdgpu.Block{f.NewBlock()}
+		}
+		blocks[len(blocks)-1].Insts = slices.Clip(r.Insts[start:min(next, end)])
+		layout, firstBlocks[start] = append(layout, blocks...), blocks[0].ID
+	}
+	f.Blocks = layout
+	r.link(firstBlocks)
+}
+
+func (r *resolver) isTarget(index int) bool {
+	for _, targets := range r.targets {
+		if slices.Contains(targets, index) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.branches, func(b branch) bool { return b.to == index })
+}
+
+// link turns the indices of instructions into the blocks that start there.
+func (r *resolver) link(blocks map[int]amdgpu.BlockID) {
+	for _, b := range r.branches {
+		if o := &r.Insts[b.from].Args[b.operand]; o.Kind != amdgpu.KindBlock {
+			*o = blocks[b.to].Operand()
+		}
+	}
+	last := -1
+	for _, b := range r.f.Blocks {
+		last += len(b.Insts)
+		if targets, listed := r.targets[last]; listed && len(b.Insts) > 0 {
+			b.Succs = make([]amdgpu.BlockID, len(targets))
+			for i, to := range targets {
+				b.Succs[i] = blocks[to]
+			}
+		}
+	}
+}
