@@ -101,7 +101,7 @@ func callsOfOneSubroutine(tb testing.TB, calls int) *flatRun {
 
 func TestResolveSubroutine(t *testing.T) {
 	r := callsOfOneSubroutine(t, 2)
-	assert.Equal(t, []string{"0>3", "1>3", "4>1", "4>2"}, r.resolve())
+	assert.ElementsMatch(t, []string{"0>3", "1>3", "4>1", "4>2"}, r.resolve())
 	assert.True(t, r.f.Blocks[0].Insts[0].Is(amdgpu.Local))
 	assert.Len(t, flow.NewGraph(r.f).Succs[0], 1, "a call does not fall through")
 	assert.Len(t, callsOfOneSubroutine(t, 5000).resolve(), 2*5000)

@@ -14,7 +14,7 @@ import (
 const baseSteps, stepsPerInst = 1 << 22, 256
 
 // A state holds the values of the tracked registers, in their order.
-type state []valueSet
+type state []contents
 
 // A propagation finds the values that reach the jumps and calls of a function.
 type propagation struct {
@@ -24,9 +24,9 @@ type propagation struct {
 	exits    map[int]state // after each jump
 	queue    []int
 	queued   map[int]bool
-	reached  map[int]valueSet // the targets found for each jump or call
+	reached  map[int]contents // the targets found for each jump or call
 	ruledOut map[int]bool     // the places that a branch with a known condition does not go to
-	anything valueSet
+	anything contents
 	labels   map[string]int // built when a symbol is first met
 	steps    int
 }
@@ -36,8 +36,8 @@ const sccIndex = 0 // in a state
 func (r *resolver) followJumps() {
 	p := &propagation{
 		resolver: r, entries: map[int]state{}, exits: map[int]state{},
-		queued: map[int]bool{}, reached: map[int]valueSet{}, ruledOut: map[int]bool{},
-		anything: valueSet{unknown}, steps: baseSteps + stepsPerInst*len(r.Insts),
+		queued: map[int]bool{}, reached: map[int]contents{}, ruledOut: map[int]bool{},
+		anything: contents{unknown}, steps: baseSteps + stepsPerInst*len(r.Insts),
 	}
 	if !p.onlyReturns() {
 		p.chooseTracked()
@@ -170,7 +170,7 @@ func (p *propagation) jump(i int, s state) bool {
 		s[through] = nil
 	}
 	// A subroutine's return is reached again for each new caller. Earlier callers hear of it only if something changed.
-	var informed valueSet
+	var informed contents
 	if !join(p.exits, i, s) && !in.Desc().IsCall() {
 		informed = p.reached[i]
 	}
@@ -198,13 +198,13 @@ func (p *propagation) jump(i int, s state) bool {
 }
 
 // targetsOf also returns which tracked register holds the target after the jump, or -1.
-func (p *propagation) targetsOf(i int, s state) (targets valueSet, through int) {
+func (p *propagation) targetsOf(i int, s state) (targets contents, through int) {
 	in := &p.Insts[i]
 	if in.Op == op.S_CALL_B64 {
 		if to, found := p.branchTarget(i); found {
 			return p.addressOf(to), -1
 		}
-		return valueSet{otherAddress}, -1
+		return contents{otherAddress}, -1
 	}
 	source := in.Args[len(in.Desc().Operands())-1]
 	if sum, isRelative := operationOf(in.Op); isRelative {
@@ -216,11 +216,11 @@ func (p *propagation) targetsOf(i int, s state) (targets valueSet, through int) 
 	return p.read(i, source, s), slices.Index(p.tracked, source.Reg().Resize(1))
 }
 
-func (p *propagation) addressOf(index int) valueSet {
-	return valueSet{address | value(uint32(p.Addresses[index]))}
+func (p *propagation) addressOf(index int) contents {
+	return contents{address | content(uint32(p.Addresses[index]))}
 }
 
-func (p *propagation) localTarget(in *amdgpu.Inst, target value) (int, bool) {
+func (p *propagation) localTarget(in *amdgpu.Inst, target content) (int, bool) {
 	if target.origin() != address {
 		return 0, false
 	}
@@ -233,7 +233,7 @@ func (p *propagation) execute(i int, s state) {
 	in := &p.Insts[i]
 	d := in.Desc()
 	var written amdgpu.Reg
-	var result valueSet
+	var result contents
 	if compare, ok := comparisonOf(in.Op); ok {
 		written, result = amdgpu.SCC, p.compute(i, compare, s)
 	} else if d.NumResults() > 0 && len(in.Args) > 0 && d.IsScalarUnit() && p.isTracked(in.Args[0].Reg()) {
@@ -253,7 +253,7 @@ func (p *propagation) execute(i int, s state) {
 }
 
 // result returns the low word of what a scalar instruction writes.
-func (p *propagation) result(i int, s state) valueSet {
+func (p *propagation) result(i int, s state) contents {
 	in := &p.Insts[i]
 	operation, computes := operationOf(in.Op)
 	switch {
@@ -266,19 +266,19 @@ func (p *propagation) result(i int, s state) valueSet {
 		return a.union(b)
 	case isTableLoad(in):
 		base := p.read(i, in.Arg(arg.SBase), s)
-		if !slices.ContainsFunc(base, func(v value) bool { return v != otherAddress && v.origin() != address }) {
-			return valueSet{otherAddress}
+		if !slices.ContainsFunc(base, func(v content) bool { return v != otherAddress && v.origin() != address }) {
+			return contents{otherAddress}
 		}
 	}
 	return p.anything
 }
 
-func (p *propagation) compute(i int, o operation, s state) valueSet {
+func (p *propagation) compute(i int, o operation, s state) contents {
 	return o.applyToSets(p.sources(i, s))
 }
 
 // sources returns the values of an instruction's first and last source.
-func (p *propagation) sources(i int, s state) (first, last valueSet) {
+func (p *propagation) sources(i int, s state) (first, last contents) {
 	in := &p.Insts[i]
 	d := in.Desc()
 	if len(in.Args) < len(d.Operands()) {
@@ -287,14 +287,14 @@ func (p *propagation) sources(i int, s state) (first, last valueSet) {
 	return p.read(i, in.Args[d.NumResults()], s), p.read(i, in.Args[len(d.Operands())-1], s)
 }
 
-func (p *propagation) read(i int, o amdgpu.Operand, s state) valueSet {
+func (p *propagation) read(i int, o amdgpu.Operand, s state) contents {
 	switch {
 	case o.IsImm() && p.Insts[i].Desc().IsSOPK():
-		return valueSet{constant | value(uint32(int16(o.Imm())))}
+		return contents{constant | content(uint32(int16(o.Imm())))}
 	case o.IsImm():
-		return valueSet{constant | value(uint32(o.Imm()))}
+		return contents{constant | content(uint32(o.Imm()))}
 	case o.Kind == amdgpu.KindSymbol:
-		return valueSet{p.symbolValue(i, p.f.Symbol(o))}
+		return contents{p.symbolValue(i, p.f.Symbol(o))}
 	}
 	if n := slices.Index(p.tracked, o.Reg().Resize(1)); n >= 0 {
 		return s[n]
@@ -303,7 +303,7 @@ func (p *propagation) read(i int, o amdgpu.Operand, s state) valueSet {
 }
 
 // symbolValue returns the distance to a label from the literal that names it.
-func (p *propagation) symbolValue(i int, symbol amdgpu.Symbol) value {
+func (p *propagation) symbolValue(i int, symbol amdgpu.Symbol) content {
 	if p.labels == nil {
 		p.labels = make(map[string]int, len(p.Labels))
 		for n, label := range p.Labels {
@@ -315,7 +315,7 @@ func (p *propagation) symbolValue(i int, symbol amdgpu.Symbol) value {
 	if !isLabel || !isRelative {
 		return otherAddress
 	}
-	return constant | value(uint32(p.Addresses[index]+uint64(symbol.Offset)-p.Addresses[i]-wordSize))
+	return constant | content(uint32(p.Addresses[index]+uint64(symbol.Offset)-p.Addresses[i]-wordSize))
 }
 
 // classify decides what a jump or a call is, from the values that reached it.

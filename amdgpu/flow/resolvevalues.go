@@ -7,37 +7,37 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// A value is what a 32-bit scalar register may hold: its origin, then the word if that is known.
+// A content is what a 32-bit scalar register may hold: its origin, then the word if that is known.
 // An address goes by its low word alone, which is enough to find an instruction and needs no carries.
-type value uint64
+type content uint64
 
 const (
-	unknown      value = iota << 32
-	lostAddress        // computed from an address in this function, in a way that could not be followed
-	argument           // what some register held on entry
-	otherAddress       // computed from a symbol, or loaded from a table of them
+	unknown      content = iota << 32
+	lostAddress          // computed from an address in this function, in a way that could not be followed
+	argument             // what some register held on entry
+	otherAddress         // computed from a symbol, or loaded from a table of them
 	constant
 	address
 )
 
-func (v value) origin() value { return v >> 32 << 32 }
-func (v value) word() uint32  { return uint32(v) }
+func (v content) origin() content { return v >> 32 << 32 }
+func (v content) word() uint32    { return uint32(v) }
 
-// A valueSet is sorted, and never changed once made.
-type valueSet []value
+// A set of contents is sorted, and never changed once made.
+type contents []content
 
 // maxComputed bounds the sets that arithmetic works on, so that loops come to an end.
 const maxComputed = 64
 
 // without returns the values that other lacks.
-func (s valueSet) without(other valueSet) valueSet {
+func (s contents) without(other contents) contents {
 	switch {
 	case len(other) == 0:
 		return s
 	case len(s) == len(other) && &s[0] == &other[0]:
 		return nil
 	}
-	var rest valueSet
+	var rest contents
 	for _, v := range s {
 		for len(other) > 0 && other[0] < v {
 			other = other[1:]
@@ -49,7 +49,7 @@ func (s valueSet) without(other valueSet) valueSet {
 	return rest
 }
 
-func (s valueSet) union(other valueSet) valueSet {
+func (s contents) union(other contents) contents {
 	added := other.without(s)
 	switch {
 	case len(added) == 0:
@@ -60,13 +60,13 @@ func (s valueSet) union(other valueSet) valueSet {
 	return sorted(slices.Concat(s, added))
 }
 
-func sorted(values []value) valueSet {
+func sorted(values []content) contents {
 	slices.Sort(values)
 	return slices.Compact(values)
 }
 
 // isLocal reports whether the value comes from an address in this function.
-func (v value) isLocal() bool { return v.origin() == address || v == lostAddress }
+func (v content) isLocal() bool { return v.origin() == address || v == lostAddress }
 
 // An operation computes a word from two.
 type operation struct {
@@ -115,11 +115,11 @@ func comparisonOf(code op.Code) (operation, bool) {
 	return operation{}, false
 }
 
-func (o operation) applyToSets(as, bs valueSet) valueSet {
+func (o operation) applyToSets(as, bs contents) contents {
 	if len(as)*len(bs) > maxComputed {
 		return blurred(as, bs)
 	}
-	results := make([]value, 0, len(as)*len(bs))
+	results := make([]content, 0, len(as)*len(bs))
 	for _, a := range as {
 		for _, b := range bs {
 			results = append(results, o.apply(a, b))
@@ -128,25 +128,25 @@ func (o operation) applyToSets(as, bs valueSet) valueSet {
 	return sorted(results)
 }
 
-func (o operation) apply(a, b value) value {
-	result := value(o.compute(a.word(), b.word()))
-	switch from := [2]value{a.origin(), b.origin()}; {
-	case from == [2]value{constant, constant}:
+func (o operation) apply(a, b content) content {
+	result := content(o.compute(a.word(), b.word()))
+	switch from := [2]content{a.origin(), b.origin()}; {
+	case from == [2]content{constant, constant}:
 		return constant | result
-	case o.isSum && (from == [2]value{address, constant} || from == [2]value{constant, address}):
+	case o.isSum && (from == [2]content{address, constant} || from == [2]content{constant, address}):
 		return address | result
 	case a == otherAddress || b == otherAddress:
 		return otherAddress
 	}
-	return blurred(valueSet{a}, valueSet{b})[0]
+	return blurred(contents{a}, contents{b})[0]
 }
 
 // blurred stands for whatever may be computed from the sets.
-func blurred(as, bs valueSet) valueSet {
-	if slices.ContainsFunc(as, value.isLocal) || slices.ContainsFunc(bs, value.isLocal) {
-		return valueSet{lostAddress}
+func blurred(as, bs contents) contents {
+	if slices.ContainsFunc(as, content.isLocal) || slices.ContainsFunc(bs, content.isLocal) {
+		return contents{lostAddress}
 	}
-	return valueSet{unknown}
+	return contents{unknown}
 }
 
 // isCopy reports whether an opcode's result is one of its sources.
