@@ -16,23 +16,39 @@ const (
 	firstFloatCode = 240
 )
 
-// inlineFloats returns the bit patterns of ±0.5, ±1, ±2, ±4 and 1/(2π) as a type reads them.
-func inlineFloats(typ ValueType) [9]uint64 {
-	switch typ {
-	case Float16, PackedFloat16, SplatFloat16:
-		return [...]uint64{0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118}
-	case BFloat16, PackedBFloat16:
-		return [...]uint64{0x3f00, 0xbf00, 0x3f80, 0xbf80, 0x4000, 0xc000, 0x4080, 0xc080, 0x3e22}
-	case Int64, Float64:
-		return [...]uint64{
-			0x3fe << 52, 0xbfe << 52, 0x3ff << 52, 0xbff << 52, 0x400 << 52, 0xc00 << 52, 0x401 << 52, 0xc01 << 52,
-			0x3fc45f306dc9c882,
-		}
+// The bit patterns of ±0.5, ±1, ±2, ±4 and 1/(2π).
+var (
+	inlineHalves  = [...]uint64{0x3800, 0xb800, 0x3c00, 0xbc00, 0x4000, 0xc000, 0x4400, 0xc400, 0x3118}
+	inlineBFloats = [...]uint64{0x3f00, 0xbf00, 0x3f80, 0xbf80, 0x4000, 0xc000, 0x4080, 0xc080, 0x3e22}
+	inlineSplats  = [...]uint64{
+		0x38003800, 0xb800b800, 0x3c003c00, 0xbc00bc00, 0x40004000, 0xc000c000, 0x44004400, 0xc400c400, 0x31183118,
 	}
-	// Integer operands, even of 16 bits, get the patterns of 32-bit floats.
-	return [...]uint64{
+	inlineSingles = [...]uint64{
 		0x3f000000, 0xbf000000, 0x3f800000, 0xbf800000, 0x40000000, 0xc0000000, 0x40800000, 0xc0800000, 0x3e22f983,
 	}
+	inlineDoubles = [...]uint64{
+		0x3fe << 52, 0xbfe << 52, 0x3ff << 52, 0xbff << 52, 0x400 << 52, 0xc00 << 52, 0x401 << 52, 0xc01 << 52,
+		0x3fc45f306dc9c882,
+	}
+)
+
+// inlineFloats returns the target's inline floats as a type reads them, in the order of their codes.
+func (t *Target) inlineFloats(typ ValueType) []uint64 {
+	floats := inlineSingles[:] // integer operands, even of 16 bits, get these too
+	switch {
+	case typ == SplatFloat16 && t.Generation() >= 11:
+		floats = inlineSplats[:]
+	case typ == Float16, typ == PackedFloat16, typ == SplatFloat16:
+		floats = inlineHalves[:]
+	case typ == BFloat16, typ == PackedBFloat16:
+		floats = inlineBFloats[:]
+	case typ == Int64, typ == Float64:
+		floats = inlineDoubles[:]
+	}
+	if !t.Has(feature.Inv2piInlineImm) {
+		return floats[:len(floats)-1]
+	}
+	return floats
 }
 
 // Bits returns the width of a constant of this type. A packed 32-bit operand repeats one 32-bit constant.
@@ -54,20 +70,19 @@ func fits(value int64, bits int) bool {
 // InlineCode returns the source-operand code that stands for a value, if one does.
 func (t *Target) InlineCode(value int64, typ ValueType) (code uint8, ok bool) {
 	bits := typ.Bits()
-	if typ == Int16 && !fits(value, bits) {
-		bits = 32
+	if typ == Int16 {
+		bits = 32 // the constant is delivered at this width, so 0xffff is not -1
 	}
 	if !fits(value, bits) {
 		return 0, false
 	}
-	switch signed := value << (64 - bits) >> (64 - bits); {
-	case signed >= 0 && signed <= maxInlineInteger:
-		return uint8(zeroCode + signed), true
-	case signed < 0 && signed >= minInlineInteger:
-		return uint8(minusOneCode - 1 - signed), true
+	switch extended := value << (64 - bits) >> (64 - bits); {
+	case extended >= 0 && extended <= maxInlineInteger:
+		return uint8(zeroCode + extended), true
+	case extended < 0 && extended >= minInlineInteger:
+		return uint8(minusOneCode - 1 - extended), true
 	}
-	floats := inlineFloats(typ)
-	i := slices.Index(floats[:t.numInlineFloats()], uint64(value)<<(64-bits)>>(64-bits))
+	i := slices.Index(t.inlineFloats(typ), uint64(value)<<(64-bits)>>(64-bits))
 	return uint8(firstFloatCode + i), i >= 0
 }
 
@@ -78,17 +93,10 @@ func (t *Target) InlineValue(code uint8, typ ValueType) (value int64, ok bool) {
 		return int64(code - zeroCode), true
 	case code >= minusOneCode && code < minusOneCode-minInlineInteger:
 		return int64(minusOneCode - 1 - code), true
-	case code >= firstFloatCode && code < firstFloatCode+t.numInlineFloats():
-		return int64(inlineFloats(typ)[code-firstFloatCode]), true
+	case code >= firstFloatCode && code < firstFloatCode+len(t.inlineFloats(typ)):
+		return int64(t.inlineFloats(typ)[code-firstFloatCode]), true
 	}
 	return 0, false
-}
-
-func (t *Target) numInlineFloats() int {
-	if t.Has(feature.Inv2piInlineImm) {
-		return 9
-	}
-	return 8
 }
 
 // IsInline reports whether an operand is encoded as an inline constant in this place.

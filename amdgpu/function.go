@@ -17,6 +17,8 @@ type Function struct {
 	Descriptor *KernelDescriptor
 	// IsSSA says that each virtual register is written once, and that the write dominates its reads.
 	IsSSA bool
+	// IsMIR says that the function is a compiler's, and so bound by some rules that an assembler does not have.
+	IsMIR bool
 
 	classes   []RegClass // of each virtual register
 	symbols   []Symbol

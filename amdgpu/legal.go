@@ -1,8 +1,9 @@
 package amdgpu
 
 import (
-	"slices"
+	"strings"
 
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -21,6 +22,7 @@ const (
 	NotInClass    // bank, width and alignment are right, but this register is excluded
 	NeedsLiteral  // the encoding has no room for a literal
 	LiteralRange  // the constant does not fit in a literal
+	FieldRange    // the offset or control does not fit in its field; see [Target.FieldRange]
 	SecondLiteral // the instruction already has a different literal
 	ConstantBus   // the instruction would read too many scalar values
 )
@@ -32,126 +34,167 @@ func (f *Function) OperandFault(in *Inst, i int, o Operand) Fault {
 	if i < 0 || i >= len(specs) {
 		return Legal
 	}
-	spec := &specs[i]
-	fault := Legal
-	if o.IsReg() {
-		fault = f.regFault(o, spec)
-	} else {
-		fault = f.constantFault(d, o, spec)
-	}
-	if fault != Legal || !f.UsesConstantBus(o, spec) {
+	if fault := f.PlaceFault(d, &specs[i], o); fault != Legal || !f.UsesConstantBus(o, &specs[i]) {
 		return fault
 	}
-	switch reads := f.scalarReads(in, i, o); {
-	case !o.IsReg() && reads.literals > 1:
+	var reads ScalarReads
+	reads.collect(f, in, i, o)
+	if !o.IsReg() && reads.HasSecondLiteral() {
 		return SecondLiteral
-	case d.IsVALU() && !d.IsVMEM() && reads.count > f.Target.ConstantBusLimit(in.Op):
+	}
+	if reads.ExceedsBus() {
 		return ConstantBus
 	}
 	return Legal
 }
 
-func (f *Function) regFault(o Operand, spec *OperandSpec) Fault {
-	class, r := spec.Class(f.Target), o.Reg()
+// PlaceFault returns why o may not stand in one of an opcode's places, whatever the other operands are, or Legal.
+func (f *Function) PlaceFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	switch {
-	case class == NoClass && spec.class == 0 && spec.Constants == NoConstants && (spec.Role == RoleSource || spec.Role == RoleResult):
-		return Legal // COPY and its kin take any register
-	case class == NoClass:
-		return WrongKind
-	case r.IsPhysical() && !f.Target.HasReg(r):
-		return NoSuchRegister
-	case class.Contains(r), class.IncludesPart(f.Class(r), o.Sub):
+	case spec.class == 0 && spec.Constants == NoConstants:
+		return f.Target.fieldFault(d, spec, o)
+	case o.IsReg():
+		return f.regFault(d, spec, o)
+	}
+	return f.Target.constantFault(d, spec, o)
+}
+
+// OperandBanks returns the banks whose registers may stand in one of an opcode's places.
+// The encoding can allow fewer than the place's class has.
+func (t *Target) OperandBanks(d *Desc, spec *OperandSpec) Bank {
+	banks := spec.Class(t).Banks()
+	switch {
+	case banks&VGPRBank != 0 && t.takesOnlyVGPRs(d, spec):
+		return VGPRBank
+	case d.code == op.V_ACCVGPR_WRITE_B32_e64 && !t.Has(feature.GFX90AInsts):
+		return banks &^ ScalarBank
+	case (d.IsVMEM() || d.IsDS()) && !t.Has(feature.GFX90AInsts):
+		return banks &^ AGPRBank
+	}
+	return banks
+}
+
+// OperandConstants returns the constants that may stand in one of an opcode's places.
+// The encoding can allow fewer than the place's own Constants.
+func (t *Target) OperandConstants(d *Desc, spec *OperandSpec) Constants {
+	switch {
+	case spec.Role == RoleResult, t.takesOnlyVGPRs(d, spec),
+		d.IsMFMA() && spec.Name == arg.Src2 && t.Has(feature.MFMAInlineLiteralBug):
+		return NoConstants
+	case spec.Type == Float16 && d.IsVOP3() && !t.Has(feature.With16BitInsts):
+		return NoConstants // the inline floats have no 16-bit form yet
+	case spec.Constants == LiteralConstants && (d.IsVOP3() || d.IsVOP3P()) && !t.Has(feature.VOP3Literal):
+		return InlineConstants
+	}
+	return spec.Constants
+}
+
+func (t *Target) takesOnlyVGPRs(d *Desc, spec *OperandSpec) bool {
+	if d.IsSDWA() {
+		return !t.Has(feature.SDWAScalar) || d.readsIndexedVGPR()
+	}
+	return d.IsDPP() && spec.Name == arg.Src1 && !t.Has(feature.DPPSrc1SGPR)
+}
+
+func (d *Desc) readsIndexedVGPR() bool {
+	return d.base == op.V_MOVRELS_B32_e64 || d.base == op.V_MOVRELSD_B32_e64 || d.base == op.V_MOVRELSD_2_B32_e64
+}
+
+func (f *Function) regFault(d *Desc, spec *OperandSpec, o Operand) Fault {
+	t, r := f.Target, o.Reg()
+	class, banks := spec.Class(t), f.Banks(o)
+	switch {
+	case r == NoReg && (d.IsExport() || !t.Encodes(d.code)):
 		return Legal
-	case f.Banks(o)&^class.Banks() != 0:
+	case r == NoReg, class == NoClass:
+		return WrongKind
+	case r.IsPhysical() && !t.HasReg(r):
+		return NoSuchRegister
+	case r == LDSDirect && class.Contains(r):
+		return d.ldsDirectFault(spec)
+	case banks != VGPRBank && banks&^t.OperandBanks(d, spec) != 0:
 		return WrongBank
-	case f.Bits(o) != class.Bits():
+	case class.Contains(r), r.IsVirtual() && class.IncludesPart(f.Class(r), o.Sub):
+		if t.Has(feature.VGPRAlign2) && !f.isEvenTuple(o) && t.needsEvenTuples(d) {
+			return Misaligned
+		}
+		return Legal
+	}
+	return f.exclusion(class, o)
+}
+
+// exclusion returns what keeps a register out of a class.
+func (f *Function) exclusion(class RegClass, o Operand) Fault {
+	banks, bits, r := f.Banks(o), f.Bits(o), o.Reg()
+	switch {
+	case banks&^class.Banks() != 0:
+		return WrongBank
+	case banks == ScalarBank && bits != 16*int(class.row().scalarUnits), banks != ScalarBank && bits != class.Bits():
 		return WrongWidth
-	case f.Bits(o) > 32 && !r.IsSpecial():
+	case banks == ScalarBank && !r.IsSpecial() && f.firstDword(o)%ScalarAlignment(bits) != 0,
+		banks&VectorBanks != 0 && f.Target.Has(feature.VGPRAlign2) && !f.isEvenTuple(o):
 		return Misaligned
 	}
 	return NotInClass
 }
 
-func (f *Function) constantFault(d *Desc, o Operand, spec *OperandSpec) Fault {
-	t := f.Target
-	switch {
-	case spec.Constants == NoConstants && spec.class != 0:
-		return WrongKind
-	case !t.IsLiteral(o, spec):
-		return Legal
-	case spec.Constants == InlineConstants, (d.IsVOP3() || d.IsVOP3P()) && !t.Has(feature.VOP3Literal):
-		return NeedsLiteral
+// ScalarAlignment returns the number whose multiples an SGPR tuple of the given width may start at.
+func ScalarAlignment(bits int) int {
+	if bits > 64 {
+		return 4
 	}
-	if _, exact := LiteralWord(o.Imm(), spec.Type); !exact && t.literalSize(o, spec) == 4 {
-		return LiteralRange
+	return max(bits/32, 1)
+}
+
+// firstDword returns where a register starts in its bank or, if it is virtual, where the part starts in the register.
+func (f *Function) firstDword(o Operand) int {
+	if o.Reg().IsVirtual() {
+		return o.Sub.BitOffset() / 32
+	}
+	return o.Reg().Number()
+}
+
+// isEvenTuple reports whether a register is sure to start at an even number, or is no tuple of vector registers.
+func (f *Function) isEvenTuple(o Operand) bool {
+	if f.Bits(o) <= 32 || f.Banks(o) == ScalarBank {
+		return true
+	}
+	row := f.Class(o.Reg()).row()
+	const unitsInPair = 4
+	return f.firstDword(o)%2 == 0 && row.vgprs.step%unitsInPair == 0 && row.agprs.step%unitsInPair == 0
+}
+
+func (t *Target) needsEvenTuples(d *Desc) bool {
+	switch d.code {
+	case op.DS_READ_B96_TR_B6, op.DS_LOAD_TR6_B96, op.GLOBAL_LOAD_TR6_B96, op.GLOBAL_LOAD_TR6_B96_SADDR:
+		return false
+	}
+	return t.Encodes(d.code)
+}
+
+// ldsDirectFault allows lds_direct only in the first source of the hardware, which a "rev" opcode names second.
+func (d *Desc) ldsDirectFault(spec *OperandSpec) Fault {
+	isReversed := strings.Contains(d.code.String(), "REV_") && d.Has(arg.Src1)
+	if spec.Name != arg.Src0 || d.IsSDWA() || isReversed {
+		return NotInClass
 	}
 	return Legal
 }
 
-// UsesConstantBus reports whether a VALU instruction would read the operand over the constant bus:
-// whether it is a scalar register or a literal.
-func (f *Function) UsesConstantBus(o Operand, spec *OperandSpec) bool {
-	if !o.IsReg() {
-		return f.Target.IsLiteral(o, spec)
+func (t *Target) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
+	constants := t.OperandConstants(d, spec)
+	switch {
+	case o.Kind == KindStackSlot && spec.Role != RoleResult && spec.Constants != InlineConstants:
+		return Legal // it becomes a register or a constant, whichever suits, when the frame is laid out
+	case constants == NoConstants, o.Kind == KindNone, o.Kind == KindSubReg:
+		return WrongKind
+	case !t.IsLiteral(o, spec):
+		return Legal
+	case constants == InlineConstants:
+		return NeedsLiteral
 	}
-	return spec.Role != RoleResult && f.Banks(o) == ScalarBank && !o.Reg().IsNull() && o.Reg() != LDSDirect
-}
-
-// ConstantBusLimit returns how many different scalar values a VALU opcode may read.
-func (t *Target) ConstantBusLimit(code op.Code) int {
-	switch Describe(code).Base() {
-	case op.V_LSHLREV_B64_e64, op.V_LSHRREV_B64_e64, op.V_ASHRREV_I64_e64:
-		return 1
+	if _, exact := LiteralWord(o.Imm(), spec.Type); !exact && t.literalSize(o, spec) == wordSize && t.Encodes(d.code) {
+		return LiteralRange
 	}
-	if t.Generation() < 10 {
-		return 1
-	}
-	return 2
-}
-
-// ConstantBusReads returns how many different scalar values a VALU instruction reads.
-func (f *Function) ConstantBusReads(in *Inst) int { return f.scalarReads(in, -1, Operand{}).count }
-
-// scalarReads is the set of scalar values that an instruction reads.
-type scalarReads struct {
-	values          [8]Operand
-	count, literals int
-}
-
-func (s *scalarReads) add(value Operand) {
-	if s.count < len(s.values) && !slices.Contains(s.values[:s.count], value) {
-		s.values[s.count] = value
-		s.count++
-		if !value.IsReg() {
-			s.literals++
-		}
-	}
-}
-
-// scalarReads collects what the instruction would read with one operand replaced.
-func (f *Function) scalarReads(in *Inst, replaced int, replacement Operand) scalarReads {
-	var reads scalarReads
-	d := in.Desc()
-	for _, r := range d.ImplicitUses(f.Target) {
-		if r == M0 || VCC.Contains(r) || r == FlatScratch {
-			reads.add(r.Operand())
-		}
-	}
-	specs := d.Operands()
-	for i, o := range in.Args[:min(len(specs), len(in.Args))] {
-		if i == replaced {
-			o = replacement
-		}
-		switch spec := &specs[i]; {
-		case !f.UsesConstantBus(o, spec):
-		case o.Reg() == M0 && d.Base() == op.V_WRITELANE_B32 && f.Target.Generation() < 10:
-			// The lane select in M0 does not travel on the bus.
-		case o.IsImm():
-			word, _ := LiteralWord(o.value, spec.Type)
-			reads.add(Imm(int64(word)))
-		default:
-			reads.add(o.Value())
-		}
-	}
-	return reads
+	return Legal
 }

@@ -5,11 +5,13 @@ import (
 	"github.com/siren/siren/amdgpu/feature"
 )
 
+const wordSize = 4
+
 // Size returns the number of bytes that an instruction takes. For a pseudo-instruction it is an upper estimate,
 // or 0 where none is known. A bundle's header takes none.
 func (t *Target) Size(in *Inst) int {
 	d := in.Desc()
-	size := 4 * int(t.support(d)&supportWords)
+	size := wordSize * int(t.support(d)&supportWords)
 	specs := d.Operands()
 	literal := 0
 	for i, o := range in.Args[:min(len(specs), len(in.Args))] {
@@ -28,9 +30,9 @@ func (t *Target) Size(in *Inst) int {
 
 func (t *Target) literalSize(o Operand, spec *OperandSpec) int {
 	if _, exact := LiteralWord(o.Imm(), spec.Type); !exact && spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals) {
-		return 8
+		return 2 * wordSize
 	}
-	return 4
+	return wordSize
 }
 
 // Passes returns how many passes of four cycles an MFMA takes, and 0 for any other instruction.

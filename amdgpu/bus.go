@@ -1,0 +1,109 @@
+package amdgpu
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// UsesConstantBus reports whether a VALU instruction would read the operand over the constant bus:
+// whether it is a scalar register or a literal.
+func (f *Function) UsesConstantBus(o Operand, spec *OperandSpec) bool {
+	if !o.IsReg() {
+		return f.Target.IsLiteral(o, spec)
+	}
+	return spec.Role != RoleResult && f.Banks(o) == ScalarBank && !o.Reg().IsNull() && o.Reg() != LDSDirect
+}
+
+// ConstantBusLimit returns how many different scalar values a VALU opcode may read.
+func (t *Target) ConstantBusLimit(code op.Code) int {
+	switch Describe(code).Base() {
+	case op.V_LSHLREV_B64_e64, op.V_LSHLREV_B64_pseudo_e64, op.V_LSHRREV_B64_e64, op.V_ASHRREV_I64_e64:
+		return 1
+	}
+	if t.Generation() < 10 {
+		return 1
+	}
+	return 2
+}
+
+// ConstantBusReads returns how many different scalar values a VALU instruction reads.
+func (f *Function) ConstantBusReads(in *Inst) int {
+	var reads ScalarReads
+	reads.Collect(f, in)
+	return reads.count
+}
+
+// ScalarReads is the set of scalar registers and literals that one instruction reads.
+type ScalarReads struct {
+	target          *Target
+	desc            *Desc
+	values          [6]Operand // more than any instruction may read
+	count, literals int
+}
+
+// Collect replaces the set with what an instruction reads.
+func (s *ScalarReads) Collect(f *Function, in *Inst) { s.collect(f, in, -1, Operand{}) }
+
+// Values returns the members, implicit registers first. A literal is given as the word that encodes it.
+func (s *ScalarReads) Values() []Operand { return s.values[:s.count] }
+
+// HasSecondLiteral reports whether the instruction needs more than the one literal that any encoding has room for.
+func (s *ScalarReads) HasSecondLiteral() bool { return s.literals > 1 && s.hasALUSources() }
+
+// ExceedsBus reports whether the instruction reads more than the constant bus carries.
+func (s *ScalarReads) ExceedsBus() bool {
+	return s.count > 1 && s.desc.IsVALU() && s.count > s.target.ConstantBusLimit(s.desc.code) && s.hasALUSources()
+}
+
+// hasALUSources excludes memory instructions, and pseudo-instructions whose expansion moves what it must.
+func (s *ScalarReads) hasALUSources() bool { return s.desc.Has(arg.Src0) || s.desc.IsVOPD() }
+
+// collect gathers what the instruction would read with one operand replaced.
+func (s *ScalarReads) collect(f *Function, in *Inst, replaced int, replacement Operand) {
+	d := in.Desc()
+	s.target, s.desc, s.count, s.literals = f.Target, d, 0, 0
+	for _, r := range d.ImplicitUses(f.Target) {
+		if r == M0 || r == VCC || r == VCCLo {
+			s.add(r.Operand())
+		}
+	}
+	specs := d.Operands()
+	for i, o := range in.Args[:min(len(specs), len(in.Args))] {
+		if i == replaced {
+			o = replacement
+		}
+		switch spec := &specs[i]; {
+		case !f.UsesConstantBus(o, spec):
+		case o.Kind == KindStackSlot && d.IsVALU():
+			// Frame layout puts the address in a VGPR where the bus is taken.
+		case o.Reg() == M0 && spec.Name == arg.Src1 && d.base == op.V_WRITELANE_B32:
+			// A lane select in M0 does not travel on the bus.
+		case o.IsImm():
+			word, _ := LiteralWord(o.value, spec.Type)
+			s.add(Imm(int64(word)))
+		case o.Kind == KindSymbol:
+			s.addSymbol(f, o)
+		default:
+			s.add(o.Value())
+		}
+	}
+}
+
+func (s *ScalarReads) addSymbol(f *Function, o Operand) {
+	isSame := func(known Operand) bool { return known.Kind == KindSymbol && f.Symbol(known) == f.Symbol(o) }
+	if !slices.ContainsFunc(s.Values(), isSame) {
+		s.add(o.Value())
+	}
+}
+
+func (s *ScalarReads) add(value Operand) {
+	if s.count < len(s.values) && !slices.Contains(s.Values(), value) {
+		s.values[s.count] = value
+		s.count++
+		if !value.IsReg() {
+			s.literals++
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package verify
+
+import (
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// reportOpaque reports an instruction whose content siren cannot see.
+func (c *checker) reportOpaque() {
+	var content amdgpu.Operand
+	if len(c.in.Args) > 0 {
+		content = c.in.Args[0]
+	}
+	if c.in.Op == op.Invalid {
+		c.errorf(&unknownWordRule, "%#08x is no instruction of %s, so what it reads and writes is unknown", uint32(content.Imm()), c.t.Processor()).
+			as(diag.SeverityUnchecked).cure("check the target; if this is data, move it out of the code")
+	} else if holdsInstructions(c.f.Symbol(content).Name) {
+		c.errorf(&inlineAsmRule, "the instructions of inline assembly are only text in MIR").
+			as(diag.SeverityUnchecked).cure("check the assembly that the compiler makes of this function")
+	}
+}
+
+// holdsInstructions reports whether the text of inline assembly, as MIR quotes it, has more than comments.
+func holdsInstructions(quoted string) bool {
+	for line := range strings.SplitSeq(strings.TrimPrefix(quoted, "&"), `\0A`) {
+		line = strings.Trim(strings.ReplaceAll(line, `\09`, ""), `" `)
+		if line != "" && !strings.HasPrefix(line, ";") && !strings.HasPrefix(line, "//") && !strings.HasPrefix(line, "#") {
+			return true
+		}
+	}
+	return false
+}
+
+// reportUnchecked reports what keeps the function as a whole from being checked.
+func (c *checker) reportUnchecked() {
+	if !c.t.Has(feature.GFX1250Insts) {
+		return
+	}
+	for _, b := range c.f.Blocks {
+		if len(b.Insts) > 0 {
+			c.visit(&b.Insts[0])
+			c.errorf(&incompleteTargetRule, "siren knows the instructions of %s, but not all of its rules", c.t.Processor()).
+				as(diag.SeverityUnchecked).cure("do not take a lack of other findings as proof")
+			return
+		}
+	}
+}

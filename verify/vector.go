@@ -1,0 +1,231 @@
+package verify
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+func (c *checker) checkVector() {
+	switch d := c.d; {
+	case d.IsVOPD():
+		c.checkDualIssue()
+	case d.IsMFMA():
+		c.checkMFMA()
+	case d.IsSDWA():
+		c.checkSDWA()
+	case d.IsDPP():
+		c.checkDPP()
+	}
+	if c.d.HasIntClamp() && !c.t.Has(feature.IntClampInsts) && c.in.Arg(arg.Clamp).Imm() != 0 {
+		c.errorf(&modifierRule, "%s cannot clamp an integer result", c.t.Processor()).cure("saturate with a compare and a select")
+	}
+	if c.d.IsDOT() {
+		c.checkDotSelects()
+	}
+	if c.d.NumResults() > 0 && c.d.Operands()[0].EarlyClobber && !c.d.IsMFMA() {
+		c.checkEarlyClobber()
+	}
+	switch c.d.Base() {
+	case op.V_DIV_SCALE_F32_e64, op.V_DIV_SCALE_F64_e64:
+		c.checkDivScale()
+	case op.V_MOVRELS_B32_e64, op.V_MOVRELD_B32_e64:
+		c.checkIndexedMove()
+	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
+		c.checkPermlaneSelects()
+	}
+}
+
+func (c *checker) checkSDWA() {
+	const wholeDword, preserve = 6, 2
+	in, cpu := c.in, c.t.Processor()
+	if in.Arg(arg.OMod).Imm() != 0 && !c.t.Has(feature.SDWAOmod) {
+		c.errorf(&sdwaRule, "SDWA has no output modifier on %s", cpu).cure("scale the result with an instruction of its own")
+	}
+	if mask := in.Arg(arg.SDst); mask.IsReg() && mask.Reg() != amdgpu.VCC && !c.t.Has(feature.SDWASdst) {
+		c.errorf(&sdwaRule, "an SDWA compare can only write vcc on %s, not %s", cpu, mask).on(mask).cure("write vcc, and copy it")
+	}
+	if !c.d.Has(arg.VDst) && in.Arg(arg.Clamp).Imm() != 0 && !c.t.Has(feature.SDWAOutModsVOPC) {
+		c.errorf(&sdwaRule, "an SDWA compare has no clamp on %s", cpu).cure("remove clamp")
+	}
+	if c.d.Has(arg.Src2) && c.d.Has(arg.DstSel) && in.Arg(arg.DstSel).Imm() != wholeDword {
+		c.errorf(&sdwaRule, "an SDWA instruction that accumulates must write its whole result").cure("use dst_sel:DWORD")
+	}
+	if result := in.Arg(arg.VDst); c.f.IsMIR && in.Arg(arg.DstUnused).Imm() == preserve && !c.readsImplicitly(result.Reg()) {
+		c.errorf(&sdwaRule, "UNUSED_PRESERVE keeps bits of the result, but no implicit operand supplies them").on(result).
+			cure("add the old value as an implicit operand that is tied to the result")
+	}
+}
+
+// readsImplicitly reports whether an implicit vector operand holds a register, or may once both are allocated.
+func (c *checker) readsImplicitly(r amdgpu.Reg) bool {
+	return slices.ContainsFunc(c.in.Args, func(o amdgpu.Operand) bool {
+		return o.Flags&(amdgpu.Implicit|amdgpu.Def) == amdgpu.Implicit && c.f.Banks(o)&amdgpu.VectorBanks != 0 &&
+			(r.IsVirtual() || o.Reg().Contains(r))
+	})
+}
+
+// A dppPattern is a run of dpp_ctrl values that move data between lanes in one way.
+type dppPattern struct {
+	name        string
+	first, last int64
+	existsOn    func(*amdgpu.Target) bool // nil for every target
+}
+
+const firstRowBroadcast, lastRowBroadcast = 0x150, 0x15f
+
+var dppPatterns = [...]dppPattern{
+	{"quad_perm", 0, 0xff, nil},
+	{"row_shl", 0x101, 0x10f, nil},
+	{"row_shr", 0x111, 0x11f, nil},
+	{"row_ror", 0x121, 0x12f, nil},
+	{"wave_shl", 0x130, 0x130, isGCN},
+	{"wave_rol", 0x134, 0x134, isGCN},
+	{"wave_shr", 0x138, 0x138, isGCN},
+	{"wave_ror", 0x13c, 0x13c, isGCN},
+	{"row_mirror", 0x140, 0x141, nil},
+	{"row_bcast", 0x142, 0x143, isGCN},
+	{"row_share or row_newbcast", firstRowBroadcast, lastRowBroadcast, hasRowBroadcast},
+	{"row_xmask", 0x160, 0x16f, isRDNA},
+}
+
+func isGCN(t *amdgpu.Target) bool           { return t.Generation() < 10 }
+func isRDNA(t *amdgpu.Target) bool          { return t.Generation() >= 10 }
+func hasRowBroadcast(t *amdgpu.Target) bool { return isRDNA(t) || t.Has(feature.GFX90AInsts) }
+
+func (c *checker) checkDPP() {
+	if !c.d.Has(arg.DPPControl) {
+		return
+	}
+	control := c.in.Arg(arg.DPPControl).Imm()
+	i := slices.IndexFunc(dppPatterns[:], func(p dppPattern) bool { return p.first <= control && control <= p.last })
+	switch {
+	case i < 0:
+		c.errorf(&dppRule, "dpp_ctrl %#x is reserved", control).cure("use a pattern such as quad_perm or row_shr")
+	case dppPatterns[i].existsOn != nil && !dppPatterns[i].existsOn(c.t):
+		c.errorf(&dppRule, "%s has no %s", c.t.Processor(), dppPatterns[i].name).
+			cure("use another pattern, or move the data with ds_bpermute_b32")
+	case !c.t.Encodes(c.in.Op) || !c.hasWideVectorOperand():
+	case !c.t.Has(feature.DPP64bit):
+		c.errorf(&dppRule, "%s has no DPP for 64-bit operands", c.t.Processor()).cure("move each half with v_mov_b32_dpp first")
+	case dppPatterns[i].first != firstRowBroadcast:
+		c.errorf(&dppRule, "a 64-bit operation cannot use %s, only a broadcast within rows", dppPatterns[i].name).
+			cure("use row_newbcast, or move each half with v_mov_b32_dpp first")
+	}
+}
+
+func (c *checker) hasWideVectorOperand() bool {
+	return slices.ContainsFunc(c.in.Args[:len(c.d.Operands())], func(o amdgpu.Operand) bool {
+		return c.f.Banks(o) == amdgpu.VGPRBank && c.f.Bits(o) > 32
+	})
+}
+
+func (c *checker) checkDotSelects() {
+	const selects = amdgpu.SelectHigh | amdgpu.SelectHighForHigh
+	isFixed := c.t.Has(feature.GFX940Insts) && c.d.Has(arg.OpSelHi)
+	isScalarResult := c.t.Generation() >= 11 && c.d.IsVOP3() && !c.d.IsVOP3P()
+	for _, name := range [...]arg.Name{arg.Src0, arg.Src1, arg.Src2} {
+		o := c.in.Arg(name)
+		if isFixed && o.Mods&selects != amdgpu.SelectHighForHigh && !c.f.IsMIR ||
+			isScalarResult && name != arg.Src2 && o.Mods&amdgpu.SelectHigh != 0 {
+			c.errorf(&modifierRule, "a dot product cannot select halves of %s on %s", name, c.t.Processor()).on(o).
+				cure("remove op_sel and op_sel_hi, and arrange the halves first")
+			return
+		}
+	}
+}
+
+func (c *checker) checkPermlaneSelects() {
+	if c.in.Arg(arg.Src2).Mods&amdgpu.SelectHigh != 0 || c.in.Arg(arg.Src0).Mods&amdgpu.ResultHigh != 0 {
+		c.errorf(&modifierRule, "op_sel of a lane permutation has two bits, for fi and bound_ctrl").cure("clear the other bits")
+	}
+}
+
+func (c *checker) checkEarlyClobber() {
+	result := c.in.Args[0]
+	for i, spec := range c.d.Operands() {
+		// An accumulator may be the result itself.
+		isAccumulator := spec.TiedTo() == 0 || spec.Name == arg.Src2 && c.d.IsWMMA()
+		o := c.in.Args[i]
+		if spec.Role != amdgpu.RoleSource || isAccumulator && o.Reg() == result.Reg() {
+			continue
+		}
+		if result.Reg().IsPhysical() && result.Reg().Overlaps(o.Reg()) && c.clobbersEarly() {
+			c.errorf(&earlyClobberRule, "the result %s overlaps %s (%s), and is partly written before that is read", result, c.place(i), o).
+				as(diag.SeverityWarning).on(o).cure("give the result registers of its own")
+			return
+		}
+	}
+}
+
+// clobbersEarly reports whether the target needs what the descriptor says of an opcode that several targets share.
+func (c *checker) clobbersEarly() bool {
+	switch c.d.Base() {
+	case op.V_MAD_U64_U32_e64, op.V_MAD_I64_I32_e64:
+		return c.t.Has(feature.MadIntraFwdBug)
+	case op.V_INTERP_P1_F32_16bank:
+		return c.t.Has(feature.Ldsbankcount16)
+	}
+	return true
+}
+
+func (c *checker) checkDivScale() {
+	scaled, denominator, numerator := c.in.Arg(arg.Src0), c.in.Arg(arg.Src1), c.in.Arg(arg.Src2)
+	if (scaled.Mods|denominator.Mods|numerator.Mods)&amdgpu.Abs != 0 {
+		c.errorf(&divScaleRule, "v_div_scale cannot take an absolute value: its scalar result is encoded in those bits").
+			cure("take the absolute value first")
+	}
+	if scaled.IsReg() && denominator.IsReg() && numerator.IsReg() &&
+		scaled.Value() != denominator.Value() && scaled.Value() != numerator.Value() {
+		c.compilerErrorf(&divScaleRule, "v_div_scale scales its denominator (%s) or its numerator (%s), but src0 is %s",
+			denominator, numerator, scaled).on(scaled).cure("repeat src1 or src2 as src0")
+	}
+}
+
+// checkIndexedMove wants MIR to name the tuple that M0 indexes, since nothing else keeps its registers alive.
+func (c *checker) checkIndexedMove() {
+	first := c.in.Arg(arg.Src0)
+	if c.d.Base() == op.V_MOVRELD_B32_e64 {
+		first = c.in.Arg(arg.VDst)
+	}
+	if c.f.IsMIR && !c.readsImplicitly(first.Reg()) {
+		c.errorf(&movrelRule, "m0 indexes a tuple that starts from %s, but no implicit operand holds that register", first).on(first).
+			cure("add the whole tuple as an implicit operand")
+	}
+}
+
+func (c *checker) checkMFMA() {
+	// Up to this width, the whole accumulator is read before any of the result is written.
+	const readAtOnceBits = 128
+	result, accumulator := c.in.Arg(arg.VDst).Reg(), c.in.Arg(arg.Src2).Reg()
+	if result.Bits() > readAtOnceBits && result != accumulator && result.Overlaps(accumulator) {
+		c.errorf(&mfmaRule, "the accumulator %s partly overlaps the result %s", accumulator, result).on(accumulator.Operand()).
+			cure("use the same registers for both, or keep them apart")
+	}
+	if strings.Contains(c.in.Op.String(), "_F8F6F4") {
+		c.checkMatrixFormat(arg.Src0, arg.CBSZ)
+		c.checkMatrixFormat(arg.Src1, arg.BLGP)
+	}
+}
+
+// checkMatrixFormat compares a matrix's width with that of the 32 elements that each lane holds.
+func (c *checker) checkMatrixFormat(matrix, format arg.Name) {
+	const fp6, bf6, fp4, elements = 2, 3, 4, 32
+	elementBits := 8
+	switch c.in.Arg(format).Imm() {
+	case fp6, bf6:
+		elementBits = 6
+	case fp4:
+		elementBits = 4
+	}
+	if o := c.in.Arg(matrix); c.f.Bits(o) != elements*elementBits {
+		c.errorf(&mfmaRule, "%s:%d selects %d-bit elements, which fill %d registers, but %s is %s",
+			format, c.in.Arg(format).Imm(), elementBits, elementBits, matrix, c.spell(o)).on(o).
+			cure("make %s and the tuple agree", format)
+	}
+}

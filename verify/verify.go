@@ -1,0 +1,104 @@
+// Package verify decides whether instructions and functions are legal on their target.
+//
+// It covers what LLVM's assembler and machine verifier decide, and what both let through although the hardware
+// cannot do it, such as an offset that loses its high bits. Waits and wait states are package hazard's business.
+package verify
+
+import (
+	"fmt"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// Check returns every breach of a rule in the function, one finding for each cause, and what it could not check.
+func Check(f *amdgpu.Function) []diag.Finding {
+	c := checker{f: f, t: f.Target}
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			c.visit(&b.Insts[i])
+			c.checkInst()
+		}
+	}
+	c.checkClauses()
+	c.checkBudget()
+	c.checkStructure()
+	c.reportUnchecked()
+	return c.findings
+}
+
+// A checker walks one function.
+type checker struct {
+	f        *amdgpu.Function
+	t        *amdgpu.Target
+	in       *amdgpu.Inst // the instruction that findings are about
+	d        *amdgpu.Desc
+	reads    amdgpu.ScalarReads
+	findings []diag.Finding
+}
+
+func (c *checker) visit(in *amdgpu.Inst) { c.in, c.d = in, in.Desc() }
+
+// checkInst applies the rules that concern one instruction. A step runs only if those that it relies on found nothing.
+func (c *checker) checkInst() {
+	if c.in.Op == op.Invalid || c.in.Op == op.INLINEASM || c.in.Op == op.INLINEASM_BR {
+		c.reportOpaque()
+		return
+	}
+	if !c.checkOpcode() || !c.checkOperandCount() || !c.checkOperands() {
+		return
+	}
+	switch d := c.d; {
+	case d.IsVMEM(), d.IsSMEM(), d.IsDS():
+		c.checkMemory()
+	case d.IsExport():
+		c.checkExport()
+	case d.IsVALU():
+		c.checkVector()
+	case d.IsSALU():
+		c.checkScalar()
+	default:
+		c.checkGeneric()
+	}
+}
+
+// A report is the newest finding, open for details.
+type report struct{ *diag.Finding }
+
+// errorf adds an error about the current instruction.
+func (c *checker) errorf(rule *diag.Rule, format string, args ...any) report {
+	c.findings = append(c.findings, diag.Finding{
+		Rule: rule, Severity: diag.SeverityError, Message: fmt.Sprintf(format, args...), At: c.in.Label(amdgpu.NoReg, ""),
+	})
+	return report{&c.findings[len(c.findings)-1]}
+}
+
+// compilerErrorf adds a finding for a rule that LLVM's verifier enforces and its assembler does not:
+// an error in MIR, and a warning elsewhere.
+func (c *checker) compilerErrorf(rule *diag.Rule, format string, args ...any) report {
+	if c.f.IsMIR {
+		return c.errorf(rule, format, args...)
+	}
+	return c.errorf(rule, format, args...).as(diag.SeverityWarning)
+}
+
+func (r report) as(severity diag.Severity) report {
+	r.Severity = severity
+	return r
+}
+
+// on narrows the finding to an operand, if that is a register.
+func (r report) on(o amdgpu.Operand) report {
+	if o.Reg() != amdgpu.NoReg {
+		r.At.Operand = o.Reg().String()
+	}
+	return r
+}
+
+func (r report) see(label diag.Label) report {
+	r.Related = append(r.Related, label)
+	return r
+}
+
+func (r report) cure(format string, args ...any) { r.Cure = fmt.Sprintf(format, args...) }
