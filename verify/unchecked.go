@@ -6,6 +6,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -37,6 +38,11 @@ func holdsInstructions(quoted string) bool {
 
 // reportUnchecked reports what keeps the function as a whole from being checked.
 func (c *checker) reportUnchecked() {
+	for in, why := range flow.Unresolved(c.f) {
+		c.visit(in)
+		c.errorf(&controlFlowRule, "%s", why).as(diag.SeverityUnchecked).
+			cure("use a label or a constant if you can; if not, check by hand what this may reach")
+	}
 	if !c.t.Has(feature.GFX1250Insts) {
 		return
 	}
