@@ -1,0 +1,72 @@
+// Package hazard finds and repairs what AMD GPUs leave to software: wait states between dependent instructions,
+// waits for memory counters, and RDNA's dependency waits. A hazard counts if it exists on any path.
+//
+// It works on physical registers, so on assembly, on machine code, and on MIR after register allocation.
+package hazard
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/hazard/internal/waitstate"
+)
+
+// Options say what to look for.
+type Options struct {
+	Profile diag.Profile
+	// Surplus asks for a note on each wait that is longer than any rule needs. Repair never shortens one.
+	Surplus bool
+	// Skip, if set, says which findings are to be neither reported nor cured, by their rule and their consumer.
+	Skip func(*diag.Rule, diag.Pos) bool
+}
+
+func (o Options) skips(finding diag.Finding) bool {
+	return o.Skip != nil && o.Skip(finding.Rule, finding.At.Pos)
+}
+
+// Rules returns every rule that [Check] applies, sorted by ID.
+func Rules() []*diag.Rule {
+	rules := slices.Concat(waitstate.Rules())
+	slices.SortFunc(rules, func(a, b *diag.Rule) int { return cmp.Compare(a.ID, b.ID) })
+	return rules
+}
+
+// Check returns the function's hazards, each at its consumer, in the order of their positions.
+// It does not change the function.
+func Check(f *amdgpu.Function, opts Options) []diag.Finding {
+	findings := slices.Concat(waitstate.Check(f, waitstate.Options(opts)))
+	findings = slices.DeleteFunc(findings, opts.skips)
+	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
+	return findings
+}
+
+// A Result is what [Repair] did, and what it had to leave.
+type Result struct {
+	// Edits is the number of instructions added or changed.
+	Edits int
+	// Remaining is what [Check] finds afterwards: warnings, and errors that no wait cures.
+	Remaining []diag.Finding
+}
+
+// mostRounds bounds Repair. One cure can call for another, but real code settles in two or three rounds.
+const mostRounds = 64
+
+// Repair cures the function's errors in place with the least waiting that does it, and checks the result.
+// It leaves warnings alone, and changes nothing in a function that it has repaired before.
+func Repair(f *amdgpu.Function, opts Options) (Result, error) {
+	var result Result
+	opts.Surplus = false
+	for range mostRounds {
+		// Wait states come last, since every instruction that the others add is one.
+		edits := waitstate.Repair(f, waitstate.Options(opts))
+		if edits == 0 {
+			result.Remaining = Check(f, opts)
+			return result, nil
+		}
+		result.Edits += edits
+	}
+	return result, fmt.Errorf("function %s still has hazards after %d rounds of repair", f.Name, mostRounds)
+}

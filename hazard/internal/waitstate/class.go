@@ -1,0 +1,259 @@
+package waitstate
+
+import (
+	"math/bits"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// A class is a set of the kinds of instruction that rules tell apart. One instruction is of several.
+type class uint64
+
+const (
+	anything class = 1 << iota
+	salu
+	valu // MFMA included
+	smem
+	vmem
+	ds
+	export
+	inlineAsm // a MIR statement of which only the operands are known
+
+	stops  // never runs on into the next instruction
+	leaves // continues in code that the function does not show
+	counterWait
+	setReg
+	setRegVSkip
+	getReg
+	setVSkip
+	trapReturn
+	denormMode
+	scalarBuffer
+	scalarStore
+
+	message // s_sendmsg, s_ttracedata and GDS
+	scalarMoveRelative
+	addThreadID
+	ldsTransfer
+	interpolation
+	interpolationVOP3
+
+	wideStore // of more than 64 bits
+	wideStoreScalarOffset
+	wideImageStore // with a 128-bit descriptor
+	longNSA
+	unalignedBuffer
+	floatAtomic
+
+	dpp
+	compare
+	divFMAS
+	fma64
+	addWithCarry
+	readLane
+	readFirstLane
+	writeLane
+	permlaneSwap
+	transcendental
+	dot
+	shiftedResult // lands elsewhere than at bit 0 of its register
+	mixResult     // v_fma_mixlo and v_fma_mixhi
+	packedHigh    // op_sel_hi on src0, which LLVM 22 takes for a shifted result
+	keepsRest     // writes part of a register and keeps the rest
+
+	accRead
+	accWrite
+	xdlShort // of two passes
+	xdlLong
+	sgemmShort
+	sgemmLong
+	dgemm4x4
+	dgemm16x16
+
+	memory = vmem | ds | export
+	xdl    = xdlShort | xdlLong
+	sgemm  = sgemmShort | sgemmLong
+	dgemm  = dgemm4x4 | dgemm16x16
+	mfma   = xdl | sgemm | dgemm
+)
+
+func (c class) when(holds bool) class {
+	if holds {
+		return c
+	}
+	return 0
+}
+
+func classify(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
+	switch {
+	case d.IsVALU() && !d.IsVMEM():
+		return valu | classifyVALU(t, in, d)
+	case d.IsSALU():
+		return salu | classifySALU(in, d)
+	case d.IsVMEM():
+		return vmem | classifyVMEM(t, in, d)
+	case d.IsDS():
+		return ds | message.when(d.IsAlwaysGDS() || in.Arg(arg.GDS).Imm() != 0) |
+			addThreadID.when(d.Base() == op.DS_READ_ADDTID_B32 || d.Base() == op.DS_WRITE_ADDTID_B32)
+	case d.IsSMEM():
+		return smem | scalarBuffer.when(d.IsScalarBuffer()) | scalarStore.when(d.MayStore())
+	}
+	return export.when(d.IsExport()) | inlineAsm.when(in.Op == op.INLINEASM || in.Op == op.INLINEASM_BR)
+}
+
+func classifySALU(in *amdgpu.Inst, d *amdgpu.Desc) class {
+	switch in.Op {
+	case op.S_SETREG_B32, op.S_SETREG_B32_mode, op.S_SETREG_IMM32_B32, op.S_SETREG_IMM32_B32_mode:
+		return setReg | setRegVSkip.when(hardwareFieldOf(in).holdsVSkip())
+	case op.S_GETREG_B32, op.S_GETREG_B32_const:
+		return getReg
+	case op.S_SETVSKIP:
+		return setVSkip
+	case op.S_RFE_B64, op.S_RFE_RESTORE_B64:
+		return trapReturn | leaves
+	case op.S_DENORM_MODE:
+		return denormMode
+	case op.S_SENDMSG, op.S_SENDMSGHALT, op.S_TTRACEDATA:
+		return message
+	case op.S_MOVRELS_B32, op.S_MOVRELS_B64, op.S_MOVRELD_B32, op.S_MOVRELD_B64:
+		return scalarMoveRelative
+	case op.S_WAITCNT, op.S_WAITCNT_VSCNT, op.S_WAITCNT_VMCNT, op.S_WAITCNT_EXPCNT, op.S_WAITCNT_LGKMCNT, op.S_WAIT_IDLE:
+		return counterWait
+	case op.S_ENDPGM, op.S_ENDPGM_SAVED, op.S_ENDPGM_ORDERED_PS_DONE:
+		return stops
+	}
+	return stops.when(d.NeverFallsThrough()) | leaves.when(!in.Is(amdgpu.Local) && (d.IsCall() || d.IsReturn() || d.IsIndirectBranch()))
+}
+
+func classifyVMEM(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
+	c := ldsTransfer.when(d.IsLDSTransfer()) | floatAtomic.when(d.IsFPAtomic())
+	if t.Generation() == 10 {
+		const longNSABytes, unalignedBits = 16, 0b110
+		return c | longNSA.when(d.IsMIMG() && t.Size(in) >= longNSABytes) |
+			unalignedBuffer.when(d.IsBuffer() && in.Arg(arg.Offset).Imm()&unalignedBits != 0)
+	}
+	switch {
+	case !d.MayStore() || in.Arg(arg.VData).Reg().Bits() <= 64:
+		return c
+	case d.IsImage():
+		// From GFX9 on, the r128 bit asks for 16-bit addresses instead.
+		short := in.Arg(arg.SRsrc).Reg().Bits() == 128 || t.Generation() < 9 && in.Arg(arg.R128).Imm() != 0
+		return c | wideImageStore.when(short && bits.OnesCount64(uint64(in.Arg(arg.DMask).Imm())) > 2)
+	case in.Arg(arg.SOffset).IsReg():
+		return c | wideStoreScalarOffset
+	}
+	return c | wideStore
+}
+
+func classifyVALU(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
+	if d.IsMFMA() {
+		return classifyMFMA(t, in, d)
+	}
+	c := dpp.when(d.IsDPP()) | compare.when(d.IsCompare()) | transcendental.when(d.IsTranscendental()) |
+		dot.when(d.IsDOT()) | interpolation.when(d.IsVINTRP()) | classifyOperation(d.Base())
+	if d.IsSDWA() || d.HasVOP3OpSel() || d.IsVOP3P() {
+		c |= classifyResult(in, d)
+	}
+	if c&interpolation != 0 {
+		c &^= interpolationVOP3
+	}
+	return c
+}
+
+func classifyOperation(base op.Code) class {
+	switch base {
+	case op.V_DIV_FMAS_F32_e64, op.V_DIV_FMAS_F64_e64:
+		return divFMAS
+	case op.V_FMA_F64_e64, op.V_FMAC_F64_e64:
+		return fma64
+	case op.V_ADDC_U32_e64, op.V_SUBB_U32_e64, op.V_SUBBREV_U32_e64:
+		return addWithCarry
+	case op.V_READLANE_B32:
+		return readLane
+	case op.V_READFIRSTLANE_B32:
+		return readFirstLane
+	case op.V_WRITELANE_B32:
+		return writeLane
+	case op.V_PERMLANE16_SWAP_B32_e64, op.V_PERMLANE32_SWAP_B32_e64:
+		return permlaneSwap
+	case op.V_ACCVGPR_READ_B32_e64:
+		return accRead
+	case op.V_ACCVGPR_WRITE_B32_e64:
+		return accWrite
+	case op.V_INTERP_P1_F32_e64, op.V_INTERP_P2_F32_e64, op.V_INTERP_MOV_F32_e64,
+		op.V_INTERP_P1LL_F16, op.V_INTERP_P1LV_F16, op.V_INTERP_P2_F16, op.V_INTERP_P2_F16_opsel:
+		return interpolationVOP3
+	}
+	return 0
+}
+
+func classifyMFMA(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
+	switch short := t.Passes(in) == 2; {
+	case d.Base() == op.V_MFMA_F64_4X4X4F64_e64:
+		return dgemm4x4
+	case d.IsDGEMM():
+		return dgemm16x16
+	case d.IsXDL(t):
+		return xdlShort.when(short) | xdlLong.when(!short)
+	default:
+		return sgemmShort.when(short) | sgemmLong.when(!short)
+	}
+}
+
+// classifyResult says where in its register the result lands.
+func classifyResult(in *amdgpu.Inst, d *amdgpu.Desc) class {
+	const wholeDword, preserveUnused = 6, 2
+	if d.IsSDWA() {
+		partial := d.Has(arg.DstSel) && in.Arg(arg.DstSel).Imm() != wholeDword
+		return shiftedResult.when(partial) | keepsRest.when(partial && in.Arg(arg.DstUnused).Imm() == preserveUnused)
+	}
+	high := in.Arg(arg.Src0).Mods&amdgpu.ResultHigh != 0
+	switch d.Base() {
+	case op.V_FMA_MIXLO_F16, op.V_FMA_MIXHI_F16:
+		return mixResult | shiftedResult.when(high)
+	case op.V_CVT_SCALEF32_PK_FP4_F32_e64, op.V_CVT_SCALEF32_PK_FP4_F16_e64, op.V_CVT_SCALEF32_PK_FP4_BF16_e64,
+		op.V_CVT_SCALEF32_SR_PK_FP4_F32_e64, op.V_CVT_SCALEF32_SR_PK_FP4_F16_e64, op.V_CVT_SCALEF32_SR_PK_FP4_BF16_e64:
+		return shiftedResult | keepsRest
+	case op.V_CVT_SR_FP8_F32_e64, op.V_CVT_SR_BF8_F32_e64,
+		op.V_CVT_SCALEF32_SR_FP8_F32_e64, op.V_CVT_SCALEF32_SR_FP8_F16_e64, op.V_CVT_SCALEF32_SR_FP8_BF16_e64,
+		op.V_CVT_SCALEF32_SR_BF8_F32_e64, op.V_CVT_SCALEF32_SR_BF8_F16_e64, op.V_CVT_SCALEF32_SR_BF8_BF16_e64:
+		// The third source's op_sel is the low bit of the result's byte number.
+		return keepsRest | shiftedResult.when(high || in.Arg(arg.Src2).Mods&amdgpu.SelectHigh != 0)
+	}
+	if d.IsVOP3P() {
+		return packedHigh.when(high && d.Has(arg.OpSel))
+	}
+	return shiftedResult.when(high) | keepsRest.when(hasHalfResult(d.Base()))
+}
+
+// hasHalfResult reports whether an operation with op_sel writes 16 bits only.
+func hasHalfResult(base op.Code) bool {
+	switch base {
+	case op.V_ADD_I16_e64, op.V_SUB_I16_e64, op.V_BITOP3_B16_e64, op.V_ASHR_PK_I8_I32_e64, op.V_ASHR_PK_U8_I32_e64,
+		op.V_MAD_F16_e64, op.V_MAD_I16_e64, op.V_MAD_U16_e64, op.V_FMA_F16_e64, op.V_DIV_FIXUP_F16_e64,
+		op.V_MAX3_F16_e64, op.V_MAX3_I16_e64, op.V_MAX3_U16_e64, op.V_MED3_F16_e64, op.V_MED3_I16_e64,
+		op.V_MED3_U16_e64, op.V_MIN3_F16_e64, op.V_MIN3_I16_e64, op.V_MIN3_U16_e64:
+		return true
+	}
+	return false
+}
+
+// A hardwareField is the operand of s_setreg and s_getreg: a register, a first bit and a width.
+type hardwareField uint16
+
+const (
+	modeRegister       = 1
+	trapStatusRegister = 3
+)
+
+func hardwareFieldOf(in *amdgpu.Inst) hardwareField { return hardwareField(in.Arg(arg.SImm16).Imm()) }
+
+func (h hardwareField) register() uint8 { return uint8(h & 0x3f) }
+
+func (h hardwareField) holdsVSkip() bool {
+	const vskipBit = 28
+	first, width := h>>6&0x1f, h>>11+1
+	return h.register() == modeRegister && first <= vskipBit && vskipBit < first+width
+}

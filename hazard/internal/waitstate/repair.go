@@ -1,0 +1,73 @@
+package waitstate
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/edit"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// mostPlans bounds how often Repair starts its placement afresh. Real code needs two or three.
+const mostPlans = 8
+
+// Repair adds the wait states that cure the function's errors, and returns the number of instructions that it
+// added or changed. On tangled control flow some errors may be left for another call.
+//
+// The solver shows only the shortest path between two instructions. So Repair places waits for the paths that it
+// knows, solves again to learn which paths are still short, and starts afresh with those too.
+func Repair(f *amdgpu.Function, opts Options) (edits int) {
+	if familyOf(f.Target) == newer {
+		return 0
+	}
+	s := newSolver(f, flow.NewGraph(f), newWindow(f.Target, opts.Profile))
+	found := s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityError, opts)
+	if len(found) == 0 {
+		return 0
+	}
+	p := newPlanner(s)
+	for plans := 0; len(found) > 0 && plans < mostPlans; plans++ {
+		p.learn(found)
+		s.pads = p.place()
+		found = s.keep(s.solve(), diag.SeverityError, opts)
+	}
+	return insert(f, s.pads)
+}
+
+// insert makes pads real. It lengthens an s_nop that stands just before one, as far as that goes.
+func insert(f *amdgpu.Function, pads map[site]int) (edits int) {
+	var plan edit.Plan
+	longest := longestNop(f.Target)
+	for _, at := range slices.SortedFunc(maps.Keys(pads), compareSites) {
+		states := pads[at]
+		if room := roomBefore(f, at); room > 0 {
+			added := min(room, states)
+			f.Blocks[at.block].Insts[at.index-1].SetArg(arg.SImm16, amdgpu.Imm(int64(longest-room+added-1)))
+			states -= added
+			edits++
+		}
+		for ; states > 0; states -= longest {
+			plan.Insert(int(at.block), int(at.index), f.NewInst(op.S_NOP, amdgpu.Imm(int64(min(states, longest)-1))))
+			edits++
+		}
+	}
+	plan.Apply(f)
+	return edits
+}
+
+// roomBefore returns by how many wait states the s_nop just before a place can grow, or 0 if there is none.
+func roomBefore(f *amdgpu.Function, at site) int {
+	if at.index == 0 {
+		return 0
+	}
+	in := &f.Blocks[at.block].Insts[at.index-1]
+	operand := in.Arg(arg.SImm16)
+	if in.Op != op.S_NOP || in.Is(amdgpu.InlineAsm) || !operand.IsImm() || operand.Imm() < 0 {
+		return 0
+	}
+	return int(max(int64(longestNop(f.Target)-1)-operand.Imm(), 0))
+}

@@ -1,0 +1,209 @@
+package waitstate
+
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// A role is a set of the ways in which an instruction touches a register.
+type role uint16
+
+const (
+	itself role = 1 << iota // no register: the instruction as a whole
+	result
+	implicitWrite
+	src0
+	src1
+	src2
+	otherSource
+	oldResult // the value of the destination that lanes or bits keep
+	data
+	address
+	offset
+	carryIn
+	implicitRead
+
+	numRoles   = iota
+	anyWrite   = result | implicitWrite
+	sources    = src0 | src1 | src2 | otherSource
+	namedReads = sources | oldResult | data | address | offset
+	anyRead    = namedReads | carryIn | implicitRead
+)
+
+// A file is a set of the kinds of register that rules tell apart.
+type file uint16
+
+const (
+	noFile file = 1 << iota
+	sgprs       // with the special ones that have no kind of their own
+	vcc
+	exec
+	m0
+	flatScratch
+	vccz
+	execz
+	ldsDirect
+	vgprs
+	agprs
+
+	numFiles = iota
+	scalars  = sgprs | vcc | exec | m0 | flatScratch
+	vectors  = vgprs | agprs
+)
+
+func fileOf(r amdgpu.Reg) file {
+	switch {
+	case r.Bank() == amdgpu.VGPRBank:
+		return vgprs
+	case r.Bank() == amdgpu.AGPRBank:
+		return agprs
+	case !r.IsPhysical():
+		return noFile
+	case !r.IsSpecial():
+		return sgprs
+	}
+	switch r {
+	case amdgpu.EXEC, amdgpu.EXECLo, amdgpu.EXECHi:
+		return exec
+	case amdgpu.VCC, amdgpu.VCCLo, amdgpu.VCCHi:
+		return vcc
+	case amdgpu.Mode, amdgpu.SCC, amdgpu.Null:
+		return noFile
+	case amdgpu.M0:
+		return m0
+	case amdgpu.FlatScratch, amdgpu.FlatScratchLo, amdgpu.FlatScratchHi:
+		return flatScratch
+	case amdgpu.SrcVCCZ:
+		return vccz
+	case amdgpu.SrcEXECZ:
+		return execz
+	case amdgpu.LDSDirect:
+		return ldsDirect
+	}
+	return sgprs
+}
+
+func roleOf(spec *amdgpu.OperandSpec, c class) role {
+	switch spec.Role {
+	case amdgpu.RoleResult:
+		return result
+	case amdgpu.RolePreserved:
+		return oldResult
+	case amdgpu.RoleData:
+		return data
+	case amdgpu.RoleBase, amdgpu.RoleDescriptor, amdgpu.RoleSampler:
+		return address
+	case amdgpu.RoleOffset:
+		return offset
+	}
+	switch {
+	case spec.Name == arg.Src0:
+		return src0
+	case spec.Name == arg.Src1:
+		return src1
+	case spec.Name == arg.Src2 && c&addWithCarry != 0:
+		return carryIn
+	case spec.Name == arg.Src2:
+		return src2
+	}
+	return otherSource
+}
+
+// An access is one touch of a register, with the rows in which it can be the producer or the consumer.
+type access struct {
+	reg  amdgpu.Reg
+	role role
+	match
+}
+
+// An operation is what rules ask about an instruction besides its class and its registers.
+type operation struct {
+	code     op.Code
+	passes   int8
+	hardware uint8 // the register of an s_setreg or s_getreg
+}
+
+// A step is an instruction as the rules see it.
+type step struct {
+	operation
+	class    class
+	states   int      // the wait states that it provides
+	accesses []access // only those that some row speaks of
+}
+
+// decode overwrites the step with an instruction.
+func (s *step) decode(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
+	s.operation, s.class, s.states, s.accesses = operation{code: in.Op}, 0, 1, s.accesses[:0]
+	d := in.Desc()
+	switch {
+	case in.Op == op.S_NOP:
+		s.states = nopStates(t, in)
+		return
+	case in.Op == op.BUNDLE:
+		s.states = 0
+		return
+	case d.IsMeta():
+		s.class, s.states = anything, 0
+	default:
+		s.class = anything | classify(t, in, d)
+	}
+	switch {
+	case s.class&mfma != 0:
+		s.passes = int8(t.Passes(in))
+	case s.class&(setReg|getReg) != 0:
+		s.hardware = hardwareFieldOf(in).register()
+	case s.class&inlineAsm != 0:
+		s.states = 0 // it may be empty
+	}
+	if candidates := book.matchClass(s.class); !candidates.isEmpty() {
+		s.decodeAccesses(book, candidates, t, in)
+	}
+}
+
+func (s *step) decodeAccesses(book *rulebook, candidates match, t *amdgpu.Target, in *amdgpu.Inst) {
+	add := func(r amdgpu.Reg, how role) {
+		where := fileOf(r)
+		if how == implicitRead && where == vcc && s.class&addWithCarry != 0 {
+			how = carryIn
+		}
+		if m := candidates.and(book.matchAccess(how, where)); !m.isEmpty() {
+			s.accesses = append(s.accesses, access{r, how, m})
+		}
+	}
+	add(amdgpu.NoReg, itself)
+	d := in.Desc()
+	specs := d.Operands()
+	for i := range in.Args {
+		switch o := &in.Args[i]; {
+		case !o.IsReg():
+		case i < len(specs):
+			add(o.Reg(), roleOf(&specs[i], s.class))
+		case o.Is(amdgpu.Def):
+			add(o.Reg(), implicitWrite)
+		default:
+			add(o.Reg(), implicitRead)
+		}
+	}
+	for _, r := range d.ImplicitDefs(t) {
+		add(r, implicitWrite)
+	}
+	for _, r := range d.ImplicitUses(t) {
+		add(r, implicitRead)
+	}
+}
+
+// longestNop returns the most wait states that one s_nop gives. The hardware ignores higher bits of its operand.
+func longestNop(t *amdgpu.Target) int {
+	switch {
+	case t.Generation() < 8:
+		return 8
+	case t.Generation() < 12:
+		return 16
+	}
+	return 128
+}
+
+func nopStates(t *amdgpu.Target, in *amdgpu.Inst) int {
+	return int(in.Arg(arg.SImm16).Imm())&(longestNop(t)-1) + 1
+}

@@ -1,0 +1,148 @@
+package waitstate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+func surplusRule() *diag.Rule {
+	const write, read = "v_add_f32 v1, v2, v3\n", "\nv_mov_b32_dpp v4, v1 row_shr:1 row_mask:0xf bank_mask:0xf"
+	return &diag.Rule{
+		ID: "hazard/surplus-nop", Targets: "all", Source: "Every wait-state rule, under any profile",
+		Why:     "Wait states that no rule needs only cost time.",
+		Example: diag.Example{Processor: "gfx900", Bad: write + "s_nop 7" + read, Good: write + "s_nop 1" + read},
+	}
+}
+
+// A trimmer shortens each s_nop of a copy of a function in turn, so that all its notes can be followed together.
+type trimmer struct {
+	// walk goes through the blocks; spread brings the entries that the two share up to date; probe tries a length.
+	walk, spread, probe *solver
+	breaks              map[site]bool // each s_nop that must stay to end a clause
+	opts                Options
+	findings            []diag.Finding
+}
+
+func checkSurplus(f *amdgpu.Function, g *flow.Graph, opts Options) []diag.Finding {
+	f = f.Clone()
+	w := newWindow(f.Target, diag.Strict)
+	w.mimic = opts.Profile == diag.LLVM22
+	t := trimmer{walk: newSolver(f, g, w), spread: newSolver(f, g, w), probe: newSolver(f, g, w), opts: opts}
+	t.walk.solve()
+	t.spread.entry, t.breaks = t.walk.entry, t.walk.clauseBreaks()
+	for _, block := range g.Order[:g.NumReachable] {
+		t.walk.enter(t.walk.entry[block])
+		at := site{block: int32(block)}
+		for i, insts := 0, f.Blocks[block].Insts; i < len(insts) && !insts[i].Desc().NeverFallsThrough(); i++ {
+			if insts[i].Op == op.S_NOP {
+				at = t.walk.runTo(at, i, true)
+				t.trim(at)
+			}
+		}
+	}
+	return t.findings
+}
+
+// trim shortens the s_nop at which the walk stands.
+func (t *trimmer) trim(at site) {
+	f, in := t.walk.f, t.walk.inst(at)
+	if hasOtherPurpose(f, at) || t.opts.skips(rules().surplus, in.Pos) {
+		return
+	}
+	present := nopStates(f.Target, in)
+	setStates(in, 0)
+	needed := t.probe.try(at, t.walk.live)
+	if t.breaks[at] {
+		needed = max(needed, 1)
+	}
+	setStates(in, min(needed, present))
+	if needed >= present {
+		return
+	}
+	t.spread.carry(at, t.walk.live)
+	finding := diag.Finding{
+		Rule: rules().surplus, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, ""),
+		Message: fmt.Sprintf("s_nop gives %s, and no rule needs any", spellStates(present)), Cure: "remove this instruction",
+	}
+	if needed > 0 {
+		finding.Message = fmt.Sprintf("s_nop gives %s, and no rule needs more than %d", spellStates(present), needed)
+		finding.Cure = fmt.Sprintf("`s_nop %d` would do", needed-1)
+	}
+	t.findings = append(t.findings, finding)
+}
+
+// setStates makes an instruction an s_nop of so many wait states, or for none, something that emits no code.
+func setStates(in *amdgpu.Inst, states int) {
+	if in.Op = op.KILL; states > 0 {
+		in.Op = op.S_NOP
+		in.SetArg(arg.SImm16, amdgpu.Imm(int64(states-1)))
+	}
+}
+
+// try returns how many more wait states the events need at a place, and leaves the solver empty.
+func (s *solver) try(at site, live []event) int {
+	for _, block := range s.carry(at, live) {
+		s.entry[block] = s.entry[block][:0]
+	}
+	needed := s.escaping
+	for i := range s.found {
+		needed = max(needed, s.found[i].missing())
+	}
+	return needed
+}
+
+// carry takes events from a place to wherever they reach, and returns the blocks whose entries that changed.
+func (s *solver) carry(from site, live []event) (reached []int) {
+	s.found, s.hops, s.escaping = s.found[:0], s.hops[:0], 0
+	mark := func(block int) { reached = append(reached, block) }
+	s.enter(live)
+	s.run(from, false, mark)
+	for i := 0; i < len(reached); i++ {
+		s.enter(s.entry[reached[i]])
+		s.run(site{block: int32(reached[i])}, false, mark)
+	}
+	return reached
+}
+
+// clauseBreaks picks enough of the function's s_nop instructions to end every clause that they end now.
+func (s *solver) clauseBreaks() map[site]bool {
+	breaks := map[site]bool{}
+	for _, short := range s.clauseShortfalls(true) {
+		var nops []site
+		for _, part := range s.path(&short) {
+			for at := (site{part.block, part.first}); at.index < part.last; at.index++ {
+				if s.inst(at).Op == op.S_NOP {
+					nops = append(nops, at)
+				}
+			}
+		}
+		if len(nops) > 0 && !slices.ContainsFunc(nops, func(at site) bool { return breaks[at] }) {
+			breaks[nops[len(nops)-1]] = true
+		}
+	}
+	return breaks
+}
+
+// hasOtherPurpose reports whether an s_nop stands where the hardware wants the instruction itself, not its delay.
+func hasOtherPurpose(f *amdgpu.Function, at site) bool {
+	const prefetched, exportSequence = 16, 4
+	insts := f.Blocks[at.block].Insts
+	after := func(distance int, is func(in amdgpu.Inst) bool) bool {
+		return slices.ContainsFunc(insts[max(int(at.index)-distance, 0):at.index], is)
+	}
+	switch next := int(at.index) + 1; {
+	case after(prefetched, func(in amdgpu.Inst) bool { return in.Op == op.S_ICACHE_INV }):
+		return true
+	case f.Target.Generation() >= 11 && next < len(insts) && insts[next].Op == op.S_SENDMSG:
+		return true // before the message that frees the VGPRs
+	}
+	return f.Target.Has(feature.RequiredExportPriority) &&
+		after(exportSequence, func(in amdgpu.Inst) bool { return in.Op == op.S_SETPRIO })
+}
