@@ -1,6 +1,7 @@
 package amdgpu
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/siren/siren/amdgpu/diag"
@@ -19,6 +20,8 @@ type Function struct {
 	IsSSA bool
 	// IsMIR says that the function is a compiler's, and so bound by some rules that an assembler does not have.
 	IsMIR bool
+	// Stack holds the objects of the function's frame.
+	Stack map[StackSlot]StackObject
 
 	classes   []RegClass // of each virtual register
 	symbols   []Symbol
@@ -49,6 +52,8 @@ type Block struct {
 	// Succs lists the successors where the source states them, as MIR does, or where they were worked out for an
 	// indirect jump. Where it is nil, the branches and the layout decide.
 	Succs []BlockID
+	// LiveIns lists the physical registers that hold a value on entry, where the source states them.
+	LiveIns []Reg
 }
 
 // NewBlock appends an empty block.
@@ -172,10 +177,11 @@ func (f *Function) Clone() *Function {
 		descriptor := *f.Descriptor
 		clone.Descriptor = &descriptor
 	}
+	clone.Stack = maps.Clone(f.Stack)
 	clone.Blocks = make([]*Block, len(f.Blocks))
 	for i, b := range f.Blocks {
 		block := *b
-		block.Succs, block.Insts = slices.Clone(b.Succs), slices.Clone(b.Insts)
+		block.Succs, block.LiveIns, block.Insts = slices.Clone(b.Succs), slices.Clone(b.LiveIns), slices.Clone(b.Insts)
 		for j := range block.Insts {
 			block.Insts[j] = b.Insts[j].Clone()
 		}

@@ -46,7 +46,12 @@ type Extra struct {
 	// Prefix and Suffix are MIR that siren keeps but does not interpret:
 	// flags before the opcode, such as "nofpexcept", and notes after the operands, such as a debug location.
 	Prefix, Suffix string
+	// Ties holds the ties that the source spells out, as it must for inline assembly.
+	Ties []Tie
 }
+
+// A Tie says that two operands, given by their positions in Args, must be the same physical register.
+type Tie struct{ Def, Use int }
 
 // Desc returns the descriptor of the instruction's opcode.
 func (in *Inst) Desc() *Desc { return Describe(in.Op) }
@@ -116,7 +121,7 @@ func (in *Inst) Clone() Inst {
 	clone.Args = slices.Clone(in.Args)
 	if in.Extra != nil {
 		extra := *in.Extra
-		extra.Memory = slices.Clone(extra.Memory)
+		extra.Memory, extra.Ties = slices.Clone(extra.Memory), slices.Clone(extra.Ties)
 		clone.Extra = &extra
 	}
 	return clone
