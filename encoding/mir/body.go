@@ -1,0 +1,194 @@
+package mir
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+const indentStep = "  "
+
+// A bodyWriter writes a function's blocks. It copies from the source what has not changed, and the comments between.
+type bodyWriter struct {
+	printer
+	src    *source
+	read   *original
+	cursor int // comments before this offset have been written
+
+	labelIndent, instIndent string
+	addedPHI, addedVirtual  bool
+}
+
+func newBodyWriter(src *source, read *original, f *amdgpu.Function) *bodyWriter {
+	w := &bodyWriter{printer: printer{f: f, virtuals: read.virtuals}, src: src, read: read, cursor: read.body.start}
+	w.labelIndent = strings.Repeat(" ", read.document.indent) + indentStep
+	for l := range src.lines(read.body) {
+		if !l.isTrivia() {
+			w.labelIndent = src.text[l.start:l.first]
+			break
+		}
+	}
+	if w.instIndent = read.indent; w.instIndent == "" {
+		w.instIndent = w.labelIndent + indentStep
+	}
+	return w
+}
+
+func (w *bodyWriter) writeBlocks() {
+	for i, b := range w.f.Blocks {
+		if h := w.read.headers[b.Pos]; h != nil {
+			w.oldHeader(b, h)
+		} else {
+			w.newHeader(b, i == 0)
+		}
+		w.writeInsts(b.Insts)
+	}
+	w.skipTo(w.read.body.end)
+}
+
+// skipTo passes over the source, of which it keeps only comments and blank lines.
+func (w *bodyWriter) skipTo(offset int) {
+	for l := range w.src.lines(span{w.cursor, offset}) {
+		if l.isTrivia() {
+			w.copy(l.span)
+		}
+	}
+	w.cursor = max(w.cursor, offset)
+}
+
+func (w *bodyWriter) copy(part span) {
+	w.startLine("")
+	w.print(w.src.slice(part))
+	w.cursor = max(w.cursor, part.end)
+}
+
+// startLine also ends the line before, if that was the last of a file without a final line break.
+func (w *bodyWriter) startLine(indent string) {
+	if len(w.out) > 0 && w.out[len(w.out)-1] != '\n' {
+		w.endLine()
+	}
+	w.print(indent)
+}
+
+func (w *bodyWriter) endLine() { w.print(w.src.newline) }
+
+func (w *bodyWriter) newHeader(b *amdgpu.Block, isFirst bool) {
+	if !isFirst {
+		w.startLine(w.src.newline)
+	}
+	w.number(w.labelIndent+"bb.", int64(b.ID))
+	w.print(":", w.src.newline)
+	w.writeLists(b, nil, b.Succs != nil, len(b.LiveIns) > 0)
+}
+
+func (w *bodyWriter) oldHeader(b *amdgpu.Block, h *header) {
+	newSuccs := !slices.Equal(b.Succs, h.succs) || (b.Succs == nil) != (h.succs == nil)
+	newLiveIns := !slices.Equal(b.LiveIns, h.liveIns)
+	w.skipTo(h.start)
+	for l := range w.src.lines(h.span) {
+		isStale := newSuccs && strings.HasPrefix(l.text, successorsKey) || newLiveIns && strings.HasPrefix(l.text, liveInsKey)
+		if !isStale {
+			w.copy(l.span)
+		}
+		if l.start == h.start {
+			w.writeLists(b, h.probabilities, newSuccs && b.Succs != nil, newLiveIns && len(b.LiveIns) > 0)
+		}
+	}
+	w.cursor = max(w.cursor, h.end)
+	if l := w.src.lineAt(h.end); w.cursor == h.end && h.end < w.read.body.end && l.text == "" {
+		w.copy(l.span)
+	}
+}
+
+// writeLists writes a block's successors and live-ins. Successors without probabilities are equally likely.
+func (w *bodyWriter) writeLists(b *amdgpu.Block, probabilities []string, withSuccs, withLiveIns bool) {
+	if withSuccs {
+		w.startLine(w.instIndent)
+		w.successors(b.Succs, probabilities)
+		w.endLine()
+	}
+	if withLiveIns {
+		w.startLine(w.instIndent)
+		w.liveIns(b.LiveIns)
+		w.endLine()
+	}
+}
+
+func (w *bodyWriter) writeInsts(insts []amdgpu.Inst) {
+	isBundled := func(i int) bool { return i > 0 && i < len(insts) && insts[i].Is(amdgpu.Bundled) }
+	for i := range insts {
+		if w.standalone && isDebug(insts[i].Op) && !isBundled(i) {
+			continue
+		}
+		w.writeInst(&insts[i], isBundled(i), !isBundled(i) && isBundled(i+1))
+		if isBundled(i) && !isBundled(i+1) {
+			w.closeBundle()
+		}
+	}
+}
+
+func (w *bodyWriter) writeInst(in *amdgpu.Inst, isBundled, opensBundle bool) {
+	indent, comment := w.instIndent, ""
+	if isBundled {
+		indent += indentStep
+	}
+	if l, found := w.sourceLine(in.Pos); found {
+		w.skipTo(l.start)
+		var code string
+		code, comment = cutComment(l.text)
+		if strings.HasSuffix(code, "{") == opensBundle && w.isUnchanged(in, code) {
+			w.copy(l.span)
+			return
+		}
+		indent, w.cursor = w.src.text[l.start:l.first], max(w.cursor, l.end)
+	}
+	w.startLine(indent)
+	w.inst(in)
+	if opensBundle {
+		w.print(" {")
+	}
+	w.print(comment, w.src.newline)
+	w.addedPHI = w.addedPHI || in.Op == op.PHI
+	w.addedVirtual = w.addedVirtual || slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().IsVirtual() })
+}
+
+func (w *bodyWriter) sourceLine(pos diag.Pos) (line, bool) {
+	offset := offsetOf(pos)
+	if offset < w.read.body.start || offset >= w.read.body.end {
+		return line{}, false
+	}
+	return w.src.lineAround(offset), true
+}
+
+func (w *bodyWriter) isUnchanged(in *amdgpu.Inst, code string) bool {
+	if in.Is(amdgpu.Rewritten) || w.read.unreadable[in.Pos] {
+		return false
+	}
+	for _, o := range in.Args {
+		if reg := o.Reg(); reg.IsVirtual() && reg.Number() < len(w.virtuals) {
+			was := w.virtuals[reg.Number()].class
+			if was != w.f.Class(reg) && strings.Contains(code, was.String()) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (w *bodyWriter) closeBundle() {
+	for l := range w.src.lines(span{w.cursor, w.read.body.end}) {
+		if strings.HasPrefix(l.text, "}") {
+			w.skipTo(l.start)
+			w.copy(l.span)
+			return
+		}
+		if !l.isTrivia() {
+			break
+		}
+	}
+	w.startLine(w.instIndent)
+	w.print("}", w.src.newline)
+}
