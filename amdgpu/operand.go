@@ -48,7 +48,7 @@ const (
 // OperandFlags say how an operand is used.
 type OperandFlags uint16
 
-// The operand flags. All but Def, Implicit and ForcedLiteral are a compiler's notes, as in MIR.
+// The operand flags. All but Def, Implicit and those for literals are a compiler's notes, as in MIR.
 const (
 	Def OperandFlags = 1 << iota
 	Implicit
@@ -60,6 +60,7 @@ const (
 	Renamable
 	DebugUse
 	ForcedLiteral // encoded as a literal although it has an inline code
+	WideLiteral   // encoded as a literal of 64 bits although 32 would do
 )
 
 // Operand returns r as an operand.

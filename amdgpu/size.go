@@ -22,14 +22,15 @@ func (t *Target) Size(in *Inst) int {
 			literal = max(literal, t.literalSize(o, spec))
 		}
 	}
-	if d.IsFixedSize() {
+	if d.IsFixedSize() && !d.IsSOPC() { // s_set_gpr_idx_on takes a literal all the same
 		return size
 	}
 	return size + literal
 }
 
 func (t *Target) literalSize(o Operand, spec *OperandSpec) int {
-	if _, exact := LiteralWord(o.Imm(), spec.Type); !exact && spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals) {
+	_, exact := LiteralWord(o.Imm(), spec.Type)
+	if (!exact || o.Is(WideLiteral)) && spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals) {
 		return 2 * wordSize
 	}
 	return wordSize

@@ -158,7 +158,13 @@ func (set *isa) support(o *opcode) int {
 	case encoded.isPseudo():
 		return supportPresent | min(o.Size/4, supportPresent-1)
 	}
-	return supportPresent | supportEncoded | max(encoded.Size, lo.Ternary(strings.HasSuffix(o.Name, "_pad_s_nop"), 8, 0))/4
+	size := max(encoded.Size, lo.Ternary(strings.HasSuffix(o.Name, "_pad_s_nop"), 8, 0))
+	if strings.Contains(o.Name, "_nsa_") {
+		// LLVM's size leaves out the bytes that name each address register after the first.
+		addresses := lo.CountBy(o.Operands, func(a operand) bool { return strings.HasPrefix(a.name, "vaddr") })
+		size += addresses - 1
+	}
+	return supportPresent | supportEncoded | (size+3)/4
 }
 
 // relationNames maps LLVM's opcode maps to siren's relations.

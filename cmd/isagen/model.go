@@ -152,7 +152,7 @@ func (m *model) pairOpcodes(set *isa) {
 			if set.readAs[encoded] == encoded && sameOperands(encoded, pseudo) {
 				set.readAs[encoded] = pseudo
 			}
-			if set.encodedAs[pseudo] == nil && sameOperands(encoded, pseudo) {
+			if known := set.encodedAs[pseudo]; (known == nil || known == pseudo) && sameOperands(encoded, pseudo) {
 				set.encodedAs[pseudo] = encoded
 			}
 		}
