@@ -48,6 +48,9 @@ type Extra struct {
 	Prefix, Suffix string
 	// Ties holds the ties that the source spells out, as it must for inline assembly.
 	Ties []Tie
+	// StrayBits are the bits in which the words that were decoded differ from the usual encoding of the instruction.
+	// They have no meaning, and are dropped when it is rewritten.
+	StrayBits [6]uint32
 }
 
 // A Tie says that two operands, given by their positions in Args, must be the same physical register.

@@ -96,7 +96,9 @@ func (p *propagation) trackSources(in *amdgpu.Inst) {
 }
 
 // isTableLoad reports whether an instruction may read one entry of the global offset table.
-func isTableLoad(in *amdgpu.Inst) bool { return in.Op == op.S_LOAD_DWORDX2_IMM }
+func isTableLoad(in *amdgpu.Inst) bool {
+	return in.Op == op.S_LOAD_DWORDX2_IMM || in.Op == op.S_LOAD_DWORDX2_SGPR && in.Arg(arg.SOffset).Reg().IsNull()
+}
 
 func (p *propagation) run() {
 	p.flowTo(0, slices.Repeat(state{{argument}}, len(p.tracked)))

@@ -30,6 +30,8 @@ type class struct {
 	Bits        int
 	Allocatable bool
 	Members     []string
+
+	files map[string]bool // whether it has members in each register file asked about
 }
 
 type processor struct {

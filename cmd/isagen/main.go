@@ -32,6 +32,7 @@ func tables() []table {
 		{"amdgpu/relations_gen.go", writeRelations},
 		{"amdgpu/registers_gen.go", writeRegisters},
 		{"amdgpu/processors_gen.go", writeProcessors},
+		{"encoding/machine/forms_gen.go", writeEncodings},
 	}
 }
 

@@ -1,0 +1,285 @@
+package machine
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// Decode returns the instruction at the start of code, and its size in bytes. The function gives the target and stores
+// the operands. A branch's target is its signed offset in words.
+//
+// A word that starts no instruction gives op.Invalid, with the word as its operand. So do fewer than four bytes.
+func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
+	d := decoder{target: f.Target, available: min(len(code)/WordSize, len(words{}))}
+	if d.available == 0 {
+		var word [WordSize]byte
+		copy(word[:], code)
+		return f.NewInst(op.Invalid, amdgpu.Imm(int64(binary.LittleEndian.Uint32(word[:])))), len(code)
+	}
+	for i := range d.available {
+		d.words[i] = binary.LittleEndian.Uint32(code[i*WordSize:])
+	}
+	list := candidatesFor(d.target, d.words[0])
+	for i := 0; list[i] != 0; i++ {
+		form := &forms[list[i]]
+		if !d.matches(form) || !d.readOperands(form) {
+			continue
+		}
+		if layouts[form.layout].isSized {
+			if form = d.bestSized(form, list[i+1:]); !d.readOperands(form) {
+				continue
+			}
+		}
+		in = f.NewInst(form.code, d.args[:d.numArgs]...)
+		if !d.isUnusual || d.keepStrayBits(&in) {
+			return in, d.size * WordSize
+		}
+	}
+	return f.NewInst(op.Invalid, amdgpu.Imm(int64(d.words[0]))), WordSize
+}
+
+type decoder struct {
+	target    *amdgpu.Target
+	words     words
+	available int // words of input
+
+	// What the last form made of them.
+	desc      *amdgpu.Desc
+	args      [maxOperands]amdgpu.Operand
+	numArgs   int
+	literalAt int
+	size      int  // in words
+	isUnusual bool // whether the operands may encode to other bits
+}
+
+func (d *decoder) matches(f *form) bool {
+	l := &layouts[f.layout]
+	if (d.words[0]^f.firstWord)&l.fixed[0] != 0 || int(l.numWords) > d.available {
+		return false
+	}
+	for i := 1; i < int(l.numWords); i++ {
+		if (d.words[i]^l.base[i])&l.fixed[i] != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// readOperands reports whether every operand has a meaning in the form.
+func (d *decoder) readOperands(f *form) bool {
+	l := &layouts[f.layout]
+	stray := (d.words[0] ^ f.firstWord) & l.ignored[0]
+	for i := 1; i < int(l.numWords); i++ {
+		stray |= (d.words[i] ^ l.base[i]) & l.ignored[i]
+	}
+	var values [maxOperands]value
+	for _, field := range l.fields() {
+		values[field.operand] |= value(uint64(d.words[field.to/32]>>(field.to%32))&field.mask()) << (field.from & 63)
+	}
+	d.desc = amdgpu.Describe(f.code)
+	specs := d.desc.Operands()
+	d.numArgs, d.literalAt, d.size = len(specs), int(l.numWords), int(l.numWords)
+	d.isUnusual = stray != 0 || !f.isUsualFor(d.target)
+	slots := slots[l.firstSlot:][:len(specs)]
+	for i := range specs {
+		o := d.operand(&slots[i], &specs[i], value(uint32(values[i]))|value(slots[i].implied))
+		if o.Kind == amdgpu.KindNone {
+			return false
+		}
+		o.Mods = amdgpu.Modifiers(values[i] >> modifierShift)
+		d.args[i] = o
+	}
+	if d.desc.IsExport() {
+		d.dropDisabledSources()
+	}
+	return true
+}
+
+// operand returns no operand if the value has no meaning.
+func (d *decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
+	switch s.kind {
+	case unsignedSlot, policySlot:
+		return amdgpu.Imm(int64(v))
+	case signedSlot:
+		unused := 64 - bits.Len32(s.kept)
+		return amdgpu.Imm(int64(v) << unused >> unused)
+	case absentSlot:
+		return amdgpu.Imm(spec.Default())
+	case repeatSlot:
+		return d.args[s.repeats].Value()
+	case literalSlot:
+		return d.literal(spec, spec.Type.Bits() == 64).Value()
+	case vccSlot:
+		return d.target.VCC().Operand()
+	case dpp8Slot:
+		if v != dpp8 && v != dpp8FetchInactive {
+			return amdgpu.Operand{}
+		}
+		return amdgpu.Imm(int64(v))
+	case sdwaResultSlot:
+		o := d.target.VCC().Operand()
+		if v&upperCodes != 0 {
+			o = d.source(spec, v&^upperCodes)
+		}
+		d.isUnusual = d.isUnusual || v != 0 && o.Reg() == d.target.VCC()
+		return o
+	case dualResultSlot:
+		v |= value(^d.args[0].Reg().Number() & 1)
+	case low128Slot:
+		if v.isVector() && v&upperCodes != 0 {
+			if spec.Class(d.target).Bits() != 16 {
+				return amdgpu.Operand{}
+			}
+			v ^= upperCodes | highHalfBit
+		}
+	}
+	return d.source(spec, v)
+}
+
+func (d *decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
+	t, code := d.target, int(v&codeMask)
+	class := spec.Class(t)
+	if v.isVector() {
+		r := amdgpu.VGPR(code, max(class.Bits()/32, 1))
+		if v&accumulatorBit != 0 {
+			r = amdgpu.AGPR(code, r.Dwords())
+		}
+		switch {
+		case v&highHalfBit != 0:
+			r = r.Sub(amdgpu.HighHalf)
+		case class.Bits() == 16:
+			r = r.Sub(amdgpu.LowHalf)
+		}
+		return r.Operand()
+	}
+	d.isUnusual = d.isUnusual || v&highHalfBit != 0
+	if constant, isInline := t.InlineValue(uint8(code), spec.Type); isInline {
+		if spec.Constants == amdgpu.LiteralOnlyConstants {
+			return amdgpu.Operand{}
+		}
+		return amdgpu.Imm(constant)
+	}
+	if isWide := code == wideLiteralCode && takesWideLiteral(t, spec); isWide || code == literalCode {
+		if !takesLiteral(t, d.desc, spec) {
+			return amdgpu.Operand{}
+		}
+		return d.literal(spec, isWide)
+	}
+	if r := scalarRegister(t, code, class); r != amdgpu.NoReg {
+		return r.Operand()
+	}
+	return amdgpu.Operand{}
+}
+
+func takesLiteral(t *amdgpu.Target, d *amdgpu.Desc, spec *amdgpu.OperandSpec) bool {
+	if d.IsVOP3() || d.IsVOP3P() {
+		return t.Has(feature.VOP3Literal) && spec.Constants != amdgpu.NoConstants && !d.IsDPP()
+	}
+	return spec.Constants >= amdgpu.LiteralConstants
+}
+
+func takesWideLiteral(t *amdgpu.Target, spec *amdgpu.OperandSpec) bool {
+	return spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals)
+}
+
+func (d *decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand {
+	end := d.literalAt + 1
+	if isWide {
+		end++
+	}
+	if end > d.available || d.size != d.literalAt && d.size != end {
+		return amdgpu.Operand{}
+	}
+	d.size = end
+	word := d.words[d.literalAt]
+	constant, flags := int64(word), amdgpu.OperandFlags(0)
+	switch {
+	case isWide:
+		constant, flags = constant|int64(d.words[d.literalAt+1])<<32, amdgpu.WideLiteral
+	case spec.Type == amdgpu.Float64:
+		constant <<= 32
+	case spec.Type.Bits() == 16 && word>>16 != 0:
+		// Assemblers extend the sign of a 16-bit integer. Other upper bits mean nothing, unless op_sel reads them.
+		if constant = int64(int16(word)); uint32(constant) != word || spec.Type != amdgpu.Int16 {
+			constant, d.isUnusual = int64(uint16(word)), true
+		}
+	}
+	if _, isInline := d.target.InlineCode(constant, spec.Type); isInline && spec.Constants != amdgpu.LiteralOnlyConstants {
+		flags |= amdgpu.ForcedLiteral
+	}
+	return amdgpu.Imm(constant).With(flags)
+}
+
+// dropDisabledSources leaves an export only the registers that it reads.
+func (d *decoder) dropDisabledSources() {
+	in := d.inst()
+	enabled, channels := in.Arg(arg.Enable).Imm(), 1
+	if in.Arg(arg.Compressed).Imm() != 0 {
+		channels = 2
+	}
+	for i, name := range [...]arg.Name{arg.Src0, arg.Src1, arg.Src2, arg.Src3} {
+		if source := &d.args[d.desc.Index(name)]; enabled>>(i*channels)&(1<<channels-1) == 0 {
+			d.isUnusual = d.isUnusual || source.Reg().Number() != 0
+			*source = amdgpu.NoReg.Operand()
+		}
+	}
+}
+
+func (d *decoder) inst() amdgpu.Inst {
+	return amdgpu.Inst{Op: d.desc.Code(), Args: d.args[:d.numArgs]}
+}
+
+// bestSized chooses, among the forms with the same bits, the one whose registers are as wide as the controls say.
+// Before GFX10 nothing encodes the width of an image's address, and it chooses the narrowest.
+func (d *decoder) bestSized(best *form, others []uint16) *form {
+	in, t := d.inst(), d.target
+	first, wantFirst, wantSecond := arg.VData, 0, 0
+	if d.desc.IsImage() {
+		wantFirst, wantSecond = t.ImageDataDwords(&in), t.ImageAddressDwords(&in)
+	} else {
+		first = arg.Src0
+		wantFirst, wantSecond = t.MatrixDwords(&in)
+	}
+	misfit := func(f *form) uint64 {
+		var haveFirst, haveSecond int
+		for _, spec := range amdgpu.Describe(f.code).Operands() {
+			if spec.Name == first {
+				haveFirst = spec.Class(t).Bits() / 32
+			} else if spec.Role == amdgpu.RoleBase || spec.Name == arg.Src1 {
+				haveSecond += spec.Class(t).Bits() / 32
+			}
+		}
+		// As unsigned numbers, too few registers are worse than too many.
+		return uint64(uint16(haveFirst-wantFirst)) + uint64(uint16(haveSecond-wantSecond))
+	}
+	least := misfit(best)
+	for i := 0; others[i] != 0 && least != 0; i++ {
+		if f := &forms[others[i]]; layouts[f.layout].isSized && d.matches(f) {
+			if distance := misfit(f); distance < least {
+				best, least = f, distance
+			}
+		}
+	}
+	return best
+}
+
+// keepStrayBits records how the words differ from the instruction's usual encoding. It fails if their length does.
+func (d *decoder) keepStrayBits(in *amdgpu.Inst) bool {
+	e := encoder{target: d.target}
+	if e.encode(in) != nil || e.size != d.size {
+		return false
+	}
+	var stray words
+	for i := range d.size {
+		stray[i] = e.words[i] ^ d.words[i]
+	}
+	if stray != (words{}) {
+		in.Extra = &amdgpu.Extra{StrayBits: stray}
+	}
+	return true
+}
