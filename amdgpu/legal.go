@@ -110,6 +110,8 @@ func (f *Function) regFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return WrongKind
 	case r.IsPhysical() && !t.HasReg(r):
 		return NoSuchRegister
+	case spec.Role == RoleDescriptor && r.IsSpecial() && !r.IsNull() && r.Bits() == class.Bits():
+		return Legal // MIR's stand-in for the scratch descriptor, until frame layout chooses its registers
 	case r == LDSDirect && class.Contains(r):
 		return d.ldsDirectFault(spec)
 	case banks != VGPRBank && banks&^t.OperandBanks(d, spec) != 0:

@@ -6,11 +6,15 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 func (c *checker) checkOpcode() bool {
-	if c.t.Supports(c.in.Op) {
+	switch code := c.in.Op; {
+	case c.t.Supports(code):
 		return true
+	case c.f.IsSSA && (code == op.V_ADD_CO_U32_e32 || code == op.V_SUB_CO_U32_e32 || code == op.V_SUBREV_CO_U32_e32):
+		return true // LLVM selects these on every target, and later takes the VOP3 encoding where it must
 	}
 	otherWave := lo.Ternary(c.t.WaveSize() == 32, 64, 32)
 	if other, err := c.t.WithWaveSize(otherWave); err == nil && other.Supports(c.in.Op) {

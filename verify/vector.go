@@ -155,7 +155,7 @@ func (c *checker) checkEarlyClobber() {
 		if spec.Role != amdgpu.RoleSource || isAccumulator && o.Reg() == result.Reg() {
 			continue
 		}
-		if result.Reg().IsPhysical() && result.Reg().Overlaps(o.Reg()) && c.clobbersEarly() {
+		if result.Reg().IsPhysical() && result.Reg().Overlaps(o.Reg()) && c.clobbersEarly(spec.Name) {
 			c.errorf(&earlyClobberRule, "the result %s overlaps %s (%s), and is partly written before that is read", result, c.place(i), o).
 				as(diag.SeverityWarning).on(o).cure("give the result registers of its own")
 			return
@@ -164,10 +164,11 @@ func (c *checker) checkEarlyClobber() {
 }
 
 // clobbersEarly reports whether the target needs what the descriptor says of an opcode that several targets share.
-func (c *checker) clobbersEarly() bool {
+func (c *checker) clobbersEarly(source arg.Name) bool {
 	switch c.d.Base() {
 	case op.V_MAD_U64_U32_e64, op.V_MAD_I64_I32_e64:
-		return c.t.Has(feature.MadIntraFwdBug)
+		// A compiler may leave half of the addend undefined, and then overlaps that half freely.
+		return c.t.Has(feature.MadIntraFwdBug) && source != arg.Src2
 	case op.V_INTERP_P1_F32_16bank:
 		return c.t.Has(feature.Ldsbankcount16)
 	}
