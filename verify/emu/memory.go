@@ -1,0 +1,200 @@
+package emu
+
+import (
+	"fmt"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+const (
+	dwordBytes  = 4
+	addressMask = 1<<48 - 1
+)
+
+// A Space is a kind of memory.
+type Space uint8
+
+// The spaces.
+const (
+	Global  Space = iota
+	LDS           // shared by the lanes
+	Scratch       // each lane's own
+	// opaque holds what has a layout that is not modelled, such as images and exports, under a hash of its operands.
+	opaque
+)
+
+func (s Space) String() string {
+	return [...]string{"global memory", "LDS", "scratch memory", "an image, formatted buffer, export or message"}[min(s, opaque)]
+}
+
+// A location is a byte of memory: its space, then its lane, then its address.
+type location uint64
+
+const laneShift, spaceShift = 48, 56
+
+func (s Space) at(lane int, address uint64) location {
+	if s == LDS || s == Scratch {
+		address &= ones(32)
+	}
+	if s != Scratch {
+		lane = 0
+	}
+	return location(s)<<spaceShift | location(lane%maxLanes)<<laneShift | location(address&addressMask)
+}
+
+func (l location) space() Space    { return Space(l >> spaceShift) }
+func (l location) lane() int       { return int(l >> laneShift % maxLanes) }
+func (l location) address() uint64 { return uint64(l & addressMask) }
+
+func (l location) plus(bytes int) location { return l.space().at(l.lane(), l.address()+uint64(bytes)) }
+
+func (l location) String() string {
+	if l.space() == opaque {
+		return l.space().String()
+	}
+	return fmt.Sprintf("%v at %#x", l.space(), l.address())
+}
+
+// flat returns where a generic address leads.
+func flat(lane int, address uint64) location {
+	switch address & addressMask >> 32 {
+	case sharedAperture:
+		return LDS.at(lane, address)
+	case privateAperture:
+		return Scratch.at(lane, address)
+	}
+	return Global.at(lane, address)
+}
+
+func (w *Wave) word(aligned location) uint32 {
+	if value, isWritten := w.memory[aligned]; isWritten {
+		return value
+	}
+	return w.inputs.word(mix(uint64(aligned), 0), 0)
+}
+
+// load reads up to four bytes, at any alignment.
+func (w *Wave) load(at location, bytes int) uint32 {
+	skew := int(at % dwordBytes)
+	value := uint64(w.word(at - location(skew)))
+	if skew+bytes > dwordBytes {
+		value |= uint64(w.word(at.plus(dwordBytes-skew))) << 32
+	}
+	return uint32(value >> (8 * skew) & ones(8*bytes))
+}
+
+func (w *Wave) store(at location, bytes int, value uint32) {
+	skew := int(at % dwordBytes)
+	aligned, data, changed := at-location(skew), uint64(value)<<(8*skew), ones(8*bytes)<<(8*skew)
+	for ; changed != 0; aligned, data, changed = aligned.plus(dwordBytes), data>>32, changed>>32 {
+		w.memory[aligned] = w.word(aligned)&^uint32(changed) | uint32(data&changed)
+	}
+}
+
+// addresses holds where each lane's access starts.
+type addresses struct {
+	lanes   [maxLanes]location
+	perLane bool
+}
+
+// An addressing works out an instruction's addresses.
+type addressing func(*Wave, *amdgpu.Inst, *addresses)
+
+func (a *addresses) set(locate func(lane int) location, inputs ...*vector) {
+	for _, v := range inputs {
+		a.perLane = a.perLane || v.perLane
+	}
+	for lane := range a.lanes {
+		a.lanes[lane] = locate(lane)
+		a.perLane = a.perLane || a.lanes[lane].space() == Scratch
+	}
+}
+
+// scalarAddress serves scalar loads and stores, through a pointer or a descriptor.
+func (w *Wave) scalarAddress(in *amdgpu.Inst, a *addresses) {
+	base, dynamic := w.read(in.Arg(arg.SBase), &w.sources[0]), w.read(in.Arg(arg.SOffset), &w.sources[1])
+	offset, reach := w.constant(in.Arg(arg.Offset)), allLanes
+	if w.f.Target.Generation() <= 7 {
+		offset *= dwordBytes
+	}
+	if in.Desc().IsScalarBuffer() {
+		reach = ones(32)
+	}
+	a.set(func(lane int) location {
+		return flat(lane, base.lanes[lane]+(dynamic.lanes[lane]&ones(32)+offset)&reach)
+	}, base, dynamic)
+}
+
+// bufferAddress uses a descriptor's base and stride. It checks no range, and knows no swizzle.
+func bufferAddress(hasIndex, hasOffset, isAddr64 bool) addressing {
+	const strideShift, strideBits = 48, 14
+	return func(w *Wave, in *amdgpu.Inst, a *addresses) {
+		descriptor, own := w.read(in.Arg(arg.SRsrc), &w.sources[0]), w.read(in.Arg(arg.VAddr), &w.sources[1])
+		shared, fixed := w.read(in.Arg(arg.SOffset), &w.sources[2]), w.constant(in.Arg(arg.Offset))
+		a.set(func(lane int) location {
+			base, offset, operand := descriptor.lanes[lane], shared.lanes[lane]+fixed, own.lanes[lane]
+			if hasIndex {
+				base, operand = base+base>>strideShift&ones(strideBits)*(operand&ones(32)), operand>>32
+			}
+			if hasOffset {
+				offset += operand
+			} else if isAddr64 {
+				base += operand
+			}
+			return flat(lane, base+offset&ones(32))
+		})
+	}
+}
+
+func (w *Wave) flatAddress(in *amdgpu.Inst, a *addresses) {
+	shared, own := w.read(in.Arg(arg.SAddr), &w.sources[0]), w.read(in.Arg(arg.VAddr), &w.sources[1])
+	offset, isScratch := w.constant(in.Arg(arg.Offset)), in.Desc().IsScratch() || in.Desc().IsSpill()
+	a.set(func(lane int) location {
+		if isScratch {
+			return Scratch.at(lane, shared.lanes[lane]+own.lanes[lane]+offset)
+		}
+		return flat(lane, shared.lanes[lane]+own.lanes[lane]+offset)
+	})
+}
+
+// ldsAddress serves an access whose offset operand counts in units of some bytes.
+func ldsAddress(offsetName arg.Name, unit int) addressing {
+	return func(w *Wave, in *amdgpu.Inst, a *addresses) {
+		if in.Arg(arg.GDS).Imm() != 0 {
+			w.fail(ErrUnsupported)
+		}
+		own, offset := w.read(in.Arg(arg.Addr), &w.sources[0]), w.constant(in.Arg(offsetName))*uint64(unit)
+		a.set(func(lane int) location { return LDS.at(lane, own.lanes[lane]+offset) })
+	}
+}
+
+// opaqueAddress hashes all that says where an access goes, so that any change to it shows.
+func (w *Wave) opaqueAddress(in *amdgpu.Inst, a *addresses) {
+	var hashes vector
+	absorb := func(v *vector) {
+		hashes.perLane = hashes.perLane || v.perLane
+		for lane, value := range &v.lanes {
+			hashes.lanes[lane] = mix(hashes.lanes[lane], value&ones(32))
+		}
+	}
+	for i, spec := range in.Desc().Operands() {
+		if spec.Role == amdgpu.RoleResult || spec.Role == amdgpu.RolePreserved || spec.Role == amdgpu.RoleData {
+			continue
+		}
+		if !in.Args[i].IsReg() {
+			absorb(w.read(in.Args[i], &w.result))
+		}
+		for p, j := w.place(in.Args[i]), 0; j < p.dwords(); j++ {
+			absorb(p.dword(j).load(&w.result))
+		}
+		if in.Args[i].Reg().IsNull() {
+			absorb(w.result.fill(0))
+		}
+	}
+	if base := in.Desc().Base(); base == op.S_SENDMSG && w.f.Target.Generation() < 11 {
+		absorb(w.read(amdgpu.M0.Operand(), &w.result))
+	}
+	a.set(func(lane int) location { return opaque.at(lane, hashes.lanes[lane]&^(dwordBytes-1)) }, &hashes)
+}

@@ -1,0 +1,120 @@
+package emu
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// A result is 32 bits that can be observed once a wave is over.
+type result struct {
+	name  fmt.Stringer
+	lanes uint64
+	// Either a register, which is found in each wave, or memory.
+	register func(*Wave) place
+	memory   location
+}
+
+func (r result) read(w *Wave, lane int) uint32 {
+	if r.register == nil {
+		return w.word(r.memory)
+	}
+	p := r.register(w)
+	if p.bits == 0 {
+		return 0
+	}
+	return p.cells[p.offset/32].lanes[lane] >> (p.offset % 32) & uint32(ones(p.bits))
+}
+
+func (r result) shownLane(before, after *Wave, lane int) int {
+	isPerLane := func(w *Wave) bool { return r.register(w).load(&w.result).perLane }
+	switch {
+	case r.register == nil && r.memory.space() == Scratch:
+		return r.memory.lane()
+	case r.register != nil && (isPerLane(before) || isPerLane(after)):
+		return lane
+	}
+	return none
+}
+
+// results yields what two finished waves should agree on.
+func results(before, after *Wave, ignored []amdgpu.Reg) iter.Seq[result] {
+	return func(yield func(result) bool) {
+		for _, r := range slices.Concat(listedResults(before), physicalResults(before, after, ignored)) {
+			if !yield(r) {
+				return
+			}
+		}
+		written := slices.AppendSeq(slices.Collect(maps.Keys(before.memory)), maps.Keys(after.memory))
+		slices.Sort(written)
+		for _, at := range slices.Compact(written) {
+			if !yield(result{name: at, lanes: 1, memory: at}) {
+				return
+			}
+		}
+	}
+}
+
+// returned returns the implicit operands of the instruction that ended the wave.
+func (w *Wave) returned() []amdgpu.Operand {
+	if w.next != ended {
+		return nil
+	}
+	return w.last.Args[len(w.last.Desc().Operands()):]
+}
+
+// listedResults goes by position, since a rewrite may rename virtual registers.
+func listedResults(before *Wave) (listed []result) {
+	for position, o := range before.returned() {
+		for i := range before.place(o).dwords() {
+			listed = append(listed, result{name: dwordName{o, i, before.f.Bits(o) > 32}, lanes: before.exec, register: func(w *Wave) place {
+				if returned := w.returned(); position < len(returned) {
+					return w.place(returned[position]).dword(i)
+				}
+				return place{}
+			}})
+		}
+	}
+	return listed
+}
+
+type dwordName struct {
+	operand amdgpu.Operand
+	dword   int
+	isPart  bool
+}
+
+func (n dwordName) String() string {
+	if n.isPart {
+		return n.operand.Part(amdgpu.Dwords(n.dword, 1)).String()
+	}
+	return n.operand.String()
+}
+
+func physicalResults(before, after *Wave, ignored []amdgpu.Reg) (physical []result) {
+	registers := []amdgpu.Reg{amdgpu.EXECLo, amdgpu.EXECHi}
+	switch hasEnded := before.next == ended; {
+	case before.f.NumVirtuals() > 0 && !hasEnded:
+		registers = slices.DeleteFunc(slices.Collect(maps.Keys(before.physical)), func(r amdgpu.Reg) bool {
+			return r == amdgpu.SCC || amdgpu.VCC.Contains(r) // before allocation, any rewrite may use them
+		})
+	case before.f.NumVirtuals() == 0 && (!hasEnded || before.last.Op != op.S_ENDPGM):
+		registers = slices.AppendSeq(slices.Collect(maps.Keys(before.physical)), maps.Keys(after.physical))
+	}
+	slices.Sort(registers)
+	for _, r := range slices.Compact(registers) {
+		if slices.ContainsFunc(ignored, r.Overlaps) {
+			continue
+		}
+		lanes := before.laneMask
+		if r.Bank() == amdgpu.ScalarBank && !before.physicalCell(r).perLane && !after.physicalCell(r).perLane {
+			lanes = 1
+		}
+		physical = append(physical, result{name: r, lanes: lanes, register: func(w *Wave) place { return w.place(r.Operand()) }})
+	}
+	return physical
+}
