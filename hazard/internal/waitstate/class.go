@@ -152,7 +152,7 @@ func classifyVALU(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
 		return classifyMFMA(t, in, d)
 	}
 	c := dpp.when(d.IsDPP()) | compare.when(d.IsCompare()) | transcendental.when(d.IsTranscendental()) |
-		dot.when(d.IsDOT()) | interpolation.when(d.IsVINTRP()) | classifyOperation(d.Base())
+		dot.when(d.IsDOT() || d.IsDPP() && amdgpu.Describe(d.Base()).IsDOT()) | interpolation.when(d.IsVINTRP()) | classifyOperation(d.Base())
 	if d.IsSDWA() || d.HasVOP3OpSel() || d.IsVOP3P() {
 		c |= classifyResult(in, d)
 	}
@@ -213,10 +213,10 @@ func classifyResult(in *amdgpu.Inst, d *amdgpu.Desc) class {
 	switch d.Base() {
 	case op.V_FMA_MIXLO_F16, op.V_FMA_MIXHI_F16:
 		return mixResult | shiftedResult.when(high)
-	case op.V_CVT_SCALEF32_PK_FP4_F32_e64, op.V_CVT_SCALEF32_PK_FP4_F16_e64, op.V_CVT_SCALEF32_PK_FP4_BF16_e64,
-		op.V_CVT_SCALEF32_SR_PK_FP4_F32_e64, op.V_CVT_SCALEF32_SR_PK_FP4_F16_e64, op.V_CVT_SCALEF32_SR_PK_FP4_BF16_e64:
+	case op.V_CVT_SCALEF32_SR_PK_FP4_F32_e64, op.V_CVT_SCALEF32_SR_PK_FP4_F16_e64, op.V_CVT_SCALEF32_SR_PK_FP4_BF16_e64:
 		return shiftedResult | keepsRest
 	case op.V_CVT_SR_FP8_F32_e64, op.V_CVT_SR_BF8_F32_e64,
+		op.V_CVT_SCALEF32_PK_FP4_F32_e64, op.V_CVT_SCALEF32_PK_FP4_F16_e64, op.V_CVT_SCALEF32_PK_FP4_BF16_e64,
 		op.V_CVT_SCALEF32_SR_FP8_F32_e64, op.V_CVT_SCALEF32_SR_FP8_F16_e64, op.V_CVT_SCALEF32_SR_FP8_BF16_e64,
 		op.V_CVT_SCALEF32_SR_BF8_F32_e64, op.V_CVT_SCALEF32_SR_BF8_F16_e64, op.V_CVT_SCALEF32_SR_BF8_BF16_e64:
 		// The third source's op_sel is the low bit of the result's byte number.

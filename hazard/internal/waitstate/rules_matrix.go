@@ -43,6 +43,9 @@ func perTiming(rowsOf func(t matrixTiming, produces side) []row) []row {
 	return rows
 }
 
+// usesM0 is the memory instructions for which LLVM 22, having checked M0, forgets gfx908's matrix rules.
+const usesM0 = message | addThreadID | ldsTransfer
+
 func accumulates(c class) side { return c.reads(vectors).as(src2) }
 
 func multiplies(c class) side { return c.reads(vectors).as(namedReads &^ src2) }
@@ -154,7 +157,8 @@ func matrixRules() []*rule {
 		why:     "The hardware omits its own wait between a vector write and a memory read when certain matrix instructions lie between.",
 		example: example{"gfx90a", "v_mov_b32 v1, 0\n" + dgemmFirst, 1, "global_store_dword v[2:3], v1, off"},
 		rows: []row{
-			established(gfx908, valu.writes(vgprs).except(accRead), (vmem | ds).reads(vgprs), 2).withBetween(accRead | accWrite),
+			established(gfx908, valu.writes(vgprs), (vmem | ds).reads(vgprs).except(usesM0), 2).withBetween(accRead | accWrite),
+			documented(gfx908, valu.writes(vgprs), usesM0.reads(vgprs), 2).withBetween(accRead | accWrite),
 			established(gfx90a, valu.writes(vectors), (vmem | ds).reads(vectors), 2).withBetween(dgemm),
 		},
 	}}
@@ -175,6 +179,9 @@ func accumulatorRules() []*rule {
 		id: "accvgpr-read", subject: "VGPR written by v_accvgpr_read read by a memory instruction", source: fromLLVM,
 		why:     "Memory instructions do not wait for a move out of an AGPR.",
 		example: example{"gfx908", "v_accvgpr_read_b32 v1, a0", 2, "global_store_dword v[2:3], v1, off"},
-		rows:    []row{established(gfx908, accRead.writes(vgprs), (vmem | ds).reads(vgprs), 2)},
+		rows: []row{
+			established(gfx908, accRead.writes(vgprs), (vmem | ds).reads(vgprs).except(usesM0), 2),
+			documented(gfx908, accRead.writes(vgprs), usesM0.reads(vgprs), 2),
+		},
 	}}
 }
