@@ -56,7 +56,7 @@ func (f *Function) PlaceFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	case o.IsReg():
 		return f.regFault(d, spec, o)
 	}
-	return f.Target.constantFault(d, spec, o)
+	return f.constantFault(d, spec, o)
 }
 
 // OperandBanks returns the banks whose registers may stand in one of an opcode's places.
@@ -112,7 +112,9 @@ func (f *Function) regFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return NoSuchRegister
 	case spec.Role == RoleDescriptor && r.IsSpecial() && !r.IsNull() && r.Bits() == class.Bits():
 		return Legal // MIR's stand-in for the scratch descriptor, until frame layout chooses its registers
-	case r == LDSDirect && class.Contains(r):
+	case r == Null && class.Bits() > 64 && class.Contains(Null.Resize(class.Bits()/32)):
+		return Legal
+	case r == LDSDirect && (class.Contains(r) || d.code == op.V_WRITELANE_B32 && t.Generation() <= 7):
 		return d.ldsDirectFault(spec)
 	case banks != VGPRBank && banks&^t.OperandBanks(d, spec) != 0:
 		return WrongBank
@@ -183,8 +185,12 @@ func (d *Desc) ldsDirectFault(spec *OperandSpec) Fault {
 	return Legal
 }
 
-func (t *Target) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
+func (f *Function) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
+	t := f.Target
 	constants := t.OperandConstants(d, spec)
+	if constants == InlineConstants && !f.IsMIR && d.isMixedPrecision() && t.Has(feature.VOP3Literal) {
+		constants = LiteralConstants // only LLVM's compiler forbids these
+	}
 	switch {
 	case o.Kind == KindStackSlot && spec.Role != RoleResult && spec.Constants != InlineConstants:
 		return Legal // it becomes a register or a constant, whichever suits, when the frame is laid out
@@ -199,4 +205,8 @@ func (t *Target) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return LiteralRange
 	}
 	return Legal
+}
+
+func (d *Desc) isMixedPrecision() bool {
+	return !d.IsDPP() && d.Has(arg.OpSelHi) && strings.Contains(d.code.String(), "_MIX")
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
@@ -112,7 +114,8 @@ func (c *checker) checkDPP() {
 			cure("use another pattern, or move the data with ds_bpermute_b32")
 	case !c.t.Encodes(c.in.Op) || !c.hasWideVectorOperand():
 	case !c.t.Has(feature.DPP64bit):
-		c.errorf(&dppRule, "%s has no DPP for 64-bit operands", c.t.Processor()).cure("move each half with v_mov_b32_dpp first")
+		c.errorf(&dppRule, "%s has no DPP for 64-bit operands", c.t.Processor()).
+			as(diag.SeverityWarning).cure("move each half with v_mov_b32_dpp first")
 	case dppPatterns[i].first != firstRowBroadcast:
 		c.errorf(&dppRule, "a 64-bit operation cannot use %s, only a broadcast within rows", dppPatterns[i].name).
 			cure("use row_newbcast, or move each half with v_mov_b32_dpp first")
@@ -204,11 +207,14 @@ func (c *checker) checkMFMA() {
 	// Up to this width, the whole accumulator is read before any of the result is written.
 	const readAtOnceBits = 128
 	result, accumulator := c.in.Arg(arg.VDst).Reg(), c.in.Arg(arg.Src2).Reg()
+	hasFormats := c.t.Has(feature.GFX950Insts) && strings.Contains(c.in.Op.String(), "_F8F6F4")
 	if result.Bits() > readAtOnceBits && result != accumulator && result.Overlaps(accumulator) {
+		// LLVM's assembler lets the forms with formats pass.
 		c.errorf(&mfmaRule, "the accumulator %s partly overlaps the result %s", accumulator, result).on(accumulator.Operand()).
+			as(lo.Ternary(hasFormats, diag.SeverityWarning, diag.SeverityError)).
 			cure("use the same registers for both, or keep them apart")
 	}
-	if strings.Contains(c.in.Op.String(), "_F8F6F4") {
+	if hasFormats {
 		c.checkMatrixFormat(arg.Src0, arg.CBSZ)
 		c.checkMatrixFormat(arg.Src1, arg.BLGP)
 	}
