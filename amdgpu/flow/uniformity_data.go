@@ -185,7 +185,7 @@ func (a *divergence) write(s *step, o amdgpu.Operand, isSecond bool) {
 		if cause := laneDependence(d); cause != "" {
 			a.assert(v.is(perLane), s.in, cause)
 		}
-	case d.IsVALU() && (d.IsCompare() || isSecond), d.Code() == op.COPY && len(s.in.Args) > 1 && a.f.Bits(s.in.Args[1]) == 1:
+	case d.IsVALU() && (d.Has(arg.SDst) || isSecond), d.Code() == op.COPY && len(s.in.Args) > 1 && a.f.Bits(s.in.Args[1]) == 1:
 		a.follow(s, v.is(uneven))
 		if cause := laneDependence(d); cause != "" {
 			a.assert(v.is(uneven), s.in, cause)

@@ -44,7 +44,7 @@ func decodeALU(d *amdgpu.Desc) handler {
 func (form *aluForm) findOperands() {
 	for i, spec := range form.d.Operands() {
 		switch {
-		case spec.Role == amdgpu.RoleResult && (i > 0 || form.d.IsCompare()):
+		case spec.Role == amdgpu.RoleResult && (i > 0 || spec.Name == arg.SDst && form.d.IsVALU()):
 			form.flagOutput = i
 		case spec.Role == amdgpu.RoleResult:
 			form.output = i

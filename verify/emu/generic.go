@@ -96,6 +96,9 @@ func (w *Wave) runRegSequence(in *amdgpu.Inst) {
 }
 
 func (w *Wave) copyOperand(to place, from amdgpu.Operand) {
+	if value, isConstant := w.constants[from.Value()]; isConstant && !to.isVector {
+		from = value
+	}
 	if w.f.Bits(from) > 32 || w.f.Banks(from)&amdgpu.VectorBanks != 0 {
 		w.copy(to, w.place(from))
 	} else {

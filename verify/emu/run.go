@@ -21,6 +21,9 @@ type program struct {
 	handlers handlers
 	blocks   []blockPlan
 	position map[amdgpu.BlockID]int
+	// constants holds the vector registers that are only ever a constant. Instruction selection copies them to lane
+	// masks, whose bits matter in inactive lanes too.
+	constants map[amdgpu.Operand]amdgpu.Operand
 }
 
 type blockPlan struct {
@@ -35,6 +38,7 @@ func newProgram(f *amdgpu.Function, h handlers) *program {
 	p := &program{
 		f: f, size: f.Target.WaveSize(), laneMask: ones(f.Target.WaveSize()), handlers: h,
 		blocks: make([]blockPlan, len(f.Blocks)), position: map[amdgpu.BlockID]int{},
+		constants: map[amdgpu.Operand]amdgpu.Operand{},
 	}
 	for i, b := range f.Blocks {
 		p.position[b.ID] = i
@@ -51,6 +55,10 @@ func (p *program) plan(b *blockPlan, in *amdgpu.Inst) {
 	switch {
 	case in.Op == op.SI_ELSE && len(in.Args) > 1:
 		b.orElse = in
+	case (in.Op == op.V_MOV_B32_e32 || in.Op == op.V_MOV_B64_PSEUDO) && p.f.IsSSA && len(in.Args) > 1:
+		if in.Args[0].Reg().IsVirtual() && in.Args[1].IsImm() {
+			p.constants[in.Args[0].Value()] = in.Args[1]
+		}
 	case in.Op == op.PHI && len(in.Args) > 0:
 		b.phis = append(b.phis, in.Args[0])
 		for i := 1; i+1 < len(in.Args); i += 2 {
