@@ -75,16 +75,18 @@ func (t *Target) OperandBanks(d *Desc, spec *OperandSpec) Bank {
 }
 
 // OperandConstants returns the constants that may stand in one of an opcode's places.
-// The encoding can allow fewer than the place's own Constants.
-func (t *Target) OperandConstants(d *Desc, spec *OperandSpec) Constants {
-	switch {
-	case spec.Role == RoleResult, t.takesOnlyVGPRs(d, spec),
+// They can differ from the place's own Constants by encoding, and LLVM's compiler allows fewer than its assembler.
+func (f *Function) OperandConstants(d *Desc, spec *OperandSpec) Constants {
+	switch t := f.Target; {
+	case spec.Role == RoleResult, t.takesOnlyVGPRs(d, spec), d.IsSDWA() && f.IsMIR,
 		d.IsMFMA() && spec.Name == arg.Src2 && t.Has(feature.MFMAInlineLiteralBug):
 		return NoConstants
 	case spec.Type == Float16 && d.IsVOP3() && !t.Has(feature.With16BitInsts):
 		return NoConstants // the inline floats have no 16-bit form yet
 	case spec.Constants == LiteralConstants && (d.IsVOP3() || d.IsVOP3P()) && !t.Has(feature.VOP3Literal):
 		return InlineConstants
+	case spec.Constants == InlineConstants && !f.IsMIR && t.Has(feature.VOP3Literal) && d.isMixedPrecision():
+		return LiteralConstants
 	}
 	return spec.Constants
 }
@@ -186,11 +188,7 @@ func (d *Desc) ldsDirectFault(spec *OperandSpec) Fault {
 }
 
 func (f *Function) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
-	t := f.Target
-	constants := t.OperandConstants(d, spec)
-	if constants == InlineConstants && !f.IsMIR && d.isMixedPrecision() && t.Has(feature.VOP3Literal) {
-		constants = LiteralConstants // only LLVM's compiler forbids these
-	}
+	t, constants := f.Target, f.OperandConstants(d, spec)
 	switch {
 	case o.Kind == KindStackSlot && spec.Role != RoleResult && spec.Constants != InlineConstants:
 		return Legal // it becomes a register or a constant, whichever suits, when the frame is laid out

@@ -52,6 +52,9 @@ var imageDimensions = [...]imageDimension{
 }
 
 func (c *checker) checkImage() {
+	if c.f.IsMIR && (c.d.MayLoad() || c.d.MayStore()) && len(c.in.Memory()) == 0 {
+		c.errorf(&imageRule, "LLVM requires a memory operand on an image instruction").cure("add one, such as `:: (load (s128))`")
+	}
 	if !c.d.Has(arg.DMask) {
 		return // ray tracing and tensor operations have an opcode for each shape
 	}

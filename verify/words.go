@@ -21,7 +21,7 @@ func (c *checker) place(i int) string {
 // accepted says what may stand in a place: "a VGPR, an SGPR or an inline constant".
 func (c *checker) accepted(spec *amdgpu.OperandSpec) string {
 	kinds := bankNames(c.t.OperandBanks(c.d, spec))
-	switch c.t.OperandConstants(c.d, spec) {
+	switch c.f.OperandConstants(c.d, spec) {
 	case amdgpu.InlineConstants:
 		kinds = append(kinds, "an inline constant")
 	case amdgpu.LiteralConstants, amdgpu.LiteralOnlyConstants:
