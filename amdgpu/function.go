@@ -26,6 +26,7 @@ type Function struct {
 	classes   []RegClass // of each virtual register
 	symbols   []Symbol
 	arena     []Operand
+	outgrown  int // how many operands lie in earlier arenas
 	nextBlock BlockID
 }
 

@@ -1,6 +1,8 @@
 package amdgpu
 
 import (
+	"slices"
+
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -12,6 +14,7 @@ const minArena, maxArena = 64, 8192
 // It marks the descriptor's results as Def.
 func (f *Function) NewInst(code op.Code, args ...Operand) Inst {
 	if cap(f.arena)-len(f.arena) < len(args) {
+		f.outgrown += len(f.arena)
 		f.arena = make([]Operand, 0, max(len(args), min(max(2*cap(f.arena), minArena), maxArena)))
 	}
 	start := len(f.arena)
@@ -21,6 +24,15 @@ func (f *Function) NewInst(code op.Code, args ...Operand) Inst {
 		stored[i].Flags |= Def
 	}
 	return Inst{Op: code, Args: stored}
+}
+
+// Reset empties the function. It keeps room for as many operands as it had, so its old instructions must not be used again.
+func (f *Function) Reset() {
+	arena := f.arena[:0]
+	if f.outgrown > 0 {
+		arena = slices.Grow(arena, f.outgrown+cap(arena))
+	}
+	*f = Function{arena: arena}
 }
 
 // Build returns an instruction from the operands that matter, in the descriptor's order.

@@ -293,6 +293,8 @@ func (p *propagation) read(i int, o amdgpu.Operand, s state) contents {
 	switch {
 	case o.IsImm() && p.Insts[i].Desc().IsSOPK():
 		return contents{constant | content(uint32(int16(o.Imm())))}
+	case o.IsImm() && o.Imm() == 0 && o.Is(amdgpu.ForcedLiteral):
+		return contents{otherAddress} // the place of a relocation, as the listing of an object file shows it
 	case o.IsImm():
 		return contents{constant | content(uint32(o.Imm()))}
 	case o.Kind == amdgpu.KindSymbol:

@@ -8,8 +8,10 @@ import (
 // WordSize is the size in bytes of the words that instructions are made of.
 const WordSize = 4
 
-// words holds the longest instruction, with its literal.
-type words [6]uint32
+// MaxSize is the size in bytes of the longest instruction, with its literal.
+const MaxSize = 6 * WordSize
+
+type words [MaxSize / WordSize]uint32
 
 // A form is one way to encode an opcode. Forms are sorted by opcode, and firstForms says where each opcode's start.
 type form struct {

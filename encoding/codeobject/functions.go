@@ -1,0 +1,125 @@
+package codeobject
+
+import (
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/internal/disasm"
+	"github.com/siren/siren/encoding/machine"
+)
+
+// kernelSymbol is the type of a kernel's symbol in version 2.
+const kernelSymbol = elf.STT_LOOS
+
+func (o *Object) findFunctions() error {
+	descriptors := map[string]*resources{}
+	for i := range o.symbols {
+		if kernel, ok := strings.CutSuffix(o.symbols[i].Name, ".kd"); ok && o.sectionOf(&o.symbols[i]) != nil {
+			descriptor, err := o.contentOf(&o.symbols[i], descriptorSize)
+			if err != nil {
+				return err
+			}
+			descriptors[kernel] = descriptorResources(descriptor)
+		}
+	}
+	marks := map[*elf.Section][]*elf.Symbol{}
+	for i := range o.symbols {
+		s := &o.symbols[i]
+		kind := elf.ST_TYPE(s.Info)
+		isMark := kind == elf.STT_FUNC || kind == kernelSymbol || kind == elf.STT_OBJECT || descriptors[s.Name] != nil
+		if section := o.sectionOf(s); isMark && section != nil && isCode(section) {
+			if !fits(s.Value-section.Addr, s.Size, section.Size) {
+				return outsideError(s)
+			}
+			marks[section] = append(marks[section], s)
+		}
+	}
+	sections := slices.DeleteFunc(slices.Clone(o.file.Sections), func(s *elf.Section) bool { return !isCode(s) || s.Size == 0 })
+	slices.SortFunc(sections, func(a, b *elf.Section) int { return cmp.Compare(a.Offset, b.Offset) })
+	for i, section := range sections {
+		if i > 0 && section.Offset < sections[i-1].Offset+sections[i-1].Size {
+			return fmt.Errorf("inconsistent code object: section %q overlaps another", section.Name)
+		}
+		if err := o.divide(section, marks[section], descriptors); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// divide splits a section at its symbols for functions and data. One of size 0 reaches to the next.
+func (o *Object) divide(section *elf.Section, marks []*elf.Symbol, descriptors map[string]*resources) error {
+	isKernel := func(s *elf.Symbol) int { return lo.Ternary(descriptors[s.Name] != nil, 1, 0) }
+	slices.SortStableFunc(marks, func(a, b *elf.Symbol) int {
+		return cmp.Or(cmp.Compare(a.Value, b.Value), isKernel(b)-isKernel(a), cmp.Compare(b.Size, a.Size))
+	})
+	marks = slices.CompactFunc(marks, func(a, b *elf.Symbol) bool { return a.Value == b.Value })
+	offsetOf := func(i int) uint64 {
+		if i == len(marks) {
+			return section.Offset + section.Size
+		}
+		return section.Offset + marks[i].Value - section.Addr
+	}
+	done := section.Offset
+	for i, s := range marks {
+		e := extent{name: s.Name, section: section, start: offsetOf(i), end: offsetOf(i + 1), resources: descriptors[s.Name]}
+		if s.Size > 0 {
+			e.end = min(e.end, e.start+s.Size)
+		}
+		if err := errors.Join(o.addUnnamed(section, done, e.start), o.addFunction(e, s)); err != nil {
+			return err
+		}
+		done = e.end
+	}
+	return o.addUnnamed(section, done, offsetOf(len(marks)))
+}
+
+func (o *Object) addFunction(e extent, s *elf.Symbol) error {
+	switch kind := elf.ST_TYPE(s.Info); {
+	case kind == elf.STT_OBJECT && e.resources == nil:
+		return nil
+	case kind == kernelSymbol:
+		header, err := o.contentOf(s, headerSize)
+		if err != nil {
+			return err
+		}
+		entry := binary.LittleEndian.Uint64(header[entryOffset:])
+		if entry < headerSize || entry > e.end-e.start {
+			return fmt.Errorf("inconsistent code object: the header of kernel %q does not lead to its code", s.Name)
+		}
+		e.start, e.resources, e.kind = e.start+entry, headerResources(header), amdgpu.Kernel
+	case e.resources != nil:
+		e.kind = amdgpu.Kernel
+	case strings.HasPrefix(s.Name, "_amdgpu_") && strings.HasSuffix(s.Name, "_main"): // as PAL names its stages
+		e.kind = amdgpu.Shader
+	default:
+		e.kind = amdgpu.Callable
+	}
+	if e.start < e.end {
+		o.functions = append(o.functions, e)
+	}
+	return nil
+}
+
+// addUnnamed adds code that no symbol covers, as in a stripped object, unless it is only padding.
+func (o *Object) addUnnamed(section *elf.Section, start, end uint64) error {
+	if start == end {
+		return nil
+	}
+	code := make([]byte, end-start)
+	if _, err := o.data.ReadAt(code, int64(start)); err != nil {
+		return err
+	}
+	if disasm.Unpadded(code) >= machine.WordSize || uint64(len(code)) == section.Size {
+		o.functions = append(o.functions, extent{name: section.Name, section: section, start: start, end: end})
+	}
+	return nil
+}

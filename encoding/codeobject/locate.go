@@ -1,0 +1,113 @@
+package codeobject
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"debug/elf"
+	"encoding/binary"
+	"slices"
+	"sort"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/machine"
+)
+
+// Locate returns the address and the text of an instruction and, if the object has debug information, its source line.
+func (o *Object) Locate(pos diag.Pos) diag.Location {
+	l, offset := diag.Location{File: o.name}, uint64(pos)
+	i := sort.Search(len(o.functions), func(i int) bool { return o.functions[i].end > offset })
+	if i == len(o.functions) || offset < o.functions[i].start {
+		return l
+	}
+	e := &o.functions[i]
+	l.Address, l.HasAddress = e.address(offset), true
+	code := make([]byte, min(machine.MaxSize, e.end-offset))
+	if _, err := o.data.ReadAt(code, int64(offset)); err == nil {
+		f := &amdgpu.Function{Target: o.targetOf(e)}
+		in, _ := machine.Decode(f, code)
+		l.Text = in.String()
+	}
+	lines, address := o.lines(), o.debugAddress(e.section, l.Address)
+	if i := sort.Search(len(lines), func(i int) bool { return lines[i].address > address }); i > 0 && lines[i-1].line > 0 {
+		l.DebugFile, l.Line, l.Column = lines[i-1].file.Name, lines[i-1].line, lines[i-1].column
+	}
+	return l
+}
+
+// debugAddress tells apart the sections of code in a relocatable object, which all start at 0.
+func (o *Object) debugAddress(section *elf.Section, address uint64) uint64 {
+	if o.file.Type == elf.ET_REL && section != nil && isCode(section) {
+		return section.Offset + address
+	}
+	return address
+}
+
+// A sourceLine holds from its address to the next one's. Line 0 is no line.
+type sourceLine struct {
+	address      uint64
+	file         *dwarf.LineFile
+	line, column int
+}
+
+// readLines returns what it can read of the line tables, by address. Damage there is no reason to refuse the code.
+func (o *Object) readLines() []sourceLine {
+	data, err := o.debugData()
+	if err != nil {
+		return nil
+	}
+	var lines []sourceLine
+	budget := o.data.Size() // of rows, against units that all share one large table
+	for units := data.Reader(); ; units.SkipChildren() {
+		unit, err := units.Next()
+		if unit == nil || err != nil || unit.Tag == 0 {
+			break
+		}
+		table, _ := data.LineReader(unit)
+		for row := (dwarf.LineEntry{}); table != nil && int64(len(lines)) < budget && table.Next(&row) == nil; {
+			if row.EndSequence || row.File == nil {
+				row.Line = 0
+			}
+			lines = append(lines, sourceLine{row.Address, row.File, row.Line, row.Column})
+		}
+	}
+	// Where one sequence ends and another starts, the start counts.
+	slices.SortStableFunc(lines, func(a, b sourceLine) int {
+		return cmp.Or(cmp.Compare(a.address, b.address), min(a.line, 1)-min(b.line, 1))
+	})
+	return lines
+}
+
+// debugData does what elf.File.DWARF would if it knew AMDGPU's relocations.
+func (o *Object) debugData() (*dwarf.Data, error) {
+	optional := []string{".debug_addr", ".debug_line_str", ".debug_str_offsets"}
+	contents := map[string][]byte{}
+	for _, name := range append(optional, ".debug_abbrev", ".debug_info", ".debug_line", ".debug_str") {
+		if section := o.file.Section(name); section != nil && section.Size <= min(maxExpanded, maxRatio*section.FileSize) {
+			contents[name] = o.relocatedDebugData(section)
+		}
+	}
+	data, err := dwarf.New(contents[".debug_abbrev"], nil, nil, contents[".debug_info"], contents[".debug_line"], nil, nil,
+		contents[".debug_str"])
+	for _, name := range optional {
+		if err == nil {
+			err = data.AddSection(name, contents[name])
+		}
+	}
+	return data, err
+}
+
+func (o *Object) relocatedDebugData(section *elf.Section) []byte {
+	content, _ := section.Data()
+	relocations, _ := o.readRelocations(func(s *elf.Section) bool { return s == section })
+	for _, r := range relocations {
+		value := o.debugAddress(o.sectionOf(r.symbol), r.symbol.Value+uint64(r.addend))
+		switch place := content[min(r.offset-section.Offset, uint64(len(content))):]; {
+		case r.kind == abs64 && len(place) >= 8:
+			binary.LittleEndian.PutUint64(place, value)
+		case r.kind == abs32 && len(place) >= 4:
+			binary.LittleEndian.PutUint32(place, uint32(value))
+		}
+	}
+	return content
+}

@@ -1,0 +1,138 @@
+package codeobject
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+
+	"github.com/siren/siren/amdgpu"
+)
+
+// An Object is one code object. It is safe to use from many goroutines.
+//
+// Within it, everything goes by its offset in the file, which is also an instruction's [diag.Pos].
+type Object struct {
+	// Target is that of the object's first kernel. Its functions may differ in their wave size.
+	Target *amdgpu.Target
+
+	name          string
+	data          *io.SectionReader
+	file          *elf.File
+	symbols       []elf.Symbol
+	knowsWaveSize bool
+	functions     []extent     // by offset
+	relocations   []relocation // of the code, by offset
+	lines         func() []sourceLine
+}
+
+// An extent is the code of one function.
+type extent struct {
+	name       string
+	kind       amdgpu.FunctionKind
+	section    *elf.Section
+	start, end uint64
+	target     *amdgpu.Target
+	resources  *resources // of a kernel
+}
+
+func (e *extent) address(offset uint64) uint64 { return e.section.Addr + offset - e.section.Offset }
+
+// NumFunctions returns how many functions the object has.
+func (o *Object) NumFunctions() int { return len(o.functions) }
+
+// Module decodes all of the object's functions.
+func (o *Object) Module() (*amdgpu.Module, error) {
+	m := &amdgpu.Module{Source: o, Functions: make([]*amdgpu.Function, len(o.functions))}
+	for i := range m.Functions {
+		var err error
+		if m.Functions[i], err = new(Decoder).Decode(o, i); err != nil {
+			return nil, err
+		}
+	}
+	return m, nil
+}
+
+func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, error) {
+	o := &Object{name: opts.Name, data: data, file: file}
+	o.lines = sync.OnceValue(o.readLines)
+	if err := o.load(opts.Target); err != nil {
+		return nil, failure(opts.Name, err)
+	}
+	return o, nil
+}
+
+func (o *Object) load(choice amdgpu.TargetChoice) error {
+	switch {
+	case o.file.Class != elf.ELFCLASS64 || o.file.Data != elf.ELFDATA2LSB:
+		return errors.New("the file is not 64-bit little-endian ELF, as code objects are; R600 is not supported")
+	case o.data.Size() > math.MaxUint32:
+		return errors.New("the code object is larger than the limit of 4 GiB")
+	}
+	id, err := statedTarget(o.file, o.data)
+	if err != nil {
+		return err
+	}
+	if o.symbols, err = o.file.Symbols(); errors.Is(err, elf.ErrNoSymbols) {
+		o.symbols, err = o.file.DynamicSymbols()
+	}
+	if err != nil && !errors.Is(err, elf.ErrNoSymbols) {
+		return fmt.Errorf("inconsistent symbol table: %w", err)
+	}
+	if err := o.findFunctions(); err != nil {
+		return err
+	}
+	if o.relocations, err = o.readRelocations(isCode); err != nil {
+		return err
+	}
+	return o.chooseTargets(choice, id)
+}
+
+// chooseTargets gives a kernel the wave size of its descriptor, and other functions that of the first kernel.
+func (o *Object) chooseTargets(choice amdgpu.TargetChoice, id string) (err error) {
+	if o.Target, err = choice.Resolve(amdgpu.TargetChoice{ID: id}); err != nil {
+		return err
+	}
+	o.knowsWaveSize = choice.WaveSize != 0
+	targets := map[int]*amdgpu.Target{0: o.Target}
+	for i := len(o.functions) - 1; i >= 0; i-- {
+		if e := &o.functions[i]; e.resources != nil {
+			lanes := e.resources.waveSize(o.Target)
+			if targets[lanes] == nil {
+				if targets[lanes], err = choice.Resolve(amdgpu.TargetChoice{ID: id, WaveSize: lanes}); err != nil {
+					return err
+				}
+			}
+			e.target, o.Target, o.knowsWaveSize = targets[lanes], targets[lanes], true
+		}
+	}
+	return nil
+}
+
+func isCode(s *elf.Section) bool { return s.Type == elf.SHT_PROGBITS && s.Flags&elf.SHF_EXECINSTR != 0 }
+
+// sectionOf returns nil for a symbol that is undefined or absolute, or that takes no space in the file.
+func (o *Object) sectionOf(s *elf.Symbol) *elf.Section {
+	if s.Section == elf.SHN_UNDEF || s.Section >= elf.SHN_LORESERVE || int(s.Section) >= len(o.file.Sections) ||
+		o.file.Sections[s.Section].Type == elf.SHT_NOBITS {
+		return nil
+	}
+	return o.file.Sections[s.Section]
+}
+
+// contentOf returns the first bytes at a symbol.
+func (o *Object) contentOf(s *elf.Symbol, size uint64) ([]byte, error) {
+	section := o.sectionOf(s)
+	if section == nil || !fits(s.Value-section.Addr, size, section.Size) {
+		return nil, outsideError(s)
+	}
+	content := make([]byte, size)
+	_, err := o.data.ReadAt(content, int64(section.Offset+s.Value-section.Addr))
+	return content, err
+}
+
+func outsideError(s *elf.Symbol) error {
+	return fmt.Errorf("inconsistent code object: symbol %q does not fit in its section", s.Name)
+}

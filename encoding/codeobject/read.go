@@ -1,0 +1,163 @@
+// Package codeobject reads AMDGPU code from binaries: code objects, offload bundles, and the host programs and
+// libraries that hold them.
+//
+// [Read] gives whole modules. [Objects] and [Decoder] take the same input one function at a time.
+package codeobject
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+)
+
+// Options say how to read a binary.
+type Options struct {
+	Name string // for locations and errors
+	// Target must agree with a lone code object. In a bundle or a host file, it selects the objects to read.
+	Target amdgpu.TargetChoice
+}
+
+// SniffLength is how many bytes [Sniff] looks at.
+const SniffLength = len(bundleMagic)
+
+// Sniff reports whether a file that starts with these bytes is an ELF file or an offload bundle.
+func Sniff(head []byte) bool {
+	return slices.ContainsFunc([]string{elf.ELFMAG, bundleMagic, compressedMagic}, func(magic string) bool {
+		return bytes.HasPrefix(head, []byte(magic))
+	})
+}
+
+// Read yields a module for each code object in a binary of the given size. It goes on after an error where it can.
+func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*amdgpu.Module, error] {
+	return func(yield func(*amdgpu.Module, error) bool) {
+		for object, err := range Objects(r, size, opts) {
+			var m *amdgpu.Module
+			if err == nil {
+				m, err = object.Module()
+			}
+			if !yield(m, err) {
+				return
+			}
+		}
+	}
+}
+
+// Objects yields the code objects in a binary of the given size, with nothing decoded yet. They read from r for as long
+// as they are used. Errors are of type [*diag.Error]; after one in a code object, the other objects still follow.
+func Objects(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Object, error] {
+	return func(yield func(*Object, error) bool) {
+		w := &walker{Options: opts, yield: yield}
+		if err := w.walk(io.NewSectionReader(r, 0, size)); err != nil && !errors.Is(err, errStopped) {
+			yield(nil, failure(opts.Name, err))
+		}
+	}
+}
+
+func failure(name string, cause error) error {
+	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
+		cause = errCutOff
+	}
+	return &diag.Error{Location: diag.Location{File: name}, Cause: cause.Error()}
+}
+
+var (
+	errStopped = errors.New("the caller wants no more objects")
+	errCutOff  = errors.New("the file is cut off")
+	errNoCode  = errors.New("the file has no AMDGPU instructions")
+)
+
+// A walker goes through the containers of one file.
+type walker struct {
+	Options
+	yield   func(*Object, error) bool
+	found   bool
+	skipped []string // the targets that the choice left out
+}
+
+func (w *walker) walk(file *io.SectionReader) error {
+	if file.Size() == 0 {
+		return errors.New("the file is empty")
+	}
+	if w.Target.ID != "" {
+		if _, err := amdgpu.ParseTarget(w.Target.ID); err != nil {
+			return err
+		}
+	}
+	var err error
+	if hasMagic(file, 0, elf.ELFMAG) {
+		err = w.walkELF(file)
+	} else {
+		err = w.walkBundles(file)
+	}
+	switch {
+	case err != nil || w.found:
+		return err
+	case w.skipped != nil:
+		slices.Sort(w.skipped)
+		return fmt.Errorf("the file has no code for %s, only for %s", w.Target.ID, strings.Join(slices.Compact(w.skipped), ", "))
+	}
+	return errNoCode
+}
+
+func hasMagic(r io.ReaderAt, offset int64, magic string) bool {
+	head := make([]byte, len(magic))
+	n, _ := r.ReadAt(head, offset)
+	return string(head[:n]) == magic
+}
+
+func (w *walker) walkELF(data *io.SectionReader) error {
+	file, err := openELF(data)
+	if err != nil {
+		return err
+	}
+	if file.Machine == elf.EM_AMDGPU {
+		return w.emit(newObject(file, data, w.Options))
+	}
+	bundles := file.Section(".hip_fatbin")
+	if bundles == nil || bundles.Type == elf.SHT_NOBITS {
+		return fmt.Errorf("the file is for %s, and has no .hip_fatbin section with AMDGPU code", file.Machine)
+	}
+	return w.walkBundles(io.NewSectionReader(data, int64(bundles.Offset), int64(bundles.FileSize)))
+}
+
+// emit passes on an object or an error. An object of only data is skipped: libraries have many.
+func (w *walker) emit(object *Object, err error) error {
+	if err == nil && object.NumFunctions() == 0 {
+		return nil
+	}
+	w.found = true
+	if !w.yield(object, err) {
+		return errStopped
+	}
+	return nil
+}
+
+// openELF also makes sure that every section lies within the file, so that no later read can ask for too much.
+func openELF(data *io.SectionReader) (*elf.File, error) {
+	file, err := elf.NewFile(data)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errCutOff
+	} else if err != nil {
+		return nil, fmt.Errorf("inconsistent ELF file: %w", err)
+	}
+	for _, s := range file.Sections {
+		switch {
+		case s.Type == elf.SHT_NOBITS:
+		case !fits(s.Offset, s.FileSize, uint64(data.Size())):
+			return nil, fmt.Errorf("section %q ends past the end of the file, which is cut off or inconsistent", s.Name)
+		case s.Flags&elf.SHF_COMPRESSED != 0 && !strings.HasPrefix(s.Name, ".debug_"):
+			return nil, fmt.Errorf("inconsistent ELF file: section %q is compressed", s.Name)
+		}
+	}
+	return file, nil
+}
+
+func fits(offset, size, limit uint64) bool { return offset <= limit && size <= limit-offset }

@@ -1,0 +1,119 @@
+package codeobject
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"io"
+
+	"github.com/siren/siren/amdgpu"
+)
+
+const hsaABI elf.OSABI = 64
+
+// abiVersion4 is the EI_ABIVERSION of code objects of version 4.
+const abiVersion4 = 2
+
+// The parts of e_flags. Version 3 has a bit for each setting, and later versions have two.
+const (
+	machineMask     = 0xff
+	firstGCNMachine = 0x20
+	gfx940, gfx941  = 0x40, 0x4b
+	xnackBitV2      = 0x1
+	xnackBitV3      = 0x100
+	xnackShift      = 8
+	sramECCShift    = 10
+	settingMask     = 0x3
+	settingOff      = 2
+	settingOn       = 3
+)
+
+// statedTarget returns the ID of an object's target, or "" if it states none.
+func statedTarget(file *elf.File, data io.ReaderAt) (string, error) {
+	var header elf.Header64
+	if err := binary.Read(io.NewSectionReader(data, 0, int64(binary.Size(header))), binary.LittleEndian, &header); err != nil {
+		return "", err
+	}
+	flags := header.Flags
+	if flags&machineMask < firstGCNMachine {
+		return targetInNotes(file, flags&xnackBitV2 != 0), nil
+	}
+	id, err := processorOf(uint8(flags & machineMask))
+	if file.OSABI != hsaABI || file.ABIVersion < abiVersion4 {
+		// The bit is set for code that allows XNACK, whether or not it needs it.
+		if flags&xnackBitV3 == 0 {
+			id += ":xnack-"
+		}
+		return id, err
+	}
+	return id + setting("sramecc", flags>>sramECCShift) + setting("xnack", flags>>xnackShift), err
+}
+
+func setting(name string, bits uint32) string {
+	switch bits & settingMask {
+	case settingOff:
+		return ":" + name + "-"
+	case settingOn:
+		return ":" + name + "+"
+	}
+	return ""
+}
+
+func processorOf(machine uint8) (string, error) {
+	if machine == gfx940 || machine == gfx941 {
+		return "gfx942", nil
+	}
+	for _, name := range amdgpu.Processors() {
+		if t, err := amdgpu.ParseTarget(name); err == nil && t.ELFMachine() == machine {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("unknown processor %#x in e_flags", machine)
+}
+
+// targetInNotes reads the note in which early objects of version 2 give their processor's number.
+func targetInNotes(file *elf.File, allowsXNACK bool) string {
+	const isaNote = 3
+	var isa struct {
+		VendorLength, ArchitectureLength uint16
+		Major, Minor, Stepping           uint32
+	}
+	if _, err := binary.Decode(findNote(file, "AMD", isaNote), binary.LittleEndian, &isa); err != nil {
+		return ""
+	}
+	switch version := [...]uint32{isa.Major, isa.Minor, isa.Stepping}; {
+	case version == [...]uint32{8, 0, 0}:
+		isa.Stepping = 2
+	case version == [...]uint32{8, 0, 4}:
+		isa.Stepping = 3
+	case isa.Major == 9 && isa.Minor == 0 && isa.Stepping < 8 && isa.Stepping%2 == 1:
+		isa.Stepping, allowsXNACK = isa.Stepping-1, true // an odd stepping stood for XNACK
+	}
+	id := fmt.Sprintf("gfx%d%d%x", isa.Major, isa.Minor, isa.Stepping)
+	if !allowsXNACK {
+		id += ":xnack-"
+	}
+	return id
+}
+
+// findNote returns the content of a note, or nil.
+func findNote(file *elf.File, owner string, kind uint32) []byte {
+	padded := func(size uint32) uint64 { return (uint64(size) + 3) &^ 3 }
+	section := file.SectionByType(elf.SHT_NOTE)
+	if section == nil {
+		return nil
+	}
+	for notes, _ := section.Data(); ; {
+		var header struct{ OwnerSize, ContentSize, Kind uint32 }
+		n, err := binary.Decode(notes, binary.LittleEndian, &header)
+		start, size := uint64(n)+padded(header.OwnerSize), padded(header.ContentSize)
+		if err != nil || !fits(start, size, uint64(len(notes))) {
+			return nil
+		}
+		if header.Kind == kind && string(bytes.TrimRight(notes[n:start], "\x00")) == owner {
+			return notes[start:][:size]
+		}
+		notes = notes[start+size:]
+	}
+}

@@ -1,0 +1,50 @@
+// Package disasm decodes runs of machine code, for the readers of binaries and of listings.
+package disasm
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/machine"
+)
+
+// The words that assemblers and linkers put between functions, besides 0. They are the same on every processor.
+const nopWord, codeEndWord = 0xbf800000, 0xbf9f0000
+
+// Unpadded returns the length of code without the words at its end that may be padding.
+func Unpadded(code []byte) int {
+	end := len(code)
+	for ; end >= machine.WordSize; end -= machine.WordSize {
+		if word := binary.LittleEndian.Uint32(code[end-machine.WordSize:]); word != 0 && word != nopWord && word != codeEndWord {
+			break
+		}
+	}
+	return end
+}
+
+// Append decodes code that starts at an address, and adds it to the run. Padding that nothing falls into is left out.
+func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
+	run.Addresses = run.Addresses[:len(run.Insts)]
+	offset, unpadded := 0, Unpadded(code)
+	for offset < len(code) {
+		in, size := machine.Decode(f, code[offset:])
+		run.Insts, run.Addresses = append(run.Insts, in), append(run.Addresses, address+uint64(offset))
+		offset += size
+		if offset >= unpadded && in.Desc().NeverFallsThrough() {
+			break
+		}
+	}
+	run.Addresses = append(run.Addresses, address+uint64(offset))
+}
+
+// UsesWideMasks reports whether code treats EXEC as 64 bits, which gives away its wave size where nothing states it.
+func UsesWideMasks(insts []amdgpu.Inst) bool {
+	isEXEC := func(o amdgpu.Operand) bool { return o.Reg() == amdgpu.EXEC }
+	return slices.ContainsFunc(insts, func(in amdgpu.Inst) bool {
+		return in.Op == op.S_AND_SAVEEXEC_B64 || in.Op == op.S_OR_SAVEEXEC_B64 ||
+			in.Desc().IsSALU() && slices.ContainsFunc(in.Args, isEXEC)
+	})
+}
