@@ -11,7 +11,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/hazard/internal/rdna"
 	"github.com/siren/siren/hazard/internal/waitstate"
+	"github.com/siren/siren/hazard/waitcnt"
 )
 
 // Options say what to look for.
@@ -29,7 +31,7 @@ func (o Options) skips(finding diag.Finding) bool {
 
 // Rules returns every rule that [Check] applies, sorted by ID.
 func Rules() []*diag.Rule {
-	rules := slices.Concat(waitstate.Rules())
+	rules := slices.Concat(waitcnt.Rules(), rdna.Rules(), waitstate.Rules())
 	slices.SortFunc(rules, func(a, b *diag.Rule) int { return cmp.Compare(a.ID, b.ID) })
 	return rules
 }
@@ -37,7 +39,11 @@ func Rules() []*diag.Rule {
 // Check returns the function's hazards, each at its consumer, in the order of their positions.
 // It does not change the function.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	findings := slices.Concat(waitstate.Check(f, waitstate.Options(opts)))
+	findings := slices.Concat(
+		waitcnt.Check(f, waitcnt.Options(opts)),
+		rdna.Check(f, rdna.Options(opts)),
+		waitstate.Check(f, waitstate.Options(opts)),
+	)
 	findings = slices.DeleteFunc(findings, opts.skips)
 	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
 	return findings
@@ -61,7 +67,9 @@ func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 	opts.Surplus = false
 	for range mostRounds {
 		// Wait states come last, since every instruction that the others add is one.
-		edits := waitstate.Repair(f, waitstate.Options(opts))
+		edits := waitcnt.Repair(f, waitcnt.Options(opts))
+		edits += rdna.Repair(f, rdna.Options(opts))
+		edits += waitstate.Repair(f, waitstate.Options(opts))
 		if edits == 0 {
 			result.Remaining = Check(f, opts)
 			return result, nil

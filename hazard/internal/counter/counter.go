@@ -1,0 +1,135 @@
+// Package counter reads, writes and spells the instructions that wait for a hardware counter.
+package counter
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/siren/siren/amdgpu"
+)
+
+// A Counter counts a wave's operations in flight.
+type Counter uint8
+
+// The memory counters, as GFX12 divides them, then the dependency counters of s_waitcnt_depctr.
+const (
+	Load     Counter = iota // vmcnt before GFX12
+	Store                   // vscnt on GFX10 and GFX11
+	Sample                  // GFX12 only
+	BVH                     // GFX12 only
+	Export                  // expcnt
+	DS                      // lgkmcnt before GFX12
+	Scalar                  // GFX12 only
+	VALUVDst                // VALU operations with VGPRs yet to write
+	VALUSDst
+	VALUSSrc
+	VALUVCC
+	VMEMVSrc // memory operations with sources yet to read
+	SALUSDst
+	Hold
+
+	Count
+)
+
+// IsMemory reports whether the counter counts memory operations, as opposed to register dependencies.
+func (c Counter) IsMemory() bool { return c < VALUVDst }
+
+// On returns the counter that does the work of this one on a target.
+func (c Counter) On(t *amdgpu.Target) Counter {
+	switch generation := t.Generation(); {
+	case generation >= 12:
+		return c
+	case c == Sample, c == BVH, c == Store && generation < 10:
+		return Load
+	case c == Scalar:
+		return DS
+	}
+	return c
+}
+
+// Max returns the counter's highest value. To wait for that is to wait for nothing.
+func (c Counter) Max(t *amdgpu.Target) int {
+	switch c {
+	case Store, Sample:
+		return 63
+	case BVH:
+		return 7
+	case Scalar:
+		return 31
+	}
+	return c.field(t).Max()
+}
+
+// field returns where the counter lies in s_waitcnt or s_waitcnt_depctr.
+func (c Counter) field(t *amdgpu.Target) amdgpu.Field {
+	if c.IsMemory() {
+		fields := t.Waitcnt()
+		return [VALUVDst]amdgpu.Field{Load: fields.VM, Export: fields.Exp, DS: fields.LGKM}[c]
+	}
+	fields := t.Depctr()
+	return [Count]amdgpu.Field{
+		VALUVDst: fields.VALUVDst, VALUSDst: fields.VALUSDst, VALUSSrc: fields.VALUSSrc, VALUVCC: fields.VALUVCC,
+		VMEMVSrc: fields.VMEMVSrc, SALUSDst: fields.SALUSDst, Hold: fields.Hold,
+	}[c]
+}
+
+// Name returns what a target's assembly calls the counter.
+func (c Counter) Name(t *amdgpu.Target) string {
+	if c.IsMemory() && t.Generation() < 12 {
+		return [VALUVDst]string{Load: "vmcnt", Store: "vscnt", Export: "expcnt", DS: "lgkmcnt"}[c.On(t)]
+	}
+	return [Count]string{
+		"loadcnt", "storecnt", "samplecnt", "bvhcnt", "expcnt", "dscnt", "kmcnt",
+		"va_vdst", "va_sdst", "va_ssrc", "va_vcc", "vm_vsrc", "sa_sdst", "hold_cnt",
+	}[c]
+}
+
+// Spell returns a value of the counter for messages, such as "vmcnt(1)".
+func (c Counter) Spell(t *amdgpu.Target, value int) string {
+	return fmt.Sprintf("%s(%d)", c.Name(t), value)
+}
+
+// None is the value of a counter that is not waited for. It is greater than any other.
+const None = 0xff
+
+// A Wait says how far each counter must drop. The zero value waits for nothing.
+type Wait struct {
+	strictness [Count]uint8 // None less the value
+}
+
+// For returns a wait for one counter.
+func For(c Counter, value int) Wait { return Wait{}.With(c, value) }
+
+// IsEmpty reports whether the wait is for nothing.
+func (w Wait) IsEmpty() bool { return w == Wait{} }
+
+// Get returns the value that a counter must reach, or None.
+func (w Wait) Get(c Counter) int { return None - int(w.strictness[c]) }
+
+// Has reports whether a counter is waited for.
+func (w Wait) Has(c Counter) bool { return w.strictness[c] != 0 }
+
+// With returns the wait with one counter's value replaced.
+func (w Wait) With(c Counter, value int) Wait {
+	w.strictness[c] = uint8(None - value)
+	return w
+}
+
+// And returns the weakest wait that does the work of both.
+func (w Wait) And(other Wait) Wait {
+	for c, strictness := range other.strictness {
+		w.strictness[c] = max(w.strictness[c], strictness)
+	}
+	return w
+}
+
+// All yields each counter that is waited for, with its value.
+func (w Wait) All() iter.Seq2[Counter, int] {
+	return func(yield func(Counter, int) bool) {
+		for c := range Count {
+			if w.Has(c) && !yield(c, w.Get(c)) {
+				return
+			}
+		}
+	}
+}

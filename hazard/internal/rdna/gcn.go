@@ -1,0 +1,75 @@
+package rdna
+
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/counter"
+)
+
+// These two are GCN's only hazards that distance does not end.
+
+// rewriteVCC brings VCCZ up to date.
+func rewriteVCC() cure {
+	return cure{filler: op.S_MOV_B64, value: amdgpu.VCC.Operand().With(amdgpu.Undef)}
+}
+
+// The phases of smemVCCZ.
+const (
+	loading = iota
+	loaded
+)
+
+var smemVCCZ = pattern{
+	rule: diag.Rule{
+		ID:      "hazard/smem-vccz",
+		Why:     "A scalar load can corrupt VCCZ when it returns, and only a write of VCC after that repairs it.",
+		Targets: "GFX6, GFX7",
+		Source:  measured,
+		Example: example("gfx700", 0, "v_cmp_eq_u32 vcc, 0, v0\ns_load_dword s4, s[0:1], 0x0",
+			"s_waitcnt lgkmcnt(0)\ns_mov_b64 vcc, vcc", "s_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm"),
+	},
+	applies:   func(t *amdgpu.Target) bool { return t.Generation() < 8 },
+	producers: smem,
+	start:     func(m *machine) { m.begin(progress{phase: loading}) },
+	lasts: func(m *machine, f *fact) bool {
+		if m.drains(counter.DS) || m.leavesFunction() {
+			f.phase = loaded
+		}
+		return f.phase == loading || !m.writesWholeVCC()
+	},
+	consumers: vcczBranch,
+	check: func(m *machine, f *fact) {
+		c := rewriteVCC()
+		if f.phase == loading {
+			c.wait = counter.For(counter.DS, 0)
+		}
+		m.violate(f, diag.Established, c)
+	},
+	message:      "a scalar load may have corrupted VCCZ since VCC was last written",
+	producerDoes: "issued here", consumerDoes: "VCCZ is read here",
+}
+
+var partialVCC = pattern{
+	rule: diag.Rule{
+		ID:      "hazard/partial-vcc",
+		Why:     "A write of one half of VCC does not update VCCZ.",
+		Targets: "GFX6 to GFX9",
+		Source:  measured,
+		Example: example("gfx900", 0, "s_mov_b32 vcc_lo, s4", "s_mov_b64 vcc, vcc", "s_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm"),
+	},
+	applies:   func(t *amdgpu.Target) bool { return t.Generation() < 10 },
+	producers: alu | smem,
+	start: func(m *machine) {
+		if m.namesResult(amdgpu.VCC) && !m.writesWholeVCC() {
+			m.begin(progress{reg: amdgpu.VCC})
+		}
+	},
+	lasts:        func(m *machine, _ *fact) bool { return !m.writesWholeVCC() },
+	consumers:    vcczBranch,
+	check:        func(m *machine, f *fact) { m.violate(f, diag.Established, rewriteVCC()) },
+	message:      "VCCZ is stale, because only half of %s was written last",
+	producerDoes: "written here", consumerDoes: "VCCZ is read here",
+}
+
+func (s *step) writesWholeVCC() bool { return s.writes(amdgpu.VCCLo) && s.writes(amdgpu.VCCHi) }

@@ -1,0 +1,161 @@
+// Package rdna finds and repairs the hazards that an event ends, as opposed to a number of wait states:
+// those of GFX10 to GFX12, and GCN's two with VCCZ.
+//
+// Most rules are patterns, which one forward solver runs over all paths. The others concern neighbours in the layout.
+package rdna
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/hazard/internal/counter"
+)
+
+var patterns = [...]*pattern{
+	&smemVCCZ, &partialVCC,
+	&vmemSGPRWrite, &smemSGPRWrite, &cmpxPermlane, &execWrite, &ldsBranchVMEM,
+	&ldsDirectVALU, &ldsDirectVMEM, &partialForwarding, &transUse, &matrixInput, &dualIssueInterlock,
+	&maskWrite, &scalarReread,
+}
+
+var sequences = [...]*sequence{&exportPriority, &releaseVGPRs, &nsaInClause, &longNSAAddress, &instructionPrefetch}
+
+// Rules returns the rules that [Check] reports.
+func Rules() []*diag.Rule {
+	var rules []*diag.Rule
+	for _, p := range patterns {
+		rules = append(rules, &p.rule)
+	}
+	for _, s := range sequences {
+		rules = append(rules, &s.rule)
+	}
+	return append(rules, &surplusRule)
+}
+
+// Options steer [Check] and [Repair].
+type Options struct {
+	Profile diag.Profile
+	// Surplus adds a note on each s_waitcnt_depctr with a field that no rule needs.
+	Surplus bool
+	// Skip, if not nil, names the findings to leave alone.
+	Skip func(*diag.Rule, diag.Pos) bool
+}
+
+// Check reports each hazard at its consumer.
+func Check(f *amdgpu.Function, opts Options) []diag.Finding {
+	present := kindsIn(f)
+	m := newMachine(f, present, opts)
+	var findings []diag.Finding
+	for violations := range bySite(m.solve()) {
+		findings = m.appendFindings(findings, violations)
+	}
+	findings = append(findings, checkSequences(f, present, opts).findings...)
+	if opts.Surplus {
+		findings = append(findings, surplus(f, present)...)
+	}
+	return findings
+}
+
+// kindsIn returns the kinds of instruction in a function, or none if the rules do not cover it.
+func kindsIn(f *amdgpu.Function) (present kind) {
+	if f.Target.Has(feature.GFX1250Insts) {
+		return 0
+	}
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			present |= kindOf(&b.Insts[i], b.Insts[i].Desc())
+		}
+	}
+	return present
+}
+
+// bySite yields the violations of one instruction after another.
+func bySite(violations []violation) func(func([]violation) bool) {
+	return func(yield func([]violation) bool) {
+		for rest := violations; len(rest) > 0; {
+			count := 1
+			for count < len(rest) && rest[count].at == rest[0].at {
+				count++
+			}
+			if !yield(rest[:count]) {
+				return
+			}
+			rest = rest[count:]
+		}
+	}
+}
+
+// appendFindings gives one finding for each rule that an instruction breaks.
+func (m *machine) appendFindings(findings []diag.Finding, violations []violation) []diag.Finding {
+	for _, p := range m.patterns {
+		var worst *violation
+		var merged cure
+		for i := range violations {
+			if v := &violations[i]; v.pattern == p {
+				if merged = merged.and(v.cure); worst == nil || v.severity > worst.severity {
+					worst = v
+				}
+			}
+		}
+		if worst != nil {
+			findings = append(findings, m.finding(worst, merged))
+		}
+	}
+	return findings
+}
+
+func (m *machine) finding(v *violation, c cure) diag.Finding {
+	p, consumer := v.pattern, m.graph.Inst(v.at)
+	f := diag.Finding{
+		Rule: &p.rule, Severity: v.severity, Message: strings.Replace(p.message, "%s", v.reg.String(), 1),
+		At:      consumer.Label(operandWith(consumer, v.reg), p.consumerDoes),
+		Related: []diag.Label{m.graph.Inst(v.origin).Label(operandWith(m.graph.Inst(v.origin), v.reg), p.producerDoes)},
+		Cure:    p.advice,
+	}
+	f.Related = append(f.Related, m.graph.Branches(m.path(v))...)
+	if m.set(consumer); m.leavesFunction() && (p == &maskWrite || p == &scalarReread) {
+		f.Message = fmt.Sprintf("control leaves the function before the write of %s is known to be done", v.reg)
+		f.At.Text = ""
+	}
+	if c == (cure{}) {
+		return f
+	}
+	f.Insert = c.assembly(m.target)
+	f.Cure = fmt.Sprintf("insert %s before this instruction", quote(f.Insert))
+	for waited, value := range c.wait.All() {
+		if m.is(ldsDirect) && counter.CanTighten(m.target, consumer, waited) {
+			f.Cure = fmt.Sprintf("set this instruction's %s to %d", ownField(m.target, waited), value)
+		}
+	}
+	return f
+}
+
+// ownField names the operand by which a load from LDS waits for a counter.
+func ownField(t *amdgpu.Target, c counter.Counter) string {
+	if t.Generation() == 11 {
+		return "wait_vdst"
+	}
+	return "wait_" + c.Name(t)
+}
+
+// operandWith returns the operand of an instruction that overlaps a register, or NoReg.
+func operandWith(in *amdgpu.Inst, r amdgpu.Reg) amdgpu.Reg {
+	if i := slices.IndexFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().Overlaps(r) }); i >= 0 {
+		return in.Args[i].Reg()
+	}
+	return amdgpu.NoReg
+}
+
+const measured = "measured with llc 22"
+
+func has(f feature.Feature) func(*amdgpu.Target) bool {
+	return func(t *amdgpu.Target) bool { return t.Has(f) }
+}
+
+func example(processor string, wave int, before, cure, after string) diag.Example {
+	return diag.Example{Processor: processor, Wave: wave, Bad: before + "\n" + after, Good: before + "\n" + cure + "\n" + after}
+}

@@ -1,0 +1,125 @@
+package rdna
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/edit"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/hazard/internal/trace"
+)
+
+// A plan holds cures by their place.
+type plan = map[trace.Site]cure
+
+// Repair cures each error that has a cure, and returns how many instructions it added or changed.
+// What it adds may call for another round, of these rules or of others.
+func Repair(f *amdgpu.Function, opts Options) (edits int) {
+	present := kindsIn(f)
+	m := newMachine(f, present, opts)
+	if violations := m.solve(); len(violations) > 0 {
+		edits = carryOut(f, m.improve(violations))
+	}
+	repairs := &checkSequences(f, present, opts).repairs
+	edits += repairs.Len()
+	repairs.Apply(f)
+	return edits
+}
+
+// planFor puts the cure of each error before its consumer.
+func planFor(violations []violation) plan {
+	cures := plan{}
+	for group := range bySite(violations) {
+		if c := curesOf(group); c != (cure{}) {
+			cures[group[0].at] = c
+		}
+	}
+	return cures
+}
+
+// refinements bounds the rounds spent on making a plan smaller.
+const refinements = 4
+
+// improve returns a plan for some violations, with waits outside loops where that is enough,
+// and without the cures that others make needless.
+func (m *machine) improve(violations []violation) plan {
+	atConsumers, hoisted := planFor(violations), m.hoistable(violations)
+	for range refinements {
+		m.planned = maps.Clone(atConsumers)
+		for from := range hoisted {
+			delete(m.planned, from)
+		}
+		for _, h := range hoisted {
+			m.planned[h.to] = m.planned[h.to].and(h.cure)
+		}
+		needed, settled := planFor(m.sweep()), true
+		maps.DeleteFunc(hoisted, func(from trace.Site, _ hoist) bool {
+			_, stays := needed[from]
+			settled = settled && !stays
+			return stays
+		})
+		maps.DeleteFunc(atConsumers, func(at trace.Site, _ cure) bool { _, moved := hoisted[at]; return moved })
+		if settled && maps.Equal(needed, atConsumers) {
+			return m.planned
+		}
+		atConsumers = needed
+	}
+	return planFor(violations)
+}
+
+// A hoist is a cure with a place outside the loop of its consumer.
+type hoist struct {
+	to   trace.Site
+	cure cure
+}
+
+// hoistable returns, by consumer, the waits whose causes all enter a loop at one place.
+func (m *machine) hoistable(violations []violation) map[trace.Site]hoist {
+	hoisted := map[trace.Site]hoist{}
+	for group := range bySite(violations) {
+		c := curesOf(group)
+		place, found := m.graph.OutsideLoops(m.path(&group[0]))
+		isElsewhere := func(v violation) bool {
+			own, _ := m.graph.OutsideLoops(m.path(&v))
+			return v.severity == diag.SeverityError && own != place
+		}
+		isFree := !m.graph.Inst(group[0].at).Desc().IsLDSDirect() // it waits by a field of its own
+		if found && isFree && !c.wait.IsEmpty() && c == (cure{wait: c.wait}) && !slices.ContainsFunc(group[1:], isElsewhere) {
+			hoisted[group[0].at] = hoist{place, c}
+		}
+	}
+	return hoisted
+}
+
+// carryOut edits a function, tightening a wait where one is at hand.
+func carryOut(f *amdgpu.Function, cures plan) (edits int) {
+	var insertions edit.Plan
+	inLayout := func(a, b trace.Site) int { return cmp.Or(cmp.Compare(a.Block, b.Block), cmp.Compare(a.Index, b.Index)) }
+	for _, at := range slices.SortedFunc(maps.Keys(cures), inLayout) {
+		c, insts := cures[at], f.Blocks[at.Block].Insts
+		for i := min(int(at.Index), len(insts)-1); i >= 0 && !c.wait.IsEmpty(); i-- {
+			in := &insts[i]
+			if i < int(at.Index) && !counter.IsWait(in) {
+				if isTransparent(in) {
+					continue
+				}
+				break
+			}
+			if rest := counter.Tighten(f, in, c.wait); rest != c.wait {
+				c.wait = rest
+				edits++
+			}
+		}
+		insertions.Insert(int(at.Block), int(at.Index), c.insts(f)...)
+	}
+	edits += insertions.Len()
+	insertions.Apply(f)
+	return edits
+}
+
+// isTransparent reports whether a wait does the same before an instruction as after it.
+func isTransparent(in *amdgpu.Inst) bool { return !edit.EmitsCode(in) || in.Op == op.S_DELAY_ALU }

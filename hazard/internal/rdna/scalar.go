@@ -1,0 +1,131 @@
+package rdna
+
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/counter"
+)
+
+// In both patterns here, a VALU's read primes a scalar register, and a write of it is then not interlocked with the
+// next read. A fact's phase is the counter that shows the write to be done.
+
+var maskWrite = pattern{
+	rule: diag.Rule{
+		ID:      "hazard/mask-write",
+		Why:     "Once a VALU operation has read a register as a lane mask, a read of it does not wait for the next write.",
+		Targets: "GFX11 in wave64",
+		Source:  measured,
+		Example: example("gfx1100", 64, "v_cndmask_b32 v1, v2, v3, s[4:5]\ns_mov_b64 s[4:5], 0",
+			"s_waitcnt_depctr depctr_sa_sdst(0)", "s_not_b32 s6, s4"),
+	},
+	applies:   isGFX11Wave64,
+	producers: alu | smem,
+	start: func(m *machine) {
+		m.beginScalarWrites()
+		for r := range m.defs() {
+			m.primed = m.primed.without(scalarsOf(r))
+		}
+		m.primed = m.primed.union(scalarsOf(m.laneMask()))
+	},
+	lasts:        func(m *machine, f *fact) bool { return !m.drains(counter.Counter(f.phase)) && !m.awaitsVALUWrite(f) },
+	consumers:    alu,
+	check:        checkScalarRead,
+	message:      "%s is read before its write is known to be done, and a VALU operation read it as a lane mask before that write",
+	producerDoes: "written here", consumerDoes: "read here",
+}
+
+// laneMask returns the register that the instruction reads as a mask or a carry, or NoReg.
+func (s *step) laneMask() amdgpu.Reg {
+	switch s.desc.Base() {
+	case op.V_DIV_FMAS_F32_e64, op.V_DIV_FMAS_F64_e64:
+		return amdgpu.VCC
+	case op.V_CNDMASK_B32_e64, op.V_ADDC_U32_e64, op.V_SUBB_U32_e64, op.V_SUBBREV_U32_e64,
+		amdgpu.Describe(op.V_CNDMASK_B16_t16_e64).Base(), amdgpu.Describe(op.V_CNDMASK_B16_fake16_e64).Base():
+		if s.desc.Has(arg.Src2) {
+			return s.Arg(arg.Src2).Reg()
+		}
+		return amdgpu.VCC
+	}
+	return amdgpu.NoReg
+}
+
+var scalarReread = pattern{
+	rule: diag.Rule{
+		ID:      "hazard/sgpr-reread",
+		Why:     "Once a VALU operation has read an SGPR pair or VCC, reads of it no longer wait for writes of it.",
+		Targets: "GFX12",
+		Source:  measured,
+		Example: example("gfx1201", 0, "v_not_b32 v1, s4\ns_mov_b32 s4, 0", "s_wait_alu depctr_sa_sdst(0)", "v_not_b32 v2, s4"),
+	},
+	applies:   func(t *amdgpu.Target) bool { return t.Generation() == 12 },
+	producers: alu | ds,
+	start: func(m *machine) {
+		m.forgetAfterDSNops()
+		if m.is(valu) {
+			for r := range m.uses() {
+				// The hardware keeps one pair of a wider operand.
+				m.primed = m.primed.union(scalarsOf(r.Resize(1)).pairs())
+			}
+		}
+		if m.leavesFunction() {
+			m.primed = allScalars
+		}
+		m.beginScalarWrites()
+	},
+	lasts: func(m *machine, f *fact) bool {
+		replacesVCC := amdgpu.VCC.Contains(f.reg) && m.is(alu) && m.writes(amdgpu.VCC)
+		return !m.drains(counter.Counter(f.phase)) && !m.is(smem|buffer|image) && !replacesVCC && !m.awaitsVALUWrite(f)
+	},
+	consumers:    alu,
+	check:        checkScalarRead,
+	message:      "%s is read before its write is known to be done, and a VALU operation may have read its pair before that write",
+	producerDoes: "written here", consumerDoes: "read here",
+}
+
+// forgetAfterDSNops clears the primed registers at the end of a long enough run of ds_nop.
+func (m *machine) forgetAfterDSNops() {
+	const lanesPerNop = 8
+	if m.Op != op.DS_NOP {
+		m.dsNops = 0
+	} else if m.dsNops++; m.dsNops >= m.target.WaveSize()/lanesPerNop {
+		m.primed = scalarSet{}
+	}
+}
+
+func (m *machine) beginScalarWrites() {
+	for r := range m.defs() {
+		if !m.is(alu) || !m.primed.meets(scalarsOf(r)) || m.desc.IsCall() && m.target.Generation() < 12 {
+			continue
+		}
+		done := counter.SALUSDst
+		if m.is(valu) && amdgpu.VCC.Contains(r) {
+			done = counter.VALUVCC
+		} else if m.is(valu) {
+			done = counter.VALUSDst
+		}
+		m.begin(progress{reg: r, phase: uint8(done)})
+	}
+}
+
+// awaitsVALUWrite reports whether the instruction is a scalar one that the hardware holds until a fact's write is done.
+func (m *machine) awaitsVALUWrite(f *fact) bool {
+	if !m.is(salu) || counter.Counter(f.phase) == counter.SALUSDst {
+		return false
+	}
+	for r := range m.uses() {
+		isVCC := amdgpu.VCC.Contains(r)
+		if r.Overlaps(f.reg) || isVCC == amdgpu.VCC.Contains(f.reg) && m.primed.meets(scalarsOf(r)) {
+			return true
+		}
+	}
+	return false
+}
+
+func checkScalarRead(m *machine, f *fact) {
+	done := counter.Counter(f.phase)
+	if m.leavesFunction() || (m.is(valu) || done == counter.SALUSDst) && m.reads(f.reg) {
+		m.violate(f, diag.Established, waitFor(done, 0))
+	}
+}

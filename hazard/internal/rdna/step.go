@@ -1,0 +1,241 @@
+package rdna
+
+import (
+	"iter"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/edit"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/counter"
+)
+
+// A kind is a set of classes of instruction. What emits no code is in none.
+type kind uint32
+
+const (
+	valu kind = 1 << iota
+	salu
+	smem
+	vmem
+	ds
+	export
+	ldsDirect
+	undecoded
+
+	// These narrow the ones above.
+	transcendental
+	matrix
+	permlane
+	dualIssue
+	compare
+	buffer
+	image
+	branch
+	vcczBranch
+	message
+	prefix // says something of the instructions that follow
+
+	memory = vmem | ds
+	alu    = valu | salu
+)
+
+func kindOf(in *amdgpu.Inst, d *amdgpu.Desc) kind {
+	switch {
+	case d.IsVALU() && !d.IsVMEM():
+		return valu | valuKind(d)
+	case !edit.EmitsCode(in):
+		return 0
+	case d.IsSALU():
+		return salu | saluKind(d)
+	case d.IsSMEM():
+		return smem
+	case d.IsBuffer():
+		return vmem | buffer
+	case d.IsImage():
+		return vmem | image
+	case d.IsFLAT():
+		return vmem
+	case d.IsDS():
+		return ds
+	case d.IsExport():
+		return export
+	case d.IsLDSDirect():
+		return ldsDirect
+	}
+	return undecoded
+}
+
+func valuKind(d *amdgpu.Desc) kind {
+	switch {
+	case d.IsTranscendental():
+		return transcendental
+	case d.IsWMMA(), d.IsSWMMAC():
+		return matrix
+	case d.IsVOPD():
+		return dualIssue
+	case d.IsCompare():
+		return compare
+	}
+	switch d.Base() {
+	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE64_B32,
+		op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
+		return permlane
+	}
+	return 0
+}
+
+func saluKind(d *amdgpu.Desc) kind {
+	switch d.Code() {
+	case op.S_CBRANCH_VCCZ, op.S_CBRANCH_VCCNZ:
+		return branch | vcczBranch
+	case op.S_SENDMSG:
+		return message
+	case op.S_CLAUSE, op.S_INST_PREFETCH:
+		return prefix
+	}
+	if d.IsBranch() {
+		return branch
+	}
+	return 0
+}
+
+// A step is one instruction, as the patterns see it.
+type step struct {
+	*amdgpu.Inst
+	desc   *amdgpu.Desc
+	target *amdgpu.Target
+	kind   kind
+	wait   counter.Wait // what it waits for before it runs
+}
+
+func (s *step) set(in *amdgpu.Inst) {
+	s.Inst, s.desc, s.wait = in, in.Desc(), counter.Wait{}
+	if s.kind = kindOf(in, s.desc); s.is(salu | ldsDirect) {
+		s.wait = counter.Of(s.target, in)
+	}
+}
+
+func (s *step) is(kinds kind) bool { return s.kind&kinds != 0 }
+
+// drains reports whether the instruction waits until a counter is 0.
+func (s *step) drains(c counter.Counter) bool { return s.wait.Get(c) == 0 }
+
+// drainsVALU reports whether all earlier VALU results have been written before the instruction runs.
+func (s *step) drainsVALU() bool { return s.is(memory|export) || s.drains(counter.VALUVDst) }
+
+// leavesFunction reports whether control goes to code that the analysis does not see.
+func (s *step) leavesFunction() bool {
+	isEnd := s.Op == op.S_ENDPGM || s.Op == op.S_ENDPGM_SAVED || s.Op == op.S_ENDPGM_ORDERED_PS_DONE
+	return s.is(salu) && !isEnd && !s.Is(amdgpu.Local) && (s.desc.IsCall() || s.desc.IsReturn() || s.Is(amdgpu.TailCall))
+}
+
+// named returns the operands that the descriptor lists. Any others only keep registers alive in MIR.
+func (s *step) named() []amdgpu.Operand { return s.Args[:min(len(s.Args), len(s.desc.Operands()))] }
+
+// uses yields the registers that the instruction reads.
+func (s *step) uses() iter.Seq[amdgpu.Reg] { return s.regs(0, s.desc.ImplicitUses(s.target)) }
+
+// defs yields the registers that the instruction writes.
+func (s *step) defs() iter.Seq[amdgpu.Reg] { return s.regs(amdgpu.Def, s.desc.ImplicitDefs(s.target)) }
+
+func (s *step) regs(def amdgpu.OperandFlags, implicit []amdgpu.Reg) iter.Seq[amdgpu.Reg] {
+	return func(yield func(amdgpu.Reg) bool) {
+		for _, o := range s.named() {
+			if r := o.Reg(); o.Flags&amdgpu.Def == def && r.IsPhysical() && !yield(r) {
+				return
+			}
+		}
+		for _, r := range implicit {
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+func (s *step) reads(r amdgpu.Reg) bool {
+	return s.source(r) >= 0 || overlapsAny(r, s.desc.ImplicitUses(s.target))
+}
+
+func (s *step) writes(r amdgpu.Reg) bool {
+	return s.namesResult(r) || overlapsAny(r, s.desc.ImplicitDefs(s.target))
+}
+
+// source returns the position of the first operand that reads a register, or -1.
+func (s *step) source(r amdgpu.Reg) int {
+	for i, o := range s.named() {
+		if !o.Is(amdgpu.Def) && o.Reg().Overlaps(r) {
+			return i
+		}
+	}
+	return -1
+}
+
+func (s *step) namesResult(r amdgpu.Reg) bool {
+	for _, o := range s.Args[:min(len(s.Args), s.desc.NumResults())] {
+		if o.Reg().Overlaps(r) {
+			return true
+		}
+	}
+	return false
+}
+
+func overlapsAny(r amdgpu.Reg, regs []amdgpu.Reg) bool {
+	for _, other := range regs {
+		if r.Overlaps(other) {
+			return true
+		}
+	}
+	return false
+}
+
+func isVGPR(r amdgpu.Reg) bool { return r.Bank() == amdgpu.VGPRBank }
+
+// isScalar reports whether r is in the scalar register file: an SGPR, VCC, M0 or EXEC.
+func isScalar(r amdgpu.Reg) bool {
+	return scalarsOf(r) != scalarSet{} || r == amdgpu.M0 || amdgpu.EXEC.Contains(r)
+}
+
+// A scalarSet is a set of SGPRs, halves of VCC and trap-handler registers.
+type scalarSet [2]uint64
+
+var allScalars = scalarSet{^uint64(0), ^uint64(0)}
+
+func scalarsOf(r amdgpu.Reg) (set scalarSet) {
+	const vccNumber, firstTTMP, size = 106, 108, 128
+	first := r.Number()
+	switch {
+	case r.IsSGPR():
+	case r == amdgpu.VCC, r == amdgpu.VCCLo:
+		first = vccNumber
+	case r == amdgpu.VCCHi:
+		first = vccNumber + 1
+	case r.IsTTMP():
+		first += firstTTMP
+	default:
+		return set
+	}
+	for i := first; i < min(first+r.Dwords(), size); i++ {
+		set[i/64] |= 1 << (i % 64)
+	}
+	return set
+}
+
+func (s scalarSet) union(other scalarSet) scalarSet {
+	return scalarSet{s[0] | other[0], s[1] | other[1]}
+}
+
+func (s scalarSet) without(other scalarSet) scalarSet {
+	return scalarSet{s[0] &^ other[0], s[1] &^ other[1]}
+}
+
+func (s scalarSet) meets(other scalarSet) bool { return s[0]&other[0]|s[1]&other[1] != 0 }
+
+// pairs widens the set to aligned pairs.
+func (s scalarSet) pairs() scalarSet {
+	const even = 0x5555555555555555
+	for i, bits := range s {
+		s[i] = bits | bits&even<<1 | bits>>1&even
+	}
+	return s
+}

@@ -1,0 +1,189 @@
+package waitcnt
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/hazard/internal/counter"
+)
+
+// A conflict is a claim that the current instruction does not respect.
+type conflict struct {
+	pending
+	rule     *diag.Rule
+	severity diag.Severity
+	access
+}
+
+// An access is one register that an instruction reads or writes.
+type access struct {
+	reg     amdgpu.Reg
+	isWrite bool
+}
+
+func (w *walker) findConflicts() {
+	in, d := w.inst, w.desc
+	if w.judgingWaits {
+		w.findOrderingConflicts()
+	}
+	if d.IsSALU() && returnsToCaller(in, d) {
+		w.findReturnConflicts()
+		return
+	}
+	specs := d.Operands()
+	for i := range in.Args {
+		o := &in.Args[i]
+		if !o.IsReg() || !w.isWatched(o.Reg()) {
+			continue
+		}
+		if i < len(specs) && (o.Is(amdgpu.Def) || w.isRead(&specs[i])) || i >= len(specs) && w.touchesExtra(o) {
+			w.touch(access{o.Reg(), o.Is(amdgpu.Def)})
+		}
+	}
+	for _, r := range d.ImplicitUses(w.target) {
+		if w.isWatched(r) {
+			w.touch(access{r, false})
+		}
+	}
+	for _, r := range d.ImplicitDefs(w.target) {
+		if w.isWatched(r) {
+			w.touch(access{r, true})
+		}
+	}
+	if w.lds != nil && accessesLDS(w.operation, d) {
+		w.findLDSConflicts()
+	}
+}
+
+func (w *walker) isWatched(r amdgpu.Reg) bool {
+	first, end := r.Units()
+	return end <= amdgpu.NumUnits && slices.Contains(w.watched[first/2:(end+1)/2], true)
+}
+
+// touchesExtra reports whether the hardware touches an operand that MIR lists beyond the descriptor's.
+// Most such operands only keep a register alive: a call's arguments, or the tuple around a named register.
+func (w *walker) touchesExtra(extra *amdgpu.Operand) bool {
+	d := w.desc
+	switch {
+	case w.operation != operation{}, d.IsCall(), d.IsReturn():
+		return false
+	case slices.Contains(d.ImplicitUses(w.target), amdgpu.M0):
+		return true // the tuple that M0 indexes
+	}
+	return !slices.ContainsFunc(w.inst.Args[:len(d.Operands())], func(named amdgpu.Operand) bool {
+		return extra.Reg().Contains(named.Reg())
+	})
+}
+
+// touch finds the conflicts of one access.
+func (w *walker) touch(a access) {
+	touched := spanOf(a.reg)
+	whole, claimed := touched.whole(), false
+	switch {
+	case a.isWrite && w.operation.main != noEvent:
+		touched = halfLoaded(w.desc, a.reg)
+	case w.target.Has(feature.D16WriteVGPR32):
+		touched = whole
+	}
+	for i := range w.pending {
+		p := &w.pending[i]
+		if p.claim > reads || !p.span.overlaps(whole) {
+			continue
+		}
+		claimed = true
+		if p.span.overlaps(touched) || a.isWrite && w.losesHalves(p) {
+			if rule, basis := w.judge(p, a); rule != nil {
+				w.addConflict(p, rule, basis, a)
+			}
+		}
+	}
+	if !claimed {
+		w.setWatched(whole, false)
+	}
+}
+
+// losesHalves reports whether two loads from memory may not fill the halves of one register side by side.
+func (w *walker) losesHalves(p *pending) bool {
+	return w.desc.IsVMEM() && !w.writesInOrder() && w.queues[p.event].counter == counter.Load
+}
+
+func (m *model) writesInOrder() bool { return m.target.Generation() < 12 }
+
+// judge returns the rule that an access to a claimed register breaks, if any.
+func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
+	switch {
+	case p.claim == reads && !a.isWrite, p.event.isALU() && w.desc.IsVALU():
+		return nil, 0
+	case p.event.isALU() && p.claim == reads:
+		return &expertModeRule, diag.Documented
+	case p.event.isExpert():
+		return &expertModeRule, diag.Established
+	case p.origin == caller:
+		return &entryRule, diag.Established
+	case p.claim == reads:
+		return &sourceRule, diag.Established
+	case a.isWrite && w.landsAfter(p):
+		if p.event == sample && (w.mayPointSample(w.inst) || w.mayPointSample(w.graph.Inst(p.origin))) {
+			return &pointSampleRule, diag.Suspected
+		}
+		return nil, 0
+	case p.claim == mayWrite:
+		return &flatRule, diag.Suspected
+	case w.isOverrun(p):
+		return &fullCounterRule, diag.Suspected
+	case a.isWrite:
+		return &overwriteRule, diag.Established
+	}
+	return &readRule, diag.Established
+}
+
+// landsAfter reports whether the current instruction's result is sure to be written after a pending one.
+func (w *walker) landsAfter(p *pending) bool {
+	switch e := w.operation.main; {
+	case w.operation.second != noEvent:
+		return false
+	case e == lds:
+		return p.event == lds
+	case e == load:
+		return w.writesInOrder() && (p.event == load || p.event == flatLoad)
+	case e == sample, e == rayTrace:
+		return w.writesInOrder() && p.event == e
+	}
+	return false
+}
+
+// findReturnConflicts holds a function to its caller's belief that no register is claimed after a call.
+func (w *walker) findReturnConflicts() {
+	for i := range w.pending {
+		switch p := &w.pending[i]; {
+		case p.origin == caller:
+			w.addConflict(p, &entryRule, diag.Established, access{})
+		case p.claim == mayWrite:
+			w.addConflict(p, &flatRule, diag.Suspected, access{})
+		case p.claim <= fillsLDS && !p.event.isExpert():
+			w.addConflict(p, &returnRule, diag.Established, access{})
+		}
+	}
+}
+
+func (w *walker) addConflict(p *pending, rule *diag.Rule, basis diag.Basis, a access) {
+	severity := w.profile.Severity(basis)
+	if severity != diag.SeverityOff && (w.skip == nil || !w.skip(rule, w.inst.Pos)) {
+		w.conflicts = append(w.conflicts, conflict{*p, rule, severity, a})
+	}
+}
+
+// demand returns the weakest wait that ends the current conflicts of a severity.
+func (w *walker) demand(severity diag.Severity) (wait counter.Wait) {
+	// A claim on sources comes last, since waiting for a result may end it too.
+	for _, sources := range []bool{false, true} {
+		for i := range w.conflicts {
+			if c := &w.conflicts[i]; c.severity == severity && (c.claim == reads) == sources && !w.ends(&wait, &c.pending) {
+				wait = wait.With(w.need(&c.pending))
+			}
+		}
+	}
+	return wait
+}

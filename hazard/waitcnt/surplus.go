@@ -1,0 +1,120 @@
+package waitcnt
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/counter"
+)
+
+// surplus notes the waits that could be weaker. It judges each as if the earlier notes had been followed, so it is
+// safe to follow them all, and it gives the benefit of every doubt to the wait.
+func surplus(f *amdgpu.Function) []diag.Finding {
+	a := newAnalysis(f, diag.Strict)
+	a.judgingWaits = true
+	a.startPlan()
+	for block, b := range f.Blocks {
+		for i := range b.Insts {
+			if isJudged(&b.Insts[i]) {
+				a.plan[block][i] = counter.Of(f.Target, &b.Insts[i])
+			}
+		}
+	}
+	var notes []diag.Finding
+	r := newRelaxer(a)
+	r.each(func(at site) {
+		written := *a.planAt(at)
+		r.weaken(at, r.orderingFloor(at))
+		if enough := *a.planAt(at); enough != written {
+			notes = append(notes, a.surplusNote(a.graph.Inst(at), enough))
+		}
+	})
+	slices.SortStableFunc(notes, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
+	return notes
+}
+
+func isJudged(in *amdgpu.Inst) bool { return counter.IsWait(in) && in.Op != op.S_WAITCNT_DEPCTR }
+
+func (a *analysis) surplusNote(in *amdgpu.Inst, enough counter.Wait) diag.Finding {
+	const caveat = " (waits that may order memory, for barriers, fences and stores, are left alone)"
+	note := diag.Finding{Rule: &surplusRule, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, "")}
+	if enough.IsEmpty() {
+		note.Message, note.Cure = "no register needs this wait"+caveat, "remove it"
+	} else {
+		note.Message = fmt.Sprintf("this wait is stricter than any register needs: %s would do%s", enough.Quote(a.target), caveat)
+		note.Cure = "change it to " + enough.Quote(a.target)
+	}
+	return note
+}
+
+// orderingFloor returns the part of the wait at the walker's site that may be there for the sake of memory, or of a
+// rule other than this package's.
+func (r *relaxer) orderingFloor(at site) counter.Wait {
+	written := *r.planAt(at)
+	rest := r.f.Blocks[at.Block].Insts[at.Index:]
+	next := slices.IndexFunc(rest, func(in amdgpu.Inst) bool { return !counter.IsWait(&in) && !in.Desc().IsMeta() && in.Op != op.S_NOP })
+	if next >= 0 && (isFence(&rest[next]) || rest[next].Desc().MayStore() || rest[next].Op == op.S_DENORM_MODE) {
+		return written
+	}
+	floor := counter.For(counter.Store, written.Get(counter.Store))
+	for i := range r.pending {
+		if p := &r.pending[i]; p.claim == synchronize && r.ends(&written, p) {
+			floor = floor.And(counter.For(r.need(p)))
+		}
+	}
+	return floor
+}
+
+// isFence reports whether an instruction may rely on all earlier accesses being complete.
+func isFence(in *amdgpu.Inst) bool {
+	d := in.Desc()
+	switch d.Base() {
+	case op.S_BARRIER, op.S_BARRIER_SIGNAL_M0, op.S_BARRIER_SIGNAL_ISFIRST_M0, op.S_BARRIER_WAIT, op.S_SENDMSG,
+		op.S_SENDMSGHALT, op.S_SENDMSG_RTN_B32, op.S_SENDMSG_RTN_B64, op.S_MEMTIME, op.S_MEMREALTIME, op.S_SETREG_B32,
+		op.S_SETREG_IMM32_B32, op.S_ICACHE_INV, op.S_TRAP, op.S_SETHALT, op.S_RFE_B64, op.Invalid:
+		return true
+	}
+	isCacheControl := (d.IsVMEM() || d.IsSMEM()) && d.NumResults() == 0 && !d.MayLoad() && !d.MayStore()
+	return isCacheControl || d.IsAtomic() || d.IsAlwaysGDS() || d.IsDS() && d.MayLoad() && d.MayStore()
+}
+
+// claimMemory notes the current instruction's access to memory.
+func (w *walker) claimMemory() {
+	p := pending{claim: accesses}
+	if w.desc.MayStore() || isFence(w.inst) || w.inst.Arg(arg.CachePolicy).Imm() != 0 {
+		p.claim = synchronize
+	}
+	for _, p.event = range []event{w.operation.main, w.operation.second} {
+		if p.event != noEvent {
+			w.add(p)
+		}
+	}
+	if w.operation.sources.isExport() {
+		w.add(pending{claim: synchronize, event: w.operation.sources})
+	}
+}
+
+// findOrderingConflicts keeps a trial from letting an access run past a fence, or out of sight.
+func (w *walker) findOrderingConflicts() {
+	leaves := w.inst.Is(amdgpu.Unresolved|amdgpu.TailCall) || w.desc.IsCall() && !w.inst.Is(amdgpu.Local)
+	if w.following && (leaves || isFence(w.inst) || w.mayBeHazard()) {
+		for i := range w.pending {
+			w.addConflict(&w.pending[i], &surplusRule, diag.Established, access{})
+		}
+	}
+}
+
+// mayBeHazard reports whether the current instruction may end a pipeline hazard that a counter wait cures.
+func (w *walker) mayBeHazard() bool {
+	if w.inst.Op == op.S_CBRANCH_VCCZ || w.inst.Op == op.S_CBRANCH_VCCNZ {
+		return w.target.Generation() < 8
+	}
+	isScalar := func(r amdgpu.Reg) bool { return r.Bank() == amdgpu.ScalarBank && r != amdgpu.SCC }
+	return w.target.Has(feature.VMEMToScalarWriteHazard) && slices.ContainsFunc(w.inst.AppendDefs(nil, w.target), isScalar)
+}

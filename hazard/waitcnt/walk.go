@@ -1,0 +1,279 @@
+package waitcnt
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/hazard/internal/trace"
+)
+
+// A walker carries a state through the instructions of a block.
+type walker struct {
+	*analysis
+	state
+	// watched marks at least the 32-bit registers that have a claim, so that most operands need no search.
+	watched [amdgpu.NumUnits / 2]bool
+	// following makes the walker follow only the claims that it started with.
+	following bool
+
+	// The current instruction.
+	site      site
+	inst      *amdgpu.Inst
+	desc      *amdgpu.Desc
+	operation operation
+	conflicts []conflict
+}
+
+// start puts the walker at a point with the given state.
+func (w *walker) start(s *state) {
+	w.pending, w.expert = append(w.pending[:0], s.pending...), s.expert
+	for i := range w.pending {
+		w.watch(&w.pending[i])
+	}
+}
+
+func (w *walker) watch(p *pending) {
+	if p.claim <= reads {
+		w.setWatched(p.span, true)
+	}
+}
+
+func (w *walker) setWatched(s span, watched bool) {
+	for i := s.first / 2; i < (s.end+1)/2; i++ {
+		w.watched[i] = watched
+	}
+}
+
+// A visitor says what a walk does besides carrying the state. Any field may be nil.
+type visitor struct {
+	// planned sees each planned wait before it takes effect.
+	planned func(at site)
+	// conflict sees each instruction with conflicts. It returns false to end the walk.
+	conflict func() bool
+	// leave sees the state that goes to a successor.
+	leave func(trace.Exit)
+}
+
+// walk runs from a site to the end of its block, and reports whether it got there.
+func (w *walker) walk(from site, v visitor) bool {
+	insts, exits := w.f.Blocks[from.Block].Insts, w.graph.Exits(from)
+	for w.site = from; ; w.site.Index++ {
+		if w.plan != nil {
+			w.applyPlan(v)
+		}
+		for ; len(exits) > 0 && exits[0].After <= w.site.Index; exits = exits[1:] {
+			w.leave(exits[0], v)
+		}
+		if int(w.site.Index) == len(insts) || w.following && len(w.pending) == 0 {
+			return true
+		}
+		if w.arrive(&insts[w.site.Index]); len(w.conflicts) > 0 && v.conflict != nil && !v.conflict() {
+			return false
+		}
+		w.issue()
+		for ; len(exits) > 0 && exits[0].After == w.site.Index+1 && exits[0].Taken; exits = exits[1:] {
+			w.leave(exits[0], v)
+		}
+		if w.desc.NeverFallsThrough() {
+			w.pending = w.pending[:0]
+		}
+	}
+}
+
+func (w *walker) leave(e trace.Exit, v visitor) {
+	if v.leave != nil {
+		v.leave(e)
+	}
+}
+
+func (w *walker) applyPlan(v visitor) {
+	if planned := w.planAt(w.site); !planned.IsEmpty() {
+		if v.planned != nil {
+			v.planned(w.site)
+		}
+		w.wait(*planned)
+	}
+}
+
+// arrive moves to an instruction, lets it wait, and finds its conflicts.
+func (w *walker) arrive(in *amdgpu.Inst) {
+	w.inst, w.desc, w.conflicts = in, in.Desc(), w.conflicts[:0]
+	w.operation = w.classify(in, w.desc)
+	if len(w.pending) == 0 || w.desc.IsMeta() || in.Op == op.BUNDLE {
+		return
+	}
+	if wait := counter.Of(w.target, in); !wait.IsEmpty() && (!w.judgingWaits || !isJudged(in)) {
+		w.wait(wait)
+	}
+	w.findConflicts()
+}
+
+// wait ends the claims that a wait covers.
+func (w *walker) wait(wait counter.Wait) {
+	w.keep(func(p *pending) bool {
+		if c := w.queues[p.event].counter; wait.Has(c) {
+			p.lastWait = uint8(wait.Get(c))
+		}
+		return !w.ends(&wait, p)
+	})
+}
+
+// issue applies the effects of the current instruction.
+func (w *walker) issue() {
+	// A claim is charged to the first instruction that it hurts.
+	for i := range w.conflicts {
+		if c := &w.conflicts[i]; c.severity == diag.SeverityError {
+			if j, found := w.search(c.key()); found {
+				w.pending = slices.Delete(w.pending, j, j+1)
+			}
+		}
+	}
+	switch {
+	case w.operation != operation{}:
+		w.issueOperation()
+	case w.desc.IsSALU():
+		w.issueControl()
+	}
+	if w.expert {
+		w.issueExpert()
+	}
+}
+
+func (w *walker) issueControl() {
+	if expert, sets := w.setsSchedulingMode(w.inst); sets {
+		w.expert = expert
+		w.keep(func(p *pending) bool { return expert || !p.event.isExpert() })
+	}
+	switch {
+	case w.desc.IsCall() && !w.inst.Is(amdgpu.Local):
+		w.pending = w.pending[:0]
+	case w.inst.Op == op.S_BARRIER_WAIT:
+		w.keep(func(p *pending) bool { return p.event != barrierResult })
+	}
+}
+
+func (w *walker) issueOperation() {
+	o := w.operation
+	w.age(o.main)
+	w.age(o.second)
+	w.age(o.sources)
+	if w.following {
+		return
+	}
+	if o.sources != noEvent {
+		w.claimSources(o.sources)
+	}
+	switch {
+	case o.main == barrierResult:
+		w.add(pending{span: spanOf(amdgpu.SCC), event: o.main})
+	case w.desc.IsLDSTransfer() && o.main == load:
+		w.add(pending{span: w.lds.filledAt(w.site), claim: fillsLDS, event: load})
+	case returnsData(w.inst, w.desc):
+		w.claimResults()
+	}
+	if w.judgingWaits {
+		w.claimMemory()
+	}
+}
+
+func (w *walker) claimResults() {
+	o := w.operation
+	for _, result := range w.inst.Args[:min(w.desc.NumResults(), len(w.inst.Args))] {
+		if !result.Reg().IsPhysical() || result.Reg().IsNull() {
+			continue
+		}
+		s := halfLoaded(w.desc, result.Reg())
+		w.add(pending{span: s, event: o.main})
+		switch {
+		case o.second == noEvent:
+		case !o.assumedGlobal:
+			w.add(pending{span: s, event: o.second})
+		case w.profile == diag.Default:
+			w.add(pending{span: s, claim: mayWrite, event: o.second})
+		}
+	}
+}
+
+// claimSources notes the vector registers that the current instruction reads late.
+func (w *walker) claimSources(e event) {
+	held := pending{claim: reads, event: e, completion: w.operation.main}
+	specs := w.desc.Operands()
+	for i, o := range w.inst.Args[:min(len(specs), len(w.inst.Args))] {
+		isLate := (e != storeData || specs[i].Role == amdgpu.RoleData) && w.isRead(&specs[i])
+		if isLate && !o.Is(amdgpu.Def) && o.Reg().Bank()&amdgpu.VectorBanks != 0 {
+			held.span = spanOf(o.Reg()).whole()
+			w.add(held)
+		}
+	}
+	if e.isExport() || e == gdsSources {
+		held.span = spanOf(w.target.EXEC())
+		w.add(held)
+	}
+}
+
+// isRead reports whether the current instruction really reads a source.
+func (w *walker) isRead(spec *amdgpu.OperandSpec) bool {
+	if spec.TiedTo() >= 0 {
+		return !w.desc.IgnoresTiedSource()
+	}
+	channel := slices.Index([]arg.Name{arg.Src0, arg.Src1, arg.Src2, arg.Src3}, spec.Name)
+	if channel < 0 || !w.desc.IsExport() {
+		return true
+	}
+	mask := int64(1) << channel
+	if w.inst.Arg(arg.Compressed).Imm() != 0 {
+		mask = 0b11 << (2 * channel) // two channels to a register
+	}
+	return w.inst.Arg(arg.Enable).Imm()&mask != 0
+}
+
+func (w *walker) issueExpert() {
+	e := expertEvent(w.desc)
+	if w.age(e); e == noEvent || w.following {
+		return
+	}
+	w.claimSources(e)
+	for _, result := range w.inst.Args[:min(w.desc.NumResults(), len(w.inst.Args))] {
+		if e.isALU() && result.Reg().Bank() == amdgpu.VGPRBank {
+			w.add(pending{span: spanOf(result.Reg()), event: e})
+		}
+	}
+}
+
+// age counts a new event against the claims that it cannot overtake.
+func (w *walker) age(e event) {
+	order := w.queues[e].order
+	if order == noEvent {
+		return
+	}
+	limit, overrun := w.limits[w.queues[e].counter], false
+	for i := range w.pending {
+		p := &w.pending[i]
+		if w.queues[p.event].order == order && p.age < limit {
+			p.age, p.lastWait = p.age+1, counter.None
+			overrun = overrun || p.age == limit
+		}
+		if w.queues[p.completion].order == order && p.completionAge < limit {
+			p.completionAge++
+		}
+	}
+	if overrun {
+		w.keep(func(p *pending) bool { return !w.isOverrun(p) || w.outlivesOverrun(p) })
+	}
+}
+
+// outlivesOverrun reports whether the profile doubts that a full counter stalls the wave.
+func (m *model) outlivesOverrun(p *pending) bool {
+	return m.profile == diag.Strict && p.claim == writes && m.queues[p.event].counter != counter.Export &&
+		!p.event.isExpert()
+}
+
+func (w *walker) add(p pending) {
+	p.origin, p.via, p.lastWait = w.site, trace.Local, counter.None
+	w.put(p)
+	w.watch(&p)
+}
