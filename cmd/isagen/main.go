@@ -33,6 +33,7 @@ func tables() []table {
 		{"amdgpu/registers_gen.go", writeRegisters},
 		{"amdgpu/processors_gen.go", writeProcessors},
 		{"encoding/machine/forms_gen.go", writeEncodings},
+		{"encoding/asm/internal/syntax/forms_gen.go", writeSyntax},
 	}
 }
 

@@ -1,0 +1,256 @@
+// How each real opcode is written, learnt by changing one operand at a time and watching the printer.
+#include "probe.h"
+#include "llvm/ADT/StringExtras.h"
+
+extern "C" void x_applyMnemonicAliases(StringRef &Mnemonic, const FeatureBitset &Features, unsigned Variant);
+
+namespace {
+// Numbers of operand names; see operandNames in operands.go.
+enum Name { Offset = 6, Compressed = 28, Enable = 29, Src0Modifiers = 30, Format = 54, DPPControl = 61,
+            Src1Modifiers = 65 };
+enum Modifier { Neg = 1, Abs = 2, SelectHigh = 4, SelectHighForHigh = 8, SignExtend = 16 };
+constexpr uint64_t PackedFlag = 1ull << 49, SOPPFlag = 1 << 6;
+constexpr int InputModifiersType = 45, NumVariants = 6, RowShare1 = 0x151;
+
+struct Word {
+  std::string Text;
+  bool AfterComma = false;
+  bool operator==(const Word &Other) const { return Text == Other.Text; }
+};
+using Words = std::vector<Word>;
+
+std::string print(Machine &M, const MCInst &Inst) {
+  std::string Text;
+  raw_string_ostream Stream(Text);
+  M.Printer->printInst(&Inst, 0, "", *M.Assembler, Stream);
+  return StringRef(Text).trim().str();
+}
+
+// Splits at the spaces and commas outside brackets.
+Words split(StringRef Text) {
+  Words All(1);
+  int Depth = 0;
+  for (char C : Text) {
+    Depth += (C == '(' || C == '[') - (C == ')' || C == ']');
+    if (Depth || (C != ' ' && C != ','))
+      All.back().Text += C;
+    else if (!All.back().Text.empty())
+      All.push_back({"", C == ','});
+  }
+  return All;
+}
+
+// A Learner studies one opcode, starting from an instance that has every modifier switched on.
+class Learner {
+public:
+  Learner(Machine &M, unsigned Opcode) : M(M), Desc(M.Instrs->get(Opcode)) {
+    Full.setOpcode(Opcode);
+    for (unsigned I = 0; I < Desc.NumOperands; I++)
+      Full.addOperand(isRegister(I) ? member(I, 0) : MCOperand::createImm(switchedOn(I)));
+    // 64-bit operations allow only one kind of DPP control, and print a comment for any other.
+    for (unsigned I = 0; I < Desc.NumOperands; I++)
+      if (name(I) == DPPControl && StringRef(print(M, Full)).contains("/*"))
+        Full.getOperand(I).setImm(RowShare1);
+    Printed = split(print(M, Full));
+  }
+
+  std::string mnemonic() const { return Printed[0].Text; }
+
+  json::Array words() {
+    Facts.resize(Printed.size());
+    for (unsigned I = 0; I < Desc.NumOperands; I++)
+      if (isRegister(I))
+        studyRegister(I);
+      else if (isModifiers(I))
+        studyModifiers(I);
+      else if (name(I) != Enable)
+        studyImmediate(I);
+    json::Array All;
+    for (size_t At = 1; At < Printed.size(); At++) {
+      Fact &F = Facts[At];
+      All.push_back(json::Object{{"Text", F.IsRegister ? "" : Printed[At].Text},
+                                 {"AfterComma", Printed[At].AfterComma},
+                                 {"Operands", F.Operands},
+                                 {"Optional", F.Optional},
+                                 {"Large", F.Large},
+                                 {"Modifiers", F.Modifiers},
+                                 {"Elements", std::move(F.Elements)}});
+      if (Desc.TSFlags & SOPPFlag)
+        break; // one operand, however many words
+    }
+    return All;
+  }
+
+private:
+  struct Fact {
+    std::vector<int> Operands;
+    bool IsRegister = false, Optional = false;
+    std::string Large; // the word when its operand is 100
+    int Modifiers = 0;
+    json::Array Elements;
+  };
+
+  int name(unsigned I) const { return operandNameNumber(Desc.Opcode, I); }
+  bool isRegister(unsigned I) const { return M.regClass(Desc.operands()[I]) >= 0; }
+  bool isModifiers(unsigned I) const {
+    return Desc.operands()[I].OperandType == InputModifiersType || name(I) == Src0Modifiers ||
+           name(I) == Src1Modifiers;
+  }
+  bool isPacked() const { return Desc.TSFlags & PackedFlag; }
+
+  MCOperand member(unsigned I, unsigned Which) const {
+    const MCRegisterClass &Class = M.Regs->getRegClass(M.regClass(Desc.operands()[I]));
+    return MCOperand::createReg(Class.getRegister(std::min(Which, Class.getNumRegs() - 1)));
+  }
+
+  int64_t switchedOn(unsigned I) const {
+    if (isModifiers(I))
+      return Neg | Abs | SelectHigh | (isPacked() ? 0 : SelectHighForHigh);
+    return name(I) == Enable ? 0xf : name(I) == Format ? 0x22 : 1;
+  }
+
+  Words with(MCInst Inst, unsigned I, MCOperand Value) const {
+    Inst.getOperand(I) = Value;
+    return split(print(M, Inst));
+  }
+  Words with(unsigned I, int64_t Value) const { return with(Full, I, MCOperand::createImm(Value)); }
+
+  static size_t firstChange(const Words &From, const Words &To) {
+    return std::mismatch(From.begin(), From.end(), To.begin(), To.end()).first - From.begin();
+  }
+
+  void studyRegister(unsigned I) {
+    MCInst Plain = Full;
+    for (unsigned Other = 0; Other < Desc.NumOperands; Other++)
+      if (name(Other) == Compressed) // it would hide two sources
+        Plain.getOperand(Other).setImm(0);
+    Words Before = split(print(M, Plain)), After = with(Plain, I, member(I, 1));
+    if (member(I, 0).getReg() == member(I, 1).getReg())
+      After = with(Plain, I, MCOperand::createImm(0));
+    if (size_t At = firstChange(Before, After); At < Before.size()) {
+      Facts[At].Operands.push_back(I);
+      Facts[At].IsRegister = true;
+    }
+  }
+
+  void studyImmediate(unsigned I) {
+    Words Off = with(I, 0);
+    if (name(I) == Compressed || name(I) == Format) { // these do not simply vanish at 0
+      auto IsIt = [&](Word &W) { return StringRef(W.Text).starts_with(name(I) == Format ? "format:" : "compr"); };
+      if (auto It = find_if(Printed, IsIt); It != Printed.end())
+        Facts[It - Printed.begin()].Operands.push_back(I), Facts[It - Printed.begin()].Optional = true;
+      return;
+    }
+    size_t At = Desc.TSFlags & SOPPFlag ? 1 : firstChange(Printed, Off);
+    if (At >= Printed.size())
+      return;
+    Facts[At].Operands.push_back(I);
+    Facts[At].Optional = Off.size() < Printed.size() && !(Desc.TSFlags & SOPPFlag && Off.size() > 1);
+    StringRef Text = Printed[At].Text;
+    if (Text == "1" || Text == "0x1" || name(I) == Offset || Text.starts_with("bitop3"))
+      Facts[At].Large = with(I, 100)[At].Text;
+  }
+
+  // A bit shows either on the source itself, or as an element of an array such as op_sel:[0,1].
+  void studyModifiers(unsigned I) {
+    for (int Bit : {Neg, Abs, SelectHigh, SelectHighForHigh, SignExtend}) {
+      Words Flipped = with(I, switchedOn(I) ^ Bit);
+      size_t At = firstChange(Printed, Flipped);
+      if (At >= Printed.size())
+        continue;
+      auto [Key, Elements] = StringRef(Printed[At].Text).split(":[");
+      if (Elements.empty()) {
+        Facts[At].Modifiers |= Flipped.size() == Printed.size() ? Bit : 0;
+        continue;
+      }
+      // An array vanishes when its last element that differs from the default is reset.
+      char Default = isPacked() && Key == "op_sel_hi" ? '1' : '0';
+      StringRef Now = Flipped.size() == Printed.size() ? StringRef(Flipped[At].Text).split(":[").second : "";
+      for (size_t K = 0; K < Elements.size(); K += 2)
+        if (Elements[K] != (Now.empty() ? Default : Now[K]))
+          Facts[At].Elements.push_back(json::Object{{"Index", K / 2}, {"Operand", I}, {"Bit", Bit}});
+    }
+  }
+
+  Machine &M;
+  const MCInstrDesc &Desc;
+  MCInst Full;
+  Words Printed;
+  std::vector<Fact> Facts;
+};
+
+// Aliases are compiled into a string matcher, so it is asked about each name that an opcode or a mnemonic suggests.
+std::set<std::string> plausibleMnemonics(Machine &M) {
+  std::set<std::string> Names;
+  for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
+    for (std::string Name = M.Instrs->getName(Opcode).lower(); Name.find('_') != Name.npos; Name.resize(Name.rfind('_')))
+      Names.insert(Name);
+  Machine Everything = M;
+  Everything.MatchFeatures.set();
+  for (const Match &Row : Everything.matches())
+    Names.insert(Row.Mnemonic.str());
+  auto Starting = [&](std::string Prefix) { return std::set(Names.lower_bound(Prefix), Names.lower_bound(Prefix + "~")); };
+  // Old matrix names lack up to two underscores.
+  for (std::string Prefix : {"v_mfma_", "v_mfma_", "v_smfmac_", "v_smfmac_"})
+    for (const std::string &Name : Starting(Prefix))
+      for (size_t At = Name.find('_', Prefix.size()); At != Name.npos; At = Name.find('_', At + 1))
+        Names.insert(std::string(Name).erase(At, 1));
+  for (std::string Name : Starting("v_cmp"))
+    if (size_t At = Name.find("_t_"); At != Name.npos)
+      Names.insert(Name.replace(At, 3, "_tru_"));
+  return Names;
+}
+
+json::Object aliases(Machine &M) {
+  json::Object All;
+  for (const std::string &Name : plausibleMnemonics(M))
+    for (unsigned Variant = 0; Variant < NumVariants; Variant++) {
+      StringRef Canonical = Name;
+      x_applyMnemonicAliases(Canonical, M.MatchFeatures, Variant);
+      if (Canonical != Name)
+        All.try_emplace(Name, Canonical.str());
+    }
+  return All;
+}
+
+// Prints the first line that assembles with each value of one operand, and keeps the words that hold a symbolic name.
+json::Object spellings(Machine &M, ArrayRef<StringRef> Lines, int Count, StringRef Marker) {
+  json::Object All;
+  MCInst Inst;
+  if (none_of(Lines, [&](StringRef Line) { return M.parse(Line, Inst); }))
+    return All;
+  // The line gives its operand the value 3.
+  MCOperand *Operand = find_if(Inst, [](MCOperand &O) { return O.isImm() && O.getImm() == 3; });
+  for (int Value = 0; Value < Count; Value++) {
+    Operand->setImm(Value);
+    for (Word &W : split(print(M, Inst)))
+      if (StringRef(W.Text).contains(Marker))
+        All[itostr(Value)] = W.Text;
+  }
+  return All;
+}
+
+Question Syntax("syntax", [](Machine &M) -> json::Value {
+  json::Array Templates;
+  json::Object Forms;
+  std::map<std::string, size_t> Known;
+  for (const Match &Row : M.matches()) {
+    if (Forms.get(itostr(Row.Row->Opcode)))
+      continue;
+    Learner L(M, Row.Row->Opcode);
+    json::Value Template = L.words();
+    auto [It, IsNew] = Known.try_emplace(formatv("{0}", Template).str(), Templates.size());
+    if (IsNew)
+      Templates.push_back(std::move(Template));
+    Forms[itostr(Row.Row->Opcode)] = json::Object{{"Mnemonic", L.mnemonic()}, {"Template", It->second}};
+  }
+  return json::Object{
+      {"Forms", std::move(Forms)},
+      {"Templates", std::move(Templates)},
+      {"Aliases", aliases(M)},
+      {"Registers", spellings(M, {"s_getreg_b32 s0, 3"}, 64, "HW_REG")},
+      {"Messages", spellings(M, {"s_sendmsg 3"}, 1024, "MSG_")},
+      {"Formats", spellings(M, {"tbuffer_load_format_x v0, off, s[0:3], s0 format:3"}, 128, "BUF_")},
+  };
+});
+} // namespace

@@ -1,0 +1,193 @@
+// Package expr reads the words, numbers and expressions of one statement of assembly.
+package expr
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// A Scanner reads one statement, from which comments have been removed.
+//
+// The first failure is kept in Err and moves the scanner to the end, so callers need check only once.
+type Scanner struct {
+	Text  string
+	At    int
+	Scope Scope
+	Err   *Error
+
+	depth int
+}
+
+// An Error is a fault at an offset in a statement.
+type Error struct {
+	At    int
+	Cause string
+}
+
+// Reset starts on another statement.
+func (s *Scanner) Reset(text string) { s.Text, s.At, s.Err, s.depth = text, 0, nil, 0 }
+
+// Failf records a fault at the current place.
+func (s *Scanner) Failf(format string, args ...any) { s.FailAt(s.At, format, args...) }
+
+// FailAt records a fault, unless there has been one.
+func (s *Scanner) FailAt(at int, format string, args ...any) {
+	if s.Err == nil {
+		s.Err = &Error{At: at, Cause: fmt.Sprintf(format, args...)}
+	}
+	s.At = len(s.Text)
+}
+
+// Expected records that something else than what belongs here comes next.
+func (s *Scanner) Expected(what string) {
+	if s.Done() {
+		s.Failf("expected %s, but the line ends", what)
+	} else {
+		s.Failf("expected %s, but found %.24q", what, strings.TrimSpace(s.Text[s.At:]))
+	}
+}
+
+// IsSpace reports whether c is white space within a line.
+func IsSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
+
+// IsDigit reports whether c is a decimal digit.
+func IsDigit(c byte) bool { return c-'0' <= 9 }
+
+// IsNameByte reports whether c may be part of a name.
+func IsNameByte(c byte) bool {
+	return (c|0x20)-'a' <= 'z'-'a' || c == '_' || IsDigit(c) || c == '.' || c == '$'
+}
+
+// Peek skips white space and returns the next byte, or 0 at the end.
+func (s *Scanner) Peek() byte {
+	for ; s.At < len(s.Text); s.At++ {
+		if c := s.Text[s.At]; !IsSpace(c) {
+			return c
+		}
+	}
+	return 0
+}
+
+// Done reports whether only white space is left.
+func (s *Scanner) Done() bool { return s.Peek() == 0 && s.At == len(s.Text) }
+
+// End requires that only white space is left.
+func (s *Scanner) End() {
+	if !s.Done() {
+		s.Expected("the end of the line")
+	}
+}
+
+// Accept skips c if it comes next.
+func (s *Scanner) Accept(c byte) bool {
+	if s.Peek() != c {
+		return false
+	}
+	s.At++
+	return true
+}
+
+// Expect skips c, which must come next.
+func (s *Scanner) Expect(c byte) {
+	if !s.Accept(c) {
+		s.Expected(strconv.Quote(string(c)))
+	}
+}
+
+// HasPrefix reports whether text comes next.
+func (s *Scanner) HasPrefix(text string) bool {
+	s.Peek()
+	return strings.HasPrefix(s.Text[s.At:], text)
+}
+
+// Word reads a run of the bytes that names and numbers are made of. It is empty if none comes next.
+func (s *Scanner) Word() string {
+	s.Peek()
+	text, start, end := s.Text, s.At, s.At
+	for end < len(text) && IsNameByte(text[end]) {
+		end++
+	}
+	s.At = end
+	return text[start:end]
+}
+
+// Call skips a name and an opening parenthesis if they come next.
+func (s *Scanner) Call(name string) bool {
+	start := s.At
+	if strings.EqualFold(s.Word(), name) && s.Accept('(') {
+		return true
+	}
+	s.At = start
+	return false
+}
+
+// Name reads a symbol's name, plain or in quotes.
+func (s *Scanner) Name() string {
+	if s.Peek() == '"' {
+		return s.Quoted()
+	}
+	name := s.Word()
+	if name == "" {
+		s.Expected("a name")
+	}
+	return name
+}
+
+// QuoteEnd returns the offset after the string that starts at text[start], or -1 if its line ends first.
+func QuoteEnd(text string, start int) int {
+	for i := start + 1; i < len(text) && text[i] != '\n'; i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+	return -1
+}
+
+// Quoted reads a string and returns what stands between its quotes.
+func (s *Scanner) Quoted() string {
+	if s.Peek() != '"' {
+		s.Expected("a string in quotes")
+		return ""
+	}
+	start, end := s.At, QuoteEnd(s.Text, s.At)
+	if end < 0 {
+		s.Failf("this string has no closing quote")
+		return ""
+	}
+	s.At = end
+	return s.Text[start+1 : end-1]
+}
+
+// Rest reads all that is left.
+func (s *Scanner) Rest() string {
+	rest := strings.TrimSpace(s.Text[s.At:])
+	s.At = len(s.Text)
+	return rest
+}
+
+// Float reads a number if one with a point or an exponent comes next.
+func (s *Scanner) Float() (float64, bool) {
+	if c := s.Peek(); !IsDigit(c) && (c != '.' || s.At+1 == len(s.Text) || !IsDigit(s.Text[s.At+1])) {
+		return 0, false
+	}
+	start := s.At
+	word := s.Word()
+	exponent := "eE"
+	if len(word) > 1 && word[1]|0x20 == 'x' {
+		exponent = "pP"
+	}
+	if strings.Contains(exponent, word[len(word)-1:]) && (s.Accept('-') || s.Accept('+')) {
+		s.Word()
+	}
+	if strings.Contains(word, ".") || strings.ContainsAny(word, exponent) {
+		if value, err := strconv.ParseFloat(s.Text[start:s.At], 64); err == nil {
+			return value, true
+		}
+	}
+	s.At = start
+	return 0, false
+}

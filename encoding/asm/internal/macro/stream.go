@@ -1,0 +1,344 @@
+// Package macro runs the language around the instructions: comments, symbols, conditionals, macros, repetitions and
+// includes. What is left, it hands to an assembler one statement at a time.
+package macro
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/asm/internal/expr"
+)
+
+// Limits, far above what real sources need.
+const (
+	MaxFileSize  = 256 << 20
+	maxNesting   = 256
+	maxExpansion = 256 << 20 // bytes of text from macros, repetitions and includes
+	minCharge    = 64        // what even an empty expansion counts for
+)
+
+// An Assembler takes the statements that are not the macro language's own.
+type Assembler interface {
+	expr.Functions
+	// Label defines a label at the current place, and returns its address.
+	Label(name string) expr.Value
+	// Statement reads the rest of an instruction or a directive from the stream.
+	Statement(name string)
+	// Address returns the value of ".".
+	Address() expr.Value
+	// Predefined returns the value of a symbol that the source need not define.
+	Predefined(name string) (int64, bool)
+}
+
+// A Stream is a run through a source. Its scanner stands in the current statement.
+type Stream struct {
+	expr.Scanner
+	*Sources
+	IncludeDirs []string
+	// Trace, if set, collects the source as it is after expansion.
+	Trace *strings.Builder
+
+	assembler Assembler
+	cursors   []cursor // the innermost is last
+	line      Place
+	start     int // of the statement in its line
+	pinned    int // how many frames something refers to
+	expanded  int
+	files     map[string]*file
+
+	symbols
+	conditions []condition
+	macros     map[string]*definition
+	calls      int
+	isAltMacro bool
+}
+
+// A cursor is how far a frame has been read.
+type cursor struct {
+	frame, at  int
+	conditions int    // how many were open at its start
+	next       func() // starts the next round of a repetition
+}
+
+// NewStream returns a stream at the start of a source.
+func NewStream(name, text string, assembler Assembler) *Stream {
+	s := &Stream{
+		Sources: &Sources{}, assembler: assembler, pinned: 1,
+		files: map[string]*file{}, macros: map[string]*definition{}, symbols: symbols{byName: map[string]*symbol{}},
+	}
+	s.Scope = s
+	s.enterFile(newFile(name, text))
+	return s
+}
+
+// Code returns the source without its comments.
+func (s *Stream) Code() string { return s.frames[0].text }
+
+// Run reads the source to its end or to its first error.
+func (s *Stream) Run() error {
+	for s.Err == nil && len(s.cursors) > 0 {
+		if s.nextLine() {
+			s.statements()
+		} else {
+			s.leave()
+		}
+	}
+	if s.Err != nil {
+		return &diag.Error{Location: s.Locate(s.Span(s.Err.At, s.Err.At)), Cause: s.Err.Cause}
+	}
+	return nil
+}
+
+// Span returns the place of a part of the current line.
+func (s *Stream) Span(start, end int) Place {
+	s.pinned = len(s.frames)
+	return Place{s.line.frame, s.line.Start + int32(start), s.line.Start + int32(end)}
+}
+
+// Here returns the place of the current statement.
+func (s *Stream) Here() Place {
+	s.pinned = len(s.frames)
+	return s.here()
+}
+
+// StatementStart returns the offset of the current statement in its line.
+func (s *Stream) StatementStart() int { return s.start }
+
+func (s *Stream) here() Place {
+	end := len(s.Text)
+	for end > s.start && expr.IsSpace(s.Text[end-1]) {
+		end--
+	}
+	return Place{s.line.frame, s.line.Start + int32(s.start), s.line.Start + int32(end)}
+}
+
+// InInlineAsm reports whether a compiler copied the current statement from inline assembly.
+func (s *Stream) InInlineAsm() bool {
+	marks := s.frames[0].file.inlineAsm
+	if len(marks) == 0 {
+		return false
+	}
+	before, _ := slices.BinarySearch(marks, int(s.Root(s.line).Start))
+	return before%2 == 1
+}
+
+// failIn records a fault at a place other than the current line.
+func (s *Stream) failIn(p Place, format string, args ...any) {
+	s.line = p
+	s.FailAt(0, format, args...)
+}
+
+// nextLine moves to the next line of the innermost frame, if it has one.
+func (s *Stream) nextLine() bool {
+	c := &s.cursors[len(s.cursors)-1]
+	rest := s.frames[c.frame].text[c.at:]
+	if rest == "" {
+		return false
+	}
+	length, next := strings.IndexByte(rest, '\n'), 1
+	if length < 0 {
+		length, next = len(rest), 0
+	}
+	s.line, s.start = Place{int32(c.frame), int32(c.at), int32(c.at + length)}, 0
+	s.Reset(rest[:length])
+	c.at += length + next
+	return true
+}
+
+func (s *Stream) enter(f frame, next func()) {
+	if len(s.cursors) > maxNesting {
+		s.FailAt(s.start, "macros and includes are nested more than %d deep: does one call itself without end?", maxNesting)
+	}
+	if len(s.cursors) > 0 {
+		s.charge(len(f.text))
+	}
+	s.frames = append(s.frames, f)
+	s.cursors = append(s.cursors, cursor{frame: len(s.frames) - 1, conditions: len(s.conditions), next: next})
+}
+
+func (s *Stream) charge(bytes int) {
+	if s.expanded += max(bytes, minCharge); s.expanded > maxExpansion {
+		s.FailAt(s.start, "the source expands to more than the limit of %d MiB", maxExpansion>>20)
+	}
+}
+
+func (s *Stream) enterFile(f *file) {
+	s.enter(frame{text: f.code, file: f, caller: s.here()}, nil)
+	if f.openComment >= 0 {
+		s.failIn(Place{frame: int32(len(s.frames) - 1), Start: int32(f.openComment)}, "this comment is never closed")
+	}
+}
+
+func (s *Stream) leave() {
+	c := s.cursors[len(s.cursors)-1]
+	f := s.frames[c.frame]
+	if len(s.conditions) > c.conditions && (f.file == nil || c.frame == 0) {
+		s.failIn(s.conditions[len(s.conditions)-1].place, "this conditional has no .endif")
+		return
+	}
+	s.cursors = s.cursors[:len(s.cursors)-1]
+	// Most expansions only compute, and need not be remembered.
+	if c.frame >= s.pinned && len(s.conditions) <= c.conditions {
+		s.frames = s.frames[:c.frame]
+	}
+	if s.line, s.start = f.caller, 0; c.next != nil {
+		s.Reset(s.TextAt(f.caller))
+		c.next()
+	}
+}
+
+// statements runs the labels and the statement of a line.
+func (s *Stream) statements() {
+	for !s.Done() {
+		s.start = s.At
+		if s.isSkipping() {
+			s.conditional(strings.ToLower(s.Word()))
+			return
+		}
+		name := s.Word()
+		if name == "" && s.Peek() == '"' {
+			name = s.Quoted()
+		}
+		switch c := s.Peek(); {
+		case name == "":
+			s.Expected("an instruction, a directive or a label")
+		case c == ':':
+			s.At++
+			s.trace(s.Text[s.start:s.At])
+			s.defineLabel(name)
+			continue
+		case c == '=' && !s.HasPrefix("=="):
+			s.At++
+			s.trace(s.Text[s.start:])
+			s.assign(name)
+		default:
+			s.statement(name)
+		}
+		return
+	}
+}
+
+func (s *Stream) statement(name string) {
+	if m := s.macros[name]; m != nil {
+		s.call(m)
+		return
+	}
+	if name[0] == '.' && s.directive(strings.ToLower(name)) {
+		return
+	}
+	s.trace("\t", s.Text[s.start:])
+	s.assembler.Statement(name)
+}
+
+func (s *Stream) trace(parts ...string) {
+	if s.Trace != nil {
+		s.Trace.WriteString(strings.TrimRight(strings.ReplaceAll(strings.Join(parts, ""), string(joinedLine), " "), " \t\r") + "\n")
+	}
+}
+
+// directive runs a directive if it belongs to the macro language.
+func (s *Stream) directive(name string) bool {
+	switch name {
+	case ".set", ".equ", ".equiv":
+		s.trace(s.Text[s.start:])
+		symbol := s.Name()
+		if s.Expect(','); name == ".equiv" && s.isDefined(symbol) {
+			s.FailAt(s.start, "%s is already defined", symbol)
+		}
+		s.assign(symbol)
+	case ".macro":
+		s.define()
+	case ".purgem":
+		delete(s.macros, s.Name())
+	case ".exitm":
+		s.exit()
+	case ".altmacro", ".noaltmacro":
+		s.isAltMacro = name == ".altmacro"
+	case ".rept", ".rep":
+		s.repeat()
+	case ".irp", ".irpc":
+		s.iterate(name == ".irpc")
+	case ".endm", ".endmacro":
+		s.exit()
+	case ".endr":
+		s.FailAt(s.start, ".endr without .rept or .irp")
+	case ".include":
+		s.include()
+	case ".error", ".err", ".abort":
+		s.FailAt(s.start, "the source stops with %s %s", name, s.Rest())
+	case ".end":
+		s.cursors = nil
+	default:
+		return s.conditional(name)
+	}
+	return true
+}
+
+// Block calls line for each line up to a closing directive, with the scanner at its start and no directive in effect.
+func (s *Stream) Block(closing string, line func()) {
+	opening := s.Here()
+	for s.Err == nil {
+		if !s.nextLine() {
+			s.failIn(opening, "this block has no %s", closing)
+			return
+		}
+		s.trace(s.Text)
+		if strings.EqualFold(s.Word(), closing) {
+			return
+		}
+		s.At = 0
+		line()
+	}
+}
+
+func (s *Stream) include() {
+	name := s.Quoted()
+	if s.End(); s.Err != nil {
+		return
+	}
+	including := s.line
+	for s.frames[including.frame].file == nil {
+		including = s.frames[including.frame].origin
+	}
+	// llvm-mc looks in the working directory first; a file's neighbours are found from anywhere.
+	paths := []string{name}
+	if !filepath.IsAbs(name) {
+		for _, dir := range slices.Concat(s.IncludeDirs, []string{filepath.Dir(s.frames[including.frame].file.name)}) {
+			paths = append(paths, filepath.Join(dir, name))
+		}
+	}
+	for _, path := range paths {
+		switch f, err := s.load(path); {
+		case err == nil:
+			s.enterFile(f)
+			return
+		case !errors.Is(err, fs.ErrNotExist):
+			s.FailAt(s.start, "cannot include %q: %v", name, err)
+		}
+	}
+	s.FailAt(s.start, "cannot find the included file %q: name its folder with -I", name)
+}
+
+func (s *Stream) load(path string) (*file, error) {
+	if f := s.files[path]; f != nil {
+		return f, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() || info.Size() > MaxFileSize {
+		return nil, errors.New("not a regular file within the limit of 256 MiB")
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	s.files[path] = newFile(path, string(text))
+	return s.files[path], nil
+}

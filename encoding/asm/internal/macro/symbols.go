@@ -1,0 +1,187 @@
+package macro
+
+import (
+	"github.com/siren/siren/encoding/asm/internal/expr"
+)
+
+// A symbol is one definition of a name. Assigning to a name again makes another, if the old one has been captured.
+type symbol struct {
+	value                                     expr.Value
+	pending                                   *Closure // gives the value, which was not known at the definition
+	triedAt                                   int      // the number of definitions when pending was last evaluated
+	isDefined, isLabel, isCaptured, isCounter bool
+}
+
+type symbols struct {
+	byName      map[string]*symbol
+	definitions int
+	evaluating  int
+}
+
+// maxChain is how many symbols may be defined in terms of one another.
+const maxChain = 1000
+
+// A Closure is an expression whose names keep the meaning that they had where it was written.
+type Closure struct {
+	stream *Stream
+	text   string
+	names  map[string]*symbol
+}
+
+// Capture returns an expression of the current statement, for evaluation at the end.
+func (s *Stream) Capture(text string) *Closure {
+	c := &Closure{stream: s, text: text, names: map[string]*symbol{}}
+	c.Value()
+	return c
+}
+
+// Value evaluates the expression with what has been defined so far.
+func (c *Closure) Value() expr.Value {
+	scanner := expr.Scanner{Text: c.text, Scope: c}
+	v := scanner.Expression()
+	v.Unknown = v.Unknown || scanner.Err != nil
+	return v
+}
+
+// Symbol returns the value of one of the expression's names, or of any other name as it stands now.
+func (c *Closure) Symbol(name string) expr.Value {
+	if captured := c.names[name]; captured != nil {
+		return c.stream.valueOf(captured)
+	}
+	return c.stream.Lookup(name)
+}
+
+// Undefined returns the names in the expression that have no definition.
+func (c *Closure) Undefined() (names []string) {
+	for name, captured := range c.names {
+		if !captured.isDefined {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Lookup implements [expr.Scope].
+func (c *Closure) Lookup(name string) expr.Value {
+	if c.names[name] == nil {
+		c.names[name] = c.stream.capture(name)
+	}
+	return c.stream.valueOf(c.names[name])
+}
+
+// Call implements [expr.Functions].
+func (c *Closure) Call(name string, args []int64) (int64, bool) { return c.stream.Call(name, args) }
+
+// Call implements [expr.Functions].
+func (s *Stream) Call(name string, args []int64) (int64, bool) { return s.assembler.Call(name, args) }
+
+func (s *Stream) capture(name string) *symbol {
+	found := s.byName[name]
+	if found == nil || found.isCounter {
+		if v := s.Lookup(name); !v.Unknown {
+			return &symbol{value: v, isDefined: true}
+		}
+		found = &symbol{}
+		s.byName[name] = found
+	}
+	found.isCaptured = true
+	return found
+}
+
+// Lookup returns the value that a name has now.
+func (s *Stream) Lookup(name string) expr.Value {
+	if found := s.byName[name]; found != nil {
+		return s.valueOf(found)
+	}
+	if name == "." {
+		return s.assembler.Address()
+	}
+	n, ok := s.assembler.Predefined(name)
+	return expr.Value{N: n, Unknown: !ok}
+}
+
+func (s *Stream) valueOf(found *symbol) expr.Value {
+	if found.pending != nil && found.triedAt != s.definitions && s.evaluating < maxChain && s.Err == nil {
+		s.charge(len(found.pending.text))
+		found.triedAt = s.definitions
+		s.evaluating++
+		if found.value = found.pending.Value(); !found.value.Unknown {
+			found.pending = nil
+		}
+		s.evaluating--
+	}
+	if !found.isDefined {
+		return expr.Value{Unknown: true}
+	}
+	return found.value
+}
+
+func (s *Stream) isDefined(name string) bool {
+	if found := s.byName[name]; found != nil {
+		return found.isDefined
+	}
+	_, ok := s.assembler.Predefined(name)
+	return ok
+}
+
+// Set gives a name a value.
+func (s *Stream) Set(name string, value int64) { s.redefine(name).value = expr.Value{N: value} }
+
+// A Counter is a symbol that the assembler raises, and that the source may read and assign.
+type Counter struct{ symbol *symbol }
+
+// NewCounter returns a counter at 0 that goes by each of the names.
+func (s *Stream) NewCounter(names ...string) Counter {
+	c := Counter{&symbol{isDefined: true, isCounter: true}}
+	for _, name := range names {
+		s.byName[name] = c.symbol
+	}
+	return c
+}
+
+// Raise makes the counter at least n.
+func (c Counter) Raise(n int) { c.symbol.value.N = max(c.symbol.value.N, int64(n)) }
+
+func (s *Stream) redefine(name string) *symbol {
+	found := s.byName[name]
+	if found != nil && found.isLabel {
+		s.FailAt(s.start, "%s is already defined", name)
+	}
+	if found == nil || found.isDefined && found.isCaptured {
+		found = &symbol{}
+		s.byName[name] = found
+	}
+	s.definitions++
+	found.isDefined, found.pending = true, nil
+	return found
+}
+
+func (s *Stream) assign(name string) {
+	if name == "." {
+		s.FailAt(s.start, "assigning to . is not supported: use .org or .space")
+	}
+	start := s.At
+	value := s.Expression()
+	var pending *Closure
+	if s.End(); value.Unknown && s.Err == nil {
+		pending = s.Capture(s.Text[start:])
+	}
+	defined := s.redefine(name)
+	defined.value, defined.pending = value, pending
+}
+
+func (s *Stream) defineLabel(name string) {
+	if _, isNumbered := expr.SmallNumber(name); isNumbered {
+		// The label is what "1f" has meant so far, and what "1b" means from now on.
+		defined := s.redefine(name + "f")
+		defined.value = s.assembler.Label(name)
+		s.byName[name+"b"] = defined
+		delete(s.byName, name+"f")
+		return
+	}
+	if name == "." || s.isDefined(name) {
+		s.FailAt(s.start, "%s is already defined", name)
+	}
+	defined := s.redefine(name)
+	defined.value, defined.isLabel = s.assembler.Label(name), true
+}

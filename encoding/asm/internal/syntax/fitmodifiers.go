@@ -1,0 +1,180 @@
+package syntax
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+)
+
+// The values of the fi operand of DPP8 are the source codes that select the encoding.
+const dpp8WithoutFI, dpp8WithFI = 0xe9, 0xea
+
+func (p *Parser) fitModifiers(f *form, d *amdgpu.Desc) (cost int) {
+	var used uint64
+	var opSel *item
+	items := f.items()
+	for i := range items {
+		it := &items[i]
+		if !it.style.isModifier() {
+			continue
+		}
+		given := p.findModifier(it.keyword())
+		value := defaultOf(it, d)
+		if given >= 0 {
+			used |= 1 << given
+			value = p.modifiers[given].value
+		}
+		if it.isRequired() && (given < 0 || it.style == requiredFlagStyle && value == 0) {
+			if p.explain {
+				p.complainf("this form of %s needs %s", p.name, it.keyword())
+			}
+			cost += unencodable
+		}
+		if it.keyword() == "op_sel" {
+			opSel = it
+		}
+		cost += p.store(it, d, value)
+	}
+	for i, m := range p.modifiers {
+		if used>>i&1 == 0 && !m.isNegated {
+			if p.explain {
+				p.complainf("this form of %s does not take %s on %s", p.name, m.word, p.target.Processor())
+			}
+			cost += unencodable
+		}
+	}
+	if d.IsExport() {
+		p.enableExports(d)
+	}
+	if p.target.Generation() >= 11 {
+		cost += p.fitHalves(d, opSel)
+	}
+	return cost
+}
+
+func (it *item) isRequired() bool {
+	return it.style == requiredFlagStyle || it.style == dppControlStyle || it.style == dpp8Style ||
+		it.style == namedChoiceStyle && it.keyword() == "dim"
+}
+
+// defaultOf returns the value of a modifier that is left out.
+func defaultOf(it *item, d *amdgpu.Desc) int64 {
+	const preserveUnused, allElements = 2, 0xf
+	switch {
+	case it.style == bufferFormatStyle:
+		return defaultFormat
+	case it.style == arrayStyle && d.IsPacked() && it.keyword() == "op_sel_hi":
+		return allElements
+	case it.operand < 0:
+		return 0
+	case d.Operands()[it.operand].Name == arg.DstUnused:
+		return preserveUnused
+	}
+	return d.Operands()[it.operand].Default()
+}
+
+func (p *Parser) store(it *item, d *amdgpu.Desc, value int64) (cost int) {
+	args := p.result.Args
+	switch {
+	case it.style == arrayStyle:
+		for i, e := range it.elements {
+			if value>>i&1 != 0 {
+				e.set(args, d)
+			}
+		}
+		return 0
+	case it.operand < 0:
+		return 0
+	case it.style == cachePolicyStyle && d.IsAtomic() && d.IsAtomicReturn() != (value&returnsOldValue != 0):
+		cost = nearMiss
+	case it.keyword() == "fi" && d.Has(arg.DPP8):
+		value += dpp8WithoutFI
+	}
+	args[it.operand] = amdgpu.Imm(value)
+	return cost
+}
+
+// set sets the element's bit. An opcode may have the modifiers of a source without the source.
+func (e element) set(args []amdgpu.Operand, d *amdgpu.Desc) {
+	switch o := &args[e.operand]; {
+	case e.bit == 0:
+	case d.Operands()[e.operand].HasModifiers:
+		o.Mods |= e.bit
+	default:
+		*o = amdgpu.Imm(o.Imm() | int64(e.bit))
+	}
+}
+
+func (e element) get(args []amdgpu.Operand, d *amdgpu.Desc) bool {
+	if d.Operands()[e.operand].HasModifiers {
+		return args[e.operand].Mods&e.bit != 0
+	}
+	return args[e.operand].Imm()&int64(e.bit) != 0
+}
+
+// selector returns the element of op_sel that selects the high half of an operand.
+func (it *item) selector(operand int) (element, bool) {
+	if it == nil {
+		return element{}, false
+	}
+	i := slices.IndexFunc(it.elements[:], func(e element) bool {
+		return e.bit == amdgpu.ResultHigh && operand == 0 || e.bit == amdgpu.SelectHigh && int(e.operand) == operand
+	})
+	return it.elements[max(i, 0)], i >= 0
+}
+
+// fitHalves makes the two ways to select half of a VGPR agree: the suffix of its name, and op_sel.
+// Whichever the source uses, the operand gets the width that its opcode declares.
+func (p *Parser) fitHalves(d *amdgpu.Desc, opSel *item) (cost int) {
+	args := p.result.Args
+	for i := range args {
+		r := args[i].Reg()
+		if r.Bank() != amdgpu.VGPRBank || r.Bits() > 32 {
+			continue
+		}
+		class := d.Operands()[i].Class(p.target)
+		if r.Bits() == 32 && class.Bits() != 16 {
+			continue
+		}
+		selector, canSelect := opSel.selector(i)
+		if canSelect && r.IsHighHalf() {
+			selector.set(args, d)
+		}
+		isSelected := canSelect && selector.get(args, d)
+		switch {
+		case r.Bits() == 32:
+			args[i].Set(halfOf(r, isSelected).Operand())
+		case isSelected && !r.IsHighHalf():
+			if p.explain {
+				p.complainf("op_sel selects the high half of %s", r)
+			}
+			cost += unencodable
+		case class.Bits() == 16:
+		case r.IsHighHalf() && !canSelect:
+			cost += wrongWidth
+		case d.IsTrue16() || canSelect:
+			args[i].Set(r.Resize(1).Operand())
+		}
+	}
+	return cost
+}
+
+// enableExports derives the mask of an export from the sources that are not off.
+// A compressed export writes each of its two sources twice.
+func (p *Parser) enableExports(d *amdgpu.Desc) {
+	args := p.result.Args
+	sources := args[d.Index(arg.Src0):][:numChannels]
+	channels := 1
+	if args[d.Index(arg.Compressed)].Imm() != 0 {
+		off := amdgpu.NoReg.Operand()
+		sources[1], sources[2], sources[3], channels = sources[2], off, off, 2
+	}
+	var mask int64
+	for i, source := range sources {
+		if source.Reg() != amdgpu.NoReg {
+			mask |= (1<<channels - 1) << (i * channels)
+		}
+	}
+	args[d.Index(arg.Enable)] = amdgpu.Imm(mask)
+}

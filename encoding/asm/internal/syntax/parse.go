@@ -1,0 +1,239 @@
+package syntax
+
+import (
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/asm/internal/expr"
+)
+
+// A Parser reads instructions for one target.
+type Parser struct {
+	target    *amdgpu.Target
+	mnemonics map[string]*mnemonic
+
+	// The instruction being read.
+	*expr.Scanner
+	name      string
+	operands  []operand
+	modifiers []modifier
+	listed    []amdgpu.Reg
+	explain   bool // whether a misfit becomes a complaint
+	result    Instruction
+}
+
+// An Instruction is what a [Parser] has read. It is valid until the parser reads the next.
+type Instruction struct {
+	Op         op.Code
+	Args       []amdgpu.Operand
+	Deferred   []Deferred
+	Complaints []Complaint
+}
+
+// Deferred is an operand whose value depends on labels or on symbols that are not defined yet.
+// Its place in Args holds only its modifiers.
+type Deferred struct {
+	Index int
+	Text  string
+}
+
+// A Complaint is a fault that the instruction's operands cannot show.
+type Complaint struct {
+	About   Subject
+	Message string
+}
+
+// A Subject is the part of an instruction that a complaint is about.
+type Subject uint8
+
+// The subjects.
+const (
+	AboutModifier Subject = iota
+	AboutOperand
+	AboutMnemonic
+)
+
+// NewParser returns a parser for a target.
+func NewParser(t *amdgpu.Target) *Parser {
+	return &Parser{target: t, mnemonics: map[string]*mnemonic{}}
+}
+
+// Target returns the parser's target.
+func (p *Parser) Target() *amdgpu.Target { return p.target }
+
+// A mnemonic is the forms that a name may stand for, with what must be known of them to read operands.
+type mnemonic struct {
+	forms       []*form
+	isForeign   bool     // the forms are another processor's
+	styles      [4]style // of the first operands, where they have a syntax of their own
+	maxOperands int
+	keywords    []string
+	takesLabel  bool
+}
+
+// desc describes one of the opcodes, for what they have in common.
+func (m *mnemonic) desc() *amdgpu.Desc { return amdgpu.Describe(m.forms[0].code) }
+
+func (p *Parser) lookup(name string) *mnemonic {
+	m, known := p.mnemonics[name]
+	if !known {
+		m = newMnemonic(p.target, name)
+		p.mnemonics[name] = m
+	}
+	return m
+}
+
+func newMnemonic(t *amdgpu.Target, name string) *mnemonic {
+	stem, wanted := cutSuffix(strings.ToLower(name))
+	all := formsOf(stem)
+	var isas isaSet
+	for i := range all {
+		if all[i].answersTo(wanted) {
+			isas |= all[i].isas
+		}
+	}
+	if isas == 0 {
+		return nil
+	}
+	// The nearest ISA is the target's own, else the next newer one, else the newest.
+	nearest := bits.Len32(uint32(isas)) - 1
+	if newer := isas >> t.ISA(); newer != 0 {
+		nearest = int(t.ISA()) + bits.TrailingZeros32(uint32(newer))
+	}
+	m := &mnemonic{isForeign: !isas.has(t)}
+	for i := range all {
+		if f := &all[i]; f.answersTo(wanted) && f.isas>>nearest&1 != 0 {
+			m.add(f)
+		}
+	}
+	return m
+}
+
+func (m *mnemonic) add(f *form) {
+	m.forms = append(m.forms, f)
+	position := 0
+	for _, it := range f.items() {
+		if it.style.isModifier() {
+			if !slices.Contains(m.keywords, it.keyword()) {
+				m.keywords = append(m.keywords, it.keyword())
+			}
+			continue
+		}
+		if it.style >= exportTargetStyle {
+			m.styles[position] = it.style
+		}
+		m.takesLabel = m.takesLabel || it.style == decimalStyle
+		position++
+	}
+	m.maxOperands = max(m.maxOperands, position)
+}
+
+// Parse reads the operands of an instruction, and picks the first form that fits them, or else the closest.
+// It returns nil if no processor has the mnemonic, or if the scanner fails.
+func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
+	m := p.lookup(name)
+	if m == nil {
+		return nil
+	}
+	p.Scanner, p.name, p.explain = s, name, false
+	p.operands, p.modifiers, p.listed = p.operands[:0], p.modifiers[:0], p.listed[:0]
+	p.result.Complaints = p.result.Complaints[:0]
+	for !s.Done() {
+		p.readWord(m)
+		s.Accept(',')
+	}
+	if s.Err != nil {
+		return nil
+	}
+	var best *form
+	least := impossible
+	for _, f := range m.forms {
+		if cost := p.fit(f, least); cost < least {
+			if best, least = f, cost; cost == 0 {
+				break
+			}
+		}
+	}
+	if least > 0 {
+		p.explain = true
+		p.fit(best, impossible)
+	}
+	if m.isForeign {
+		p.complainOfForeign(best)
+	}
+	return &p.result
+}
+
+// complainOfForeign leaves it to the verifier to report an opcode that the target lacks,
+// but must itself report one that the target has under another name.
+func (p *Parser) complainOfForeign(f *form) {
+	p.result.Complaints = p.result.Complaints[:0]
+	if p.target.Supports(f.code) {
+		own := printedForm(p.target, f.code)
+		message := fmt.Sprintf("%s has no %s", p.target.Processor(), p.name)
+		if own.isas.has(p.target) {
+			message += "; its name there is " + own.mnemonic() + own.suffix.suffix()
+		}
+		p.result.Complaints = append(p.result.Complaints, Complaint{About: AboutMnemonic, Message: message})
+	}
+}
+
+// maxWords is far more operands and modifiers than any instruction has.
+const maxWords = 48
+
+// readWord reads one operand or modifier.
+func (p *Parser) readWord(m *mnemonic) {
+	position := len(p.operands)
+	switch {
+	case position+len(p.modifiers) > maxWords:
+		p.Failf("too many operands")
+	case position < len(m.styles) && m.styles[position] != valueStyle:
+		p.operands = append(p.operands, operand{kind: integer, n: p.readSymbolic(m.styles[position])})
+	case p.Peek() == ':' && p.HasPrefix("::"):
+		p.readSecondHalf()
+	default:
+		start := p.At
+		word := p.Word()
+		// Two modifiers are named like registers.
+		isModifier := word == "scc" && position >= m.maxOperands || word == "a16" && position > 0 && m.desc().IsImage()
+		if r, ok := p.register(word, m); ok && !isModifier {
+			p.operands = append(p.operands, operand{kind: register, reg: r})
+		} else if !p.readModifier(word, m) {
+			p.At = start
+			p.operands = append(p.operands, p.readOperand(m))
+		}
+	}
+}
+
+// readSecondHalf reads the start of the second operation of a dual-issue instruction.
+func (p *Parser) readSecondHalf() {
+	p.At += len("::")
+	p.Peek()
+	start := p.At
+	name, _ := cutSuffix(strings.ToLower(p.Word()))
+	if !strings.HasPrefix(name, "v_dual_") || len(formsOf(name)) == 0 && !slices.Contains(words[:], name) {
+		p.At = start
+		p.Expected("a v_dual mnemonic")
+	}
+	// An alias has the forms of the name that it stands for.
+	if m := p.lookup(name); m != nil && !m.isForeign {
+		name = printedForm(p.target, m.forms[0].code).mnemonic()
+	}
+	p.operands = append(p.operands, operand{kind: fixedWord, text: "::"}, operand{kind: fixedWord, text: name})
+}
+
+// folded returns a word in lower case, unless the source has defined it as a symbol.
+func (p *Parser) folded(word string) string {
+	if word == "" || word[0] < 'A' || word[0] > 'Z' || !p.Scope.Lookup(word).Unknown {
+		return word
+	}
+	return strings.ToLower(word)
+}
+
+func (p *Parser) complainf(format string, args ...any) {
+	p.result.Complaints = append(p.result.Complaints, Complaint{Message: fmt.Sprintf(format, args...)})
+}

@@ -1,0 +1,208 @@
+package asm
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/asm/internal/expr"
+	"github.com/siren/siren/encoding/asm/internal/macro"
+	"github.com/siren/siren/encoding/asm/internal/syntax"
+)
+
+// maxExpandedSites limits the instructions and labels that a source may have beyond what its size allows.
+const maxExpandedSites = 4 << 20
+
+// A reader lays out the code of a source, section by section.
+type reader struct {
+	*macro.Stream
+	file *File
+
+	assumed, stated statements
+	parser          *syntax.Parser         // for the current wave size; nil until the target is needed
+	parsers         map[int]*syntax.Parser // by wave size
+	firstTarget     *amdgpu.Target
+	arena           amdgpu.Function // holds the operands
+
+	sections          []*section
+	sectionsByName    map[string]*section
+	current, previous *section
+	stack             [][2]*section
+
+	symbols map[string]*symbolInfo
+	kernel  *kernel // whose descriptor is being read
+	// The highest registers so far, which sources use to fill in their descriptors.
+	nextFreeVGPR, nextFreeSGPR macro.Counter
+}
+
+// A section is code in the order of its addresses.
+type section struct {
+	number     int // from 1
+	isCode     bool
+	address    uint32
+	insts      []amdgpu.Inst
+	labels     []label
+	references []reference
+	data       data
+	inObject   bool // after the label of an object, where data is not code
+}
+
+type label struct {
+	name   string
+	pos    diag.Pos
+	index  int // of the instruction after it
+	target *amdgpu.Target
+}
+
+// A reference is an operand that can be evaluated only at the end.
+type reference struct {
+	inst, operand int
+	text          string
+	*macro.Closure
+}
+
+// symbolInfo is what directives say about a label.
+type symbolInfo struct {
+	isFunction, isObject, isGlobal bool
+	kernel                         *kernel
+	size                           *macro.Closure
+}
+
+func newReader(text string, opts Options, assumed statements) *reader {
+	r := &reader{assumed: assumed, parsers: map[int]*syntax.Parser{}, symbols: map[string]*symbolInfo{}, sectionsByName: map[string]*section{}}
+	r.Stream = macro.NewStream(opts.Name, text, r)
+	r.IncludeDirs = opts.IncludeDirs
+	expected := min(strings.Count(text, "\n"), len(text)/typicalLineLength) + 1
+	r.file = &File{text: text, options: opts, sources: r.Sources, sites: make([]site, 1, expected+1)}
+	r.file.expressions, r.file.moreWords = map[operandAt]string{}, map[diag.Pos][]macro.Place{}
+	r.current = r.section(".text", true)
+	r.current.insts = make([]amdgpu.Inst, 0, expected)
+	r.nextFreeVGPR = r.NewCounter(".amdgcn.next_free_vgpr", ".kernel.vgpr_count")
+	r.nextFreeSGPR = r.NewCounter(".amdgcn.next_free_sgpr", ".kernel.sgpr_count")
+	for name, value := range opts.Defines {
+		r.Set(name, value)
+	}
+	return r
+}
+
+const typicalLineLength = 16
+
+func (r *reader) run() error {
+	if err := r.Run(); err != nil {
+		return err
+	}
+	if r.kernel != nil {
+		return r.file.errorAt(r.kernel.pos, "this block has no .end_amdhsa_kernel")
+	}
+	if r.decodeData(); r.Err != nil {
+		return &diag.Error{Location: r.Locate(r.current.data.places[0]), Cause: r.Err.Cause}
+	}
+	return nil
+}
+
+func (r *reader) info(name string) *symbolInfo {
+	if r.symbols[name] == nil {
+		r.symbols[name] = &symbolInfo{}
+	}
+	return r.symbols[name]
+}
+
+func (r *reader) addSite(place macro.Place, kind siteKind, address uint32, size int) diag.Pos {
+	f := r.file
+	r.limit(0)
+	f.sites = append(f.sites, site{place, kind, uint8(size), int32(r.current.number), address})
+	return diag.Pos(len(f.sites) - 1)
+}
+
+// limit fails if the sites so far, with some more, are too many.
+func (r *reader) limit(more int) {
+	if f := r.file; len(f.sites)+more > maxExpandedSites+len(f.text)/typicalLineLength {
+		r.FailAt(r.StatementStart(), "the source expands to more than the limit of %d instructions", maxExpandedSites)
+	}
+}
+
+// Address implements [macro.Assembler]. Only code is laid out.
+func (r *reader) Address() expr.Value {
+	s := r.current
+	return expr.Value{N: int64(s.address), Section: s.number, Placed: true, Unknown: !s.isCode}
+}
+
+// Label implements [macro.Assembler].
+func (r *reader) Label(name string) expr.Value {
+	s := r.current
+	if !s.isCode {
+		return r.Address()
+	}
+	r.decodeData()
+	if wave := r.assumed.waves[name]; wave != 0 {
+		r.useWave(wave)
+	}
+	if info := r.symbols[name]; info != nil && (info.isObject || info.isFunction) {
+		s.inObject = info.isObject
+	}
+	l := label{name: name, pos: r.addSite(r.Here(), labelSite, s.address, 0), index: len(s.insts)}
+	r.file.sites[l.pos].End = r.Span(r.At, r.At).End
+	if r.parser != nil {
+		l.target = r.parser.Target()
+	}
+	s.labels = append(s.labels, l)
+	return r.Address()
+}
+
+// Statement implements [macro.Assembler].
+func (r *reader) Statement(name string) {
+	if name[0] == '.' {
+		r.directive(strings.ToLower(name))
+	} else {
+		r.instruction(name)
+	}
+}
+
+func (r *reader) instruction(name string) {
+	place := r.Here()
+	if r.parser == nil && r.target() == nil {
+		return
+	}
+	s, t := r.current, r.parser.Target()
+	s.isCode, s.inObject = true, false
+	r.decodeData()
+	parsed := r.parser.Parse(name, &r.Scanner)
+	if parsed == nil {
+		if r.Err == nil {
+			r.FailAt(r.StatementStart(), "unknown mnemonic %.64q%s", name, diag.Suggest(strings.ToLower(name), slices.Values(syntax.Mnemonics(t))))
+		}
+		return
+	}
+	r.countRegisters(parsed.Args)
+	in := r.arena.NewInst(parsed.Op, parsed.Args...)
+	for _, d := range parsed.Deferred {
+		s.references = append(s.references, reference{len(s.insts), d.Index, d.Text, r.Capture(d.Text)})
+	}
+	size := max(t.Size(&in), wordSize)
+	r.add(&in, r.addSite(place, mnemonicSite, s.address, size))
+	s.address += uint32(size)
+	for _, c := range parsed.Complaints {
+		r.file.report(ruleFor(c.About), &in, c.Message)
+	}
+}
+
+func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {
+	in.Pos = pos
+	if r.InInlineAsm() {
+		in.Flags |= amdgpu.InlineAsm
+	}
+	r.current.insts = append(r.current.insts, *in)
+}
+
+// countRegisters keeps the symbols that say how many registers the instructions so far have named.
+func (r *reader) countRegisters(args []amdgpu.Operand) {
+	for _, o := range args {
+		switch reg := o.Reg(); {
+		case reg.Bank() == amdgpu.VGPRBank:
+			r.nextFreeVGPR.Raise(reg.Number() + reg.Dwords())
+		case reg.IsSGPR():
+			r.nextFreeSGPR.Raise(reg.Number() + reg.Dwords())
+		}
+	}
+}

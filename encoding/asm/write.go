@@ -1,0 +1,139 @@
+package asm
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/asm/internal/syntax"
+)
+
+// Format returns one instruction as LLVM spells it. A pseudo-instruction, which has no spelling, is shown by its opcode.
+func Format(f *amdgpu.Function, in *amdgpu.Inst) string {
+	text, ok := appendInst(make([]byte, 0, typicalInstLength), f, in, func(id amdgpu.BlockID) string {
+		if i := slices.IndexFunc(f.Blocks, func(b *amdgpu.Block) bool { return b.ID == id }); i >= 0 && f.Blocks[i].Label != "" {
+			return f.Blocks[i].Label
+		}
+		return fmt.Sprint(".LBB", id)
+	})
+	if !ok {
+		return in.String()
+	}
+	return string(text)
+}
+
+const typicalInstLength = 80
+
+func appendInst(text []byte, f *amdgpu.Function, in *amdgpu.Inst, label func(amdgpu.BlockID) string) ([]byte, bool) {
+	switch {
+	case in.Op == op.Invalid && len(in.Args) > 0:
+		return fmt.Appendf(text, ".long 0x%08x", uint32(in.Args[0].Imm())), true
+	case in.Op == op.S_SETPC_B64_return:
+		in = &amdgpu.Inst{Op: op.S_SETPC_B64, Args: in.Args}
+	}
+	return syntax.Printer{Target: f.Target, Reference: func(o amdgpu.Operand) string {
+		if o.Kind == amdgpu.KindBlock {
+			return label(o.Block())
+		}
+		return formatSymbol(f.Symbol(o))
+	}}.Append(text, in)
+}
+
+// Write writes functions for one processor as a source that llvm-mc assembles. A kernel that has a descriptor gets an
+// .amdhsa_kernel block with its register counts. Write fails on virtual registers and on pseudo-instructions.
+func Write(w io.Writer, functions ...*amdgpu.Function) error {
+	var text bytes.Buffer
+	for i, f := range functions {
+		if first := functions[0].Target; f.Target.String() != first.String() {
+			return fmt.Errorf("%s is for %s, but %s is for %s", f.Name, f.Target, functions[0].Name, first)
+		}
+		if i == 0 {
+			fmt.Fprintf(&text, "\t.amdgcn_target \"amdgcn-amd-amdhsa--%s\"\n", f.Target)
+		}
+		if err := writeFunction(&text, f, i); err != nil {
+			return err
+		}
+	}
+	_, err := text.WriteTo(w)
+	return err
+}
+
+func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
+	const codeAlignmentBits, entryAlignmentBits = 2, 8
+	name := quoteName(cmp.Or(f.Name, fmt.Sprint("function", number)))
+	switch text.WriteString("\t.text\n"); f.Kind {
+	case amdgpu.Kernel, amdgpu.Shader:
+		fmt.Fprintf(text, "\t.globl %s\n\t.p2align %d\n\t.type %[1]s,@function\n", name, entryAlignmentBits)
+	case amdgpu.Callable:
+		fmt.Fprintf(text, "\t.globl %s\n\t.p2align %d\n\t.type %[1]s,@function\n", name, codeAlignmentBits)
+	default:
+		fmt.Fprintf(text, "\t.globl %s\n", name)
+	}
+	fmt.Fprintf(text, "%s:\n", name)
+	label := func(id amdgpu.BlockID) string { return fmt.Sprintf(".LBB%d_%d", number, id) }
+	targets := branchTargets(f)
+	for _, b := range f.Blocks {
+		if targets[b.ID] {
+			fmt.Fprintf(text, "%s:\n", label(b.ID))
+		}
+		for i := range b.Insts {
+			in := &b.Insts[i]
+			if in.Desc().IsMeta() || in.Op == op.BUNDLE {
+				continue
+			}
+			line, ok := appendInst(append(text.AvailableBuffer(), '\t'), f, in, label)
+			if !ok || !isAssemblable(f.Target, in) {
+				return fmt.Errorf("%s: %s is not a machine instruction of %s on physical registers", name, in, f.Target.Processor())
+			}
+			text.Write(append(line, '\n'))
+		}
+	}
+	fmt.Fprintf(text, "\t.size %s, .-%[1]s\n", name)
+	if f.Descriptor != nil {
+		writeDescriptor(text, name, f.Target, f.Descriptor)
+	}
+	return nil
+}
+
+func isAssemblable(t *amdgpu.Target, in *amdgpu.Inst) bool {
+	return (t.Encodes(in.Op) || in.Op == op.Invalid || in.Op == op.S_SETPC_B64_return) &&
+		!slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().IsVirtual() || o.Kind == amdgpu.KindStackSlot })
+}
+
+func branchTargets(f *amdgpu.Function) map[amdgpu.BlockID]bool {
+	targets := map[amdgpu.BlockID]bool{}
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			for _, o := range b.Insts[i].Args {
+				if o.Kind == amdgpu.KindBlock {
+					targets[o.Block()] = true
+				}
+			}
+		}
+	}
+	return targets
+}
+
+func writeDescriptor(text *bytes.Buffer, name string, t *amdgpu.Target, d *amdgpu.KernelDescriptor) {
+	fmt.Fprintf(text, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel %s\n", name)
+	field := func(name string, value int) { fmt.Fprintf(text, "\t\t.amdhsa_%s %d\n", name, value) }
+	vgprs := max(d.VGPRs, d.AGPRs)
+	if t.Has(feature.GFX90AInsts) {
+		const granule = 4
+		offset := int(alignUp(uint64(max(d.AccumOffset, d.VGPRs, 1)), granule))
+		if field("accum_offset", offset); d.AGPRs > 0 {
+			vgprs = offset + d.AGPRs
+		}
+	}
+	field("next_free_vgpr", vgprs)
+	field("next_free_sgpr", min(d.SGPRs, t.NumSGPRs()))
+	if t.Generation() >= 10 && !t.Has(feature.GFX1250Insts) {
+		field("wavefront_size32", 2-t.WaveSize()/32)
+	}
+	text.WriteString("\t.end_amdhsa_kernel\n")
+}
