@@ -1,11 +1,18 @@
 // Package legalize makes every operand of a function legal without changing any value.
+//
+// On virtual registers it does the work of LLVM's si-fix-sgpr-copies: scalar instructions that depend on vector
+// registers move to the vector ALU, or get their inputs back in scalar registers where those are uniform and that is
+// cheaper. On any registers it cures operands that their encoding does not allow, by commuting, by promotion to VOP3
+// or with copies. On physical ones it takes only registers that are free, and adds the waits that its own code needs.
 package legalize
 
 import (
-	"errors"
+	"slices"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // Options steer [Function]. The zero value lets each lane keep its own value, and chooses by cost.
@@ -47,6 +54,48 @@ type Error struct {
 func (e *Error) Error() string { return e.Cause }
 
 // Function legalizes a function in place. If it cannot, it returns an [*Error] and leaves the function as it was.
-func Function(*amdgpu.Function, Options) (Stats, error) {
-	return Stats{}, errors.ErrUnsupported
+func Function(f *amdgpu.Function, opts Options) (Stats, error) {
+	if !slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool { return hasWork(f, b) }) {
+		return Stats{}, nil
+	}
+	run := legalizePhysical
+	if f.NumVirtuals() > 0 {
+		run = legalizeVirtual
+	}
+	done := run(f, opts)
+	if done.err != nil {
+		return Stats{}, done.err
+	}
+	*f = *done.f
+	return done.stats, nil
+}
+
+func legalizeVirtual(f *amdgpu.Function, opts Options) *emitter {
+	p := newPlan(newDataflow(f, flow.NewGraph(f)), opts)
+	p.chooseByCost()
+	m := newMover(p)
+	m.rewrite()
+	return &m.emitter
+}
+
+func hasWork(f *amdgpu.Function, b *amdgpu.Block) bool {
+	for i := range b.Insts {
+		if needsWork(f, &b.Insts[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func needsWork(f *amdgpu.Function, in *amdgpu.Inst) bool {
+	if !isGeneric(in.Op) || len(in.Args) < 2 {
+		return !isLegal(f, in)
+	}
+	result := in.Args[0]
+	if in.Op == op.COPY && f.NumVirtuals() > 0 && (result.Reg() == amdgpu.SCC || in.Args[1].Reg() == amdgpu.SCC) {
+		return true
+	}
+	return slices.ContainsFunc(in.Args[1:], func(o amdgpu.Operand) bool {
+		return !o.Is(amdgpu.Implicit) && crossesBanks(f, result, o) && (in.Op == op.PHI || isScalar(f, result))
+	})
 }

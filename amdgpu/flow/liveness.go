@@ -68,7 +68,7 @@ func (l *Liveness) Backward(block int) iter.Seq2[int, *RegSet] {
 		var live RegSet
 		l.walk(block, &state, func(index int) bool {
 			live = state.active
-			live.addAll(&l.always)
+			live.AddAll(&l.always)
 			return yield(index, &live)
 		})
 	}
@@ -125,10 +125,10 @@ func (l *Liveness) stepBack(state *liveState, in *amdgpu.Inst) {
 	d, t := in.Desc(), l.f.Target
 	switch changeOfExec(in, t) {
 	case addsLanes:
-		state.wide.addAll(&state.narrow)
+		state.wide.AddAll(&state.narrow)
 		fallthrough
 	case dropsLanes:
-		state.active.addAll(&state.wide)
+		state.active.AddAll(&state.wide)
 	}
 	if l.regs = in.AppendDefs(l.regs[:0], t); len(l.regs) > 0 && in.Op != op.BUNDLE && !mayKeepBits(in) {
 		for _, r := range l.regs {
@@ -161,9 +161,9 @@ func (l *Liveness) readUnknown(state *liveState) {
 }
 
 func (s *liveState) join(other *liveState) {
-	s.active.addAll(&other.active)
-	s.narrow.addAll(&other.narrow)
-	s.wide.addAll(&other.wide)
+	s.active.AddAll(&other.active)
+	s.narrow.AddAll(&other.narrow)
+	s.wide.AddAll(&other.wide)
 }
 
 func (s *liveState) write(r amdgpu.Reg) {

@@ -42,7 +42,8 @@ func (s *RegSet) Free(class amdgpu.RegClass, limit int) amdgpu.Reg {
 	return amdgpu.NoReg
 }
 
-func (s *RegSet) addAll(other *RegSet) {
+// AddAll puts every unit of another set into this one.
+func (s *RegSet) AddAll(other *RegSet) {
 	for i := range s.words {
 		s.words[i] |= other.words[i]
 	}

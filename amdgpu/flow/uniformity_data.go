@@ -78,24 +78,12 @@ func (a *divergence) readOperands(s *step) {
 	specs := d.Operands()
 	for i, o := range s.in.Args {
 		if !o.Is(amdgpu.Def|amdgpu.DebugUse) && (i >= len(specs) || specs[i].Role != amdgpu.RoleControl || o.IsReg()) {
-			a.read(s, o, a.readsAsMask(s.in, i))
+			a.read(s, o, a.f.ReadsAsLaneMask(s.in, i))
 		}
 	}
 	for _, r := range d.ImplicitUses(a.f.Target) {
 		a.read(s, r.Operand(), d.IsVALU() && amdgpu.VCC.Overlaps(r))
 	}
-}
-
-func (a *divergence) readsAsMask(in *amdgpu.Inst, i int) bool {
-	d := in.Desc()
-	switch d.Base() {
-	case op.V_CNDMASK_B32_e64, op.V_CNDMASK_B16_t16_e64, op.V_CNDMASK_B64_PSEUDO,
-		op.V_ADDC_U32_e64, op.V_SUBB_U32_e64, op.V_SUBBREV_U32_e64:
-		return i == d.Index(arg.Src2)
-	case op.COPY, op.PHI:
-		return a.f.Bits(in.Args[0]) == 1
-	}
-	return false
 }
 
 func (a *divergence) read(s *step, o amdgpu.Operand, asMask bool) {

@@ -1,0 +1,97 @@
+package legalize
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/edit"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard"
+)
+
+// legalizePhysical repairs a copy of a function whose registers are allocated, one instruction at a time.
+func legalizePhysical(original *amdgpu.Function, opts Options) *emitter {
+	live := &liveRegs{f: original, graph: flow.NewGraph(original), mayAsk: func(block, index int) bool {
+		return needsWork(original, &original.Blocks[block].Insts[index])
+	}}
+	e := newEmitter(original.Clone(), live)
+	e.scratch = &scratch{f: original, live: live, assumeUniform: opts.AssumeUniform, named: namedRegisters(original)}
+	var edits edit.Plan
+	for block, b := range e.f.Blocks {
+		e.startBlock(b)
+		for index := 0; index < len(b.Insts) && e.err == nil; index++ {
+			in := &b.Insts[index]
+			if !needsWork(e.f, in) {
+				e.forgetOverwritten(in)
+				continue
+			}
+			live.seek(block, index)
+			before, after := e.repairInPlace(in)
+			edits.Insert(block, index, before...)
+			edits.Insert(block, index+1, after...)
+		}
+	}
+	if e.err == nil {
+		edits.Apply(e.f)
+		e.addOwnWaits(original)
+	}
+	return &e
+}
+
+// repairInPlace makes an instruction legal, and returns those that must stand before and after it.
+func (e *emitter) repairInPlace(in *amdgpu.Inst) (before, after []amdgpu.Inst) {
+	e.out, e.at = e.out[:0], in.Pos
+	e.scratch.startInst(in)
+	if in.Op == op.COPY {
+		return e.readFirstLaneInPlace(in), nil
+	}
+	after = e.repair(in)
+	before = slices.Clone(e.out)
+	for _, next := range append([]amdgpu.Inst{*in}, after...) {
+		e.forgetOverwritten(&next)
+	}
+	return before, after
+}
+
+// readFirstLaneInPlace turns a copy from vector to scalar registers into first-lane reads, and returns all but the last.
+func (e *emitter) readFirstLaneInPlace(in *amdgpu.Inst) []amdgpu.Inst {
+	to, from := in.Args[0], source(in.Args[1])
+	if !e.scratch.assumeUniform || e.f.Bits(to) != e.f.Bits(from) || e.f.Bits(to) < dwordBits {
+		e.fail("a copy to %s needs one value for the whole wave, but %s may hold a different one in each lane", to, from)
+		return nil
+	}
+	for i := range to.Reg().Dwords() {
+		e.add(op.V_READFIRSTLANE_B32, dword(to, i), dword(from, i))
+	}
+	last := len(e.out) - 1
+	in.Op, in.Args, in.Flags = e.out[last].Op, e.out[last].Args, in.Flags|amdgpu.Rewritten
+	e.stats.CopiesInserted++
+	e.stats.CopiesDeleted++
+	return slices.Clone(e.out[:last])
+}
+
+// addOwnWaits cures the hazards that the repairs brought, and leaves those that the input had.
+func (e *emitter) addOwnWaits(original *amdgpu.Function) {
+	type breach struct {
+		rule string
+		at   diag.Pos
+	}
+	inherited := map[breach]bool{}
+	for _, finding := range hazard.Check(original, hazard.Options{}) {
+		inherited[breach{finding.Rule.ID, finding.At.Pos}] = finding.At.Pos != 0
+	}
+	isInherited := func(rule *diag.Rule, at diag.Pos) bool { return inherited[breach{rule.ID, at}] }
+	e.at = original.Pos
+	result, err := hazard.Repair(e.f, hazard.Options{Skip: isInherited})
+	if err != nil {
+		e.fail("%v", err)
+	}
+	for _, finding := range result.Remaining {
+		if finding.Severity == diag.SeverityError {
+			e.at = finding.At.Pos
+			e.fail("its repair would leave a hazard that no wait cures: %s", finding.Message)
+		}
+	}
+}

@@ -1,0 +1,275 @@
+package legalize
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// A chainID names scalar instructions that go to the vector ALU together, or stay together.
+type chainID int32
+
+const (
+	noChain      chainID = iota // owes nothing to a vector register
+	perLaneChain                // depends on a per-lane value, and so must move
+	unnumbered                  // depends on uniform vector values only; the numbered chains follow
+)
+
+// A plan says which scalar instructions and values depend on vector registers, and whether they must move.
+type plan struct {
+	*dataflow
+	opts              Options
+	uniformity        *flow.Uniformity
+	reachesScalarCode []bool // by instruction
+
+	chainOf []chainID // by instruction
+	values  []valuePlan
+	chains  []chain // by chainID
+	// needed and running are the lanes that each instruction must compute if it moves, and those that it runs under.
+	needed, running []laneSet
+	pending         []value
+}
+
+type valuePlan struct {
+	chain chainID
+	// isMask says that the value stays in scalar registers when its chain moves, with one bit for each lane.
+	isMask bool
+	origin use // where a vector register entered the chain
+}
+
+func newPlan(d *dataflow, opts Options) *plan {
+	p := &plan{
+		dataflow: d, opts: opts,
+		chainOf: make([]chainID, len(d.insts)), values: make([]valuePlan, len(d.facts)),
+		chains: []chain{perLaneChain: {moves: true}, unnumbered: {}},
+	}
+	entries := p.entries()
+	if len(entries) == 0 {
+		return p
+	}
+	p.uniformity = flow.NewUniformity(d.f, d.graph)
+	var uniform []use
+	if opts.AssumeUniform {
+		p.reachesScalarCode = p.scalarReach()
+	}
+	for _, u := range entries {
+		if p.isUniformEntry(u) {
+			uniform = append(uniform, u)
+		} else {
+			p.spread(u, perLaneChain)
+		}
+	}
+	for _, u := range uniform {
+		p.spread(u, unnumbered)
+	}
+	p.numberChains(uniform)
+	return p
+}
+
+// entries returns where vector registers meet scalar code.
+func (p *plan) entries() []use {
+	var entries []use
+	for id := range instID(len(p.insts)) {
+		for place, o := range p.insts[id].Args {
+			if u := (use{id, place}); isVector(p.f, o) && !o.Is(amdgpu.Def|amdgpu.DebugUse) && p.wantsScalar(u) ||
+				o.Is(amdgpu.Def) && p.isVectorResultInScalar(u) {
+				entries = append(entries, u)
+			}
+		}
+	}
+	return entries
+}
+
+// isVectorResultInScalar reports whether a vector instruction names a scalar virtual register for its result.
+func (p *plan) isVectorResultInScalar(u use) bool {
+	in := p.insts[u.inst]
+	specs, o := in.Desc().Operands(), in.Args[u.place]
+	return u.place < len(specs) && o.Reg().IsVirtual() && isScalar(p.f, o) &&
+		specs[u.place].Class(p.f.Target).Banks()&amdgpu.VectorBanks != 0 && faultAt(p.f, in.Inst, u.place) == amdgpu.WrongBank
+}
+
+// isUniformEntry reports whether a vector register is known or promised to be the same in all lanes.
+//
+// Instruction selection also puts per-lane halves together in a scalar REG_SEQUENCE that only vector code reads,
+// so the promise covers such an instruction only if its result is needed in scalar registers.
+func (p *plan) isUniformEntry(u use) bool {
+	in, o := p.insts[u.inst], p.operandAt(u)
+	switch {
+	case o.Is(amdgpu.Def):
+		return false
+	case p.uniformity.IsUniform(o):
+		return true
+	case !p.opts.AssumeUniform || !isGeneric(in.Op):
+		return false
+	}
+	return in.Op == op.COPY || p.reachesScalarCode[u.inst]
+}
+
+// scalarReach marks the generic instructions whose result reaches a scalar operand that no loop over the lanes serves.
+func (p *plan) scalarReach() []bool {
+	reaches := make([]bool, len(p.insts))
+	var visit func(v value)
+	visit = func(v value) {
+		for _, id := range p.facts[v].writers {
+			if isGeneric(p.insts[id].Op) && !reaches[id] {
+				reaches[id] = true
+				for _, input := range p.inputs(id) {
+					visit(input)
+				}
+			}
+		}
+	}
+	for id := range instID(len(p.insts)) {
+		if in := p.insts[id]; !in.Desc().IsBuffer() && !in.Desc().IsImage() && (!isGeneric(in.Op) || !hasVirtualResults(in.Inst)) {
+			for place, v := range p.inputs(id) {
+				if p.wantsScalar(use{id, place}) {
+					visit(v)
+				}
+			}
+		}
+	}
+	return reaches
+}
+
+// isGeneric reports whether an opcode only passes values on, in whatever bank its result has.
+func isGeneric(code op.Code) bool {
+	switch code {
+	case op.COPY, op.PHI, op.REG_SEQUENCE, op.INSERT_SUBREG, op.EXTRACT_SUBREG, op.SUBREG_TO_REG,
+		op.WQM, op.SOFT_WQM, op.STRICT_WQM, op.STRICT_WWM:
+		return true
+	}
+	return false
+}
+
+func hasVirtualResults(in *amdgpu.Inst) bool {
+	results := in.Args[:min(in.Desc().NumResults(), len(in.Args))]
+	return !slices.ContainsFunc(results, func(o amdgpu.Operand) bool { return !o.Reg().IsVirtual() && !o.Reg().IsNull() })
+}
+
+// wantsScalar reports whether a use cannot take a vector register while its instruction stays as it is.
+func (p *plan) wantsScalar(u use) bool {
+	in := p.insts[u.inst]
+	specs := in.Desc().Operands()
+	switch {
+	case u.place < 0:
+		return true
+	case in.Op == op.INLINEASM, isGeneric(in.Op) && isPendingMask(p.f, in.Args[0]):
+		return isScalar(p.f, in.Args[u.place])
+	case in.Args[u.place].Is(amdgpu.Implicit):
+		return false
+	case isGeneric(in.Op):
+		return isScalar(p.f, in.Args[0])
+	}
+	return u.place < len(specs) && specs[u.place].Class(p.f.Target).Banks() == amdgpu.ScalarBank
+}
+
+// spread adds to a chain all that depends on a vector register.
+func (p *plan) spread(entry use, chain chainID) {
+	if o := p.operandAt(entry); o.Is(amdgpu.Def) {
+		p.addValue(value(o.Reg().Number()), valuePlan{chain: chain, origin: entry})
+	} else {
+		p.reach(entry, valuePlan{chain: chain, origin: entry})
+	}
+	for len(p.pending) > 0 {
+		v := p.pending[len(p.pending)-1]
+		p.pending = p.pending[:len(p.pending)-1]
+		for _, u := range p.facts[v].uses {
+			p.reach(u, p.values[v])
+		}
+		for _, id := range p.facts[v].writers {
+			if !p.values[v].isMask && len(p.facts[v].writers) > 1 {
+				p.addInst(id, p.values[v])
+			}
+		}
+	}
+}
+
+// reach follows a value of a chain to one of its uses.
+func (p *plan) reach(u use, from valuePlan) {
+	in := p.insts[u.inst]
+	isCondition := u.place >= 0 && readsAsCondition(in.Inst, u.place)
+	switch {
+	case from.isMask && !isCondition:
+		if passesMaskOn(in.Inst) && isScalar(p.f, in.Args[0]) && in.Args[0].Reg().IsVirtual() {
+			p.addValue(value(in.Args[0].Reg().Number()), from)
+		}
+	case !p.wantsScalar(u), !isCondition && u.place >= 0 && p.f.ReadsAsLaneMask(in.Inst, u.place):
+	case in.Op == op.V_READLANE_B32 && from.chain == perLaneChain:
+		for _, v := range p.outputs(u.inst) {
+			p.addValue(v, from)
+		}
+	default:
+		p.addInst(u.inst, from)
+	}
+}
+
+// readsAsCondition reports whether a scalar instruction turns a lane mask into one bit.
+func readsAsCondition(in *amdgpu.Inst, place int) bool {
+	const carryIn = 4
+	return in.Op == op.COPY && in.Args[0].Reg() == amdgpu.SCC ||
+		(in.Op == op.S_ADD_CO_PSEUDO || in.Op == op.S_SUB_CO_PSEUDO) && place == carryIn
+}
+
+func passesMaskOn(in *amdgpu.Inst) bool {
+	return in.Op == op.COPY || in.Op == op.PHI || bitwiseRecipe(in.Op) != nil
+}
+
+func (p *plan) addInst(id instID, from valuePlan) {
+	if p.chainOf[id] != noChain || !p.canMove(id, from.chain) {
+		return
+	}
+	p.chainOf[id] = from.chain
+	for place, v := range p.outputs(id) {
+		from.isMask = p.isMaskResult(id, place)
+		p.addValue(v, from)
+	}
+}
+
+func (p *plan) addValue(v value, as valuePlan) {
+	if old := p.values[v]; old.chain == noChain || old.isMask && !as.isMask {
+		p.values[v], p.pending = as, append(p.pending, v)
+	}
+}
+
+// isMaskResult reports whether a scalar result is a condition spread over a lane mask: a carry, or a copy of SCC.
+func (p *plan) isMaskResult(id instID, place int) bool {
+	in := p.insts[id]
+	if in.Op == op.COPY {
+		return place == 0 && in.Args[1].Reg() == amdgpu.SCC && p.f.Bits(in.Args[0]) == p.f.Target.WaveSize()
+	}
+	return place > 0
+}
+
+// canMove reports whether an instruction has a vector form that its results allow.
+func (p *plan) canMove(id instID, chain chainID) bool {
+	in := p.insts[id]
+	switch {
+	case len(in.Args) < len(in.Desc().Operands()):
+		return false
+	case isScalarLoad(in.Op):
+		return chain == perLaneChain && hasVirtualResults(in.Inst)
+	case isGeneric(in.Op) && isPendingMask(p.f, in.Args[0]), !isGeneric(in.Op) && recipeFor(in.Op) == nil:
+		return false
+	case !hasVirtualResults(in.Inst) && !slices.Contains(followed[:], in.Args[0].Reg()):
+		return false
+	}
+	for place, v := range p.outputs(id) {
+		if p.facts[v].isMerged || chain != perLaneChain && !p.uniformResultMayMove(id, place, v) {
+			return false
+		}
+	}
+	return true
+}
+
+func (p *plan) uniformResultMayMove(id instID, place int, v value) bool {
+	if place == m0Place || len(p.facts[v].writers) > 1 {
+		return false
+	}
+	// The vector form leaves the bits of inactive lanes clear, which only a reader of numbers could tell.
+	return !p.isMaskResult(id, place) || !slices.ContainsFunc(p.facts[v].uses, func(u use) bool {
+		in := p.insts[u.inst].Inst
+		return !readsAsCondition(in, u.place) && !p.f.ReadsAsLaneMask(in, u.place)
+	})
+}
