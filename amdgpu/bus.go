@@ -46,7 +46,7 @@ type ScalarReads struct {
 // Collect replaces the set with what an instruction reads.
 func (s *ScalarReads) Collect(f *Function, in *Inst) { s.collect(f, in, -1, Operand{}) }
 
-// Values returns the members, implicit registers first. A literal is given as the word that encodes it.
+// Values returns the members, implicit registers first.
 func (s *ScalarReads) Values() []Operand { return s.values[:s.count] }
 
 // HasSecondLiteral reports whether the instruction needs more than the one literal that any encoding has room for.
@@ -80,30 +80,37 @@ func (s *ScalarReads) collect(f *Function, in *Inst, replaced int, replacement O
 			// Frame layout puts the address in a VGPR where the bus is taken.
 		case o.Reg() == M0 && spec.Name == arg.Src1 && d.base == op.V_WRITELANE_B32:
 			// A lane select in M0 does not travel on the bus.
-		case o.IsImm():
-			word, _ := LiteralWord(o.value, spec.Type)
-			s.add(Imm(int64(word)))
-		case o.Kind == KindSymbol:
-			s.addSymbol(f, o)
-		default:
+		case o.IsReg():
 			s.add(o.Value())
+		default:
+			s.addLiteral(f, o.Value(), spec.Type)
 		}
 	}
 }
 
-func (s *ScalarReads) addSymbol(f *Function, o Operand) {
-	isSame := func(known Operand) bool { return known.Kind == KindSymbol && f.Symbol(known) == f.Symbol(o) }
-	if !slices.ContainsFunc(s.Values(), isSame) {
-		s.add(o.Value())
+// addLiteral counts a literal once, but puts it on the bus once for each width at which it is read.
+func (s *ScalarReads) addLiteral(f *Function, o Operand, typ ValueType) {
+	if o.IsImm() && !f.IsMIR { // LLVM's compiler tells -1 from 0xffffffff, and its assembler does not
+		word, _ := LiteralWord(o.value, typ)
+		o = Imm(int64(word))
 	}
+	isSame := func(known Operand) bool {
+		return known.Kind == o.Kind && (known.value == o.value || o.Kind == KindSymbol && f.Symbol(known) == f.Symbol(o))
+	}
+	if i := slices.IndexFunc(s.Values(), isSame); i >= 0 {
+		o.value = s.values[i].value
+	} else {
+		s.literals++
+	}
+	if typ.Bits() == 64 {
+		o.Sub = Dwords(0, 2)
+	}
+	s.add(o)
 }
 
 func (s *ScalarReads) add(value Operand) {
 	if s.count < len(s.values) && !slices.Contains(s.Values(), value) {
 		s.values[s.count] = value
 		s.count++
-		if !value.IsReg() {
-			s.literals++
-		}
 	}
 }

@@ -32,6 +32,7 @@ func TestOperandFault(t *testing.T) {
 		"lane select in M0":       {"gfx900", op.V_WRITELANE_B32, operands{v0, s0, amdgpu.M0.Operand()}, amdgpu.Legal},
 		"VOP3 literal on GCN":     {"gfx900", op.V_ADD_F32_e64, operands{v0, v0, imm(99)}, amdgpu.NeedsLiteral},
 		"one literal twice":       {"gfx1030", op.V_ADD_F32_e64, operands{v0, imm(99), imm(99)}, amdgpu.Legal},
+		"a literal at two widths": {"gfx1030", op.V_LSHLREV_B64_e64, operands{v(0, 2), imm(99), imm(99)}, amdgpu.ConstantBus},
 		"two literals":            {"gfx900", op.S_ADD_U32, operands{s0, imm(99), imm(98)}, amdgpu.SecondLiteral},
 		"1/(2π) on GFX7":          {"gfx700", op.V_ADD_F32_e64, operands{v0, v0, imm(0x3e22f983)}, amdgpu.NeedsLiteral},
 		"1/(2π) on GFX8":          {"gfx803", op.V_ADD_F32_e64, operands{v0, v0, imm(0x3e22f983)}, amdgpu.Legal},

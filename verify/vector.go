@@ -215,24 +215,15 @@ func (c *checker) checkMFMA() {
 			cure("use the same registers for both, or keep them apart")
 	}
 	if hasFormats {
-		c.checkMatrixFormat(arg.Src0, arg.CBSZ)
-		c.checkMatrixFormat(arg.Src1, arg.BLGP)
+		a, b := c.t.MatrixDwords(c.in)
+		c.checkMatrixWidth(arg.Src0, arg.CBSZ, a)
+		c.checkMatrixWidth(arg.Src1, arg.BLGP, b)
 	}
 }
 
-// checkMatrixFormat compares a matrix's width with that of the 32 elements that each lane holds.
-func (c *checker) checkMatrixFormat(matrix, format arg.Name) {
-	const fp6, bf6, fp4, elements = 2, 3, 4, 32
-	elementBits := 8
-	switch c.in.Arg(format).Imm() {
-	case fp6, bf6:
-		elementBits = 6
-	case fp4:
-		elementBits = 4
-	}
-	if o := c.in.Arg(matrix); c.f.Bits(o) != elements*elementBits {
-		c.errorf(&mfmaRule, "%s:%d selects %d-bit elements, which fill %d registers, but %s is %s",
-			format, c.in.Arg(format).Imm(), elementBits, elementBits, matrix, c.spell(o)).on(o).
-			cure("make %s and the tuple agree", format)
+func (c *checker) checkMatrixWidth(matrix, format arg.Name, dwords int) {
+	if o := c.in.Arg(matrix); c.f.Bits(o) != 32*dwords {
+		c.errorf(&mfmaRule, "%s:%d selects a format that fills %d registers, but %s is %s",
+			format, c.in.Arg(format).Imm(), dwords, matrix, c.spell(o)).on(o).cure("make %s and the tuple agree", format)
 	}
 }

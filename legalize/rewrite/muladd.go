@@ -42,28 +42,27 @@ func (d draft) mulAdd() (mulAdd, bool) {
 	return mulAdds[i], !differ || d.f.Target.Generation() != 9 || d.Arg(arg.VDst).Reg().IsVirtual()
 }
 
-// commitMulAdd gives a multiply-add one of the forms that need no VOP3 encoding.
-func (d draft) commitMulAdd(in *amdgpu.Inst) bool {
+// commitWithLiteral gives a multiply-add the form that holds its literal in place of a source.
+func (d draft) commitWithLiteral(in *amdgpu.Inst) bool {
 	family, ok := d.mulAdd()
-	if !ok || !d.hasDefaultControls() {
+	if !ok || family.plusConstant == op.Invalid || !d.hasDefaultControls() {
 		return false
 	}
-	c, specs := d.Arg(arg.Src2), d.Desc().Operands()
 	isLiteral := func(o amdgpu.Operand) bool {
-		return o.IsImm() && d.f.Target.IsLiteral(o, &specs[d.Desc().Index(arg.Src0)])
+		return o.IsImm() && d.f.Target.IsLiteral(o, &d.Desc().Operands()[d.Desc().Index(arg.Src0)])
 	}
-	for _, factors := range [...][2]arg.Name{{arg.Src0, arg.Src1}, {arg.Src1, arg.Src0}} {
-		a, b := named{arg.Src0, d.Arg(factors[0])}, d.Arg(factors[1])
-		try := func(code op.Code, operands ...named) bool {
-			return d.f.Target.Supports(code) && code != op.Invalid && d.recast(code, operands...).commit(in)
-		}
-		if isLiteral(c) && try(family.plusConstant, a, named{arg.Src1, b}, named{arg.Imm, c}) ||
-			isLiteral(b) && try(family.timesConstant, a, named{arg.Imm, b}, named{arg.Src1, c}) ||
-			c.Reg().IsPhysical() && d.Op != family.tiedShort && try(family.tiedShort, a, named{arg.Src1, b}) {
-			return true
-		}
+	a, b, c := d.Arg(arg.Src0), d.Arg(arg.Src1), d.Arg(arg.Src2)
+	try := func(code op.Code, src0, src1, literal amdgpu.Operand) bool {
+		return isLiteral(literal) && d.recast(code, named{arg.Src0, src0}, named{arg.Src1, src1}, named{arg.Imm, literal}).commit(in)
 	}
-	return false
+	return try(family.plusConstant, a, b, c) || try(family.plusConstant, b, a, c) ||
+		try(family.timesConstant, a, c, b) || try(family.timesConstant, b, c, a)
+}
+
+// commitAccumulating gives a multiply-add whose addend is its result the 32-bit form that ties the two.
+func (d draft) commitAccumulating(in *amdgpu.Inst) bool {
+	family, ok := d.mulAdd()
+	return ok && d.hasDefaultControls() && d.Arg(arg.Src2).Reg().IsPhysical() && d.recast(family.tiedShort).commitEitherWay(in)
 }
 
 // ToThreeAddress frees an instruction's result from the source that it is tied to: v_mac and v_fmac become v_mad and
@@ -75,7 +74,7 @@ func ToThreeAddress(f *amdgpu.Function, in *amdgpu.Inst) bool {
 		return false
 	}
 	d, ok := newDraft(f, in).untied()
-	return ok && (d.commit(in) || !d.Arg(arg.Src2).Reg().IsPhysical() && d.commitMulAdd(in))
+	return ok && (d.commit(in) || d.commitWithLiteral(in))
 }
 
 func (d draft) untied() (draft, bool) {

@@ -24,7 +24,8 @@ func hasAllOperands(in *amdgpu.Inst) bool { return len(in.Args) >= len(in.Desc()
 
 // commit replaces an instruction with the draft, if that is legal.
 func (d draft) commit(in *amdgpu.Inst) bool {
-	if !d.f.Target.Supports(d.Op) {
+	// Ties that are spelled out go by position, so they would not survive a change of opcode.
+	if !d.f.Target.Supports(d.Op) || d.Op != in.Op && d.Extra != nil && len(d.Extra.Ties) > 0 {
 		return false
 	}
 	for i, spec := range d.Desc().Operands() {

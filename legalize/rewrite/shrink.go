@@ -47,7 +47,7 @@ func (d draft) commitShort(in *amdgpu.Inst) bool {
 			return true
 		}
 	}
-	return d.commitMulAdd(in)
+	return d.commitWithLiteral(in) || d.commitAccumulating(in)
 }
 
 // masksAreVCC reports whether each register that the short encoding has no field for is the one that it implies.
