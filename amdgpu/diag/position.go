@@ -22,6 +22,7 @@ type Location struct {
 	HasAddress   bool
 	DebugFile    string     // where a binary has debug information, the file that Line is in
 	Text         string     // the source line, or the disassembled instruction
+	TextAbove    string     // the source line before, where a comment about this one may stand
 	Expansions   []Location // the macro calls and includes that led here, innermost first
 }
 
@@ -45,6 +46,10 @@ func (l Location) String() string {
 type Error struct {
 	Location Location
 	Cause    string
+	Err      error // the error behind Cause, where a caller may want to test for it
 }
+
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
 
 func (e *Error) Error() string { return e.Location.String() + ": " + e.Cause }

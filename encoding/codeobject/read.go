@@ -65,14 +65,16 @@ func failure(name string, cause error) error {
 	if errors.Is(cause, io.EOF) || errors.Is(cause, io.ErrUnexpectedEOF) {
 		cause = errCutOff
 	}
-	return &diag.Error{Location: diag.Location{File: name}, Cause: cause.Error()}
+	return &diag.Error{Location: diag.Location{File: name}, Cause: cause.Error(), Err: cause}
 }
 
 var (
 	errStopped = errors.New("the caller wants no more objects")
 	errCutOff  = errors.New("the file is cut off")
-	errNoCode  = errors.New("the file has no AMDGPU instructions")
 )
+
+// ErrNoCode is returned for a sound binary that holds no instruction for the target.
+var ErrNoCode = errors.New("the file has no AMDGPU instructions")
 
 // A walker goes through the containers of one file.
 type walker struct {
@@ -102,9 +104,9 @@ func (w *walker) walk(file *io.SectionReader) error {
 		return err
 	case w.skipped != nil:
 		slices.Sort(w.skipped)
-		return fmt.Errorf("the file has no code for %s, only for %s", w.Target.ID, strings.Join(slices.Compact(w.skipped), ", "))
+		return fmt.Errorf("%w for %s, only for %s", ErrNoCode, w.Target.ID, strings.Join(slices.Compact(w.skipped), ", "))
 	}
-	return errNoCode
+	return ErrNoCode
 }
 
 func hasMagic(r io.ReaderAt, offset int64, magic string) bool {
@@ -123,7 +125,7 @@ func (w *walker) walkELF(data *io.SectionReader) error {
 	}
 	bundles := file.Section(".hip_fatbin")
 	if bundles == nil || bundles.Type == elf.SHT_NOBITS {
-		return fmt.Errorf("the file is for %s, and has no .hip_fatbin section with AMDGPU code", file.Machine)
+		return fmt.Errorf("%w: it is for %s, and has no .hip_fatbin section", ErrNoCode, file.Machine)
 	}
 	return w.walkBundles(io.NewSectionReader(data, int64(bundles.Offset), int64(bundles.FileSize)))
 }

@@ -55,7 +55,11 @@ func (s *source) Locate(pos diag.Pos) diag.Location {
 	}
 	l := s.lineAt(starts[number-1])
 	text := s.text[l.start : l.first+len(l.text)]
-	return diag.Location{File: s.name, Line: number, Column: offset - l.start + 1, Text: text}
+	location := diag.Location{File: s.name, Line: number, Column: offset - l.start + 1, Text: text}
+	if number > 1 {
+		location.TextAbove = s.lineAt(starts[number-2]).text
+	}
+	return location
 }
 
 func (s *source) errorAt(offset int, format string, args ...any) error {
