@@ -30,8 +30,10 @@ func decodeMemory(d *amdgpu.Desc) handler {
 		return (*Wave).announce
 	case has("TFE", "LDS", "ADDTID", "TR", "BLOCK", "SRC2", "ASYNC", "SCRATCH", "MONITOR", "GS", "BVH"), d.IsLDSTransfer():
 		return nil
-	case d.IsImage(), d.IsBuffer() && has("FORMAT"):
+	case d.IsImage():
 		a = access{address: (*Wave).opaqueAddress}
+	case d.IsBuffer() && has("FORMAT"):
+		a = access{address: formatted(bufferAddress(has("IDXEN", "BOTHEN"), has("OFFEN", "BOTHEN"), has("ADDR64")))}
 	case d.IsSpill():
 		return decodeSpill(d)
 	case d.IsSMEM():

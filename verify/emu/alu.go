@@ -33,7 +33,7 @@ func decodeALU(d *amdgpu.Desc) handler {
 	}
 	form.findOperands()
 	switch {
-	case len(form.inputs) > len(form.sources), d.Has(arg.ByteSel):
+	case len(form.inputs) > len(form.sources), d.Has(arg.ByteSel), m.isPacked && (d.IsDPP() || d.IsSDWA()):
 		return nil
 	case d.IsSALU() || strings.HasPrefix(d.Base().String(), "V_S_"):
 		return form.runScalar
@@ -226,9 +226,6 @@ func (form *aluForm) runPacked(w *Wave, in *amdgpu.Inst) {
 		for id := range lanesOf(w.exec) {
 			w.result.lanes[id] |= out.apply(form.compute(w, l, id)) << (bits * element)
 		}
-	}
-	if form.d.IsDPP() || form.d.IsSDWA() {
-		w.fail(ErrUnsupported)
 	}
 	w.write(w.place(in.Args[form.output]), &w.result)
 }

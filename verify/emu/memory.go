@@ -148,6 +148,18 @@ func bufferAddress(hasIndex, hasOffset, isAddr64 bool) addressing {
 	}
 }
 
+// formatted makes a buffer access depend on its data format too, which is not interpreted.
+func formatted(plain addressing) addressing {
+	const formatWord = 3
+	return func(w *Wave, in *amdgpu.Inst, a *addresses) {
+		plain(w, in, a)
+		formats, stated := w.place(in.Arg(arg.SRsrc)).dword(formatWord).load(&w.result), uint64(in.Arg(arg.Format).Imm())
+		a.set(func(lane int) location { return hashed(mix(uint64(a.lanes[lane]), stated<<32|formats.lanes[lane])) })
+	}
+}
+
+func hashed(hash uint64) location { return opaque.at(0, hash&^(dwordBytes-1)) }
+
 func (w *Wave) flatAddress(in *amdgpu.Inst, a *addresses) {
 	shared, own := w.read(in.Arg(arg.SAddr), &w.sources[0]), w.read(in.Arg(arg.VAddr), &w.sources[1])
 	offset, isScratch := w.constant(in.Arg(arg.Offset)), in.Desc().IsScratch() || in.Desc().IsSpill()
@@ -193,8 +205,8 @@ func (w *Wave) opaqueAddress(in *amdgpu.Inst, a *addresses) {
 			absorb(w.result.fill(0))
 		}
 	}
-	if base := in.Desc().Base(); base == op.S_SENDMSG && w.f.Target.Generation() < 11 {
+	if in.Op == op.S_SENDMSG && w.f.Target.Generation() < 11 {
 		absorb(w.read(amdgpu.M0.Operand(), &w.result))
 	}
-	a.set(func(lane int) location { return opaque.at(lane, hashes.lanes[lane]&^(dwordBytes-1)) }, &hashes)
+	a.set(func(lane int) location { return hashed(hashes.lanes[lane]) }, &hashes)
 }
