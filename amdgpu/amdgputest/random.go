@@ -81,6 +81,12 @@ func isScalarOperation(d *amdgpu.Desc, t *amdgpu.Target) bool {
 }
 
 func isVectorOperation(d *amdgpu.Desc, t *amdgpu.Target) bool {
+	for _, spec := range d.Operands() {
+		class := spec.Class(t)
+		if strings.Contains(class.String(), "lo128") || d.IsDPP() && class.Bits() > 32 && class.Banks() != amdgpu.ScalarBank {
+			return false // only for physical registers, or only with a few controls
+		}
+	}
 	return d.IsVALU() && t.Encodes(d.Code()) && d.Has(arg.Src0) && !d.Has(arg.DPP8) && !d.IsVOPD() &&
 		!nameHas(d, "CMPX", "CMPSX", "LANE", "SWAP", "V_S_", "_gfx10", "_gfx11", "_gfx12", "_vi")
 }

@@ -15,16 +15,15 @@ const (
 // region writes one construct of the program's shape, with others inside it.
 func (p *program) region(depth int) {
 	body := func() {
-		if p.scalarSteps(2); depth > 1 && p.oneIn(3) {
+		if p.scalarSteps(2); depth > 1 && (p.oneIn(3) || p.shape == ExecChanges) {
 			p.region(depth - 1)
 		}
 	}
 	constructs := []func(body func()){p.uniformIf, p.uniformLoop}
 	switch {
-	case depth < maxNesting && p.oneIn(3):
-	case p.shape == DivergentFlow:
+	case p.shape == DivergentFlow && (depth == maxNesting || !p.oneIn(3)):
 		constructs = []func(func()){p.divergentIf, p.divergentLoop}
-	case p.shape == ExecChanges:
+	case p.shape == ExecChanges && (depth < maxNesting || !p.oneIn(3)): // no per-lane PHI under a narrowed EXEC
 		constructs = []func(func()){p.narrowExec}
 	}
 	oneOf(p, constructs...)(body)
@@ -111,7 +110,8 @@ func (p *program) uniformIf(body func()) {
 func (p *program) loop(body func(), latch func(head *amdgpu.Block, rounds amdgpu.Operand)) (last amdgpu.Operand) {
 	initial, carried := p.firstInput()
 	zero, count, next := p.scalarOp(op.S_MOV_B32, amdgpu.Imm(0)), p.newReg(amdgpu.ScalarBank, 32), p.newReg(amdgpu.ScalarBank, 32)
-	before, head := p.block, p.enter()
+	before := p.block
+	head := p.enter()
 	p.phi(carried, initial, before, initial, before)
 	p.phi(count, zero, before, next, before)
 	last = p.scoped(func() {

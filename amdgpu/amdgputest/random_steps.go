@@ -2,6 +2,7 @@ package amdgputest
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -92,6 +93,8 @@ func (p *program) vectorStep() {
 		switch class := spec.Class(p.target); {
 		case spec.Role == amdgpu.RoleControl:
 			return p.control(d, &spec)
+		case spec.Name == arg.SDst && d.IsSDWA() && !p.target.Has(feature.SDWASdst):
+			return p.target.VCC().Operand()
 		case class.Banks() == amdgpu.ScalarBank && spec.Role == amdgpu.RoleResult:
 			return p.newMask()
 		case spec.Role == amdgpu.RoleResult:
@@ -105,7 +108,7 @@ func (p *program) vectorStep() {
 	if slices.Contains(d.ImplicitUses(p.target), vcc) {
 		p.emit(op.COPY, vcc.Operand(), p.condition())
 	}
-	p.emit(d.Code(), operands...)
+	p.emitVector(d, operands)
 	if slices.Contains(d.ImplicitDefs(p.target), vcc) {
 		p.publishMask(vcc.Operand())
 	}
@@ -116,6 +119,13 @@ func (p *program) vectorStep() {
 			p.publish(result)
 		}
 	}
+}
+
+func (p *program) emitVector(d *amdgpu.Desc, operands []amdgpu.Operand) {
+	if nameHas(d, "DIV_SCALE") { // it scales one of its other sources
+		operands[d.Index(arg.Src0)] = operands[d.Index(oneOf(p, arg.Src1, arg.Src2))]
+	}
+	p.emit(d.Code(), operands...)
 }
 
 // anySource returns an operand of the right width, whether or not its place allows it.
@@ -156,7 +166,7 @@ func (p *program) modified(d *amdgpu.Desc, spec *amdgpu.OperandSpec, source amdg
 }
 
 func (p *program) control(d *amdgpu.Desc, spec *amdgpu.OperandSpec) amdgpu.Operand {
-	const sdwaSelectors, rowShiftRight, rowMirror, rowBroadcast = 7, 0x111, 0x140, 0x151
+	const sdwaSelectors, rowShiftRight, rowMirror = 7, 0x111, 0x140
 	value := int(spec.Default())
 	switch spec.Name {
 	case arg.Clamp:
@@ -170,9 +180,7 @@ func (p *program) control(d *amdgpu.Desc, spec *amdgpu.OperandSpec) amdgpu.Opera
 	case arg.DstUnused, arg.BoundControl:
 		value = p.IntN(2)
 	case arg.DPPControl:
-		if value = oneOf(p, p.IntN(256), rowShiftRight, rowMirror); nameHas(d, "64_") && !nameHas(d, "_e64_") || nameHas(d, "F64") {
-			value = rowBroadcast
-		}
+		value = oneOf(p, p.IntN(256), rowShiftRight, rowMirror)
 	case arg.RowMask, arg.BankMask:
 		value = oneOf(p, value, p.IntN(16))
 	case arg.BitOp3:
@@ -218,6 +226,9 @@ func (p *program) memoryStep() {
 	if p.emit(d.Code(), operands...); d.NumResults() > 0 {
 		p.publish(operands[0])
 	}
+	if d.IsImage() {
+		p.last().Extra = &amdgpu.Extra{Memory: []amdgpu.MemOperand{{Flags: amdgpu.MemLoad, Size: 4}}}
+	}
 	if wantsSCC {
 		p.readSCC()
 	}
@@ -233,7 +244,7 @@ func (p *program) memoryOperand(d *amdgpu.Desc, spec *amdgpu.OperandSpec) amdgpu
 		return amdgpu.Imm(1)
 	case spec.Name == arg.Format:
 		return amdgpu.Imm(bufferFormat)
-	case spec.Name == arg.Offset && p.oneIn(4):
+	case spec.Name == arg.Offset && !strings.HasSuffix(d.Code().String(), "_ST") && p.oneIn(4):
 		return amdgpu.Imm(oneOf[int64](p, farOffset, farOffset<<12))
 	case spec.Role == amdgpu.RoleOffset && class == amdgpu.NoClass:
 		return amdgpu.Imm(int64(4 * p.IntN(16)))
@@ -265,7 +276,7 @@ func (p *program) kernel() {
 	var results []amdgpu.Operand
 	p.repeat(4, func() {
 		d := amdgpu.Describe(oneOf(p, oneOf(p, p.encodings...)...))
-		if d.IsAccumulatorMove() || d.IsTrue16() {
+		if d.IsAccumulatorMove() || nameHas(d, "_t16") {
 			return
 		}
 		result := 2 * p.IntN(sources)
@@ -283,7 +294,7 @@ func (p *program) kernel() {
 				return p.modified(d, &spec, oneOf(p, amdgpu.SGPR, amdgpu.SGPR, amdgpu.VGPR)(first, class.Bits()/32).Operand())
 			}
 		})
-		p.emit(d.Code(), operands...)
+		p.emitVector(d, operands)
 	})
 	for _, r := range []amdgpu.Reg{amdgpu.VGPR(0, 2*sources), p.target.VCC()} {
 		results = append(results, r.Operand().With(amdgpu.Implicit))

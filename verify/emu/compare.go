@@ -154,31 +154,43 @@ func (t *trial) run() error {
 }
 
 func (t *trial) firstDifference(before, after *Wave) *Difference {
-	for result := range results(before, after, t.Ignore) {
-		for lane := range lanesOf(result.lanes) {
+	for r := range results(before, after, t.Ignore) {
+		was, is := r.read(before), r.read(after)
+		isShared := !was.perLane && !is.perLane
+		if isShared {
+			r.lanes &= -r.lanes
+		}
+		var changed uint64
+		for lane := range lanesOf(r.lanes) {
 			t.report.Values++
-			was, is := result.read(before, lane), result.read(after, lane)
-			if was != is && t.isDefined(result, lane, was) {
-				return &Difference{Place: result.name.String(), Lane: result.shownLane(before, after, lane), Before: was, After: is}
+			changed |= uint64(bit(was.lanes[lane] != is.lanes[lane])) << lane
+		}
+		if changed = t.definedLanes(r, was, changed); changed != 0 {
+			lane := firstLane(changed)
+			return &Difference{
+				Place: r.name.String(), Lane: int(choose(isShared, none, int64(lane))),
+				Before: uint32(was.lanes[lane]), After: uint32(is.lanes[lane]),
 			}
 		}
 	}
 	return nil
 }
 
-func (t *trial) isDefined(r result, lane int, value uint32) bool {
-	for i := len(t.others); i < witnesses; i++ {
-		w := t.start(t.before)
-		if w.undefined = uint32(mix(t.inputs.seed, uint64(i)<<32)); i < 2 {
-			w.undefined = uint32(-i)
+// definedLanes returns those of some lanes in which the original gives a value whatever its undefined values are.
+func (t *trial) definedLanes(r result, value *vector, lanes uint64) uint64 {
+	for i := 0; i < witnesses && lanes != 0; i++ {
+		if i == len(t.others) {
+			w := t.start(t.before)
+			if w.undefined = uint32(mix(t.inputs.seed, uint64(i)<<32)); i < 2 {
+				w.undefined = uint32(-i)
+			}
+			_ = w.Run() // a run that stops early leaves other results, as it should
+			t.others = append(t.others, w)
 		}
-		_ = w.Run() // a run that stops early leaves other results, as it should
-		t.others = append(t.others, w)
-	}
-	for _, w := range t.others {
-		if r.read(w, lane) != value {
-			return false
+		other := r.read(t.others[i])
+		for lane := range lanesOf(lanes) {
+			lanes &^= uint64(bit(other.lanes[lane] != value.lanes[lane])) << lane
 		}
 	}
-	return true
+	return lanes
 }

@@ -144,21 +144,15 @@ func (w *Wave) place(o amdgpu.Operand) place {
 		return place{}
 	}
 	first, _ := r.Units()
-	p := place{cells: make([]*cell, r.Dwords()), offset: 16 * (first % 2), bits: r.Bits(), isVector: r.Bank() != amdgpu.ScalarBank}
-	for i := range p.cells {
-		p.cells[i] = w.physicalCell(r.Resize(r.Dwords()).Slice(i, 1))
+	cells := w.physical[first/2:][:r.Dwords()]
+	for i := range cells {
+		if cells[i] == nil {
+			dword := r.Resize(len(cells)).Slice(i, 1)
+			cells[i], w.touched = w.newCell(), append(w.touched, dword)
+			w.initialize(cells[i], dword)
+		}
 	}
-	return p
-}
-
-func (w *Wave) physicalCell(r amdgpu.Reg) *cell {
-	c := w.physical[r]
-	if c == nil {
-		c = w.newCell()
-		w.physical[r] = c
-		w.initialize(c, r)
-	}
-	return c
+	return place{cells: cells, offset: 16 * (first % 2), bits: r.Bits(), isVector: r.Bank() != amdgpu.ScalarBank}
 }
 
 func (w *Wave) virtualPlace(o amdgpu.Operand, file [][]*cell) place {

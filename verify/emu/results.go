@@ -19,26 +19,13 @@ type result struct {
 	memory   location
 }
 
-func (r result) read(w *Wave, lane int) uint32 {
-	if r.register == nil {
-		return w.word(r.memory)
+// read returns the result in every lane. It is valid until the wave is used again.
+func (r result) read(w *Wave) *vector {
+	if r.register != nil {
+		return r.register(w).load(&w.result)
 	}
-	p := r.register(w)
-	if p.bits == 0 {
-		return 0
-	}
-	return p.cells[p.offset/32].lanes[lane] >> (p.offset % 32) & uint32(ones(p.bits))
-}
-
-func (r result) shownLane(before, after *Wave, lane int) int {
-	isPerLane := func(w *Wave) bool { return r.register(w).load(&w.result).perLane }
-	switch {
-	case r.register == nil && r.memory.space() == Scratch:
-		return r.memory.lane()
-	case r.register != nil && (isPerLane(before) || isPerLane(after)):
-		return lane
-	}
-	return none
+	w.result.lanes[r.memory.lane()], w.result.perLane = uint64(w.word(r.memory)), r.memory.space() == Scratch
+	return &w.result
 }
 
 // results yields what two finished waves should agree on.
@@ -52,7 +39,7 @@ func results(before, after *Wave, ignored []amdgpu.Reg) iter.Seq[result] {
 		written := slices.AppendSeq(slices.Collect(maps.Keys(before.memory)), maps.Keys(after.memory))
 		slices.Sort(written)
 		for _, at := range slices.Compact(written) {
-			if !yield(result{name: at, lanes: 1, memory: at}) {
+			if !yield(result{name: at, lanes: 1 << at.lane(), memory: at}) {
 				return
 			}
 		}
@@ -99,22 +86,17 @@ func physicalResults(before, after *Wave, ignored []amdgpu.Reg) (physical []resu
 	registers := []amdgpu.Reg{amdgpu.EXECLo, amdgpu.EXECHi}
 	switch hasEnded := before.next == ended; {
 	case before.f.NumVirtuals() > 0 && !hasEnded:
-		registers = slices.DeleteFunc(slices.Collect(maps.Keys(before.physical)), func(r amdgpu.Reg) bool {
+		registers = slices.DeleteFunc(slices.Clone(before.touched), func(r amdgpu.Reg) bool {
 			return r == amdgpu.SCC || amdgpu.VCC.Contains(r) // before allocation, any rewrite may use them
 		})
 	case before.f.NumVirtuals() == 0 && (!hasEnded || before.last.Op != op.S_ENDPGM):
-		registers = slices.AppendSeq(slices.Collect(maps.Keys(before.physical)), maps.Keys(after.physical))
+		registers = slices.Concat(before.touched, after.touched)
 	}
 	slices.Sort(registers)
 	for _, r := range slices.Compact(registers) {
-		if slices.ContainsFunc(ignored, r.Overlaps) {
-			continue
+		if !slices.ContainsFunc(ignored, r.Overlaps) {
+			physical = append(physical, result{name: r, lanes: before.laneMask, register: func(w *Wave) place { return w.place(r.Operand()) }})
 		}
-		lanes := before.laneMask
-		if r.Bank() == amdgpu.ScalarBank && !before.physicalCell(r).perLane && !after.physicalCell(r).perLane {
-			lanes = 1
-		}
-		physical = append(physical, result{name: r, lanes: lanes, register: func(w *Wave) place { return w.place(r.Operand()) }})
 	}
 	return physical
 }

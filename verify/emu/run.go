@@ -152,6 +152,6 @@ func (w *Wave) step(in *amdgpu.Inst) {
 // isRagged reports whether a register is neither a half nor a whole number of 32-bit registers.
 func isRagged(o amdgpu.Operand) bool {
 	isOdd := func(offset, bits int) bool { return bits > 16 && (offset%32 != 0 || bits%32 != 0) }
-	first, _ := o.Reg().Units()
-	return isOdd(o.Sub.BitOffset(), o.Sub.Bits()) || isOdd(16*first, o.Reg().Bits())
+	first, end := o.Reg().Units()
+	return end > amdgpu.NumUnits || isOdd(o.Sub.BitOffset(), o.Sub.Bits()) || isOdd(16*first, o.Reg().Bits())
 }

@@ -50,8 +50,9 @@ type Wave struct {
 	assumeUniform bool
 	brokePromise  bool // a copy to a scalar register had different values in active lanes
 
-	physical        map[amdgpu.Reg]*cell
-	virtual, merged [][]*cell // merged holds what is on its way to a PHI
+	physical        []*cell      // by the number of the first unit, halved
+	touched         []amdgpu.Reg // those that have a cell
+	virtual, merged [][]*cell    // merged holds what is on its way to a PHI
 	spare           []cell
 	memory          map[location]uint32
 
@@ -80,7 +81,7 @@ func NewWave(f *amdgpu.Function, seed uint64) *Wave {
 func newWave(p *program, in inputs, exec uint64) *Wave {
 	w := &Wave{
 		StepLimit: defaultStepLimit, program: p, inputs: in, undefined: uint32(mix(in.seed, 0)),
-		physical: map[amdgpu.Reg]*cell{}, memory: map[location]uint32{},
+		physical: make([]*cell, amdgpu.NumUnits/2), memory: map[location]uint32{},
 		virtual: make([][]*cell, p.f.NumVirtuals()), merged: make([][]*cell, p.f.NumVirtuals()),
 	}
 	w.execPlace = w.place(amdgpu.EXEC.Operand())
