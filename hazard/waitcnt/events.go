@@ -106,7 +106,7 @@ func newModel(t *amdgpu.Target, profile diag.Profile) model {
 	for c := range counter.Count {
 		m.limits[c] = uint8(c.Max(t))
 	}
-	for e := range m.queues {
+	for e := noEvent + 1; e < numEvents; e++ {
 		q := &m.queues[e]
 		if q.counter = q.counter.On(t); q.counter == counter.Load {
 			q.order = load
