@@ -7,11 +7,17 @@ import (
 
 // An Operand is a register, a constant or a reference. It is small, comparable and free of pointers.
 type Operand struct {
+	OperandAttributes
+	value int64
+}
+
+// OperandAttributes are the fields of an [Operand] besides its value. They are a struct of their own because Go keeps
+// only structs of up to four fields in registers, which makes passing operands several times faster.
+type OperandAttributes struct {
 	Kind  OperandKind
 	Mods  Modifiers
 	Flags OperandFlags
 	Sub   SubReg // the part of a virtual register
-	value int64
 }
 
 // An OperandKind says what an [Operand] holds.
@@ -63,26 +69,30 @@ const (
 	WideLiteral   // encoded as a literal of 64 bits although 32 would do
 )
 
+func newOperand(kind OperandKind, value int64) Operand {
+	return Operand{OperandAttributes{Kind: kind}, value}
+}
+
 // Operand returns r as an operand.
-func (r Reg) Operand() Operand { return Operand{Kind: KindReg, value: int64(r)} }
+func (r Reg) Operand() Operand { return newOperand(KindReg, int64(r)) }
 
 // Imm returns a constant operand. A float is its bit pattern at the operand's width.
-func Imm(value int64) Operand { return Operand{Kind: KindImm, value: value} }
+func Imm(value int64) Operand { return newOperand(KindImm, value) }
 
 // Float returns a constant operand that holds a 32-bit float.
 func Float(value float32) Operand { return Imm(int64(math.Float32bits(value))) }
 
 // Operand returns a reference to the block.
-func (id BlockID) Operand() Operand { return Operand{Kind: KindBlock, value: int64(id)} }
+func (id BlockID) Operand() Operand { return newOperand(KindBlock, int64(id)) }
 
 // Operand returns the index as an operand of REG_SEQUENCE or INSERT_SUBREG.
-func (s SubReg) Operand() Operand { return Operand{Kind: KindSubReg, Sub: s} }
+func (s SubReg) Operand() Operand { return Operand{OperandAttributes{Kind: KindSubReg, Sub: s}, 0} }
 
 // A StackSlot numbers an object on the stack. Fixed objects, such as arguments, count down from -1.
 type StackSlot int32
 
 // Operand returns the slot's address as an operand.
-func (s StackSlot) Operand() Operand { return Operand{Kind: KindStackSlot, value: int64(s)} }
+func (s StackSlot) Operand() Operand { return newOperand(KindStackSlot, int64(s)) }
 
 // IsReg reports whether the operand is a register.
 func (o Operand) IsReg() bool { return o.Kind == KindReg }
@@ -122,7 +132,9 @@ func (o Operand) With(flags OperandFlags) Operand {
 }
 
 // Value returns the operand without flags or modifiers: two operands hold the same value if these are equal.
-func (o Operand) Value() Operand { return Operand{Kind: o.Kind, Sub: o.Sub, value: o.value} }
+func (o Operand) Value() Operand {
+	return Operand{OperandAttributes{Kind: o.Kind, Sub: o.Sub}, o.value}
+}
 
 // Part returns a part of a register operand, physical or virtual.
 func (o Operand) Part(part SubReg) Operand {
