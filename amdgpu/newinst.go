@@ -13,17 +13,23 @@ const minArena, maxArena = 64, 8192
 // NewInst returns an instruction with exactly these operands, copied into the function's storage.
 // It marks the descriptor's results as Def.
 func (f *Function) NewInst(code op.Code, args ...Operand) Inst {
-	if cap(f.arena)-len(f.arena) < len(args) {
-		f.outgrown += len(f.arena)
-		f.arena = make([]Operand, 0, max(len(args), min(max(2*cap(f.arena), minArena), maxArena)))
-	}
-	start := len(f.arena)
-	f.arena = append(f.arena, args...)
-	stored := f.arena[start:len(f.arena):len(f.arena)]
+	stored := f.NewOperands(len(args))
+	copy(stored, args)
 	for i := range stored[:min(len(stored), Describe(code).NumResults())] {
 		stored[i].Flags |= Def
 	}
 	return Inst{Op: code, Args: stored}
+}
+
+// NewOperands returns room for operands in the function's storage. The caller must set every one.
+func (f *Function) NewOperands(count int) []Operand {
+	if cap(f.arena)-len(f.arena) < count {
+		f.outgrown += len(f.arena)
+		f.arena = make([]Operand, 0, max(count, min(max(2*cap(f.arena), minArena), maxArena)))
+	}
+	start := len(f.arena)
+	f.arena = f.arena[:start+count]
+	return f.arena[start:][:count:count]
 }
 
 // Reset empties the function. It keeps room for as many operands as it had, so its old instructions must not be used again.

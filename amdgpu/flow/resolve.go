@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -174,24 +175,28 @@ func (r *resolver) leadTo(from int, targets []int) {
 }
 
 // bypassSkipped adds the path on which the vector instructions after an s_setvskip do nothing.
-// An edge says that exactly only if no scalar instruction stands among them.
+// An edge says that exactly only if they form one run, in straight code.
 func (r *resolver) bypassSkipped(from int) {
 	in := &r.Insts[from]
 	value, bit := in.Arg(arg.Src0), in.Arg(arg.Src1)
 	if value.IsImm() && (value.Imm() == 0 || bit.IsImm() && uint32(value.Imm())>>(bit.Imm()&31)&1 == 0) {
 		return
 	}
-	var hasScalar, hasMemory bool
-	end := from + 1
-	for ; end < len(r.Insts) && r.Insts[end].Op != op.S_SETVSKIP; end++ {
-		d := r.Insts[end].Desc()
-		hasScalar, hasMemory = hasScalar || d.IsScalarUnit(), hasMemory || d.IsVMEM() || d.IsDS()
+	var first, end, count int
+	var hasBranch, hasMemory bool
+	for i := from + 1; i < len(r.Insts) && r.Insts[i].Op != op.S_SETVSKIP; i++ {
+		d := r.Insts[i].Desc()
+		hasBranch = hasBranch || d.IsBranch() || d.IsCall()
+		if !d.IsScalarUnit() {
+			first, end, count = cmp.Or(first, i), i+1, count+1
+			hasMemory = hasMemory || d.IsVMEM() || d.IsDS()
+		}
 	}
 	switch {
-	case hasScalar && hasMemory:
+	case count > 0 && count == end-first && !hasBranch && !r.Insts[first-1].Desc().IsTerminator():
+		r.leadTo(first-1, []int{first, end})
+	case hasMemory:
 		in.Flags |= amdgpu.Unresolved
-	case !hasScalar && end > from+1:
-		r.leadTo(from, []int{from + 1, end})
 	}
 }
 

@@ -143,7 +143,7 @@ func TestResolveTellsExitsApart(t *testing.T) {
 func TestResolveSkippedCode(t *testing.T) {
 	v := amdgpu.VGPR(0, 1)
 	r := newFlatRun(t, amdgpu.Kernel).add(op.S_SETVSKIP, single(0), 0).add(op.V_MOV_B32_e32, v, 0).add(op.S_SETVSKIP, 0, 0).
-		add(op.S_SETVSKIP, 1, 0).add(op.S_NOP, 0).add(op.DS_READ_B32_gfx9, v, v).add(op.S_SETVSKIP, 0, 0)
+		add(op.S_SETVSKIP, 1, 0).add(op.V_NOP_e32).add(op.S_NOP, 0).add(op.DS_READ_B32_gfx9, v, v).add(op.S_SETVSKIP, 0, 0)
 	assert.Equal(t, []string{"0>2", "3?"}, r.resolve())
 }
 

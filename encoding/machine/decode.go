@@ -15,7 +15,7 @@ import (
 //
 // A word that starts no instruction gives op.Invalid, with the word as its operand. So do fewer than four bytes.
 func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
-	d := decoder{target: f.Target, available: min(len(code)/WordSize, len(words{}))}
+	d := decoder{f: f, target: f.Target, available: min(len(code)/WordSize, len(words{}))}
 	if d.available == 0 {
 		var word [WordSize]byte
 		copy(word[:], code)
@@ -31,12 +31,14 @@ func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
 			continue
 		}
 		if layouts[form.layout].isSized {
-			if form = d.bestSized(form, list[i+1:]); !d.readOperands(form) {
+			if best := d.bestSized(form, list[i+1:]); best != form && !d.readOperands(best) {
 				continue
 			}
 		}
-		in = f.NewInst(form.code, d.args[:d.numArgs]...)
-		if !d.isUnusual || d.keepStrayBits(&in) {
+		if !d.isUnusual {
+			return d.inst(), d.size * WordSize
+		}
+		if in := d.inst(); d.keepStrayBits(&in) {
 			return in, d.size * WordSize
 		}
 	}
@@ -44,14 +46,14 @@ func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
 }
 
 type decoder struct {
+	f         *amdgpu.Function
 	target    *amdgpu.Target
 	words     words
 	available int // words of input
 
 	// What the last form made of them.
 	desc      *amdgpu.Desc
-	args      [maxOperands]amdgpu.Operand
-	numArgs   int
+	args      []amdgpu.Operand
 	literalAt int
 	size      int  // in words
 	isUnusual bool // whether the operands may encode to other bits
@@ -83,16 +85,28 @@ func (d *decoder) readOperands(f *form) bool {
 	}
 	d.desc = amdgpu.Describe(f.code)
 	specs := d.desc.Operands()
-	d.numArgs, d.literalAt, d.size = len(specs), int(l.numWords), int(l.numWords)
+	d.args, d.literalAt, d.size = d.f.NewOperands(len(specs)), int(l.numWords), int(l.numWords)
 	d.isUnusual = stray != 0 || !f.isUsualFor(d.target)
 	slots := slots[l.firstSlot:][:len(specs)]
 	for i := range specs {
-		o := d.operand(&slots[i], &specs[i], value(uint32(values[i]))|value(slots[i].implied))
+		var o amdgpu.Operand
+		// The commonest kinds are worth a shortcut.
+		switch v := value(uint32(values[i])) | value(slots[i].implied); slots[i].kind {
+		case sourceSlot:
+			o = d.source(&specs[i], v)
+		case unsignedSlot, policySlot:
+			o = amdgpu.Imm(int64(v))
+		default:
+			o = d.operand(&slots[i], &specs[i], v)
+		}
 		if o.Kind == amdgpu.KindNone {
 			return false
 		}
 		o.Mods = amdgpu.Modifiers(values[i] >> modifierShift)
 		d.args[i] = o
+	}
+	for i := range d.args[:d.desc.NumResults()] {
+		d.args[i].Flags |= amdgpu.Def
 	}
 	if d.desc.IsExport() {
 		d.dropDisabledSources()
@@ -103,8 +117,6 @@ func (d *decoder) readOperands(f *form) bool {
 // operand returns no operand if the value has no meaning.
 func (d *decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 	switch s.kind {
-	case unsignedSlot, policySlot:
-		return amdgpu.Imm(int64(v))
 	case signedSlot:
 		unused := 64 - bits.Len32(s.kept)
 		return amdgpu.Imm(int64(v) << unused >> unused)
@@ -145,19 +157,23 @@ func (d *decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 	t, code := d.target, int(v&codeMask)
 	class := spec.Class(t)
 	if v.isVector() {
-		r := amdgpu.VGPR(code, max(class.Bits()/32, 1))
+		width := class.Bits()
+		r := amdgpu.VGPR(code, max(width/32, 1))
 		if v&accumulatorBit != 0 {
-			r = amdgpu.AGPR(code, r.Dwords())
+			r = amdgpu.AGPR(code, max(width/32, 1))
 		}
 		switch {
 		case v&highHalfBit != 0:
 			r = r.Sub(amdgpu.HighHalf)
-		case class.Bits() == 16:
+		case width == 16:
 			r = r.Sub(amdgpu.LowHalf)
 		}
 		return r.Operand()
 	}
 	d.isUnusual = d.isUnusual || v&highHalfBit != 0
+	if code < firstConstantCode {
+		return scalarOperand(t, code, class)
+	}
 	if constant, isInline := t.InlineValue(uint8(code), spec.Type); isInline {
 		if spec.Constants == amdgpu.LiteralOnlyConstants {
 			return amdgpu.Operand{}
@@ -170,6 +186,10 @@ func (d *decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 		}
 		return d.literal(spec, isWide)
 	}
+	return scalarOperand(t, code, class)
+}
+
+func scalarOperand(t *amdgpu.Target, code int, class amdgpu.RegClass) amdgpu.Operand {
 	if r := scalarRegister(t, code, class); r != amdgpu.NoReg {
 		return r.Operand()
 	}
@@ -231,7 +251,7 @@ func (d *decoder) dropDisabledSources() {
 }
 
 func (d *decoder) inst() amdgpu.Inst {
-	return amdgpu.Inst{Op: d.desc.Code(), Args: d.args[:d.numArgs]}
+	return amdgpu.Inst{Op: d.desc.Code(), Args: d.args}
 }
 
 // bestSized chooses, among the forms with the same bits, the one whose registers are as wide as the controls say.

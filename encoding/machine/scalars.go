@@ -7,6 +7,7 @@ import (
 // Source codes.
 const (
 	firstTTMPCode, firstOldTTMPCode, endTTMPCode = 108, 112, 124
+	firstConstantCode                            = 128
 	wideLiteralCode, literalCode                 = 254, 255
 )
 
