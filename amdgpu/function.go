@@ -49,6 +49,7 @@ type Block struct {
 	ID    BlockID
 	Label string // its name in assembly, if it has one
 	Pos   diag.Pos
+	Align int // of its first instruction, in bytes; 0 if it asks for none
 	Insts []Inst
 	// Succs lists the successors where the source states them, as MIR does, or where they were worked out for an
 	// indirect jump. Where it is nil, the branches and the layout decide.

@@ -106,10 +106,11 @@ func (r *reader) cutOffHint() string {
 // readLabel reads a line such as "bb.3.loop (align 16):".
 func (r *reader) readLabel(l line) *amdgpu.Block {
 	var id amdgpu.BlockID
+	var attributes string
 	if r.at("bb.") {
 		id = r.blockNumber("bb.")
 		if r.at("(") {
-			r.enclosed()
+			attributes = r.enclosed()
 		}
 		r.expect(":")
 		r.expectEnd()
@@ -124,6 +125,9 @@ func (r *reader) readLabel(l line) *amdgpu.Block {
 	}
 	b := r.f.Blocks[id]
 	b.Pos = position(l.first)
+	if _, bytes, found := strings.Cut(attributes, "align "); found {
+		b.Align, _ = strconv.Atoi(leadingDigits(bytes))
+	}
 	r.blocks[id], r.headers[b.Pos] = b, &header{span: l.span}
 	return b
 }

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
@@ -38,11 +40,13 @@ func newBodyWriter(src *source, read *original, f *amdgpu.Function) *bodyWriter 
 }
 
 func (w *bodyWriter) writeBlocks() {
+	tracksLiveness := w.standalone || w.src.scalar(w.read.document, "tracksRegLiveness").value == "true"
+	liveIns := completeLiveIns(w.f, func(b *amdgpu.Block) bool { return tracksLiveness && w.read.headers[b.Pos] == nil })
 	for i, b := range w.f.Blocks {
 		if h := w.read.headers[b.Pos]; h != nil {
 			w.oldHeader(b, h)
 		} else {
-			w.newHeader(b, i == 0)
+			w.newHeader(b, liveIns[i], i == 0)
 		}
 		w.writeInsts(b.Insts)
 	}
@@ -75,13 +79,18 @@ func (w *bodyWriter) startLine(indent string) {
 
 func (w *bodyWriter) endLine() { w.print(w.src.newline) }
 
-func (w *bodyWriter) newHeader(b *amdgpu.Block, isFirst bool) {
+func (w *bodyWriter) newHeader(b *amdgpu.Block, liveIns []amdgpu.Reg, isFirst bool) {
 	if !isFirst {
 		w.startLine(w.src.newline)
 	}
 	w.number(w.labelIndent+"bb.", int64(b.ID))
+	if b.Align > 0 {
+		w.number(" (align ", int64(b.Align))
+		w.print(")")
+	}
 	w.print(":", w.src.newline)
-	w.writeLists(b, nil, b.Succs != nil, len(b.LiveIns) > 0)
+	w.writeSuccessors(b.Succs, nil)
+	w.writeLiveIns(liveIns)
 }
 
 func (w *bodyWriter) oldHeader(b *amdgpu.Block, h *header) {
@@ -93,9 +102,12 @@ func (w *bodyWriter) oldHeader(b *amdgpu.Block, h *header) {
 		if !isStale {
 			w.copy(l.span)
 		}
-		if l.start == h.start {
-			w.writeLists(b, h.probabilities, newSuccs && b.Succs != nil, newLiveIns && len(b.LiveIns) > 0)
+		if l.start == h.start && newSuccs {
+			w.writeSuccessors(b.Succs, h.probabilities)
 		}
+	}
+	if newLiveIns {
+		w.writeLiveIns(b.LiveIns)
 	}
 	w.cursor = max(w.cursor, h.end)
 	if l := w.src.lineAt(h.end); w.cursor == h.end && h.end < w.read.body.end && l.text == "" {
@@ -103,18 +115,30 @@ func (w *bodyWriter) oldHeader(b *amdgpu.Block, h *header) {
 	}
 }
 
-// writeLists writes a block's successors and live-ins. Successors without probabilities are equally likely.
-func (w *bodyWriter) writeLists(b *amdgpu.Block, probabilities []string, withSuccs, withLiveIns bool) {
-	if withSuccs {
-		w.startLine(w.instIndent)
-		w.successors(b.Succs, probabilities)
-		w.endLine()
+// writeSuccessors keeps the probabilities if there are as many as before. Successors without any are equally likely.
+func (w *bodyWriter) writeSuccessors(succs []amdgpu.BlockID, probabilities []string) {
+	if succs == nil {
+		return
 	}
-	if withLiveIns {
-		w.startLine(w.instIndent)
-		w.liveIns(b.LiveIns)
-		w.endLine()
+	w.startLine(w.instIndent + successorsKey)
+	for i, id := range succs {
+		w.number(lo.Ternary(i == 0, " %bb.", ", %bb."), int64(id))
+		if len(probabilities) == len(succs) && probabilities[i] != "" {
+			w.print("(", probabilities[i], ")")
+		}
 	}
+	w.endLine()
+}
+
+func (w *bodyWriter) writeLiveIns(regs []amdgpu.Reg) {
+	if len(regs) == 0 {
+		return
+	}
+	w.startLine(w.instIndent + liveInsKey)
+	for i, reg := range regs {
+		w.print(lo.Ternary(i == 0, " ", ", "), reg.MIRName())
+	}
+	w.endLine()
 }
 
 func (w *bodyWriter) writeInsts(insts []amdgpu.Inst) {

@@ -270,26 +270,3 @@ func globalName(name string) string {
 	}
 	return `@"` + name + `"`
 }
-
-func (p *printer) successors(succs []amdgpu.BlockID, probabilities []string) {
-	p.print(successorsKey)
-	for i, id := range succs {
-		if i > 0 {
-			p.print(",")
-		}
-		p.number(" %bb.", int64(id))
-		if len(probabilities) == len(succs) && probabilities[i] != "" {
-			p.print("(", probabilities[i], ")")
-		}
-	}
-}
-
-func (p *printer) liveIns(regs []amdgpu.Reg) {
-	p.print(liveInsKey)
-	for i, reg := range regs {
-		if i > 0 {
-			p.print(",")
-		}
-		p.print(" ", reg.MIRName())
-	}
-}

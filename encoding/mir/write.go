@@ -85,8 +85,7 @@ func writeDocument(out *bytes.Buffer, f *amdgpu.Function, name string) {
 			registers = append(registers, registerEntry(number, class))
 		}
 	}
-	hasLiveIns := slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool { return len(b.LiveIns) > 0 })
-	fmt.Fprintf(out, "---\nname: '%s'\ntracksRegLiveness: %t\n", strings.ReplaceAll(name, "'", "''"), hasLiveIns || registers != nil)
+	fmt.Fprintf(out, "---\nname: '%s'\ntracksRegLiveness: true\n", strings.ReplaceAll(name, "'", "''"))
 	writeList := func(key string, entries []string) {
 		if len(entries) > 0 {
 			out.WriteString(key + ":\n" + blockList(indentStep, entries, "\n"))
