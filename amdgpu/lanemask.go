@@ -21,3 +21,11 @@ func (f *Function) ReadsAsLaneMask(in *Inst, i int) bool {
 	}
 	return false
 }
+
+// ForWave returns the one of two opcodes that works on a whole lane mask in this wave size.
+func (t *Target) ForWave(for32, for64 op.Code) op.Code {
+	if t.waveSize == 32 {
+		return for32
+	}
+	return for64
+}

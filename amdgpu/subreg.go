@@ -69,6 +69,26 @@ func ParseSubReg(name string) (SubReg, bool) {
 	return Dwords(first, count).Sub(half), true
 }
 
+// NumberedSubReg returns the index that LLVM 22 knows by a number, which MIR may give instead of its name.
+func NumberedSubReg(number int64) (SubReg, bool) {
+	parts := []SubReg{HighHalf, LowHalf}
+	for first := 0; first < maxTupleDwords && int64(len(parts)) < number; first++ {
+		dword := Dwords(first, 1)
+		if parts = append(parts, dword); first > 0 {
+			parts = append(parts, dword.Sub(HighHalf), dword.Sub(LowHalf))
+		}
+		for _, count := range [...]int{2, 3, 4, 5, 6, 8, 16} {
+			if first+count <= maxTupleDwords {
+				parts = append(parts, Dwords(first, count))
+			}
+		}
+	}
+	if number < 1 || number > int64(len(parts)) {
+		return Whole, false
+	}
+	return parts[number-1], true
+}
+
 func cutHalf(name string) (rest string, half SubReg) {
 	if rest, ok := strings.CutSuffix(name, "_lo16"); ok {
 		return rest, LowHalf

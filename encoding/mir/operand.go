@@ -57,7 +57,7 @@ func (r *reader) atRegister() bool {
 func (r *reader) operand(code op.Code, extra *amdgpu.Extra) amdgpu.Operand {
 	switch c := r.peek(); {
 	case isDigit(c) || c == '-':
-		return amdgpu.Imm(r.integer())
+		return r.constant(code)
 	case c == '%' && len(r.rest) > 1 && !isDigit(r.rest[1]):
 		if o, ok := r.reference(); ok {
 			return o
@@ -70,6 +70,17 @@ func (r *reader) operand(code op.Code, extra *amdgpu.Extra) amdgpu.Operand {
 		o.Flags |= amdgpu.DebugUse
 	}
 	return o
+}
+
+// constant reads an integer, which stands for a sub-register index where the opcode takes one.
+func (r *reader) constant(code op.Code) amdgpu.Operand {
+	value := r.integer()
+	if code == op.REG_SEQUENCE || (code == op.INSERT_SUBREG || code == op.SUBREG_TO_REG) && len(r.operands) == 3 {
+		if part, ok := amdgpu.NumberedSubReg(value); ok {
+			return part.Operand()
+		}
+	}
+	return amdgpu.Imm(value)
 }
 
 // reference reads an operand that starts with a percent sign, unless it is a register.
