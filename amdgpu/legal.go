@@ -85,7 +85,7 @@ func (f *Function) OperandConstants(d *Desc, spec *OperandSpec) Constants {
 		return NoConstants // the inline floats have no 16-bit form yet
 	case spec.Constants == LiteralConstants && (d.IsVOP3() || d.IsVOP3P()) && !t.Has(feature.VOP3Literal):
 		return InlineConstants
-	case spec.Constants == InlineConstants && !f.IsMIR && t.Has(feature.VOP3Literal) && d.isMixedPrecision():
+	case spec.Constants == InlineConstants && !f.IsMIR && t.Has(feature.VOP3Literal) && d.hasLiteralOnlyInAssembly(spec):
 		return LiteralConstants
 	}
 	return spec.Constants
@@ -112,21 +112,41 @@ func (f *Function) regFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return WrongKind
 	case r.IsPhysical() && !t.HasReg(r):
 		return NoSuchRegister
-	case spec.Role == RoleDescriptor && r.IsSpecial() && !r.IsNull() && r.Bits() == class.Bits():
-		return Legal // MIR's stand-in for the scratch descriptor, until frame layout chooses its registers
-	case r == Null && class.Bits() > 64 && class.Contains(Null.Resize(class.Bits()/32)):
-		return Legal
 	case r == LDSDirect && (class.Contains(r) || d.code == op.V_WRITELANE_B32 && t.Generation() <= 7):
 		return d.ldsDirectFault(spec)
 	case banks != VGPRBank && banks&^t.OperandBanks(d, spec) != 0:
 		return WrongBank
+	case spec.Role == RoleResult && r.isReadOnly():
+		return NotInClass
 	case class.Contains(r), r.IsVirtual() && class.IncludesPart(f.Class(r), o.Sub):
 		if t.Has(feature.VGPRAlign2) && !f.isEvenTuple(o) && t.needsEvenTuples(d) {
 			return Misaligned
 		}
 		return Legal
+	case f.standsInForMember(d, spec, r):
+		return Legal
 	}
 	return f.exclusion(class, o)
+}
+
+// isReadOnly reports whether r is a value that the hardware supplies, whose code no result field has room for.
+func (r Reg) isReadOnly() bool {
+	return r.IsSpecial() && (r == SrcSCC || r == SrcVCCZ || r == SrcEXECZ || r == POPSExitingWaveID ||
+		SharedBase.Contains(r) || SharedLimit.Contains(r) || PrivateBase.Contains(r) || PrivateLimit.Contains(r))
+}
+
+// standsInForMember reports whether a register outside a place's class is the usual way to write one inside it.
+func (f *Function) standsInForMember(d *Desc, spec *OperandSpec, r Reg) bool {
+	class := spec.Class(f.Target)
+	switch {
+	case r == Null:
+		return class.Bits() > 64 && class.Contains(Null.Resize(class.Bits()/32))
+	case f.IsMIR: // the scratch descriptor has a name until frame layout chooses its registers
+		return spec.Role == RoleDescriptor && r.IsSpecial() && !r.IsNull() && r.Bits() == class.Bits()
+	case r.isReadOnly(): // it is read at any width, like a constant
+		return spec.Constants != NoConstants
+	}
+	return d.IsGWS() && r.Bits() == 32 && r.Bank()&VectorBanks != 0 // CDNA reads a pair, of which assembly names the first
 }
 
 // exclusion returns what keeps a register out of a class.
@@ -205,6 +225,7 @@ func (f *Function) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	return Legal
 }
 
-func (d *Desc) isMixedPrecision() bool {
-	return !d.IsDPP() && d.Has(arg.OpSelHi) && strings.Contains(d.code.String(), "_MIX")
+func (d *Desc) hasLiteralOnlyInAssembly(spec *OperandSpec) bool {
+	return d.code == op.V_WRITELANE_B32 && spec.Name == arg.Src0 ||
+		!d.IsDPP() && d.Has(arg.OpSelHi) && strings.Contains(d.code.String(), "_MIX")
 }

@@ -68,7 +68,7 @@ func (c *checker) checkOperands() (wellFormed bool) {
 		switch fault := c.f.PlaceFault(c.d, spec, o); {
 		case fault != amdgpu.Legal:
 			c.reportFault(fault, i)
-			wellFormed = wellFormed && fault == amdgpu.FieldRange
+			wellFormed = wellFormed && fault == amdgpu.FieldRange && spec.Role == amdgpu.RoleOffset
 		case spec.TiedTo() >= 0:
 			c.checkTie(i)
 		default:
@@ -187,6 +187,8 @@ func (c *checker) reportExcluded(i int) {
 	case r.Bank() == amdgpu.VGPRBank && r.Number() >= firstWideVGPR && c.d.IsTrue16():
 		c.errorf(&classRule, "the 32-bit encoding of a 16-bit operation reaches only v0 to v127, not %s", o).on(o).
 			cure("use the _e64 encoding, or a lower register")
+	case r.IsSpecial() && c.d.Operands()[i].Role == amdgpu.RoleResult:
+		c.errorf(&classRule, "this instruction cannot write %s", o).on(o).cure("write a numbered register")
 	default:
 		c.errorf(&classRule, "%s cannot be %s, which is outside its class %s", c.place(i), o, class).on(o).
 			cure("use a numbered register, and copy the value")

@@ -153,7 +153,7 @@ func (c *checker) checkEarlyClobber() {
 	result := c.in.Args[0]
 	for i, spec := range c.d.Operands() {
 		// An accumulator may be the result itself.
-		isAccumulator := spec.TiedTo() == 0 || spec.Name == arg.Src2 && c.d.IsWMMA()
+		isAccumulator := spec.TiedTo() == 0 || spec.Name == arg.VDstIn || spec.Name == arg.Src2 && c.d.IsWMMA()
 		o := c.in.Args[i]
 		if spec.Role != amdgpu.RoleSource || isAccumulator && o.Reg() == result.Reg() {
 			continue
