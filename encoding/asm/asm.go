@@ -27,12 +27,13 @@ type Options struct {
 type File struct {
 	amdgpu.Module
 
-	text    string
-	options Options
-	sources *macro.Sources
-	sites   []site // by Pos
-	// expressions holds the text of the operands that Read worked out from labels.
-	expressions map[operandAt]string
+	text         string
+	options      Options
+	sources      *macro.Sources
+	sites        []site // by Pos
+	assumed      statements
+	sectionSizes []uint32
+	expressions  map[diag.Pos]expression
 	// moreWords holds the places of the later words of an instruction that is written as numbers.
 	moreWords map[diag.Pos][]macro.Place
 }
@@ -52,12 +53,17 @@ const (
 	otherSite siteKind = iota
 	labelSite
 	mnemonicSite
-	dataSite // an instruction that is written as numbers
+	wordSite   // an instruction that is written with .long
+	packedSite // one that is written with any other directive
 )
 
-type operandAt struct {
-	pos   diag.Pos
-	index int
+func (s site) isInstruction() bool { return s.kind >= mnemonicSite }
+
+// An expression is an operand that Read worked out from labels.
+type expression struct {
+	operand int
+	text    string
+	value   amdgpu.Operand
 }
 
 // Read reads a source. An operand that its instruction does not allow is no error: it is left for the verifier to find,

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
@@ -16,8 +18,9 @@ const wordSize = machine.WordSize
 
 // data is the numbers that stand among code and have not been decoded yet.
 type data struct {
-	bytes  []byte
-	places []macro.Place // of each word
+	bytes    []byte
+	places   []macro.Place // of each word
+	isPacked bool          // whether some are not the numbers of a .long
 }
 
 // emit adds a number to the current section.
@@ -28,6 +31,7 @@ func (r *reader) emit(value uint64, width int, place macro.Place) {
 		for len(s.data.places)*wordSize < len(s.data.bytes) {
 			s.data.places = append(s.data.places, place)
 		}
+		s.data.isPacked = s.data.isPacked || width != wordSize
 		r.limit(len(s.data.places))
 	}
 	s.address += uint32(width)
@@ -102,6 +106,7 @@ func (r *reader) fill(count int64, width int, value uint64) {
 	}
 	for place := r.Here(); count > 0 && r.Err == nil; count-- {
 		r.emit(value, width, place)
+		s.data.isPacked = !s.inObject
 	}
 }
 
@@ -121,7 +126,7 @@ func (r *reader) decodeData() {
 	address := s.address - uint32(len(s.data.bytes))
 	for at := 0; at+wordSize <= len(s.data.bytes); {
 		in, size := machine.Decode(&r.arena, s.data.bytes[at:])
-		pos := r.addSite(s.data.places[at/wordSize], dataSite, address+uint32(at), size)
+		pos := r.addSite(s.data.places[at/wordSize], lo.Ternary(s.data.isPacked, packedSite, wordSite), address+uint32(at), size)
 		if size > wordSize {
 			r.file.moreWords[pos] = s.data.places[at/wordSize+1 : (at+size)/wordSize]
 		}

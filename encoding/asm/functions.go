@@ -19,15 +19,16 @@ type piece struct {
 	info                  symbolInfo
 }
 
-func isLocal(name string) bool {
-	return strings.HasPrefix(name, ".L") || name != "" && expr.IsDigit(name[0])
-}
+func isLocal(name string) bool { return strings.HasPrefix(name, ".L") || isNumbered(name) }
+
+func isNumbered(name string) bool { return name != "" && expr.IsDigit(name[0]) }
 
 // finish turns the sections into functions.
 func (r *reader) finish() (*File, error) {
 	f := r.file
-	f.Source = f
+	f.Source, f.assumed = f, r.assumed
 	for _, s := range r.sections {
+		f.sectionSizes = append(f.sectionSizes, s.address)
 		if len(s.insts) == 0 {
 			continue
 		}
@@ -141,7 +142,7 @@ func (r *reader) branches(s *section) func(yield func(int, uint32) bool) {
 				v = references[0].Value()
 			}
 			if v.IsNumber() {
-				v = expr.Value{N: int64(r.file.sites[in.Pos].address) + (int64(int16(v.N))+1)*wordSize, Section: s.number}
+				v = expr.Value{N: branchDestination(r.file.addressOf(in.Pos), v.N), Section: s.number}
 			}
 			if !v.Unknown && v.Section == s.number && v.N >= 0 && !yield(i, uint32(v.N)) {
 				return

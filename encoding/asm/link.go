@@ -2,7 +2,6 @@ package asm
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -32,7 +31,6 @@ func (l *linker) resolve(in *amdgpu.Inst, ref reference) error {
 			}
 		}
 	}
-	l.expressions[operandAt{in.Pos, ref.operand}] = ref.text
 	symbol := parseSymbol(ref.text)
 	if symbol.Relocation == amdgpu.Rel32Lo || symbol.Relocation == amdgpu.Rel32Hi {
 		v = ref.Symbol(symbol.Name)
@@ -44,8 +42,8 @@ func (l *linker) resolve(in *amdgpu.Inst, ref reference) error {
 	case v.Unknown || v.Section != l.section || !l.contains(ref, symbol, v):
 		value = l.function.NewSymbol(symbol)
 	case isBranch:
-		words := (v.N - address - wordSize) / wordSize
-		if words < math.MinInt16 || words > math.MaxInt16 {
+		words, reaches := branchOffset(address, v.N)
+		if !reaches {
 			l.report(&operandRule, in, fmt.Sprintf("%s is %d words away, which is more than a branch reaches", ref.text, words))
 		}
 		value = amdgpu.Imm(words)
@@ -61,6 +59,7 @@ func (l *linker) resolve(in *amdgpu.Inst, ref reference) error {
 		value = amdgpu.Imm(distance)
 	}
 	o.Set(value.With(o.Flags))
+	l.expressions[in.Pos] = expression{ref.operand, ref.text, value}
 	return nil
 }
 

@@ -75,7 +75,7 @@ func newReader(text string, opts Options, assumed statements) *reader {
 	r.IncludeDirs = opts.IncludeDirs
 	expected := min(strings.Count(text, "\n"), len(text)/typicalLineLength) + 1
 	r.file = &File{text: text, options: opts, sources: r.Sources, sites: make([]site, 1, expected+1)}
-	r.file.expressions, r.file.moreWords = map[operandAt]string{}, map[diag.Pos][]macro.Place{}
+	r.file.expressions, r.file.moreWords = map[diag.Pos]expression{}, map[diag.Pos][]macro.Place{}
 	r.current = r.section(".text", true)
 	r.current.insts = make([]amdgpu.Inst, 0, expected)
 	r.nextFreeVGPR = r.NewCounter(".amdgcn.next_free_vgpr", ".kernel.vgpr_count")

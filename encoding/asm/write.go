@@ -83,7 +83,7 @@ func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
 		}
 		for i := range b.Insts {
 			in := &b.Insts[i]
-			if in.Desc().IsMeta() || in.Op == op.BUNDLE {
+			if !takesRoom(in) {
 				continue
 			}
 			line, ok := appendInst(append(text.AvailableBuffer(), '\t'), f, in, label)

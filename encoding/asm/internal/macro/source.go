@@ -29,6 +29,9 @@ type frame struct {
 // Sources resolves places.
 type Sources struct{ frames []frame }
 
+// Code returns the input itself with spaces for its comments.
+func (s *Sources) Code() string { return s.frames[0].text }
+
 // TextAt returns the text at a place, without comments.
 func (s *Sources) TextAt(p Place) string { return s.frames[p.frame].text[p.Start:p.End] }
 
@@ -64,7 +67,8 @@ func (s *Sources) locate(p Place) diag.Location {
 	return location
 }
 
-const byteOrderMark = "\uFEFF"
+// ByteOrderMark may start a file.
+const ByteOrderMark = "\uFEFF"
 
 // joinedLine stands for a line break inside a comment, which does not end a statement.
 const joinedLine = '\v'
@@ -83,7 +87,7 @@ type file struct {
 func newFile(name, text string) *file {
 	f := &file{name: name, text: text, openComment: -1}
 	code := []byte(text)
-	start := len(text) - len(strings.TrimPrefix(text, byteOrderMark))
+	start := len(text) - len(strings.TrimPrefix(text, ByteOrderMark))
 	blank(code[:start])
 	for i := start; i < len(text); i++ {
 		switch c := text[i]; {
@@ -146,7 +150,7 @@ func startsLine(code []byte, at int) bool {
 
 func (f *file) locate(offset int) diag.Location {
 	f.indexed.Do(func() {
-		f.lineStarts = []int32{int32(len(f.text) - len(strings.TrimPrefix(f.text, byteOrderMark)))}
+		f.lineStarts = []int32{int32(len(f.text) - len(strings.TrimPrefix(f.text, ByteOrderMark)))}
 		for i := range len(f.code) {
 			if f.code[i] == '\n' || f.text[i] == '\n' {
 				f.lineStarts = append(f.lineStarts, int32(i+1))

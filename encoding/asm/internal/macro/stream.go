@@ -76,9 +76,6 @@ func NewStream(name, text string, assembler Assembler) *Stream {
 	return s
 }
 
-// Code returns the source without its comments.
-func (s *Stream) Code() string { return s.frames[0].text }
-
 // Run reads the source to its end or to its first error.
 func (s *Stream) Run() error {
 	for s.Err == nil && len(s.cursors) > 0 {

@@ -17,7 +17,7 @@ func formatOf(spec *amdgpu.OperandSpec) floatFormat {
 	case amdgpu.Float16, amdgpu.PackedFloat16, amdgpu.SplatFloat16:
 		return floatFormat{5, 10}
 	case amdgpu.BFloat16, amdgpu.PackedBFloat16:
-		return floatFormat{8, 7}
+		return bfloat16()
 	case amdgpu.Int64, amdgpu.Float64:
 		return floatFormat{11, 52}
 	case amdgpu.Int16:
@@ -27,6 +27,10 @@ func formatOf(spec *amdgpu.OperandSpec) floatFormat {
 	}
 	return floatFormat{8, 23}
 }
+
+func bfloat16() floatFormat { return floatFormat{8, 7} }
+
+const inverseTwoPi = 0.15915494
 
 func (f floatFormat) signBit() int64 { return 1 << (f.exponentBits + f.fractionBits) }
 
@@ -56,6 +60,10 @@ func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, in
 	value, inRange = o.n, true
 	if o.kind == float {
 		value, inRange = formatOf(spec).round(math.Float64frombits(uint64(o.n)))
+	}
+	// The inline 1/(2π) of bfloat16 is rounded down.
+	if o.kind == float && formatOf(spec) == bfloat16() && math.Float64frombits(uint64(o.n)) == inverseTwoPi {
+		value--
 	}
 	if spec.Type != amdgpu.Float64 {
 		return value, inRange

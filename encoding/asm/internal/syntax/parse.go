@@ -199,7 +199,7 @@ func (p *Parser) readWord(m *mnemonic) {
 		start := p.At
 		word := p.Word()
 		// Two modifiers are named like registers.
-		isModifier := word == "scc" && position >= m.maxOperands || word == "a16" && position > 0 && m.desc().IsImage()
+		isModifier := word == "scc" && slices.Contains(m.keywords, "cpol") || word == "a16" && position > 0 && m.desc().IsImage()
 		if r, ok := p.register(word, m); ok && !isModifier {
 			p.operands = append(p.operands, operand{kind: register, reg: r})
 		} else if !p.readModifier(word, m) {

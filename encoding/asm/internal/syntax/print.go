@@ -156,7 +156,7 @@ func modifierValue(it *item, in *amdgpu.Inst) (value int64) {
 	switch {
 	case it.style == arrayStyle:
 		for i, e := range it.elements {
-			if e.get(in.Args, d) || e.bit == 0 && i < int(it.count) && defaultOf(it, d) != 0 {
+			if e.get(in.Args, d) {
 				value |= 1 << i
 			}
 		}

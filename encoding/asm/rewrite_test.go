@@ -1,0 +1,125 @@
+package asm_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/asm"
+)
+
+// edit puts `s_nop 7` before each s_sleep and after each s_setprio, removes each s_icache_inv, and changes each s_trap.
+func edit(file *asm.File) *asm.File {
+	for _, f := range file.Functions {
+		for _, b := range f.Blocks {
+			var insts []amdgpu.Inst
+			for _, in := range b.Insts {
+				switch nop := f.Build(op.S_NOP, amdgpu.Imm(7)); in.Op {
+				case op.S_SLEEP:
+					insts = append(insts, nop, in)
+				case op.S_SETPRIO:
+					insts = append(insts, in, nop)
+				case op.S_ICACHE_INV:
+				case op.S_TRAP:
+					in.SetArg(arg.SImm16, amdgpu.Imm(9))
+					fallthrough
+				default:
+					insts = append(insts, in)
+				}
+			}
+			b.Insts = insts
+		}
+	}
+	return file
+}
+
+func TestBytes(t *testing.T) {
+	const macro = ".macro two\ns_sleep 1\nv_nop\n.endm\n"
+	for name, c := range map[string]struct{ source, want string }{
+		"untouched":      {"\ufeffk:  v_nop /* c */ ; d\r\n\ts_endpgm", "\ufeffk:  v_nop /* c */ ; d\r\n\ts_endpgm"},
+		"indent":         {"k:\n    s_sleep 1 ; why\n", "k:\n    s_nop 7\n    s_sleep 1 ; why\n"},
+		"BOM and CRLF":   {"\ufeff\ts_sleep 1\r\n", "\ufeff\ts_nop 7\r\n\ts_sleep 1\r\n"},
+		"after a label":  {"  v_nop\na: b: s_sleep 1", "  v_nop\na: b: s_nop 7\n  s_sleep 1"},
+		"before a label": {" s_setprio 1 ; c\r\n.p2align 4\r\na: v_nop\r\n", " s_setprio 1 ; c\r\n s_nop 7\r\n.p2align 4\r\na: v_nop\r\n"},
+		"at the end":     {" s_setprio 1 /* a\nb */", " s_setprio 1 /* a\nb */\n s_nop 7"},
+		"changed":        {"x = 1\n s_trap x // c\n", "x = 1\n s_trap 9 // c\n"},
+		"removed":        {"a: s_icache_inv\r\n s_icache_inv\r\n s_icache_inv ; c\r\n v_nop", "a: \r\n  ; c\r\n v_nop"},
+		"before a macro": {macro + " two\n", macro + " s_nop 7\n two\n"},
+		"numeric offsets": {
+			"s_cbranch_scc0 2\ns_sleep 1\nv_nop\ns_sleep 2\ns_branch -4\n",
+			"s_cbranch_scc0 3\ns_nop 7\ns_sleep 1\nv_nop\ns_nop 7\ns_sleep 2\ns_branch 65530\n",
+		},
+		"offset across alignment": {
+			"s_branch 3\ns_sleep 1\n.p2align 4\nv_nop\n", "s_branch 3\ns_nop 7\ns_sleep 1\n.p2align 4\nv_nop\n",
+		},
+		"words": {
+			" .long 0xbf820002, 0xbf8e0001, 0xbf920001, 0xbf810000\n",
+			" s_branch 3\n s_nop 7\n .long 0xbf8e0001\n s_trap 9\n .long 0xbf810000\n",
+		},
+		"distance": {
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_sleep 1\ns_endpgm",
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 20\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\ns_endpgm",
+		},
+		"distance between labels": {
+			"s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, b-a\ns_setpc_b64 s[0:1]\ns_sleep 1\nb: s_endpgm",
+			"s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, b-a\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\nb: s_endpgm",
+		},
+		"relocation": {
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, g@rel32@lo+4\ns_sleep 1\ns_addc_u32 s1, s1, g@rel32@hi+16\n",
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, g@rel32@lo+4\ns_nop 7\ns_sleep 1\ns_addc_u32 s1, s1, g@rel32@hi+20\n",
+		},
+	} {
+		text, err := edit(read(t, "gfx900", c.source)).Bytes()
+		if assert.NoError(t, err, name) {
+			assert.Equal(t, c.want, string(text), name)
+		}
+	}
+}
+
+func TestBytesDeclines(t *testing.T) {
+	for source, cause := range map[string]string{
+		".rept 2\nv_nop\ns_sleep 1\n.endr":                                        "k.s:3:1: cannot insert `s_nop 7` inside a macro",
+		".macro m\ns_trap 1\n.endm\nm":                                            "k.s:2:1: cannot change this instruction inside a macro",
+		".quad 0xbf8e0001bf800000":                                                "part of a larger piece of data",
+		"a: s_sleep 1\n.if . - a > 4\nv_nop\n.endif":                              "depends on what was changed",
+		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1": "k.s:3:1: this jump may depend",
+		"s_getpc_b64 s[0:1]\ns_mov_b32 s2, 16\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1\nv_nop": "k.s:4:1: the edits would move the target",
+	} {
+		_, err := edit(read(t, "gfx900", source)).Bytes()
+		assert.ErrorContains(t, err, cause, source)
+	}
+}
+
+func TestExpanded(t *testing.T) {
+	source := ".macro m n\nl\\@: v_mov_b32 v[base+\\n], 0 ; c\ns_sleep \\n\n.endm\n.irp n, 1, 2\nm \\n\n.endr\n"
+	file, err := asm.Read([]byte(source), asm.Options{Target: amdgpu.TargetChoice{ID: "gfx900"}, Defines: map[string]int64{"base": 4}})
+	require.NoError(t, err)
+	text, err := edit(file).Expanded()
+	require.NoError(t, err)
+	assert.Equal(t, ".set base, 4\nl0:\n\tv_mov_b32 v[base+1], 0\n\ts_nop 7\n\ts_sleep 1\nl1:\n\tv_mov_b32 v[base+2], 0\n\ts_nop 7\n\ts_sleep 2\n", string(text))
+}
+
+func TestBytesRelaxesBranches(t *testing.T) {
+	const reach = 32767
+	for _, middle := range []string{"v_nop\n", "s_endpgm\n"} {
+		half := strings.Repeat("v_nop\n", reach/2-1)
+		source := "back: s_cbranch_scc0 far\n" + half + middle + half + "s_sleep 1\ns_cbranch_vccz back\nfar: s_endpgm\n"
+		file := read(t, "gfx900", source)
+		require.Empty(t, file.Findings)
+		text, err := edit(file).Bytes()
+		require.NoError(t, err)
+		result := read(t, "gfx900", string(text))
+		assert.Empty(t, result.Findings)
+		lines := slices.DeleteFunc(formatted(result), func(line string) bool { return !strings.Contains(line, "branch") })
+		assert.Subset(t, lines, []string{"s_branch far", "s_branch back"})
+		assert.Len(t, lines, 4+2*strings.Count(middle, "v_nop"), "code that falls through needs a branch past each stop")
+		amdgputest.LLVM(t, "llvm-mc").Run(t, text, "-triple=amdgcn", "-mcpu=gfx900", "-filetype=obj")
+	}
+}
