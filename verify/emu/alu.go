@@ -91,8 +91,9 @@ func (form *aluForm) oldValue(in *amdgpu.Inst) amdgpu.Operand {
 
 // runScalar computes once, or for every lane, active or not, if some input is per-lane.
 func (form *aluForm) runScalar(w *Wave, in *amdgpu.Inst) {
-	var old, flags vector
-	perLane := form.readScalarInputs(w, in, &old, &flags)
+	old, flags := &w.old, &w.carry
+	old.perLane, flags.perLane = false, false
+	perLane := form.readScalarInputs(w, in, old, flags)
 	l, results := form.begin(w, in), &w.result
 	out := form.outputModifiers(in)
 	for id := range choose(perLane, int64(w.size), 1) {
@@ -104,7 +105,7 @@ func (form *aluForm) runScalar(w *Wave, in *amdgpu.Inst) {
 		results.fill(results.lanes[0])
 		flags.fill(flags.lanes[0])
 	}
-	form.writeScalarResults(w, in, results, &flags)
+	form.writeScalarResults(w, in, results, flags)
 }
 
 func (form *aluForm) writesExec() bool { return strings.HasSuffix(form.mnemonic.stem, "EXEC") }

@@ -61,8 +61,8 @@ func (d *Difference) String() string {
 // ErrPromiseBroken says that no state was found in which the copies to scalar registers are uniform.
 var ErrPromiseBroken = errors.New("a copy to a scalar register is not uniform, even with the same inputs in all lanes")
 
-// Compare runs a function and its rewrite on the same random states, the first with all lanes active and most others
-// with only some. It compares memory, EXEC, and the registers that the last instruction lists. Unless the program ends,
+// Compare runs a function and its rewrite on the same random states, most of them with only some lanes
+// active. It compares memory, EXEC, and the registers that the last instruction lists. Unless the program ends,
 // it also compares the physical registers; before register allocation, only if the code runs off its end, and only
 // those that the original uses. A result that depends on an undefined value in the original may be anything.
 //
@@ -97,6 +97,7 @@ type comparer struct {
 	Options
 	before, after *program
 	report        Report
+	storage       storage
 }
 
 // A trial is one state to start from.
@@ -112,7 +113,7 @@ func (c *comparer) newTrial(number int) *trial {
 	seed := mix(c.Seed, uint64(number))
 	t := &trial{comparer: c, number: number, inputs: inputs{seed: seed, small: number%4 == 3}, exec: mix(seed, 1)}
 	switch random := mix(seed, 2); {
-	case number == 0:
+	case number == 1, random%8 == 1:
 		t.exec = allLanes
 	case random%4 == 0:
 		t.exec &= mix(seed, 3) & mix(seed, 4)
@@ -122,13 +123,13 @@ func (c *comparer) newTrial(number int) *trial {
 }
 
 func (t *trial) start(p *program) *Wave {
-	w := newWave(p, t.inputs, t.exec)
+	w := newWave(p, t.inputs, t.exec, &t.storage)
 	w.StepLimit, w.assumeUniform = cmp.Or(t.StepLimit, defaultStepLimit), t.AssumeUniform
 	return w
 }
 
 func (t *trial) run() error {
-	t.others = nil
+	t.others, t.storage.used = nil, 0
 	before, after := t.start(t.before), t.start(t.after)
 	if err := before.Run(); err != nil {
 		return err
@@ -154,8 +155,10 @@ func (t *trial) run() error {
 }
 
 func (t *trial) firstDifference(before, after *Wave) *Difference {
+	was, is := new(vector), new(vector)
 	for r := range results(before, after, t.Ignore) {
-		was, is := r.read(before), r.read(after)
+		r.read(before, was)
+		r.read(after, is)
 		isShared := !was.perLane && !is.perLane
 		if isShared {
 			r.lanes &= -r.lanes
@@ -165,7 +168,10 @@ func (t *trial) firstDifference(before, after *Wave) *Difference {
 			t.report.Values++
 			changed |= uint64(bit(was.lanes[lane] != is.lanes[lane])) << lane
 		}
-		if changed = t.definedLanes(r, was, changed); changed != 0 {
+		if !before.brokePromise { // else the state is given up anyway
+			changed = t.definedLanes(r, was, changed)
+		}
+		if changed != 0 {
 			lane := firstLane(changed)
 			return &Difference{
 				Place: r.name.String(), Lane: int(choose(isShared, none, int64(lane))),
@@ -187,7 +193,7 @@ func (t *trial) definedLanes(r result, value *vector, lanes uint64) uint64 {
 			_ = w.Run() // a run that stops early leaves other results, as it should
 			t.others = append(t.others, w)
 		}
-		other := r.read(t.others[i])
+		other := r.read(t.others[i], &t.storage.result)
 		for lane := range lanesOf(lanes) {
 			lanes &^= uint64(bit(other.lanes[lane] != value.lanes[lane])) << lane
 		}

@@ -57,6 +57,7 @@ const sharedAperture, privateAperture = 0x7e57, 0x7e58
 // initialize gives a 32-bit physical register its first value.
 func (w *Wave) initialize(c *cell, r amdgpu.Reg) {
 	if c.perLane = r.Bank() != amdgpu.ScalarBank; c.perLane {
+		c.fill(0) // for the lanes that wave32 lacks
 		for lane := range w.size {
 			c.lanes[lane] = w.inputs.word(uint64(r), lane)
 		}

@@ -14,8 +14,8 @@ type cell struct {
 }
 
 func (c *cell) fill(value uint32) {
-	for lane := range c.lanes {
-		c.lanes[lane] = value
+	for lane := 0; lane < maxLanes; lane += 4 {
+		*(*[4]uint32)(c.lanes[lane:]) = [...]uint32{value, value, value, value}
 	}
 }
 
@@ -26,8 +26,8 @@ type vector struct {
 }
 
 func (v *vector) fill(value uint64) *vector {
-	for lane := range v.lanes {
-		v.lanes[lane] = value
+	for lane := 0; lane < maxLanes; lane += 4 {
+		*(*[4]uint64)(v.lanes[lane:]) = [...]uint64{value, value, value, value}
 	}
 	v.perLane = false
 	return v
@@ -124,9 +124,14 @@ func (p place) store(v *vector, lanes uint64) {
 	written := uint32(ones(min(p.bits, 32))) << shift
 	for i := range min(p.dwords(), 2) {
 		c, from := p.cells[p.offset/32+i], uint(32*i)%64
-		for rest := lanes; rest != 0; rest &= rest - 1 {
-			lane := firstLane(rest)
-			c.lanes[lane] = c.lanes[lane]&^written | uint32(v.lanes[lane]>>from)<<shift&written
+		if lanes == allLanes && p.bits >= 32 {
+			for lane, value := range &v.lanes {
+				c.lanes[lane] = uint32(value >> from)
+			}
+		} else {
+			for lane := range lanesOf(lanes) {
+				c.lanes[lane] = c.lanes[lane]&^written | uint32(v.lanes[lane]>>from)<<shift&written
+			}
 		}
 		c.perLane = p.isVector || v.perLane || c.perLane && (lanes != allLanes || p.bits < 32)
 	}
@@ -144,11 +149,16 @@ func (w *Wave) place(o amdgpu.Operand) place {
 		return place{}
 	}
 	first, _ := r.Units()
-	cells := w.physical[first/2:][:r.Dwords()]
+	file, index := &w.scalars, first/2
+	if firstVGPR, _ := amdgpu.VGPR(0, 1).Units(); first >= firstVGPR {
+		file, index = &w.vectors, (first-firstVGPR)/2
+	}
+	*file = append(*file, make([]*cell, max(index+r.Dwords()-len(*file), 0))...)
+	cells := (*file)[index:][:r.Dwords()]
 	for i := range cells {
 		if cells[i] == nil {
 			dword := r.Resize(len(cells)).Slice(i, 1)
-			cells[i], w.touched = w.newCell(), append(w.touched, dword)
+			cells[i], w.touched = w.newCells(1)[0], append(w.touched, dword)
 			w.initialize(cells[i], dword)
 		}
 	}
@@ -163,11 +173,10 @@ func (w *Wave) virtualPlace(o amdgpu.Operand, file [][]*cell) place {
 	}
 	p := place{cells: file[o.Reg().Number()], bits: class.Bits(), isVector: class.Banks()&amdgpu.ScalarBank == 0, isVirtual: true}
 	if p.cells == nil {
-		p.cells = make([]*cell, p.dwords())
-		for i := range p.cells {
-			p.cells[i] = w.newCell()
-			p.cells[i].fill(w.undefined)
-			p.cells[i].perLane = p.isVector
+		p.cells = w.newCells(p.dwords())
+		for _, c := range p.cells {
+			c.fill(w.undefined)
+			c.perLane = p.isVector
 		}
 		file[o.Reg().Number()] = p.cells
 	}
@@ -177,14 +186,16 @@ func (w *Wave) virtualPlace(o amdgpu.Operand, file [][]*cell) place {
 	return p
 }
 
-func (w *Wave) newCell() *cell {
-	const batch = 16
-	if len(w.spare) == 0 {
-		w.spare = make([]cell, batch)
+// newCells returns cells that may hold anything.
+func (s *storage) newCells(count int) []*cell {
+	const batch = 32
+	for s.used += count; len(s.cells) < s.used; {
+		fresh := make([]cell, batch)
+		for i := range fresh {
+			s.cells = append(s.cells, &fresh[i])
+		}
 	}
-	c := &w.spare[0]
-	w.spare = w.spare[1:]
-	return c
+	return s.cells[s.used-count : s.used]
 }
 
 // read puts up to 64 bits of an operand into v, without its modifiers.

@@ -19,13 +19,12 @@ type result struct {
 	memory   location
 }
 
-// read returns the result in every lane. It is valid until the wave is used again.
-func (r result) read(w *Wave) *vector {
+func (r result) read(w *Wave, v *vector) *vector {
 	if r.register != nil {
-		return r.register(w).load(&w.result)
+		return r.register(w).load(v)
 	}
-	w.result.lanes[r.memory.lane()], w.result.perLane = uint64(w.word(r.memory)), r.memory.space() == Scratch
-	return &w.result
+	v.lanes[r.memory.lane()], v.perLane = uint64(w.word(r.memory)), r.memory.space() == Scratch
+	return v
 }
 
 // results yields what two finished waves should agree on.

@@ -43,6 +43,7 @@ type Wave struct {
 	StepLimit int
 
 	*program
+	*storage
 	inputs inputs
 	// undefined stands for all that the code may not rely on: unwritten virtual registers, clobbered flags, and the
 	// order in which lanes reach memory.
@@ -50,11 +51,10 @@ type Wave struct {
 	assumeUniform bool
 	brokePromise  bool // a copy to a scalar register had different values in active lanes
 
-	physical        []*cell      // by the number of the first unit, halved
-	touched         []amdgpu.Reg // those that have a cell
-	virtual, merged [][]*cell    // merged holds what is on its way to a PHI
-	spare           []cell
-	memory          map[location]uint32
+	scalars, vectors []*cell      // the physical registers, as far as they have been used
+	touched          []amdgpu.Reg // those that have a cell
+	virtual, merged  [][]*cell    // merged holds what is on its way to a PHI
+	memory           map[location]uint32
 
 	execPlace place
 	exec      uint64
@@ -64,24 +64,29 @@ type Wave struct {
 	next      int // the block that the last instruction jumped to, or noJump
 	last      *amdgpu.Inst
 	failure   error
+}
 
-	sources [3]vector
-	result  vector
-	flags   vector
-	lane    lane
-	dwords  []vector
+// storage is what waves share if they run one at a time.
+type storage struct {
+	cells []*cell
+	used  int // how many of the cells belong to some wave
+
+	sources                   [3]vector
+	result, flags, old, carry vector
+	lane                      lane
+	dwords                    []vector
 }
 
 // NewWave returns a wave at the start of a function, with all lanes active.
 // Other physical registers, and memory, hold values that depend only on the seed and on their place.
 func NewWave(f *amdgpu.Function, seed uint64) *Wave {
-	return newWave(newProgram(f, handlers{}), inputs{seed: seed}, allLanes)
+	return newWave(newProgram(f, handlers{}), inputs{seed: seed}, allLanes, &storage{})
 }
 
-func newWave(p *program, in inputs, exec uint64) *Wave {
+func newWave(p *program, in inputs, exec uint64, s *storage) *Wave {
 	w := &Wave{
-		StepLimit: defaultStepLimit, program: p, inputs: in, undefined: uint32(mix(in.seed, 0)),
-		physical: make([]*cell, amdgpu.NumUnits/2), memory: map[location]uint32{},
+		StepLimit: defaultStepLimit, program: p, storage: s, inputs: in, undefined: uint32(mix(in.seed, 0)),
+		memory:  map[location]uint32{},
 		virtual: make([][]*cell, p.f.NumVirtuals()), merged: make([][]*cell, p.f.NumVirtuals()),
 	}
 	w.execPlace = w.place(amdgpu.EXEC.Operand())
