@@ -36,6 +36,7 @@ type field struct{ operand, from, to, width int }
 const (
 	vectorBit      = 1 << 8
 	accumulatorBit = 1 << 9
+	highHalfShift  = 10
 	modifierShift  = 32
 )
 
@@ -59,6 +60,7 @@ func (m *model) layOut(set *isa, o *opcode, probed probedLayout) (*layout, error
 			l.addField(o, i, field{from: f[1], to: f[2], width: f[3]})
 		}
 	}
+	l.addResultHalf(m, set, o)
 	traits := o.traits()
 	for i, operand := range o.Operands {
 		if !o.isFolded(i) {
@@ -114,6 +116,19 @@ func (l *layout) addField(o *opcode, i int, f field) {
 	l.slots[f.operand].kept |= (1<<f.width - 1) << f.from
 }
 
+// addResultHalf lets the op_sel bit of a 16-bit result choose its half. For a few opcodes LLVM's encoder does not.
+func (l *layout) addResultHalf(m *model, set *isa, o *opcode) {
+	const resultHigh = modifierShift + 3 // among the first source's modifiers
+	if o.Defs == 0 || o.index("src0") < 0 || l.slots[0].kept&(1<<highHalfShift) != 0 {
+		return
+	}
+	c := m.classOf(set, o.Operands[0])
+	f, found := lo.Find(l.fields, func(f field) bool { return f.operand == o.position(o.index("src0")) && f.from == resultHigh })
+	if found && c != nil && c.Bits == 16 && o.index("op_sel_hi") < 0 {
+		l.addField(o, 0, field{from: highHalfShift, to: f.to, width: 1})
+	}
+}
+
 func (m *model) classOf(set *isa, o operand) *class {
 	number := lo.Ternary(o.ClassByMode, set.ModeClasses[o.Class], o.Class)
 	if number < 0 {
@@ -143,7 +158,9 @@ func (l *layout) chooseKind(set *isa, o *opcode, i int, c *class, traits []strin
 		s.kind = "dpp8"
 	case operand.name == "cpol":
 		const glc = 1
-		s.kind, s.implied = "policy", lo.Ternary[uint64](has("atomicReturn") && s.kept&glc == 0, glc, 0)
+		s.kind, s.implied = "flags", lo.Ternary[uint64](has("atomicReturn") && s.kept&glc == 0, glc, 0)
+	case !isKept && operand.name == "a16" && strings.Contains(o.Name, "_a16"):
+		s.kind, s.implied = "flags", 1
 	case !isKept:
 		s.kind = "absent"
 	case operand.Type == branchTargetType, operand.name == "offset" && (has("flatGlobal", "flatScratch") ||

@@ -189,7 +189,7 @@ func sameOperands(a, b *opcode) bool {
 	})
 }
 
-var twinSuffix = regexp.MustCompile(`(_pad_s_nop|_w32|_w64)?(_vi|_gfx\d+a?|_gfx6_gfx7)?$`)
+var twinSuffix = regexp.MustCompile(`(_pad_s_nop|_return|_w32|_w64)?(_vi|_gfx\d+a?|_gfx6_gfx7)?$`)
 
 // stem is an opcode's name without the suffix that says which generation encodes it.
 func stem(name string) string {

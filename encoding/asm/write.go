@@ -101,7 +101,7 @@ func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
 }
 
 func isAssemblable(t *amdgpu.Target, in *amdgpu.Inst) bool {
-	return (t.Encodes(in.Op) || in.Op == op.Invalid || in.Op == op.S_SETPC_B64_return) &&
+	return (t.Encodes(in.Op) || in.Op == op.Invalid) &&
 		!slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().IsVirtual() || o.Kind == amdgpu.KindStackSlot })
 }
 

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
@@ -20,9 +18,6 @@ type Decoder struct {
 	run  flow.Code
 }
 
-// maxNameBits cuts a demangled name off at 4 KiB: templates can make them grow exponentially.
-const maxNameBits = 12
-
 // Decode returns the function of an object with the given index, counting from 0. It is valid until the next call.
 func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 	e := &o.functions[index]
@@ -31,13 +26,13 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 		return nil, failure(o.name, err)
 	}
 	d.decode(e, o.targetOf(e))
-	if !o.knowsWaveSize && o.Target.WaveSize() == 32 && disasm.UsesWideMasks(d.run.Insts) {
-		if wide, err := o.Target.WithWaveSize(64); err == nil {
+	if !o.knowsWaveSize {
+		if wide, ok := disasm.WiderTarget(o.Target, d.run.Insts); ok {
 			d.decode(e, wide)
 		}
 	}
 	f := &d.f
-	f.Name, f.Kind, f.Pos = demangle.Filter(e.name, demangle.MaxLength(maxNameBits)), e.kind, diag.Pos(e.start)
+	f.Name, f.Kind, f.Pos = disasm.Demangle(e.name), e.kind, diag.Pos(e.start)
 	if e.resources != nil {
 		f.Descriptor = e.resources.descriptor(f.Target)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/encoding/machine"
 )
 
@@ -26,7 +27,7 @@ func (o *Object) Locate(pos diag.Pos) diag.Location {
 	if _, err := o.data.ReadAt(code, int64(offset)); err == nil {
 		f := &amdgpu.Function{Target: o.targetOf(e)}
 		in, _ := machine.Decode(f, code)
-		l.Text = in.String()
+		l.Text = asm.Format(f, &in)
 	}
 	lines, address := o.lines(), o.debugAddress(e.section, l.Address)
 	if i := sort.Search(len(lines), func(i int) bool { return lines[i].address > address }); i > 0 && lines[i-1].line > 0 {

@@ -94,7 +94,7 @@ func (d *decoder) readOperands(f *form) bool {
 		switch v := value(uint32(values[i])) | value(slots[i].implied); slots[i].kind {
 		case sourceSlot:
 			o = d.source(&specs[i], v)
-		case unsignedSlot, policySlot:
+		case unsignedSlot, flagsSlot:
 			o = amdgpu.Imm(int64(v))
 		default:
 			o = d.operand(&slots[i], &specs[i], v)
@@ -108,8 +108,12 @@ func (d *decoder) readOperands(f *form) bool {
 	for i := range d.args[:d.desc.NumResults()] {
 		d.args[i].Flags |= amdgpu.Def
 	}
-	if d.desc.IsExport() {
+	switch {
+	case d.desc.IsExport():
 		d.dropDisabledSources()
+	case d.desc.IsGWS() && d.args[0].IsReg():
+		// Where its one register must be even, LLVM's class for it has pairs.
+		d.args[0] = d.args[0].Part(amdgpu.Dwords(0, 1))
 	}
 	return true
 }

@@ -133,7 +133,7 @@ func (e *encoder) value(in *amdgpu.Inst, i int, s *slot, spec *amdgpu.OperandSpe
 		return e.number(o, s)
 	case absentSlot:
 		return 0, true
-	case policySlot:
+	case flagsSlot:
 		return value(o.Imm()), o.IsImm()
 	case repeatSlot:
 		return 0, spec.TiedTo() < 0 || o.Reg() == amdgpu.NoReg || o.Reg() == in.Args[s.repeats].Reg()

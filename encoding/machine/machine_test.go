@@ -1,13 +1,9 @@
 package machine_test
 
 import (
-	"bufio"
-	"compress/gzip"
 	"encoding/binary"
 	"encoding/hex"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -22,40 +18,19 @@ import (
 	"github.com/siren/siren/encoding/machine"
 )
 
-type sample struct {
-	code []byte
-	text string
-}
-
-func conformance(tb testing.TB, processor string) []sample {
-	file, err := os.Open(filepath.Join("../../testdata/conformance", processor+".tsv.gz"))
-	require.NoError(tb, err)
-	defer file.Close()
-	text, err := gzip.NewReader(file)
-	require.NoError(tb, err)
-	var samples []sample
-	for lines := bufio.NewScanner(text); lines.Scan(); {
-		digits, assembly, _ := strings.Cut(lines.Text(), "\t")
-		code, err := hex.DecodeString(digits)
-		require.NoError(tb, err)
-		samples = append(samples, sample{code, assembly})
-	}
-	return samples
-}
-
-func conformanceProcessors() []string {
-	return slices.DeleteFunc(append(amdgputest.GCN(), amdgputest.RDNA()...), func(name string) bool { return name == "gfx906" })
+func conformance(tb testing.TB, processor string) []amdgputest.Sample {
+	return amdgputest.Samples(tb, "../..", processor)
 }
 
 func TestConformanceBytesSurviveDecoding(t *testing.T) {
-	for _, processor := range conformanceProcessors() {
+	for _, processor := range amdgputest.SampledProcessors() {
 		f := &amdgpu.Function{Target: amdgputest.Target(t, processor)}
 		for _, s := range conformance(t, processor) {
-			in, size := machine.Decode(f, s.code)
+			in, size := machine.Decode(f, s.Code)
 			code, err := machine.Append(nil, f.Target, &in)
-			if err != nil || in.Op == op.Invalid || in.Extra != nil || !slices.Equal(code, s.code) ||
+			if err != nil || in.Op == op.Invalid || in.Extra != nil || !slices.Equal(code, s.Code) ||
 				size != len(code) || size != f.Target.Size(&in) {
-				t.Errorf("%s %x (%s) gave %s of size %d, then %x: %v", processor, s.code, s.text, &in, f.Target.Size(&in), code, err)
+				t.Errorf("%s %x (%s) gave %s of size %d, then %x: %v", processor, s.Code, s.Text, &in, f.Target.Size(&in), code, err)
 			}
 		}
 	}
@@ -86,7 +61,7 @@ func requireIdentity(t *testing.T, f *amdgpu.Function, code []byte) {
 
 func TestDamagedInstructionsSurviveDecoding(t *testing.T) {
 	random, targets := rand.New(rand.NewPCG(1, 2)), allTargets(t)
-	for _, processor := range conformanceProcessors() {
+	for _, processor := range amdgputest.SampledProcessors() {
 		generation, samples := amdgputest.Target(t, processor).Generation(), conformance(t, processor)
 		for _, target := range targets {
 			if target.Generation() != generation {
@@ -94,12 +69,12 @@ func TestDamagedInstructionsSurviveDecoding(t *testing.T) {
 			}
 			f := &amdgpu.Function{Target: target}
 			for _, s := range samples {
-				code := binary.LittleEndian.AppendUint64(slices.Clone(s.code), random.Uint64()>>random.IntN(64))
+				code := binary.LittleEndian.AppendUint64(slices.Clone(s.Code), random.Uint64()>>random.IntN(64))
 				for range random.IntN(4) {
-					code[random.IntN(len(s.code))] ^= 1 << random.IntN(8)
+					code[random.IntN(len(s.Code))] ^= 1 << random.IntN(8)
 				}
 				if random.IntN(4) == 0 {
-					code[random.IntN(len(s.code))] = 0xff - byte(random.IntN(2))
+					code[random.IntN(len(s.Code))] = 0xff - byte(random.IntN(2))
 				}
 				requireIdentity(t, f, code)
 			}
@@ -109,9 +84,9 @@ func TestDamagedInstructionsSurviveDecoding(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	targets := allTargets(f)
-	for _, processor := range conformanceProcessors() {
+	for _, processor := range amdgputest.SampledProcessors() {
 		for chunk := range slices.Chunk(conformance(f, processor), 500) {
-			f.Add(uint8(amdgputest.Target(f, processor).ISA()), chunk[0].code)
+			f.Add(uint8(amdgputest.Target(f, processor).ISA()), chunk[0].Code)
 		}
 	}
 	f.Fuzz(func(t *testing.T, isa uint8, code []byte) {
@@ -174,8 +149,8 @@ func TestEncodeRefusesAFarBranch(t *testing.T) {
 	assert.Equal(t, "ff7f82bf", hex.EncodeToString(code[:4]))
 }
 
-func ordinarySamples(tb testing.TB) []sample {
-	return slices.DeleteFunc(conformance(tb, "gfx942"), func(s sample) bool { return strings.Contains(s.text, "f8f6f4") })
+func ordinarySamples(tb testing.TB) []amdgputest.Sample {
+	return slices.DeleteFunc(conformance(tb, "gfx942"), func(s amdgputest.Sample) bool { return strings.Contains(s.Text, "f8f6f4") })
 }
 
 func TestNoAllocationPerInstruction(t *testing.T) {
@@ -183,7 +158,7 @@ func TestNoAllocationPerInstruction(t *testing.T) {
 	var buffer [32]byte
 	allocations := testing.AllocsPerRun(1, func() {
 		for _, s := range samples {
-			in, _ := machine.Decode(f, s.code)
+			in, _ := machine.Decode(f, s.Code)
 			_, _ = machine.Append(buffer[:0], f.Target, &in)
 		}
 	})
@@ -193,7 +168,7 @@ func TestNoAllocationPerInstruction(t *testing.T) {
 func BenchmarkDecode(b *testing.B) {
 	f, samples := &amdgpu.Function{Target: amdgputest.Target(b, "gfx942")}, ordinarySamples(b)
 	for i := 0; b.Loop(); i++ {
-		machine.Decode(f, samples[i%len(samples)].code)
+		machine.Decode(f, samples[i%len(samples)].Code)
 	}
 }
 
@@ -201,7 +176,7 @@ func BenchmarkAppend(b *testing.B) {
 	f := &amdgpu.Function{Target: amdgputest.Target(b, "gfx942")}
 	var insts []amdgpu.Inst
 	for _, s := range ordinarySamples(b) {
-		in, _ := machine.Decode(f, s.code)
+		in, _ := machine.Decode(f, s.Code)
 		insts = append(insts, in)
 	}
 	var buffer [32]byte

@@ -86,7 +86,7 @@ const (
 	signedSlot                     // a number
 	absentSlot                     // a control that is not encoded
 	repeatSlot                     // a register that another operand encodes
-	policySlot                     // cache policy bits, of which an opcode has only some
+	flagsSlot                      // bits of which the opcode has only some, and may imply others
 	literalSlot                    // always in the literal
 	low128Slot                     // a 16-bit source of a 32-bit encoding, whose eighth bit selects a half
 	vccSlot                        // always VCC

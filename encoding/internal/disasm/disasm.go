@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/ianlancetaylor/demangle"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
@@ -40,11 +42,23 @@ func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
 	run.Addresses = append(run.Addresses, address+uint64(offset))
 }
 
-// UsesWideMasks reports whether code treats EXEC as 64 bits, which gives away its wave size where nothing states it.
-func UsesWideMasks(insts []amdgpu.Inst) bool {
+// WiderTarget returns the target in wave64 if code that was decoded for wave32 treats EXEC as 64 bits.
+// That gives away the wave size where nothing states it.
+func WiderTarget(t *amdgpu.Target, insts []amdgpu.Inst) (*amdgpu.Target, bool) {
 	isEXEC := func(o amdgpu.Operand) bool { return o.Reg() == amdgpu.EXEC }
-	return slices.ContainsFunc(insts, func(in amdgpu.Inst) bool {
+	usesWideMask := func(in amdgpu.Inst) bool {
 		return in.Op == op.S_AND_SAVEEXEC_B64 || in.Op == op.S_OR_SAVEEXEC_B64 ||
 			in.Desc().IsSALU() && slices.ContainsFunc(in.Args, isEXEC)
-	})
+	}
+	if t.WaveSize() == 64 || !slices.ContainsFunc(insts, usesWideMask) {
+		return nil, false
+	}
+	wide, err := t.WithWaveSize(64)
+	return wide, err == nil
+}
+
+// Demangle returns the name that a symbol has in C++, cut off at 4 KiB: templates can make it grow exponentially.
+func Demangle(symbol string) string {
+	const maxLengthBits = 12
+	return demangle.Filter(symbol, demangle.MaxLength(maxLengthBits))
 }
