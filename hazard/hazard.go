@@ -11,7 +11,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/rdna"
+	"github.com/siren/siren/hazard/internal/shift"
 	"github.com/siren/siren/hazard/internal/waitstate"
 	"github.com/siren/siren/hazard/waitcnt"
 )
@@ -31,7 +33,16 @@ func (o Options) skips(finding diag.Finding) bool {
 
 // Rules returns every rule that [Check] applies, sorted by ID.
 func Rules() []*diag.Rule {
-	rules := slices.Concat(waitcnt.Rules(), rdna.Rules(), waitstate.Rules())
+	return sorted(waitcnt.Rules(), rdna.Rules(), shift.Rules(), waitstate.Rules())
+}
+
+// RulesFor returns the rules in which an opcode can be the producer or the consumer on a target, sorted by ID.
+func RulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
+	return sorted(shift.RulesFor(t, code), waitstate.RulesFor(t, code))
+}
+
+func sorted(lists ...[]*diag.Rule) []*diag.Rule {
+	rules := slices.Concat(lists...)
 	slices.SortFunc(rules, func(a, b *diag.Rule) int { return cmp.Compare(a.ID, b.ID) })
 	return rules
 }
@@ -42,6 +53,7 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 	findings := slices.Concat(
 		waitcnt.Check(f, waitcnt.Options(opts)),
 		rdna.Check(f, rdna.Options(opts)),
+		shift.Check(f, opts.Profile),
 		waitstate.Check(f, waitstate.Options(opts)),
 	)
 	findings = slices.DeleteFunc(findings, opts.skips)
@@ -61,13 +73,15 @@ type Result struct {
 const mostRounds = 64
 
 // Repair cures the function's errors in place with the least waiting that does it, and checks the result.
+// In MIR it also moves the amount of a 64-bit shift that no wait would cure.
 // It leaves warnings alone, and changes nothing in a function that it has repaired before.
 func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 	var result Result
 	opts.Surplus = false
 	for range mostRounds {
 		// Wait states come last, since every instruction that the others add is one.
-		edits := waitcnt.Repair(f, waitcnt.Options(opts))
+		edits := shift.Repair(f, opts.Profile, opts.Skip)
+		edits += waitcnt.Repair(f, waitcnt.Options(opts))
 		edits += rdna.Repair(f, rdna.Options(opts))
 		edits += waitstate.Repair(f, waitstate.Options(opts))
 		if edits == 0 {

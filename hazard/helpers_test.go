@@ -2,6 +2,7 @@ package hazard_test
 
 import (
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -41,16 +42,30 @@ func statesOfText(text string) int {
 
 // padding returns the wait states that all of a function's s_nop instructions give.
 func padding(f *amdgpu.Function) (states int) {
-	for _, b := range f.Blocks {
-		for _, in := range b.Insts {
-			states += statesOf(in)
-		}
+	for _, in := range nops(f) {
+		states += statesOf(*in)
 	}
 	return states
 }
 
+type place struct{ block, index int }
+
+// nops yields the place of each s_nop, and the instruction.
+func nops(f *amdgpu.Function) iter.Seq2[place, *amdgpu.Inst] {
+	return func(yield func(place, *amdgpu.Inst) bool) {
+		for block, b := range f.Blocks {
+			for i := range b.Insts {
+				if isNop(b.Insts[i]) && !yield(place{block, i}, &b.Insts[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // shortened returns a copy of a function in which one s_nop gives fewer wait states.
-func shortened(f *amdgpu.Function, block, index, by int) *amdgpu.Function {
+func shortened(f *amdgpu.Function, at place, by int) *amdgpu.Function {
+	block, index := at.block, at.index
 	clone := *f
 	clone.Blocks = slices.Clone(f.Blocks)
 	b := *f.Blocks[block]

@@ -107,13 +107,8 @@ func TestRepairIsCompleteAndMinimal(t *testing.T) {
 		waitstate.Repair(f, opts)
 		require.Empty(t, waitStateErrors(f, profile), "%s\n%s", profile, dump{f})
 		require.Zero(t, waitstate.Repair(f, opts), "a second repair")
-		for block, b := range f.Blocks {
-			for index, in := range b.Insts {
-				if isNop(in) {
-					require.NotEmpty(t, waitStateErrors(shortened(f, block, index, 1), profile),
-						"%s: instruction %d of bb.%d is too long\n%s", profile, index, block, dump{f})
-				}
-			}
+		for at := range nops(f) {
+			require.NotEmpty(t, waitStateErrors(shortened(f, at, 1), profile), "%s: %v is too long\n%s", profile, at, dump{f})
 		}
 	})
 }
@@ -122,21 +117,18 @@ func TestSurplusNotesCanAllBeFollowed(t *testing.T) {
 	forRandomPrograms(t, 300, func(t *testing.T, f *amdgpu.Function, _ diag.Profile) {
 		waitstate.Repair(f, waitstate.Options{Profile: diag.Strict})
 		pos := diag.Pos(1000)
-		for _, b := range f.Blocks {
-			for i := range b.Insts {
-				if in := &b.Insts[i]; isNop(*in) {
-					pos++
-					in.Pos = pos
-					in.SetArg(arg.SImm16, amdgpu.Imm(max(int64(statesOf(*in)-1), int64(pos%8))))
-				}
-			}
+		for _, in := range nops(f) {
+			pos++
+			in.Pos = pos
+			in.SetArg(arg.SImm16, amdgpu.Imm(max(int64(statesOf(*in)-1), int64(pos%8))))
 		}
 		before, opts := dump{f.Clone()}, waitstate.Options{Profile: diag.Strict, Surplus: true}
 		for _, note := range waitstate.Check(f, opts) {
 			require.Equal(t, diag.SeverityNote, note.Severity)
-			for block, b := range f.Blocks {
-				if index := slices.IndexFunc(b.Insts, func(in amdgpu.Inst) bool { return in.Pos == note.At.Pos }); index >= 0 {
-					f = shortened(f, block, index, statesOf(b.Insts[index])-statesOfText(note.Cure))
+			for at, in := range nops(f) {
+				if in.Pos == note.At.Pos {
+					f = shortened(f, at, statesOf(*in)-statesOfText(note.Cure))
+					break
 				}
 			}
 		}

@@ -37,8 +37,8 @@ type generator struct {
 func newGenerator(t *amdgpu.Target, seed uint64) *generator {
 	patterns := lo.Map(themes, func(theme string, _ int) *regexp.Regexp { return regexp.MustCompile(theme) })
 	groups := make([][]op.Code, len(themes))
-	// llc wants more of the first two than their descriptors say, crashes on the third, and never emits the last.
-	unfit := regexp.MustCompile(`^V_MOVREL|VBUFFER|^DS_B?PERMUTE\w+_agpr|_vi$`)
+	// llc wants more of the first three than their descriptors say, crashes on the fourth, and never emits the last.
+	unfit := regexp.MustCompile(`^V_MOVREL|VBUFFER|TR_B6|^DS_B?PERMUTE\w+_agpr|_vi$`)
 	for code := range op.Code(op.Count) {
 		if !t.Encodes(code) || amdgpu.Describe(code).IsTerminator() || unfit.MatchString(code.String()) {
 			continue

@@ -19,10 +19,11 @@ const (
 	vmem
 	ds
 	export
-	inlineAsm // a MIR statement of which only the operands are known
+	silent    // emits no code
+	inlineAsm // a MIR statement of which only the operands are known, and which may be empty
 
 	stops  // never runs on into the next instruction
-	leaves // continues in code that the function does not show
+	opaque // is, or goes on into, code that the function does not show
 	counterWait
 	setReg
 	setRegVSkip
@@ -61,6 +62,7 @@ const (
 	shiftedResult // lands elsewhere than at bit 0 of its register
 	mixResult     // v_fma_mixlo and v_fma_mixhi
 	packedHigh    // op_sel_hi on src0, which LLVM 22 takes for a shifted result
+	narrowResult  // a conversion to 8 or 4 bits, into any byte
 	keepsRest     // writes part of a register and keeps the rest
 
 	accRead
@@ -86,7 +88,22 @@ func (c class) when(holds bool) class {
 	return 0
 }
 
-func classify(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
+func classify(t *amdgpu.Target, in *amdgpu.Inst) class {
+	switch d := in.Desc(); {
+	case in.Op == op.BUNDLE:
+		return silent
+	case d.IsMeta():
+		return anything | silent
+	case in.Op == op.INLINEASM || in.Op == op.INLINEASM_BR:
+		return anything | inlineAsm | opaque
+	case in.Op == op.Invalid:
+		return anything | opaque
+	default:
+		return anything | classifyByUnit(t, in, d)
+	}
+}
+
+func classifyByUnit(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
 	switch {
 	case d.IsVALU() && !d.IsVMEM():
 		return valu | classifyVALU(t, in, d)
@@ -100,7 +117,7 @@ func classify(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
 	case d.IsSMEM():
 		return smem | scalarBuffer.when(d.IsScalarBuffer()) | scalarStore.when(d.MayStore())
 	}
-	return export.when(d.IsExport()) | inlineAsm.when(in.Op == op.INLINEASM || in.Op == op.INLINEASM_BR)
+	return export.when(d.IsExport())
 }
 
 func classifySALU(in *amdgpu.Inst, d *amdgpu.Desc) class {
@@ -112,7 +129,7 @@ func classifySALU(in *amdgpu.Inst, d *amdgpu.Desc) class {
 	case op.S_SETVSKIP:
 		return setVSkip
 	case op.S_RFE_B64, op.S_RFE_RESTORE_B64:
-		return trapReturn | leaves
+		return trapReturn | opaque
 	case op.S_DENORM_MODE:
 		return denormMode
 	case op.S_SENDMSG, op.S_SENDMSGHALT, op.S_TTRACEDATA:
@@ -124,7 +141,7 @@ func classifySALU(in *amdgpu.Inst, d *amdgpu.Desc) class {
 	case op.S_ENDPGM, op.S_ENDPGM_SAVED, op.S_ENDPGM_ORDERED_PS_DONE:
 		return stops
 	}
-	return stops.when(d.NeverFallsThrough()) | leaves.when(!in.Is(amdgpu.Local) && (d.IsCall() || d.IsReturn() || d.IsIndirectBranch()))
+	return stops.when(d.NeverFallsThrough()) | opaque.when(!in.Is(amdgpu.Local) && (d.IsCall() || d.IsReturn() || d.IsIndirectBranch()))
 }
 
 func classifyVMEM(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
@@ -220,7 +237,10 @@ func classifyResult(in *amdgpu.Inst, d *amdgpu.Desc) class {
 		op.V_CVT_SCALEF32_SR_FP8_F32_e64, op.V_CVT_SCALEF32_SR_FP8_F16_e64, op.V_CVT_SCALEF32_SR_FP8_BF16_e64,
 		op.V_CVT_SCALEF32_SR_BF8_F32_e64, op.V_CVT_SCALEF32_SR_BF8_F16_e64, op.V_CVT_SCALEF32_SR_BF8_BF16_e64:
 		// The third source's op_sel is the low bit of the result's byte number.
-		return keepsRest | shiftedResult.when(high || in.Arg(arg.Src2).Mods&amdgpu.SelectHigh != 0)
+		return narrowResult | keepsRest | shiftedResult.when(high || in.Arg(arg.Src2).Mods&amdgpu.SelectHigh != 0)
+	case op.V_CVT_SCALEF32_PK_FP8_F32_e64, op.V_CVT_SCALEF32_PK_FP8_F16_e64, op.V_CVT_SCALEF32_PK_FP8_BF16_e64,
+		op.V_CVT_SCALEF32_PK_BF8_F32_e64, op.V_CVT_SCALEF32_PK_BF8_F16_e64, op.V_CVT_SCALEF32_PK_BF8_BF16_e64:
+		return narrowResult | keepsRest | shiftedResult.when(high)
 	}
 	if d.IsVOP3P() {
 		return packedHigh.when(high && d.Has(arg.OpSel))

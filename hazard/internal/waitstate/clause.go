@@ -2,10 +2,10 @@ package waitstate
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -52,7 +52,8 @@ const clauseRegisters = amdgpu.NumUnits / 4 // up to v255
 type clause struct {
 	target *amdgpu.Target
 	kinds  class // that form clauses
-	memory int32 // of LLVM 22
+	// hasLongMemory says which of its two LLVM 22 has. If it is nil, the longer counts.
+	hasLongMemory func() bool
 
 	kind    class
 	first   int32
@@ -67,18 +68,16 @@ type clause struct {
 	defs, uses []amdgpu.Reg
 }
 
-// newClause returns nil for a target that replays nothing.
-func newClause(t *amdgpu.Target) *clause {
-	on := familyOf(t)
-	if on&scalarClauses == 0 || t.XNACK() != amdgpu.On && t.XNACK() != amdgpu.Any {
-		return nil
-	}
-	return &clause{target: t, kinds: smem | vmem.when(on&vectorClauses != 0), memory: longMemory, first: 1}
+// clauseKinds returns the instructions that a target replays in clauses.
+func clauseKinds(t *amdgpu.Target) class {
+	on, replays := familyOf(t), t.XNACK() == amdgpu.On || t.XNACK() == amdgpu.Any
+	return (smem.when(on&scalarClauses != 0) | vmem.when(on&vectorClauses != 0)).when(replays)
 }
 
-func (c *clause) kindOf(in *amdgpu.Inst) class {
-	d := in.Desc()
-	return c.kinds & (smem.when(d.IsSMEM()) | vmem.when(d.IsVMEM()))
+// isRemembered reports whether LLVM 22 would look back as far as a member.
+func (c *clause) isRemembered(member int32) bool {
+	distance := c.next() - member
+	return distance <= shortMemory || distance <= longMemory && (c.hasLongMemory == nil || c.hasLongMemory())
 }
 
 func (c *clause) next() int32 { return c.first + int32(len(c.members)) }
@@ -114,8 +113,8 @@ func within(members *[clauseRegisters]int32, r amdgpu.Reg) []int32 {
 }
 
 // appendShortfalls appends the breaks that would be missing if the instruction came next.
-func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, at site) []shortfall {
-	if c.load < c.first || c.kindOf(in) != c.kind {
+func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, of class, at site) []shortfall {
+	if c.load < c.first || of&c.kind == 0 {
 		return found
 	}
 	add := func(r *row, from int32, reg amdgpu.Reg) {
@@ -126,21 +125,21 @@ func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, at site) [
 	overlap, reg := c.overlapWith(in)
 	switch from := min(overlap, c.load); {
 	case from < c.first:
-	case c.next()-from <= c.memory:
+	case c.isRemembered(from):
 		add(&rules().clauseOverlap.rows[nearOverlap], from, reg)
 	case overlap > c.overlap: // otherwise an earlier member already has this fault
 		add(&rules().clauseOverlap.rows[farOverlap], from, reg)
 	}
-	if in.Desc().MayStore() && c.next()-c.load <= c.memory {
+	if in.Desc().MayStore() && c.isRemembered(c.load) {
 		add(&rules().clauseStore.rows[0], c.load, amdgpu.NoReg)
 	}
 	return found
 }
 
 // pass moves on past an instruction, which joins the clause, starts another or ends it.
-func (c *clause) pass(in *amdgpu.Inst, at site) {
-	kind := c.kindOf(in)
-	if kind != c.kind && edit.EmitsCode(in) {
+func (c *clause) pass(in *amdgpu.Inst, of class, at site) {
+	kind := of & c.kinds
+	if kind != c.kind && of&silent == 0 {
 		c.end()
 	}
 	if kind == 0 {
@@ -166,23 +165,26 @@ func (c *clause) pass(in *amdgpu.Inst, at site) {
 // clauseShortfalls returns the stretches of code that need a break,
 // or would if the function had no s_nop. A branch ends a clause, so only the layout matters.
 func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
-	c := newClause(s.f.Target)
-	if c == nil {
+	kinds := clauseKinds(s.f.Target)
+	if kinds == 0 {
 		return nil
 	}
-	if s.mimic && !mayUse(s.f, amdgpu.AGPR(0, 1)) {
-		c.memory = shortMemory
+	c := clause{target: s.f.Target, kinds: kinds, first: 1}
+	if s.mimic {
+		c.hasLongMemory = sync.OnceValue(func() bool { return mayUse(s.f, amdgpu.AGPR(0, 1)) })
 	}
 	var found []shortfall
 	for block, b := range s.f.Blocks {
 		if _, ok := s.fallInto(block); !ok {
 			c.end()
 		}
-		for i := range b.Insts {
-			if in, at := &b.Insts[i], (site{int32(block), int32(i)}); in.Op != op.S_NOP || !withoutNops {
-				found = c.appendShortfalls(found, in, at)
-				c.pass(in, at)
+		for i, of := range s.classes[block] {
+			if of&kinds == 0 && c.kind == 0 || withoutNops && b.Insts[i].Op == op.S_NOP {
+				continue
 			}
+			at := site{int32(block), int32(i)}
+			found = c.appendShortfalls(found, &b.Insts[i], of, at)
+			c.pass(&b.Insts[i], of, at)
 		}
 	}
 	for i := range found {

@@ -43,7 +43,7 @@ type planner struct {
 }
 
 func newPlanner(s *solver) *planner {
-	p := &planner{solver: s, places: map[site]*place{}, rank: make([]int, len(s.g.Order)), depth: loopDepths(s.g)}
+	p := &planner{solver: s, places: map[site]*place{}, rank: make([]int, len(s.g.Order)), depth: loopDepths(s.g.Graph)}
 	for i, block := range s.g.Order {
 		p.rank[block] = i
 	}

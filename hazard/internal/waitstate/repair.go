@@ -8,8 +8,8 @@ import (
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
-	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 // mostPlans bounds how often Repair starts its placement afresh. Real code needs two or three.
@@ -24,7 +24,7 @@ func Repair(f *amdgpu.Function, opts Options) (edits int) {
 	if familyOf(f.Target) == newer {
 		return 0
 	}
-	s := newSolver(f, flow.NewGraph(f), newWindow(f.Target, opts.Profile))
+	s := newSolver(f, trace.NewGraph(f), newWindow(f.Target, opts.Profile))
 	found := s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityError, opts)
 	if len(found) == 0 {
 		return 0

@@ -38,7 +38,7 @@ func (s *solver) report(found []shortfall) []diag.Finding {
 		c := cure{worst.consumer.at, worst.missing(), s.severity(worst)}
 		for i := range group {
 			if known := cures[causeOf(&group[i])]; !slices.Contains(known, c) {
-				cures[causeOf(&group[i])] = append(known[max(len(known)-mostPasses, 0):], c)
+				cures[causeOf(&group[i])] = append(known[max(len(known)-longestWait, 0):], c)
 			}
 		}
 	}
@@ -106,17 +106,7 @@ func (s *solver) finding(short *shortfall) diag.Finding {
 	if short.isOfClause() {
 		finding.At.Text, finding.Related[0].Text = "the run must end before here", "in one run with this instruction"
 	}
-	for _, e := range s.edges(short.trail) {
-		if e.Exit == 0 {
-			continue
-		}
-		switch last := s.inst(site{int32(e.From), int32(e.Exit - 1)}); {
-		case e.Taken:
-			finding.Related = append(finding.Related, last.Label(0, "on the path that takes this branch"))
-		case last.Desc().IsBranch():
-			finding.Related = append(finding.Related, last.Label(0, "on the path that does not take this branch"))
-		}
-	}
+	finding.Related = append(finding.Related, s.g.Branches(s.edges(short.trail))...)
 	return finding
 }
 

@@ -49,6 +49,9 @@ func (r *rule) publish() {
 	}
 }
 
+// longestWait is the most wait states that any row asks for.
+const longestWait = 20
+
 // portableNop is the most wait states that one s_nop gives on every target.
 const portableNop = 8
 

@@ -13,7 +13,7 @@ import (
 type catalog struct {
 	distances                  []*rule
 	clauseOverlap, clauseStore *rule
-	shift64, surplus           *diag.Rule
+	surplus                    *diag.Rule
 	books                      [numFamilies][diag.Strict + 1]func() *rulebook
 }
 
@@ -21,7 +21,7 @@ var rules = sync.OnceValue(func() *catalog {
 	c := &catalog{
 		distances:     slices.Concat(scalarRules(), vectorRules(), memoryRules(), accumulatorRules(), matrixRules()),
 		clauseOverlap: clauseOverlapRule(), clauseStore: clauseStoreRule(),
-		shift64: shift64Rule(), surplus: surplusRule(),
+		surplus: surplusRule(),
 	}
 	for _, r := range c.waits() {
 		r.publish()
@@ -70,13 +70,15 @@ func (m match) isEmpty() bool     { return m.starts.or(m.ends).isEmpty() }
 
 // A rulebook is the rows that hold on one family under one profile, indexed so that a few masks pick them.
 type rulebook struct {
-	profile           diag.Profile
-	rows              []*row
-	byClass, notClass [64]match
-	byAccess          [numRoles][numFiles]match
-	apart             rowSet
-	nearest, longest  rowSet // the rows with each quirk
-	watched           class  // what some row asks about the instructions in between
+	profile              diag.Profile
+	rows                 []*row
+	byClass, notClass    [64]match
+	byAccess             [numRoles][numFiles]match
+	whole, writes, reads match // the sides that are about each kind of access
+	all                  rowSet
+	apart                rowSet
+	nearest, longest     rowSet // the rows with each quirk
+	watched              class  // what some row asks about the instructions in between
 }
 
 func rulebookFor(t *amdgpu.Target, profile diag.Profile) *rulebook {
@@ -97,7 +99,7 @@ func newRulebook(all []*rule, on family, profile diag.Profile) *rulebook {
 
 func (b *rulebook) add(r *row) {
 	bit := oneRow(len(b.rows))
-	b.rows = append(b.rows, r)
+	b.rows, b.all = append(b.rows, r), b.all.or(bit)
 	b.index(r.producer, match{starts: bit})
 	b.index(r.consumer, match{ends: bit})
 	b.watched |= r.across | r.endedBy
@@ -113,6 +115,15 @@ func (b *rulebook) add(r *row) {
 }
 
 func (b *rulebook) index(s side, m match) {
+	if s.roles&itself != 0 {
+		b.whole = b.whole.or(m)
+	}
+	if s.roles&anyWrite != 0 {
+		b.writes = b.writes.or(m)
+	}
+	if s.roles&anyRead != 0 {
+		b.reads = b.reads.or(m)
+	}
 	for i := range b.byClass {
 		if s.is>>i&1 != 0 {
 			b.byClass[i] = b.byClass[i].or(m)
@@ -137,6 +148,15 @@ func (b *rulebook) matchClass(c class) match {
 		is, isNot = is.or(b.byClass[i]), isNot.or(b.notClass[i])
 	}
 	return match{is.starts.without(isNot.starts), is.ends.without(isNot.ends)}
+}
+
+// possible returns the rows for which code with instructions of these classes may hold both ends.
+func (b *rulebook) possible(present class) rowSet {
+	var m match
+	for ; present != 0; present &= present - 1 {
+		m = m.or(b.byClass[bits.TrailingZeros64(uint64(present))])
+	}
+	return m.starts.and(m.ends)
 }
 
 func (b *rulebook) matchAccess(how role, where file) match {

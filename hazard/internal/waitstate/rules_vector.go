@@ -25,8 +25,9 @@ func vectorRules() []*rule {
 			llvmOnly(gfx94x, transcendental.overwrites(vgprs), ldsTransfer.reads(vgprs), 1),
 		},
 	}, {
-		id: "partial-result", subject: "result that fills part of a VGPR used", source: fromBoth + "; " + fromLaterFix + " for v_fma_mix",
-		why: "A result that dst_sel or op_sel moves within its register is forwarded before it has been moved.",
+		id: "partial-result", subject: "result that fills part of a VGPR used",
+		source: fromBoth + "; " + fromLaterFix + " for v_fma_mix; llvm-project pull request 117844 for conversions into byte 0",
+		why:    "A result that dst_sel or op_sel moves within its register is forwarded before it has been moved.",
 		example: example{
 			"gfx942", "v_mov_b32_sdwa v1, v0 dst_sel:WORD_1 dst_unused:UNUSED_PAD src0_sel:DWORD", 1, "v_add_u32 v2, v1, v3",
 		},
@@ -35,7 +36,8 @@ func vectorRules() []*rule {
 			established(gfx94x, shiftedResult.overwrites(vgprs), keepsRest.overwrites(vgprs), 1),
 			documented(gfx94x, mixResult.overwrites(vgprs), valu.reads(vgprs).as(anyRead), 1),
 			documented(gfx94x, mixResult.overwrites(vgprs), keepsRest.overwrites(vgprs), 1),
-			llvmOnly(gfx94x, (shiftedResult | packedHigh | inlineAsm).writes(vectors).as(result),
+			suspected(gfx950, narrowResult.overwrites(vgprs), valu.reads(vgprs).as(sources), 1),
+			llvmOnly(gfx94x, (shiftedResult | packedHigh | inlineAsm).overwrites(vectors),
 				(valu | ldsTransfer | inlineAsm).reads(vectors).as(anyRead|anyWrite), 1),
 		},
 	}, {

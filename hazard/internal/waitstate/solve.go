@@ -5,6 +5,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 // A trail is the edges that an event has taken: one more than the index of the last in solver.hops, or 0 for none.
@@ -17,13 +18,16 @@ type hop struct {
 
 // A solver carries events forward through a function.
 //
-// Events do not affect each other, and each dies within 20 wait states. So a block is run in full only once;
+// Events do not affect each other, and each dies within a few wait states. So a block is run in full only once;
 // when more events reach it later, it is run just until they have died.
 type solver struct {
 	f *amdgpu.Function
-	g *flow.Graph
+	g *trace.Graph
 	window
 	pads map[site]int // wait states to count as if they were there
+
+	classes  [][]class // of each instruction
+	possible rowSet    // the only rows whose producers need watching
 
 	entry   [][]event // by block
 	hops    []hop
@@ -34,8 +38,19 @@ type solver struct {
 	escaping int // the most wait states still outstanding where control leaves for unknown code
 }
 
-func newSolver(f *amdgpu.Function, g *flow.Graph, w window) *solver {
-	return &solver{f: f, g: g, window: w, entry: make([][]event, len(f.Blocks))}
+func newSolver(f *amdgpu.Function, g *trace.Graph, w window) *solver {
+	s := &solver{f: f, g: g, window: w, entry: make([][]event, len(f.Blocks)), classes: make([][]class, len(f.Blocks))}
+	var present class
+	all := make([]class, f.NumInsts())
+	for block, b := range f.Blocks {
+		for i := range b.Insts {
+			all[i] = classify(f.Target, &b.Insts[i])
+			present |= all[i]
+		}
+		s.classes[block], all = all[:len(b.Insts)], all[len(b.Insts):]
+	}
+	s.possible = w.book.possible(present)
+	return s
 }
 
 func (s *solver) inst(at site) *amdgpu.Inst { return &s.f.Blocks[at.block].Insts[at.index] }
@@ -43,7 +58,7 @@ func (s *solver) inst(at site) *amdgpu.Inst { return &s.f.Blocks[at.block].Insts
 // solve returns the shortfalls of every distance rule, each at least on its shortest path.
 func (s *solver) solve() []shortfall {
 	s.found = nil
-	if len(s.book.rows) == 0 {
+	if s.possible.isEmpty() {
 		return nil
 	}
 	clear(s.entry)
@@ -80,19 +95,24 @@ func (s *solver) run(from site, fresh bool, mark func(block int)) {
 }
 
 func (s *solver) runTo(at site, end int, fresh bool) site {
-	insts := s.f.Blocks[at.block].Insts
+	insts, classes := s.f.Blocks[at.block].Insts, s.classes[at.block]
+	var wanted match
+	if fresh || s.mimic { // for its quirks, LLVM 22 looks at the producers in between too
+		wanted.starts = s.possible
+	}
 	for ; int(at.index) < end && (fresh || len(s.live) > 0); at.index++ {
 		if s.stopped {
 			s.live = s.live[:0]
 		}
 		s.pad(at)
-		s.step.decode(s.book, s.f.Target, &insts[at.index])
+		wanted.ends = s.pending()
+		s.step.decode(s.book, s.f.Target, &insts[at.index], classes[at.index], wanted)
 		s.found = s.appendShortfalls(s.found, &s.step, at)
 		s.pass(&s.step)
 		if fresh {
 			s.start(&s.step, at)
 		}
-		if s.stopped = s.step.class&stops != 0; s.step.class&leaves != 0 {
+		if s.stopped = s.step.class&stops != 0; s.step.class&opaque != 0 {
 			s.escaping = max(s.escaping, s.outstanding())
 		}
 	}
@@ -123,13 +143,12 @@ func (s *solver) extend(t trail, edge flow.Edge) trail {
 	return trail(len(s.hops))
 }
 
-// edges returns a trail's edges in the order in which they are taken.
+// edges returns a trail's edges, the last one first.
 func (s *solver) edges(t trail) []flow.Edge {
 	var edges []flow.Edge
 	for ; t != 0; t = s.hops[t-1].before {
 		edges = append(edges, s.hops[t-1].edge)
 	}
-	slices.Reverse(edges)
 	return edges
 }
 
@@ -147,7 +166,7 @@ func (s stretch) holds(at site) bool {
 func (s *solver) path(short *shortfall) []stretch {
 	var path []stretch
 	first := short.producer.at.index + 1
-	for _, e := range s.edges(short.trail) {
+	for _, e := range slices.Backward(s.edges(short.trail)) {
 		last := e.Exit
 		if e.Taken {
 			last--

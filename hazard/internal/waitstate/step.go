@@ -86,8 +86,6 @@ func fileOf(r amdgpu.Reg) file {
 
 func roleOf(spec *amdgpu.OperandSpec, c class) role {
 	switch spec.Role {
-	case amdgpu.RoleResult:
-		return result
 	case amdgpu.RolePreserved:
 		return oldResult
 	case amdgpu.RoleData:
@@ -127,69 +125,84 @@ type operation struct {
 // A step is an instruction as the rules see it.
 type step struct {
 	operation
-	class    class
-	states   int      // the wait states that it provides
-	accesses []access // only those that some row speaks of
+	class      class
+	candidates match
+	states     int      // the wait states that it provides
+	accesses   []access // only those that some row speaks of
 }
 
-// decode overwrites the step with an instruction.
-func (s *step) decode(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
-	s.operation, s.class, s.states, s.accesses = operation{code: in.Op}, 0, 1, s.accesses[:0]
-	d := in.Desc()
+// decode overwrites the step with an instruction of a class. It looks only for accesses that fit the wanted rows,
+// which for most instructions are few or none.
+func (s *step) decode(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst, c class, wanted match) {
+	s.operation, s.class, s.states, s.accesses = operation{code: in.Op}, c, 1, s.accesses[:0]
 	switch {
+	case c&(silent|inlineAsm) != 0:
+		s.states = 0
 	case in.Op == op.S_NOP:
 		s.states = nopStates(t, in)
 		return
-	case in.Op == op.BUNDLE:
-		s.states = 0
-		return
-	case d.IsMeta():
-		s.class, s.states = anything, 0
-	default:
-		s.class = anything | classify(t, in, d)
-	}
-	switch {
-	case s.class&mfma != 0:
+	case c&mfma != 0:
 		s.passes = int8(t.Passes(in))
-	case s.class&(setReg|getReg) != 0:
+	case c&(setReg|getReg) != 0:
 		s.hardware = hardwareFieldOf(in).register()
-	case s.class&inlineAsm != 0:
-		s.states = 0 // it may be empty
 	}
-	if candidates := book.matchClass(s.class); !candidates.isEmpty() {
-		s.decodeAccesses(book, candidates, t, in)
+	if wanted.isEmpty() {
+		return
+	}
+	s.candidates = book.matchClass(c).and(wanted)
+	if !s.candidates.and(book.whole).isEmpty() {
+		s.add(book, amdgpu.NoReg, itself)
+	}
+	if !s.candidates.and(book.writes).isEmpty() {
+		s.addWrites(book, t, in)
+	}
+	if !s.candidates.and(book.reads).isEmpty() {
+		s.addReads(book, t, in)
 	}
 }
 
-func (s *step) decodeAccesses(book *rulebook, candidates match, t *amdgpu.Target, in *amdgpu.Inst) {
-	add := func(r amdgpu.Reg, how role) {
-		where := fileOf(r)
-		if how == implicitRead && where == vcc && s.class&addWithCarry != 0 {
-			how = carryIn
-		}
-		if m := candidates.and(book.matchAccess(how, where)); !m.isEmpty() {
-			s.accesses = append(s.accesses, access{r, how, m})
-		}
-	}
-	add(amdgpu.NoReg, itself)
+func (s *step) addWrites(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 	d := in.Desc()
-	specs := d.Operands()
-	for i := range in.Args {
-		switch o := &in.Args[i]; {
-		case !o.IsReg():
-		case i < len(specs):
-			add(o.Reg(), roleOf(&specs[i], s.class))
+	for i := range in.Args[:min(d.NumResults(), len(in.Args))] {
+		s.add(book, in.Args[i].Reg(), result)
+	}
+	for _, o := range in.Args[min(len(d.Operands()), len(in.Args)):] {
+		switch {
+		case o.Is(amdgpu.Def) && o.Is(amdgpu.Implicit):
+			s.add(book, o.Reg(), implicitWrite)
 		case o.Is(amdgpu.Def):
-			add(o.Reg(), implicitWrite)
-		default:
-			add(o.Reg(), implicitRead)
+			s.add(book, o.Reg(), result)
 		}
 	}
 	for _, r := range d.ImplicitDefs(t) {
-		add(r, implicitWrite)
+		s.add(book, r, implicitWrite)
+	}
+}
+
+func (s *step) addReads(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
+	d := in.Desc()
+	specs := d.Operands()
+	for i := d.NumResults(); i < len(in.Args); i++ {
+		switch o := &in.Args[i]; {
+		case !o.IsReg():
+		case i < len(specs):
+			s.add(book, o.Reg(), roleOf(&specs[i], s.class))
+		case !o.Is(amdgpu.Def):
+			s.add(book, o.Reg(), implicitRead)
+		}
 	}
 	for _, r := range d.ImplicitUses(t) {
-		add(r, implicitRead)
+		s.add(book, r, implicitRead)
+	}
+}
+
+func (s *step) add(book *rulebook, r amdgpu.Reg, how role) {
+	where := fileOf(r)
+	if how == implicitRead && where == vcc && s.class&addWithCarry != 0 {
+		how = carryIn
+	}
+	if m := s.candidates.and(book.matchAccess(how, where)); !m.isEmpty() {
+		s.accesses = append(s.accesses, access{r, how, m})
 	}
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
-	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 func surplusRule() *diag.Rule {
@@ -24,19 +24,25 @@ func surplusRule() *diag.Rule {
 // A trimmer shortens each s_nop of a copy of a function in turn, so that all its notes can be followed together.
 type trimmer struct {
 	// walk goes through the blocks; spread brings the entries that the two share up to date; probe tries a length.
-	walk, spread, probe *solver
+	walk, spread, probe solver
 	breaks              map[site]bool // each s_nop that must stay to end a clause
 	opts                Options
 	findings            []diag.Finding
 }
 
-func checkSurplus(f *amdgpu.Function, g *flow.Graph, opts Options) []diag.Finding {
+func checkSurplus(f *amdgpu.Function, g *trace.Graph, opts Options) []diag.Finding {
+	if f.Target.Has(feature.GFX1250Insts) {
+		return nil // its rules are not all known
+	}
 	f = f.Clone()
 	w := newWindow(f.Target, diag.Strict)
 	w.mimic = opts.Profile == diag.LLVM22
-	t := trimmer{walk: newSolver(f, g, w), spread: newSolver(f, g, w), probe: newSolver(f, g, w), opts: opts}
+	s := newSolver(f, g, w)
+	s.possible = w.book.all // code that the function does not show may hold any consumer
+	t := trimmer{walk: *s, spread: *s, probe: *s, opts: opts}
+	t.probe.entry = make([][]event, len(f.Blocks))
 	t.walk.solve()
-	t.spread.entry, t.breaks = t.walk.entry, t.walk.clauseBreaks()
+	t.breaks = t.walk.clauseBreaks()
 	for _, block := range g.Order[:g.NumReachable] {
 		t.walk.enter(t.walk.entry[block])
 		at := site{block: int32(block)}
@@ -57,12 +63,12 @@ func (t *trimmer) trim(at site) {
 		return
 	}
 	present := nopStates(f.Target, in)
-	setStates(in, 0)
+	t.setStates(at, 0)
 	needed := t.probe.try(at, t.walk.live)
 	if t.breaks[at] {
 		needed = max(needed, 1)
 	}
-	setStates(in, min(needed, present))
+	t.setStates(at, min(needed, present))
 	if needed >= present {
 		return
 	}
@@ -78,12 +84,10 @@ func (t *trimmer) trim(at site) {
 	t.findings = append(t.findings, finding)
 }
 
-// setStates makes an instruction an s_nop of so many wait states, or for none, something that emits no code.
-func setStates(in *amdgpu.Inst, states int) {
-	if in.Op = op.KILL; states > 0 {
-		in.Op = op.S_NOP
-		in.SetArg(arg.SImm16, amdgpu.Imm(int64(states-1)))
-	}
+// setStates makes an s_nop give so many wait states, which may be none.
+func (t *trimmer) setStates(at site, states int) {
+	t.walk.classes[at.block][at.index] = silent.when(states == 0)
+	t.walk.inst(at).SetArg(arg.SImm16, amdgpu.Imm(int64(states-1)))
 }
 
 // try returns how many more wait states the events need at a place, and leaves the solver empty.
@@ -130,7 +134,8 @@ func (s *solver) clauseBreaks() map[site]bool {
 	return breaks
 }
 
-// hasOtherPurpose reports whether an s_nop stands where the hardware wants the instruction itself, not its delay.
+// hasOtherPurpose reports whether an s_nop stands where the hardware wants the instruction itself, not its delay,
+// or after code whose needs are unknown.
 func hasOtherPurpose(f *amdgpu.Function, at site) bool {
 	const prefetched, exportSequence = 16, 4
 	insts := f.Blocks[at.block].Insts
@@ -139,6 +144,8 @@ func hasOtherPurpose(f *amdgpu.Function, at site) bool {
 	}
 	switch next := int(at.index) + 1; {
 	case after(prefetched, func(in amdgpu.Inst) bool { return in.Op == op.S_ICACHE_INV }):
+		return true
+	case after(longestWait, func(in amdgpu.Inst) bool { return in.Op == op.Invalid || in.Op == op.INLINEASM }):
 		return true
 	case f.Target.Generation() >= 11 && next < len(insts) && insts[next].Op == op.S_SENDMSG:
 		return true // before the message that frees the VGPRs

@@ -9,23 +9,22 @@ import (
 type Tracker struct {
 	target *amdgpu.Target
 	window window
-	clause *clause // nil if the target replays nothing
+	clause clause
 	step   step
 	found  []shortfall
 }
 
 // NewTracker returns a tracker with nothing in flight.
 func NewTracker(t *amdgpu.Target, profile diag.Profile) *Tracker {
-	return &Tracker{target: t, window: newWindow(t, profile), clause: newClause(t)}
+	return &Tracker{target: t, window: newWindow(t, profile), clause: clause{target: t, kinds: clauseKinds(t), first: 1}}
 }
 
 // Needs returns the wait states that must go by before the instruction.
 func (t *Tracker) Needs(in *amdgpu.Inst) int {
-	t.step.decode(t.window.book, t.target, in)
+	c := classify(t.target, in)
+	t.step.decode(t.window.book, t.target, in, c, match{ends: t.window.pending()})
 	t.found = t.window.appendShortfalls(t.found[:0], &t.step, site{})
-	if t.clause != nil {
-		t.found = t.clause.appendShortfalls(t.found, in, site{})
-	}
+	t.found = t.clause.appendShortfalls(t.found, in, c, site{})
 	needed := 0
 	for i := range t.found {
 		if short := &t.found[i]; t.window.book.profile.Severity(short.row.basis) == diag.SeverityError {
@@ -37,21 +36,17 @@ func (t *Tracker) Needs(in *amdgpu.Inst) int {
 
 // Emit moves on past an instruction.
 func (t *Tracker) Emit(in *amdgpu.Inst) {
-	t.step.decode(t.window.book, t.target, in)
+	c := classify(t.target, in)
+	t.step.decode(t.window.book, t.target, in, c, match{starts: t.window.book.all})
 	t.window.pass(&t.step)
 	t.window.start(&t.step, site{})
-	if t.clause != nil {
-		t.clause.pass(in, site{})
-	}
+	t.clause.pass(in, c, site{})
 }
 
 // Wait lets wait states go by.
 func (t *Tracker) Wait(states int) {
-	if states <= 0 {
-		return
-	}
-	t.window.wait(states)
-	if t.clause != nil {
+	if states > 0 {
+		t.window.wait(states)
 		t.clause.end()
 	}
 }

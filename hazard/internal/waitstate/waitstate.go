@@ -11,7 +11,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 // Options are those of package hazard.
@@ -29,7 +29,7 @@ func Rules() []*diag.Rule {
 	for _, r := range rules().waits() {
 		all = append(all, r.public)
 	}
-	return append(all, rules().shift64, rules().surplus)
+	return append(all, rules().surplus)
 }
 
 // Check returns the function's findings, in no particular order.
@@ -37,9 +37,9 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 	if familyOf(f.Target) == newer && !opts.Surplus {
 		return nil
 	}
-	s := newSolver(f, flow.NewGraph(f), newWindow(f.Target, opts.Profile))
+	s := newSolver(f, trace.NewGraph(f), newWindow(f.Target, opts.Profile))
 	found := s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityWarning, opts)
-	findings := append(s.report(found), checkShifts(f, opts)...)
+	findings := s.report(found)
 	if opts.Surplus {
 		findings = append(findings, checkSurplus(f, s.g, opts)...)
 	}

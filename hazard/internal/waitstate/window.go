@@ -56,8 +56,19 @@ func newWindow(t *amdgpu.Target, profile diag.Profile) window {
 	return window{book: rulebookFor(t, profile), mimic: profile == diag.LLVM22}
 }
 
+// pending returns the rows whose producer is in flight.
+func (w *window) pending() (rows rowSet) {
+	for i := range w.live {
+		rows = rows.or(w.live[i].starts)
+	}
+	return rows
+}
+
 // appendShortfalls appends what would be missing if the step came next.
 func (w *window) appendShortfalls(found []shortfall, s *step, at site) []shortfall {
+	if len(s.accesses) == 0 {
+		return found
+	}
 	for i := range w.live {
 		e := &w.live[i]
 		for j := range s.accesses {
