@@ -12,11 +12,11 @@ type RegClass uint16
 // NoClass is the class of what is not a register.
 const NoClass RegClass = 0
 
-// A progression is the first units of evenly spaced registers. It is empty if its step is 0.
+// A progression is the first units of evenly spaced registers. Its step is a power of two, or 0 if it is empty.
 type progression struct{ first, last, step uint16 }
 
 func (p progression) has(unit uint16) bool {
-	return p.step != 0 && unit >= p.first && unit <= p.last && (unit-p.first)%p.step == 0
+	return p.step != 0 && unit >= p.first && unit <= p.last && (unit-p.first)&(p.step-1) == 0
 }
 
 func (p progression) includes(other progression) bool {

@@ -68,7 +68,7 @@ func (c *checker) checkClause(following []amdgpu.Inst) {
 		}
 		next := clauseKindOf(member.Desc())
 		if next == outsideClauses || kind != anyClause && next != anyClause && next != kind {
-			c.errorf(&clauseRule, "the clause is to hold %d instructions of one kind, but only %d follow", length, members).
+			c.errorf(&clauseRule, "the clause is to hold %d instructions of one kind, but ends after %d", length, members).
 				as(diag.SeverityWarning).see(member.Label(amdgpu.NoReg, "this cannot be part of it")).cure("shorten or remove the clause")
 			return
 		}

@@ -61,21 +61,14 @@ func (c *checker) checkStaysVector() {
 // checkPairs wants the operands after the result to be pairs of a register and something of the given kind.
 func (c *checker) checkPairs(kind amdgpu.OperandKind, noun string) bool {
 	rest := explicitArgs(c.in)[1:]
-	for ; len(rest) >= 2 && rest[0].IsReg() && rest[1].Kind == kind; rest = rest[2:] {
+	for len(rest) >= 2 && rest[0].IsReg() && rest[1].Kind == kind {
+		rest = rest[2:]
 	}
 	if len(rest) != 0 {
 		c.errorf(&operandKindRule, "%s takes pairs of a register and a %s, but the pair at %s is not one", c.in.Op, noun, rest[0]).
 			on(rest[0]).cure("follow each register with its %s", noun)
 	}
 	return len(rest) == 0
-}
-
-func explicitArgs(in *amdgpu.Inst) []amdgpu.Operand {
-	end := len(in.Args)
-	for end > 0 && in.Args[end-1].Is(amdgpu.Implicit) {
-		end--
-	}
-	return in.Args[:end]
 }
 
 func (c *checker) checkSequence() bool {

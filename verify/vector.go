@@ -24,7 +24,7 @@ func (c *checker) checkVector() {
 	case d.IsDPP():
 		c.checkDPP()
 	}
-	if c.d.HasIntClamp() && !c.t.Has(feature.IntClampInsts) && c.in.Arg(arg.Clamp).Imm() != 0 {
+	if !c.t.Has(feature.IntClampInsts) && c.d.HasIntClamp() && c.in.Arg(arg.Clamp).Imm() != 0 {
 		c.errorf(&modifierRule, "%s cannot clamp an integer result", c.t.Processor()).cure("saturate with a compare and a select")
 	}
 	if c.d.IsDOT() {
