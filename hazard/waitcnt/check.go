@@ -74,12 +74,13 @@ func (r *reporter) report() bool {
 	return true
 }
 
-// decisive returns a conflict that needs a cure to be as strict as it is, preferring one that the function itself causes.
+// decisive returns a conflict that needs a cure to be as strict as it is: if possible, one with a producer in the
+// function, and a read.
 func (r *reporter) decisive(severity diag.Severity, cure counter.Wait) (best *conflict) {
 	for i := range r.conflicts {
 		c := &r.conflicts[i]
 		if needed, value := r.need(&c.pending); c.severity == severity && cure.Get(needed) == value &&
-			(best == nil || best.origin == caller) {
+			(best == nil || best.origin == caller || best.isWrite && !c.isWrite && c.origin != caller) {
 			best = c
 		}
 	}

@@ -131,6 +131,8 @@ func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 		return nil, 0
 	case p.claim == mayWrite:
 		return &flatRule, diag.Suspected
+	case a.isWrite && p.event == flatLoad && w.desc.IsImage() && w.writesInOrder() && !w.isOverrun(p):
+		return &overwriteRule, diag.Documented // LLVM 22 forgets that a flat load is a plain one
 	case w.isOverrun(p):
 		return &fullCounterRule, diag.Suspected
 	case a.isWrite:

@@ -10,6 +10,33 @@ func Rules() []*diag.Rule {
 	}
 }
 
+// RulesFor returns the rules under which an opcode makes later instructions wait on a target, or under which it must
+// wait for more than its registers.
+func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
+	m, in, d := newModel(t, diag.Default), &amdgpu.Inst{Op: code}, amdgpu.Describe(code)
+	o := m.classify(in, d)
+	loads := o.main != noEvent && d.NumResults() > 0 || o.main == barrierResult
+	for _, candidate := range []struct {
+		rule    *diag.Rule
+		applies bool
+	}{
+		{&readRule, loads},
+		{&overwriteRule, loads},
+		{&sourceRule, o.sources != noEvent},
+		{&ldsLoadRule, d.IsLDSTransfer() || accessesLDS(o, d) && t.Generation() < 11},
+		{&returnRule, returnsToCaller(in, d) || code == op.S_SETPC_B64},
+		{&expertModeRule, expertEvent(d) != noEvent && t.Generation() >= 12},
+		{&flatRule, loads && o.assumedGlobal},
+		{&pointSampleRule, m.mayPointSample(in)},
+		{&surplusRule, isJudged(in)},
+	} {
+		if candidate.applies {
+			rules = append(rules, candidate.rule)
+		}
+	}
+	return rules
+}
+
 const measured = "AMD's ISA manuals; measured with llc 22"
 
 var readRule = diag.Rule{

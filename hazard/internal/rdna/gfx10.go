@@ -27,6 +27,9 @@ var vmemSGPRWrite = pattern{
 				m.begin(progress{reg: r, phase: uint8(m.completesOn())})
 			}
 		}
+		if m.is(ds) && m.Arg(arg.GDS).Imm() != 0 {
+			m.begin(progress{reg: amdgpu.M0, phase: uint8(counter.DS)})
+		}
 	},
 	lasts: func(m *machine, f *fact) bool {
 		return !m.is(valu) && !m.drains(counter.VMEMVSrc) && !m.drains(counter.Counter(f.phase)) && !m.drainsAllLoads()
@@ -140,7 +143,11 @@ var execWrite = pattern{
 			m.begin(progress{reg: m.target.EXEC(), basis: diag.LLVMOnly})
 		}
 	},
-	lasts: func(m *machine, _ *fact) bool {
+	lasts: func(m *machine, f *fact) bool {
+		if m.Op == op.V_READLANE_B32 || m.Op == op.V_READFIRSTLANE_B32 {
+			f.basis = diag.LLVMOnly // it does not count these among the scalar writes
+			return true
+		}
 		return !m.drains(counter.SALUSDst) && (!m.is(valu) || !m.writesScalar())
 	},
 	consumers: valu,

@@ -36,6 +36,22 @@ func Rules() []*diag.Rule {
 	return append(rules, &surplusRule)
 }
 
+// RulesFor returns the rules in which an opcode's class takes part on a target, at either end.
+func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
+	own := kindOf(&amdgpu.Inst{Op: code}, amdgpu.Describe(code))
+	for _, p := range patterns {
+		if own&(p.producers|p.consumers) != 0 && p.applies(t) {
+			rules = append(rules, &p.rule)
+		}
+	}
+	for _, s := range sequences {
+		if own&s.kinds != 0 && s.applies(t) {
+			rules = append(rules, &s.rule)
+		}
+	}
+	return rules
+}
+
 // Options steer [Check] and [Repair].
 type Options struct {
 	Profile diag.Profile
