@@ -1,6 +1,10 @@
 package waitcnt
 
-import "github.com/siren/siren/amdgpu/diag"
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+)
 
 // Rules returns the rules that [Check] reports.
 func Rules() []*diag.Rule {

@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/hazard/waitcnt"
 )

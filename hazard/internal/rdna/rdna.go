@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/counter"
 )
 
