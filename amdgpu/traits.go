@@ -269,7 +269,10 @@ func (d *Desc) IsSegmentSpecificFLAT() bool { return d.IsGlobal() || d.IsScratch
 func (d *Desc) IsLDSTransfer() bool { return d.IsVALU() && d.IsVMEM() }
 
 // IsAtomic reports whether the opcode is an atomic, returning or not.
-func (d *Desc) IsAtomic() bool { return d.IsAtomicReturn() || d.is(atomicNoReturnTrait) }
+func (d *Desc) IsAtomic() bool {
+	// LLVM gives a plain store to LDS the same flag.
+	return d.IsAtomicReturn() || d.is(atomicNoReturnTrait) && (d.MayLoad() || !d.IsDS())
+}
 
 // IsMFMA reports whether the opcode is a CDNA matrix multiplication, dense or sparse.
 func (d *Desc) IsMFMA() bool { return d.is(maiTrait) && !d.IsAccumulatorMove() }
