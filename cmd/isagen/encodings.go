@@ -84,8 +84,8 @@ func (t *encodingTables) addISA(m *model, set *isa, answers []probedLayout) ([]r
 	}
 	var readings []reading
 	for _, probed := range answers {
-		encoded := m.opcodes[probed.Real]
-		for _, o := range lo.Union(encodes[encoded], []*opcode{set.readAs[encoded]}) {
+		encoded, readAs := m.opcodes[probed.Real], set.readAs[m.opcodes[probed.Twin]]
+		for _, o := range lo.Union(encodes[encoded], []*opcode{readAs}) {
 			l, err := m.layOut(set, o, probed)
 			if err != nil {
 				return nil, err
@@ -95,7 +95,7 @@ func (t *encodingTables) addISA(m *model, set *isa, answers []probedLayout) ([]r
 				e.isas |= 1 << set.index
 			}
 			// The assembler has some opcodes of other generations, which no text reaches.
-			if shown := probed.Disassembled; o == set.readAs[encoded] && (shown == nil || *shown >= 0) {
+			if shown := probed.Disassembled; o == readAs && (shown == nil || *shown >= 0) {
 				readings = append(readings, reading{e, shown == nil || *shown == probed.Real || l.isSized})
 			}
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,7 +11,7 @@ import (
 
 // A probedLayout is the probe's answer for one real opcode.
 type probedLayout struct {
-	Real          int
+	Real, Twin    int // the opcode, and the one that the assembler has for it
 	Base, Ignored []uint32
 	Fields        [][4]int // operand, value bit, encoded bit, width
 	Disassembled  *int     // the opcode that LLVM decodes Base as: -1 for none, nil if it cannot disassemble the ISA
@@ -76,7 +77,7 @@ func (m *model) layOut(set *isa, o *opcode, probed probedLayout) (*layout, error
 		l.base = append(l.base, nop)
 	}
 	l.isSized = o.index("dmask") >= 0 || strings.Contains(o.Name, "F8F6F4")
-	l.findFixedBits(probed.Ignored)
+	l.findFixedBits(probed.Ignored, strings.Contains(o.Name, "_nsa_"))
 	return l, nil
 }
 
@@ -201,9 +202,13 @@ func (c *class) has(file string) bool {
 	return found
 }
 
-func (l *layout) findFixedBits(ignored []uint32) {
+func (l *layout) findFixedBits(ignored []uint32, listsAddresses bool) {
 	l.ignored = make([]uint32, len(l.base))
 	copy(l.ignored, ignored)
+	const firstAddressWord = 2
+	for i := firstAddressWord; listsAddresses && i < len(l.ignored); i++ {
+		l.ignored[i] = math.MaxUint32 // the bytes after the last address
+	}
 	l.fixed = lo.Map(l.ignored, func(word uint32, _ int) uint32 { return ^word })
 	for _, f := range l.fields {
 		covered := uint32(1<<f.width-1) << (f.to % 32)

@@ -36,11 +36,14 @@ public:
   explicit Prober(Machine &M) : M(M) {
     for (unsigned Reg = 1; Reg < M.Regs->getNumRegs(); Reg++)
       Registers[M.Regs->getName(Reg)] = Reg;
+    for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
+      Opcodes[M.Instrs->getName(Opcode)] = Opcode;
     if (!M.Assembler->checkFeatures("+southern-islands") && !M.Assembler->checkFeatures("+sea-islands"))
       Disassembler = M.Backend->createMCDisassembler(*M.Assembler, *M.Context);
   }
 
-  json::Object layout(unsigned Opcode) {
+  // Twin is the opcode that the assembler has for the same instruction.
+  json::Object layout(unsigned Opcode, unsigned Twin) {
     const MCInstrDesc &Desc = M.Instrs->get(Opcode);
     MCInst Seed;
     Seed.setOpcode(Opcode);
@@ -52,11 +55,14 @@ public:
     for (auto [Index, Operand] : enumerate(Desc.operands()))
       findFields(Seed, Index, samples(Operand), Fields, Covered);
     json::Object Layout{
-        {"Real", Opcode}, {"Base", words(Base.Set & ~Covered, Base.Bytes)}, {"Fields", std::move(Fields)}};
+        {"Real", Opcode}, {"Twin", Twin}, {"Base", words(Base.Set & ~Covered, Base.Bytes)}, {"Fields", std::move(Fields)}};
     if (Disassembler)
       askDisassembler(Desc, Base, Covered, Layout);
     return Layout;
   }
+
+  // 0 if there is none.
+  unsigned opcodeNamed(StringRef Name) const { return Opcodes.lookup(Name); }
 
 private:
   // The values to try in an operand. Each bit of the value is set in a different selection of them.
@@ -165,7 +171,9 @@ private:
     Disassembler->CommentStream = &nulls();
     if (Disassembler->getInstruction(Inst, Size, Bytes, 0, nulls()) == MCDisassembler::Fail || Size != Bytes.size())
       return {};
-    std::vector<int64_t> Meaning{Inst.getOpcode()};
+    // A GFX12 buffer access has a second opcode for when its unused format field is not 1.
+    StringRef Name = M.Instrs->getName(Inst.getOpcode());
+    std::vector<int64_t> Meaning{Name.consume_back("_format") ? opcodeNamed(Name) : Inst.getOpcode()};
     for (const MCOperand &Operand : Inst)
       Meaning.push_back(Operand.isReg() ? Operand.getReg().id() : Operand.isImm() ? Operand.getImm() : -1);
     return Meaning;
@@ -174,7 +182,8 @@ private:
   static constexpr int NoClass = -1;
   Machine &M;
   MCDisassembler *Disassembler = nullptr; // LLVM has none for GFX6 and GFX7
-  std::map<std::string, MCRegister> Registers;
+  StringMap<MCRegister> Registers;
+  StringMap<unsigned> Opcodes;
   std::map<std::pair<int, bool>, std::vector<Sample>> Samples;
 };
 } // namespace
@@ -185,7 +194,12 @@ static Question Layouts("layouts", [](Machine &M) -> json::Value {
     Opcodes.insert(Row.Row->Opcode);
   Prober P(M);
   json::Array All;
-  for (unsigned Opcode : Opcodes)
-    All.push_back(P.layout(Opcode));
+  for (unsigned Opcode : Opcodes) {
+    All.push_back(P.layout(Opcode, Opcode));
+    // GFX9 has a second way to encode a scalar offset in a register, which only the disassembler knows.
+    StringRef Stem = M.Instrs->getName(Opcode);
+    if (unsigned Other = Stem.consume_back("_vi") ? P.opcodeNamed((Stem + "_alt_gfx9").str()) : 0)
+      All.push_back(P.layout(Other, Opcode));
+  }
   return All;
 });
