@@ -137,7 +137,7 @@ func (p *program) anySource(spec *amdgpu.OperandSpec) amdgpu.Operand {
 		return p.value(amdgpu.VGPRBank, bits)
 	case p.target.Has(feature.MAIInsts) && p.oneIn(5):
 		return p.value(amdgpu.AGPRBank, bits)
-	case p.oneIn(3):
+	case p.oneIn(4):
 		return p.value(amdgpu.ScalarBank, bits)
 	case bits == 32:
 		return oneOf(p, p.uniform...)

@@ -154,14 +154,15 @@ func (r *regions) isInCycle(block, branch int, done nest) bool {
 	for r.visits[outer].region != branch+1 {
 		entry, isInside := done.entry[outer]
 		if !isInside {
-			return false
+			break
 		}
 		outer = entry
 	}
-	if outer != block {
-		done.entry[block] = outer
+	for block != outer { // shorten the way for the next time
+		next := done.entry[block]
+		done.entry[block], block = outer, next
 	}
-	return r.visits[outer].inCycle
+	return r.visits[outer].region == branch+1 && r.visits[outer].inCycle
 }
 
 // finish notes a region as done, if it has one entry and one end.

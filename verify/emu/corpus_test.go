@@ -25,6 +25,23 @@ func corpusFunctions(t *testing.T, processor string, stage amdgputest.Stage) (fu
 	return functions
 }
 
+func TestSelectedCodeIsSupportedButForCallsAndMatrices(t *testing.T) {
+	supported, total := 0, 0
+	for _, processor := range slices.Concat(amdgputest.GCN(), amdgputest.RDNA()) {
+		for _, f := range corpusFunctions(t, processor, amdgputest.Selected) {
+			isLacking := func(in amdgpu.Inst) bool { return !emu.Supports(in.Op) }
+			if total++; !has(f, isLacking) {
+				supported++
+				continue
+			}
+			assert.False(t, has(f, func(in amdgpu.Inst) bool {
+				return isLacking(in) && !in.Desc().IsCall() && !in.Desc().IsMFMA() && !in.Desc().IsWMMA()
+			}), "%s %s", processor, f.Name)
+		}
+	}
+	t.Logf("every opcode is supported in %d of %d functions", supported, total)
+}
+
 // Folding, shrinking, SDWA, dual issue and register allocation change how a function is written, but not its value.
 func TestLibraryFunctionsGiveTheSameValuesBeforeAndAfterLLVMsPasses(t *testing.T) {
 	for _, processor := range []string{"gfx700", "gfx803", "gfx900", "gfx942", "gfx1030", "gfx1100", "gfx1201"} {

@@ -69,7 +69,7 @@ func parseMnemonic(d *amdgpu.Desc) mnemonic {
 }
 
 func parseFormat(word string) (format, bool) {
-	if len(word) < 2 || !strings.Contains("BUIF", word[:1]) || word[1] > '9' {
+	if len(word) < 2 || !slices.Contains([]kind{untyped, unsigned, signed, floating}, kind(word[0])) || word[1] > '9' {
 		return format{}, false
 	}
 	bits, err := strconv.Atoi(word[1:])

@@ -62,7 +62,8 @@ func hasLane(mask uint64, lane int) bool { return mask>>lane&1 != 0 }
 
 func lanesOf(mask uint64) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		for ; mask != 0 && yield(firstLane(mask)); mask &= mask - 1 {
+		for mask != 0 && yield(firstLane(mask)) {
+			mask &= mask - 1
 		}
 	}
 }
