@@ -5,13 +5,21 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 )
 
-// A budget is how many registers of one kind a kernel declares, with the uses that exceed it.
+// A budget is how many registers of one kind a kernel declares, and how many its code needs.
 type budget struct {
-	kind     string
-	declared int
-	needed   int
-	first    *amdgpu.Inst // the first instruction that exceeds it
-	firstReg amdgpu.Operand
+	kind             string
+	declared, needed int
+	first            *amdgpu.Inst // the first instruction that exceeds it
+	firstReg         amdgpu.Operand
+}
+
+func (b *budget) spend(t *amdgpu.Target, in *amdgpu.Inst, o amdgpu.Operand) {
+	if end := o.Reg().Number() + o.Reg().Dwords(); end > b.needed && t.HasReg(o.Reg()) {
+		b.needed = end
+		if b.first == nil && end > b.declared {
+			b.first, b.firstReg = in, o
+		}
+	}
 }
 
 // checkBudget reports each count of the kernel's descriptor that is too low once, at the first register past it.
@@ -37,46 +45,38 @@ func (c *checker) checkBudget() {
 			}
 		}
 	}
-	c.reportBudget(&vgprs, c.vgprCure(vgprs.needed))
-	c.reportBudget(&agprs, declaration{".amdhsa_next_free_vgpr", descriptor.AccumOffset + agprs.needed})
-	c.reportBudget(&sgprs, declaration{".amdhsa_next_free_sgpr", sgprs.needed})
-}
-
-func (b *budget) spend(t *amdgpu.Target, in *amdgpu.Inst, o amdgpu.Operand) {
-	if end := o.Reg().Number() + o.Reg().Dwords(); end > b.declared && t.HasReg(o.Reg()) {
-		b.needed = max(b.needed, end)
-		if b.first == nil {
-			b.first, b.firstReg = in, o
-		}
+	if vgprs.first != nil {
+		c.reportVGPRs(&vgprs, agprs.needed)
+	}
+	if agprs.first != nil {
+		c.reportExcess(&agprs).cure("raise .amdhsa_next_free_vgpr to at least %d", descriptor.AccumOffset+agprs.needed)
+	}
+	if sgprs.first != nil {
+		// RDNA gives every wave all SGPRs.
+		c.reportExcess(&sgprs).onlyWarnIf(isRDNA(c.t)).cure("raise .amdhsa_next_free_sgpr to at least %d", sgprs.needed)
 	}
 }
 
-// A declaration is a directive with the least value that would do.
-type declaration struct {
-	directive string
-	value     int
-}
-
-func (c *checker) vgprCure(needed int) declaration {
+func (c *checker) reportVGPRs(vgprs *budget, agprsNeeded int) {
 	const accumGranule = 4
-	if offset := c.f.Descriptor.AccumOffset; offset != 0 && needed > offset {
-		return declaration{".amdhsa_accum_offset (and .amdhsa_next_free_vgpr with it)", (needed + accumGranule - 1) / accumGranule * accumGranule}
-	}
-	return declaration{".amdhsa_next_free_vgpr", needed}
-}
-
-func (c *checker) reportBudget(b *budget, cure declaration) {
-	if b.first == nil {
+	descriptor := c.f.Descriptor
+	if descriptor.AccumOffset == 0 || vgprs.needed <= descriptor.AccumOffset {
+		c.reportExcess(vgprs).cure("raise .amdhsa_next_free_vgpr to at least %d", vgprs.needed)
 		return
 	}
+	// The two kinds share a file, so these VGPRs are the AGPRs by another name. That harms only code that uses both.
+	isHarmless := agprsNeeded == 0 && vgprs.needed <= descriptor.VGPRs+descriptor.AGPRs
+	offset := (vgprs.needed + accumGranule - 1) / accumGranule * accumGranule
+	c.reportExcess(vgprs).onlyWarnIf(isHarmless).
+		cure("raise .amdhsa_accum_offset to %d, and have .amdhsa_next_free_vgpr at least %d", offset, offset+agprsNeeded)
+}
+
+func (c *checker) reportExcess(b *budget) report {
 	c.visit(b.first)
 	r := c.errorf(&budgetRule, "%s is past the %s that the kernel's descriptor declares; the code needs %d",
 		b.firstReg, count(b.declared, b.kind), b.needed).on(b.firstReg)
 	if pos := c.f.Descriptor.Pos; pos != 0 {
 		r.see(diag.Label{Pos: pos, Text: "declared here"})
 	}
-	if b.kind == "SGPR" && isRDNA(c.t) {
-		r.as(diag.SeverityWarning) // every wave gets all SGPRs
-	}
-	r.cure("raise %s to at least %d", cure.directive, cure.value)
+	return r
 }

@@ -28,7 +28,10 @@ func TestEachShortCountIsReportedOnceWithWhatWouldDo(t *testing.T) {
 		{"gfx90a", "v_accvgpr_write_b32 a7, v7", ".amdhsa_accum_offset 8", []string{}},
 		{"gfx90a", "v_accvgpr_write_b32 a8, v7", ".amdhsa_accum_offset 8", []string{"error: raise .amdhsa_next_free_vgpr to at least 17"}},
 		{"gfx90a", "v_mov_b32 v8, 0", ".amdhsa_accum_offset 8", []string{
-			"error: raise .amdhsa_accum_offset (and .amdhsa_next_free_vgpr with it) to at least 12",
+			"warning: raise .amdhsa_accum_offset to 12, and have .amdhsa_next_free_vgpr at least 12",
+		}},
+		{"gfx90a", "v_accvgpr_write_b32 a7, v8", ".amdhsa_accum_offset 8", []string{
+			"error: raise .amdhsa_accum_offset to 12, and have .amdhsa_next_free_vgpr at least 20",
 		}},
 	} {
 		findings := checkText(t, c.processor, false, kernel(c.code, c.directives))

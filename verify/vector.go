@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
@@ -211,8 +209,7 @@ func (c *checker) checkMFMA() {
 	if result.Bits() > readAtOnceBits && result != accumulator && result.Overlaps(accumulator) {
 		// LLVM's assembler lets the forms with formats pass.
 		c.errorf(&mfmaRule, "the accumulator %s partly overlaps the result %s", accumulator, result).on(accumulator.Operand()).
-			as(lo.Ternary(hasFormats, diag.SeverityWarning, diag.SeverityError)).
-			cure("use the same registers for both, or keep them apart")
+			onlyWarnIf(hasFormats).cure("use the same registers for both, or keep them apart")
 	}
 	if hasFormats {
 		a, b := c.t.MatrixDwords(c.in)

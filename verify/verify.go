@@ -77,14 +77,18 @@ func (c *checker) errorf(rule *diag.Rule, format string, args ...any) report {
 // compilerErrorf adds a finding for a rule that LLVM's verifier enforces and its assembler does not:
 // an error in MIR, and a warning elsewhere.
 func (c *checker) compilerErrorf(rule *diag.Rule, format string, args ...any) report {
-	if c.f.IsMIR {
-		return c.errorf(rule, format, args...)
-	}
-	return c.errorf(rule, format, args...).as(diag.SeverityWarning)
+	return c.errorf(rule, format, args...).onlyWarnIf(!c.f.IsMIR)
 }
 
 func (r report) as(severity diag.Severity) report {
 	r.Severity = severity
+	return r
+}
+
+func (r report) onlyWarnIf(condition bool) report {
+	if condition {
+		r.Severity = diag.SeverityWarning
+	}
 	return r
 }
 

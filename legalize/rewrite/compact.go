@@ -32,10 +32,10 @@ func Compact(f *amdgpu.Function) Stats {
 		stats = foldConstants(f)
 	}
 	// Near an s_getpc_b64, a scalar literal may be a distance that has to grow or shrink with the code.
-	keepsScalars := !f.IsMIR && readsPC(f)
+	shrinksScalars := f.IsMIR || !readsPC(f)
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
-			if in := &b.Insts[i]; !(keepsScalars && in.Desc().IsSALU()) && Shrink(f, in) {
+			if in := &b.Insts[i]; (shrinksScalars || !in.Desc().IsSALU()) && Shrink(f, in) {
 				stats.Shrunk++
 			}
 		}
@@ -51,10 +51,10 @@ func readsPC(f *amdgpu.Function) bool {
 
 // A virtual is what folding knows of a virtual register.
 type virtual struct {
-	reads             int
-	value             int64
-	isConstant        bool
-	isInline, wasRead bool // wasRead: before a fold
+	reads                int
+	wasRead              bool // a move that nothing ever read is not folding's to remove
+	value                int64
+	isConstant, isInline bool
 }
 
 type folder struct {

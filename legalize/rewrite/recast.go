@@ -53,7 +53,7 @@ func (d draft) recast(code op.Code, extra ...named) draft {
 	for _, e := range extra {
 		args[to.Index(e.name)] = e.value
 	}
-	d.Args = append(args, d.implicitOperands(to)...)
+	d.Args = slices.Concat(args, d.implicitOperands(to))
 	d.Op = code
 	return d
 }
