@@ -1,0 +1,142 @@
+// Package encoding opens any input by its content: assembly, MIR, listings, code objects and host libraries.
+// Its subpackages handle one format each.
+package encoding
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"sort"
+
+	"github.com/samber/lo"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/encoding/codeobject"
+	"github.com/siren/siren/encoding/listing"
+	"github.com/siren/siren/encoding/mir"
+)
+
+// Options say how to read an input.
+type Options struct {
+	Name string // for locations, and to find the files that assembly includes
+	// Target is needed where the input names none. In a bundle or a library, it selects the code objects to read.
+	Target      amdgpu.TargetChoice
+	IncludeDirs []string
+	Defines     map[string]int64 // assembler symbols that are set before the first line
+}
+
+// maxTextSize bounds a text input, which is held in memory. The largest known sources have a few megabytes.
+const maxTextSize = 256 << 20
+
+// A Unit is a text file, or one code object of a binary. It is safe to use from many goroutines.
+type Unit struct {
+	// Source resolves the positions in the unit's functions.
+	Source diag.Locator
+
+	functions []*amdgpu.Function
+	findings  map[int][]diag.Finding // by function
+	object    *codeobject.Object
+}
+
+// NumFunctions returns how many functions the unit has.
+func (u *Unit) NumFunctions() int {
+	if u.object != nil {
+		return u.object.NumFunctions()
+	}
+	return len(u.functions)
+}
+
+// Function returns the function with the given index, counting from 0. Machine code is decoded only now.
+// Given a decoder, the function lives in its storage and lasts until it is used again; given nil, it is the caller's.
+func (u *Unit) Function(index int, reused *codeobject.Decoder) (*amdgpu.Function, error) {
+	switch {
+	case index < 0 || index >= u.NumFunctions():
+		return nil, fmt.Errorf("there is no function %d among %d", index, u.NumFunctions())
+	case u.object == nil:
+		return u.functions[index], nil
+	case reused == nil:
+		reused = new(codeobject.Decoder)
+	}
+	return reused.Decode(u.object, index)
+}
+
+// Findings returns what the reader noticed in a function that the function itself cannot show.
+func (u *Unit) Findings(index int) []diag.Finding { return u.findings[index] }
+
+func newUnit(m *amdgpu.Module) *Unit {
+	byPosition := lo.Range(len(m.Functions))
+	slices.SortFunc(byPosition, func(a, b int) int { return cmp.Compare(m.Functions[a].Pos, m.Functions[b].Pos) })
+	findings := lo.GroupBy(m.Findings, func(finding diag.Finding) int {
+		after := sort.Search(len(byPosition), func(i int) bool { return m.Functions[byPosition[i]].Pos > finding.At.Pos })
+		return lo.NthOrEmpty(byPosition, max(after-1, 0))
+	})
+	return &Unit{Source: m.Source, functions: m.Functions, findings: findings}
+}
+
+// Read yields the units of an input of the given size. A library is read one code object at a time, from r, for as long
+// as its units are used. Errors are of type [*diag.Error]; after one in a code object, the other objects still follow.
+func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
+	return func(yield func(*Unit, error) bool) {
+		head := make([]byte, codeobject.SniffLength)
+		n, _ := r.ReadAt(head, 0) // a fault shows when the rest is read
+		if !codeobject.Sniff(head[:n]) {
+			yield(readTextUnit(r, size, opts))
+			return
+		}
+		for object, err := range codeobject.Objects(r, size, codeobject.Options{Name: opts.Name, Target: opts.Target}) {
+			var unit *Unit
+			if err == nil {
+				unit = &Unit{Source: object, object: object}
+			}
+			if !yield(unit, err) {
+				return
+			}
+		}
+	}
+}
+
+func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
+	text, err := readAll(r, size, opts)
+	if err != nil {
+		return nil, err
+	}
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, opts.failure(err)
+	}
+	if detect(text) == listingFormat {
+		m, err := listing.Read(text, listing.Options{Name: opts.Name, Target: opts.Target})
+		if err != nil {
+			return nil, err
+		}
+		return newUnit(m), nil
+	}
+	source, err := parseSource(text, opts)
+	if err != nil {
+		return nil, err
+	}
+	return source.Unit(), nil
+}
+
+func readAll(r io.ReaderAt, size int64, opts Options) ([]byte, error) {
+	if size < 0 || size > maxTextSize {
+		return nil, opts.failure(fmt.Errorf("the file is larger than the limit of %d MiB for text", maxTextSize>>20))
+	}
+	text := make([]byte, size)
+	if _, err := io.ReadFull(io.NewSectionReader(r, 0, size), text); err != nil {
+		return nil, opts.failure(err)
+	}
+	return text, nil
+}
+
+func (opts Options) failure(cause error) error {
+	return &diag.Error{Location: diag.Location{File: opts.Name}, Cause: cause.Error(), Err: cause}
+}
+
+// Rules returns the rules that the readers check, since functions cannot hold what breaks them.
+func Rules() []*diag.Rule { return slices.Concat(asm.Rules(), mir.Rules()) }

@@ -1,0 +1,60 @@
+package encoding
+
+import (
+	"errors"
+	"io"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/encoding/mir"
+)
+
+// A Source is assembly or MIR: an input whose functions can be edited and written back.
+type Source struct {
+	*amdgpu.Module
+
+	original        []byte
+	bytes, expanded func() ([]byte, error)
+}
+
+// ReadSource reads assembly or MIR of the given size. An error is a [*diag.Error].
+func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
+	text, err := readAll(r, size, opts)
+	if err != nil {
+		return nil, err
+	}
+	return parseSource(text, opts)
+}
+
+func parseSource(text []byte, opts Options) (*Source, error) {
+	switch detect(text) {
+	case binaryFormat:
+		return nil, opts.failure(errors.New("a binary can be checked but not edited: give its assembly"))
+	case listingFormat:
+		return nil, opts.failure(errors.New("a listing can be checked but not edited: give its assembly"))
+	case mirFormat:
+		file, err := mir.Read(text, mir.Options{Name: opts.Name, Target: opts.Target})
+		if err != nil {
+			return nil, err
+		}
+		return &Source{&file.Module, text, file.Bytes, file.Bytes}, nil
+	}
+	file, err := asm.Read(text, asm.Options(opts))
+	if err != nil {
+		return nil, err
+	}
+	return &Source{&file.Module, text, file.Bytes, file.Expanded}, nil
+}
+
+// Original returns the text as it was read.
+func (s *Source) Original() []byte { return s.original }
+
+// Bytes returns the text with the edits made to its functions. Every other byte is untouched.
+// It fails where an edit falls inside a macro or an included file.
+func (s *Source) Bytes() ([]byte, error) { return s.bytes() }
+
+// Expanded is like Bytes, but expands macros and includes, so that every edit has a place.
+func (s *Source) Expanded() ([]byte, error) { return s.expanded() }
+
+// Unit returns the source as [Read] would give it.
+func (s *Source) Unit() *Unit { return newUnit(s.Module) }
