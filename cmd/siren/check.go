@@ -1,0 +1,134 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/siren/siren/cmd/siren/internal/report"
+	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/encoding/codeobject"
+)
+
+type checkCommand struct {
+	input                   inputFlags
+	rules                   ruleFlags
+	output                  formatFlags
+	surplus                 bool
+	limit                   uint
+	baseline, writeBaseline string
+}
+
+func newCheckCommand() *cobra.Command {
+	var c checkCommand
+	command := &cobra.Command{
+		Use:   "check [flags] PATH...",
+		Short: "Report hazards, missing waits and illegal instructions",
+		Long: `Check reads assembly, MIR, listings, code objects and host libraries, telling them apart by content.
+A folder is searched, and - is standard input.`,
+		Example: "  siren check --mcpu gfx942 kernel.s\n  siren check --format sarif build/ > siren.sarif",
+		RunE:    func(_ *cobra.Command, paths []string) error { return c.run(paths) },
+	}
+	c.input.register(command)
+	c.rules.register(command)
+	c.output.register(command)
+	flags := command.Flags()
+	flags.BoolVar(&c.surplus, "surplus", false, "also note each wait that is longer than any rule needs")
+	flags.UintVar(&c.limit, "max-findings", 0, "print at most `N` findings; the counts stay exact")
+	flags.StringVar(&c.baseline, "baseline", "", "leave out the findings that are recorded in `FILE`")
+	flags.StringVar(&c.writeBaseline, "write-baseline", "", "record today's findings in `FILE`, and accept them")
+	command.MarkFlagsMutuallyExclusive("baseline", "write-baseline")
+	return command
+}
+
+func (c *checkCommand) run(paths []string) error {
+	if len(paths) == 0 {
+		return errors.New("check takes at least one file or folder, or - for standard input")
+	}
+	options, optionsErr := c.input.options()
+	checker, checkerErr := c.rules.checker()
+	known, baselineErr := readBaseline(c.baseline)
+	if err := errors.Join(optionsErr, checkerErr, baselineErr); err != nil {
+		return err
+	}
+	checker.hazards.Surplus = c.surplus
+
+	jobs := findJobs(paths)
+	bar := &progress{total: lo.SumBy(jobs, func(j job) int64 { return j.size })}
+	stop := bar.show(os.Stderr)
+	r, found := &report.Report{Limit: int(c.limit)}, report.Baseline{}
+	for o := range inOrder(slices.Values(jobs), func(j job) outcome { return checker.checkFile(j, options, bar) }) {
+		if c.writeBaseline != "" {
+			found.Record(o.findings)
+			known.Record(o.findings)
+		}
+		o.addTo(r, known)
+	}
+	stop()
+
+	if r.Files == 0 && len(r.Unreadable) == 0 {
+		r.Unreadable = append(r.Unreadable, errors.New("found no AMDGPU code to check"))
+	}
+	for _, err := range r.Unreadable {
+		complain(err)
+	}
+	// A baseline that lacks some file's findings must not replace a whole one.
+	if c.writeBaseline != "" && len(r.Unreadable) == 0 {
+		if err := writeBaseline(c.writeBaseline, found); err != nil {
+			return err
+		}
+	}
+	return c.output.print(r, os.Stdout)
+}
+
+func (c *checker) checkFile(j job, options encoding.Options, bar *progress) outcome {
+	if j.err != nil {
+		return outcome{unreadable: []error{j.err}}
+	}
+	in, err := openInput(j.path)
+	if err != nil {
+		return outcome{unreadable: []error{err}}
+	}
+	defer in.Close()
+	metered := bar.meter(in.SectionReader)
+	defer metered.finish()
+
+	var o outcome
+	options.Name = in.name
+	for unit, err := range encoding.Read(metered, in.Size(), options) {
+		switch {
+		case err == nil:
+			o.add(c.checkUnit(unit))
+			o.files = 1
+		case !j.isSearched || !errors.Is(err, codeobject.ErrNoCode): // a build folder also holds host code
+			o.unreadable = append(o.unreadable, withFlagHint(err))
+		}
+	}
+	return o
+}
+
+func readBaseline(path string) (report.Baseline, error) {
+	if path == "" {
+		return report.Baseline{}, nil
+	}
+	name, text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	baseline, err := report.ParseBaseline(text)
+	if err != nil {
+		return nil, fileError(name, err)
+	}
+	return baseline, nil
+}
+
+func writeBaseline(path string, baseline report.Baseline) error {
+	text, err := baseline.Bytes()
+	if err != nil {
+		return err
+	}
+	return writeOutput(path, text)
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/cmd/siren/internal/report"
+	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/encoding/codeobject"
+	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/verify"
+)
+
+// ruleFlags say which rules apply.
+type ruleFlags struct {
+	profile  choice
+	disabled []string
+}
+
+func (r *ruleFlags) register(command *cobra.Command) {
+	r.profile.register(command, "profile", "whose word to take where the sources of rules disagree", "default", "llvm22", "strict")
+	command.Flags().StringSliceVar(&r.disabled, "disable", nil, "turn off `RULES`: IDs, groups such as waitcnt, or patterns with *")
+	complete(command, "disable", ruleIDs)
+}
+
+// A checker runs every check on a module.
+type checker struct {
+	hazards  hazard.Options
+	disabled []rulePattern
+	decoders sync.Pool
+}
+
+func (r *ruleFlags) checker() (*checker, error) {
+	profile, profileErr := diag.ParseProfile(r.profile.value)
+	disabled, err := parseRulePatterns(r.disabled)
+	c := &checker{hazards: hazard.Options{Profile: profile}, disabled: disabled}
+	c.decoders.New = func() any { return new(codeobject.Decoder) }
+	return c, errors.Join(profileErr, err)
+}
+
+func (c *checker) suppresses(rule *diag.Rule, l diag.Location) bool {
+	return anyMatches(c.disabled, rule) || isIgnored(rule, l)
+}
+
+// An outcome is what checking some code gave.
+type outcome struct {
+	findings                            []report.Finding
+	unreadable                          []error
+	files, functions, insts, suppressed int
+}
+
+func (o *outcome) add(more outcome) {
+	o.findings = append(o.findings, more.findings...)
+	o.unreadable = append(o.unreadable, more.unreadable...)
+	o.functions += more.functions
+	o.insts += more.insts
+	o.suppressed += more.suppressed
+}
+
+func (o *outcome) addTo(r *report.Report, known report.Baseline) {
+	r.Unreadable = append(r.Unreadable, o.unreadable...)
+	r.Files += o.files
+	r.Functions += o.functions
+	r.Insts += o.insts
+	r.Suppressed += o.suppressed
+	for _, f := range o.findings {
+		if known.Take(&f) {
+			r.Suppressed++
+		} else {
+			r.Add(f)
+		}
+	}
+}
+
+func (c *checker) checkUnit(unit *encoding.Unit) outcome {
+	var o outcome
+	indices := slices.Values(lo.Range(unit.NumFunctions()))
+	for checked := range inOrder(indices, func(i int) outcome { return c.checkFunction(unit, i) }) {
+		o.add(checked)
+	}
+	return o
+}
+
+func (c *checker) checkFunction(unit *encoding.Unit, index int) outcome {
+	decoder := c.decoders.Get().(*codeobject.Decoder)
+	defer c.decoders.Put(decoder)
+	f, err := unit.Function(index, decoder)
+	if err != nil {
+		return outcome{unreadable: []error{err}}
+	}
+	findings := slices.Concat(unit.Findings(index), verify.Check(f), hazard.Check(f, c.hazards))
+	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
+	o := outcome{functions: 1, insts: f.NumInsts()}
+	for _, finding := range findings {
+		resolved := report.Resolve(finding, unit.Source)
+		if c.suppresses(finding.Rule, resolved.At.Location) {
+			o.suppressed++
+			continue
+		}
+		resolved.Function, resolved.Target = f.Name, f.Target.String()
+		o.findings = append(o.findings, resolved)
+	}
+	return o
+}

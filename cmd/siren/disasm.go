@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bufio"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/cmd/siren/internal/report"
+	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/encoding/codeobject"
+	"github.com/siren/siren/encoding/machine"
+)
+
+type disasmCommand struct {
+	target   targetFlags
+	hex, raw bool
+
+	out       *bufio.Writer
+	undecoded int
+}
+
+func newDisasmCommand() *cobra.Command {
+	var c disasmCommand
+	command := &cobra.Command{
+		Use:   "disasm [flags] FILE",
+		Short: "Print machine code as assembly",
+		Long: `Disasm prints the functions of a code object, an offload bundle or a host library, as LLVM spells them.
+A word that is no instruction is printed as .long, and the exit code is then 1.`,
+		Example: "  siren disasm kernel.hsaco\n  echo 010080bf | siren disasm --mcpu gfx942 --hex -",
+		Args:    oneFile,
+		RunE:    func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
+	}
+	c.target.register(command)
+	command.Flags().BoolVar(&c.hex, "hex", false, "read lines of hexadecimal bytes, in memory order")
+	command.Flags().BoolVar(&c.raw, "raw", false, "read bare machine code")
+	command.MarkFlagsMutuallyExclusive("hex", "raw")
+	return command
+}
+
+func (c *disasmCommand) run(path string) error {
+	if err := c.target.validate(); err != nil {
+		return err
+	}
+	in, err := openInput(path)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	c.out = bufio.NewWriter(os.Stdout)
+	switch {
+	case c.hex:
+		err = c.printHex(in)
+	case c.raw:
+		err = c.printRaw(in)
+	default:
+		err = c.printObjects(in)
+	}
+	if err := errors.Join(err, c.out.Flush()); err != nil || c.undecoded == 0 {
+		return err
+	}
+	return fail(fileError(in.name, fmt.Errorf("%s could not be decoded", report.Count(c.undecoded, "word"))))
+}
+
+func (c *disasmCommand) printHex(in *input) error {
+	t, err := c.target.required()
+	if err != nil {
+		return err
+	}
+	text, err := readStream(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return fileError(in.name, err)
+	}
+	place := diag.Location{File: in.name}
+	for line := range strings.Lines(string(text)) {
+		place.Line++
+		code, err := hex.DecodeString(strings.Join(strings.Fields(line), ""))
+		if err == nil {
+			err = c.printCode(t, code)
+		}
+		if err != nil {
+			return &diag.Error{Location: place, Cause: strings.TrimPrefix(err.Error(), "encoding/hex: ")}
+		}
+	}
+	return nil
+}
+
+func (c *disasmCommand) printRaw(in *input) error {
+	t, err := c.target.required()
+	if err != nil {
+		return err
+	}
+	code, err := readStream(in)
+	if err == nil {
+		err = c.printCode(t, code)
+	}
+	if err != nil {
+		return fileError(in.name, err)
+	}
+	return nil
+}
+
+func (c *disasmCommand) printCode(t *amdgpu.Target, code []byte) error {
+	if len(code)%machine.WordSize != 0 {
+		return fmt.Errorf("%s, which is not a whole number of words", report.Count(len(code), "byte"))
+	}
+	for f := (&amdgpu.Function{Target: t}); len(code) > 0; {
+		in, size := machine.Decode(f, code)
+		c.count(&in)
+		fmt.Fprintln(c.out, asm.Format(f, &in))
+		code = code[size:]
+	}
+	return nil
+}
+
+func (c *disasmCommand) printObjects(in *input) error {
+	head, _ := io.ReadAll(io.NewSectionReader(in, 0, int64(codeobject.SniffLength))) // a fault shows when the rest is read
+	if len(head) > 0 && !codeobject.Sniff(head) {
+		return fileError(in.name, errors.New("neither an ELF file nor an offload bundle; for bare code use --hex or --raw"))
+	}
+	for module, err := range codeobject.Read(in, in.Size(), codeobject.Options{Name: in.name, Target: c.target.TargetChoice}) {
+		if err != nil {
+			return err
+		}
+		for _, f := range module.Functions {
+			for _, b := range f.Blocks {
+				for i := range b.Insts {
+					c.count(&b.Insts[i])
+				}
+			}
+		}
+		if err := asm.Write(c.out, module.Functions...); err != nil {
+			return fileError(in.name, err)
+		}
+	}
+	return nil
+}
+
+func (c *disasmCommand) count(in *amdgpu.Inst) {
+	if in.Op == op.Invalid {
+		c.undecoded++
+	}
+}

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+)
+
+func fileError(path string, err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return &diag.Error{Location: diag.Location{File: path}, Cause: err.Error()}
+}
+
+func errorAt(source diag.Locator, pos diag.Pos, cause string) error {
+	return &diag.Error{Location: source.Locate(pos), Cause: cause}
+}
+
+// errorsAmong turns the findings that are errors into reasons to write nothing.
+func errorsAmong(findings []diag.Finding, source diag.Locator) []error {
+	return lo.FilterMap(findings, func(f diag.Finding, _ int) (error, bool) {
+		return errorAt(source, f.At.Pos, fmt.Sprintf("%s [%s]", f.Message, f.Rule.ID)), f.Severity == diag.SeverityError
+	})
+}
+
+// withFlagHint adds to a reader's error the flag that would cure it.
+func withFlagHint(err error) error {
+	located, ok := errors.AsType[*diag.Error](err)
+	if !ok || !errors.Is(err, amdgpu.ErrNoTarget) {
+		return err
+	}
+	return &diag.Error{Location: located.Location, Cause: located.Cause + "; use --mcpu"}
+}

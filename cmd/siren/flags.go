@@ -1,0 +1,107 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding"
+)
+
+// A choice is a flag that takes one of a few words. The first is its default.
+type choice struct {
+	words []string
+	value string
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return strings.Join(c.words, "|") }
+
+func (c *choice) Set(word string) error {
+	if word = strings.ToLower(word); !slices.Contains(c.words, word) {
+		return fmt.Errorf("want one of %s%s", strings.Join(c.words, ", "), diag.Suggest(word, slices.Values(c.words)))
+	}
+	c.value = word
+	return nil
+}
+
+func (c *choice) register(command *cobra.Command, name, usage string, words ...string) {
+	c.words, c.value = words, words[0]
+	command.Flags().Var(c, name, usage)
+	complete(command, name, func() []string { return words })
+}
+
+func complete(command *cobra.Command, flag string, words func() []string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, completions(words)))
+}
+
+func completions(words func() []string) cobra.CompletionFunc {
+	return func(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return words(), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// targetFlags say which processor the code is for.
+type targetFlags struct{ amdgpu.TargetChoice }
+
+func (t *targetFlags) register(command *cobra.Command) {
+	command.Flags().StringVar(&t.ID, "mcpu", "", "processor or target ID, such as gfx942 or gfx90a:xnack-, where the input names none")
+	command.Flags().IntVar(&t.WaveSize, "wave", 0, "wave size, 32 or 64, where the input names none")
+	complete(command, "mcpu", amdgpu.Processors)
+	complete(command, "wave", func() []string { return []string{"32", "64"} })
+}
+
+// validate refuses wrong flags once, before any file gets the blame.
+func (t *targetFlags) validate() error {
+	if t.WaveSize != 0 && t.WaveSize != 32 && t.WaveSize != 64 {
+		return fmt.Errorf("--wave takes 32 or 64, not %d", t.WaveSize)
+	}
+	if t.ID == "" {
+		return nil
+	}
+	_, err := t.Resolve(amdgpu.TargetChoice{})
+	return err
+}
+
+// required returns the target for a command whose input cannot name one.
+func (t *targetFlags) required() (*amdgpu.Target, error) {
+	if t.ID == "" {
+		return nil, errors.New("no target: give one with --mcpu")
+	}
+	return t.Resolve(amdgpu.TargetChoice{})
+}
+
+// inputFlags say how to read an input.
+type inputFlags struct {
+	target      targetFlags
+	includeDirs []string
+	defines     []string
+}
+
+func (in *inputFlags) register(command *cobra.Command) {
+	in.target.register(command)
+	command.Flags().StringArrayVarP(&in.includeDirs, "include", "I", nil, "search `DIR` for .include files")
+	command.Flags().StringArrayVarP(&in.defines, "define", "D", nil, "define an assembler symbol, as `NAME=VALUE`")
+}
+
+func (in *inputFlags) options() (encoding.Options, error) {
+	options := encoding.Options{Target: in.target.TargetChoice, IncludeDirs: in.includeDirs, Defines: map[string]int64{}}
+	for _, define := range in.defines {
+		name, text, hasValue := strings.Cut(define, "=")
+		if !hasValue {
+			text = "1"
+		}
+		value, err := strconv.ParseInt(text, 0, 64)
+		if err != nil || name == "" {
+			return options, fmt.Errorf("-D %s: want NAME=VALUE, with an integer value", define)
+		}
+		options.Defines[name] = value
+	}
+	return options, in.target.validate()
+}

@@ -1,0 +1,140 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/legalize"
+	"github.com/siren/siren/legalize/rewrite"
+	"github.com/siren/siren/verify"
+	"github.com/siren/siren/verify/emu"
+)
+
+type legalizeCommand struct {
+	input                   inputFlags
+	edit                    editFlags
+	options                 legalize.Options
+	stats, shrink, validate bool
+}
+
+func newLegalizeCommand() *cobra.Command {
+	var c legalizeCommand
+	command := &cobra.Command{
+		Use:   "legalize [flags] FILE",
+		Short: "Make the operands of MIR or assembly legal, moving scalar work to the VALU where it must",
+		Long: `Legalize commutes, inserts moves and moves scalar instructions to the vector ALU until every operand is legal,
+without changing any value. If some function cannot be made legal, it says why and writes nothing.`,
+		Example: "  siren legalize --assume-uniform kernel.isel.mir -o kernel.mir\n  siren legalize --mcpu gfx900 kernel.s --diff",
+		Args:    oneFile,
+		RunE:    func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
+	}
+	c.input.register(command)
+	c.edit.register(command)
+	flags := command.Flags()
+	flags.BoolVar(&c.options.AssumeUniform, "assume-uniform", false, "promise that each VGPR-to-SGPR copy carries one value in all lanes")
+	flags.BoolVar(&c.options.ForceVALU, "force-valu", false, "move users to the VALU even where a copy back would cost less")
+	flags.BoolVar(&c.stats, "stats", false, "count the changes on standard error")
+	flags.BoolVar(&c.shrink, "shrink", false, "also fold constants and use 32-bit encodings")
+	flags.BoolVar(&c.validate, "validate", false, "run each function before and after in an interpreter, and compare all lanes")
+	return command
+}
+
+// A legalization is what became of one function.
+type legalization struct {
+	stats     legalize.Stats
+	compacted rewrite.Stats
+	failures  []error // why the result must not be written
+	unchecked error   // why it could not be validated
+}
+
+func (c *legalizeCommand) run(path string) error {
+	e, err := c.edit.open(path, &c.input)
+	if err != nil {
+		return err
+	}
+	total := legalization{failures: errorsAmong(e.Findings, e.Module.Source)}
+	for done := range inOrder(slices.Values(e.Functions), func(f *amdgpu.Function) legalization { return c.legalize(f, e.Module.Source) }) {
+		total.stats.Add(done.stats)
+		total.compacted.Add(done.compacted)
+		total.failures = append(total.failures, done.failures...)
+		total.unchecked = errors.Join(total.unchecked, done.unchecked)
+	}
+	if len(total.failures) > 0 {
+		return fail(total.failures...)
+	}
+	result, err := e.result()
+	if err != nil {
+		return fail(err)
+	}
+	if err := e.write(result); err != nil {
+		return err
+	}
+	if c.stats {
+		c.printStats(total)
+	}
+	if total.unchecked != nil {
+		return fail(total.unchecked)
+	}
+	return nil
+}
+
+func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (done legalization) {
+	var before *amdgpu.Function
+	if c.validate {
+		before = f.Clone()
+	}
+	var err error
+	if done.stats, err = legalize.Function(f, c.options); err != nil {
+		return legalization{failures: []error{locateRefusal(err, source)}}
+	}
+	if c.shrink {
+		done.compacted = rewrite.Compact(f)
+	}
+	done.failures = errorsAmong(verify.Check(f), source)
+	if c.validate && done.failures == nil {
+		c.compare(before, f, source, &done)
+	}
+	return done
+}
+
+func (c *legalizeCommand) compare(before, after *amdgpu.Function, source diag.Locator, done *legalization) {
+	comparison, err := emu.Compare(before, after, emu.Options{AssumeUniform: c.options.AssumeUniform})
+	pos := before.Pos
+	if stopped, ok := errors.AsType[*emu.Error](err); ok && stopped.Pos() != 0 {
+		pos = stopped.Pos()
+	}
+	switch {
+	case err != nil:
+		done.unchecked = errorAt(source, pos, fmt.Sprintf("%s was not validated: %v", before.Name, err))
+	case comparison.Difference != nil:
+		done.failures = []error{errorAt(source, pos, fmt.Sprintf("legalizing changed %s: %v", before.Name, comparison.Difference))}
+	case comparison.Values == 0:
+		done.unchecked = errorAt(source, pos, before.Name+" was not validated: it has no result to compare")
+	}
+}
+
+func locateRefusal(err error, source diag.Locator) error {
+	refusal, ok := errors.AsType[*legalize.Error](err)
+	switch {
+	case !ok:
+		return errorAt(source, 0, err.Error())
+	case refusal.Origin == 0:
+		return errorAt(source, refusal.Pos, refusal.Cause)
+	}
+	return errorAt(source, refusal.Pos, fmt.Sprintf("%s (the value comes from %v)", refusal.Cause, source.Locate(refusal.Origin)))
+}
+
+func (c *legalizeCommand) printStats(total legalization) {
+	s := total.stats
+	fmt.Fprintf(os.Stderr, "instructions moved: %d\ncopies inserted: %d\ncopies deleted: %d\n", s.Moved, s.CopiesInserted, s.CopiesDeleted)
+	fmt.Fprintf(os.Stderr, "commuted: %d\npromoted: %d\nwaterfall loops: %d\n", s.Commuted, s.Promoted, s.Waterfalls)
+	if c.shrink {
+		fmt.Fprintf(os.Stderr, "folded: %d\nshrunk: %d\n", total.compacted.Folded, total.compacted.Shrunk)
+	}
+}

@@ -1,0 +1,88 @@
+// Command siren checks, repairs and legalizes AMDGPU machine code.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siren/siren/cmd/siren/internal/report"
+)
+
+// The exit codes.
+const (
+	exitClean      = 0
+	exitFindings   = 1 // errors were found, or something went unchecked
+	exitUnreadable = 2 // wrong usage or unreadable input
+)
+
+// An exitCode ends a command that has already said why.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
+
+func main() {
+	os.Exit(run())
+}
+
+func run() int {
+	err := newRootCommand().Execute()
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if err != nil {
+		complain(err)
+		return exitUnreadable
+	}
+	return exitClean
+}
+
+func complain(err error) {
+	fmt.Fprintln(os.Stderr, "siren:", report.PrintableLines(err.Error()))
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "siren",
+		Short: "Check, repair and legalize AMDGPU machine code",
+		Long: `siren finds missing wait states, missing counter waits and illegal operands in AMDGPU
+assembly, MIR, listings and binaries, and repairs them.
+
+Exit codes: 0 no error; 1 errors found, or something unchecked; 2 wrong usage or unreadable input.`,
+		Version:       version(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
+	})
+	root.AddCommand(newCheckCommand(), newFixCommand(), newLegalizeCommand(), newDisasmCommand(),
+		newExplainCommand(), newTargetsCommand())
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+// oneFile is cobra.ExactArgs(1) with a message that says what is wanted.
+func oneFile(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes one file, or - for standard input, but got %d", command.Name(), len(args))
+	}
+	return nil
+}
+
+// fail reports what is wrong with an input that could be read.
+func fail(reasons ...error) error {
+	for _, reason := range reasons {
+		complain(reason)
+	}
+	return exitCode(exitFindings)
+}
