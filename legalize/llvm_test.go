@@ -19,7 +19,6 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/encoding/mir"
 	"github.com/siren/siren/legalize"
-	"github.com/siren/siren/verify"
 )
 
 const (
@@ -45,24 +44,6 @@ func TestCorpusCompilesAsShortAsWithLLVMsPass(t *testing.T) {
 			}
 		})
 	}
-}
-
-// legalizeAndCheck legalizes a function, and checks that the result is legal and that a second run leaves it alone.
-func legalizeAndCheck(t testing.TB, f *amdgpu.Function, opts legalize.Options) legalize.Stats {
-	t.Helper()
-	stats, err := legalize.Function(f, opts)
-	require.NoError(t, err, f.Name)
-	for _, finding := range verify.Check(f) {
-		t.Errorf("%s: %s: %s", f.Name, finding.Rule.ID, finding.Message)
-	}
-	once := f.Clone()
-	again, err := legalize.Function(f, opts)
-	require.NoError(t, err, f.Name)
-	assert.Zero(t, again, f.Name)
-	assert.True(t, slices.EqualFunc(once.Blocks, f.Blocks, func(a, b *amdgpu.Block) bool {
-		return slices.EqualFunc(a.Insts, b.Insts, func(x, y amdgpu.Inst) bool { return x.Op == y.Op && slices.Equal(x.Args, y.Args) })
-	}), "a second run changed %s", f.Name)
-	return stats
 }
 
 func readMIR(t testing.TB, target *amdgpu.Target, source []byte) *mir.File {

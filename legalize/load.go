@@ -24,34 +24,43 @@ func isScalarLoad(code op.Code) bool {
 
 func usesFormat(code op.Code) bool { return strings.Contains(code.String(), "_FORMAT_") }
 
-// load is the recipe for a scalar load. It takes one vector load for every four dwords.
+// load is the recipe for a scalar load.
 func (x *translation) load() amdgpu.Operand {
-	dwords := x.f.Bits(x.in.Args[0]) / dwordBits
-	loadPiece := x.pointerLoader
-	if x.in.Desc().IsScalarBuffer() {
-		loadPiece = x.bufferLoader
-	}
-	build := loadPiece(x.in.Arg(arg.Offset).Imm() * x.scalarOffsetUnit())
 	var pieces []amdgpu.Operand
-	for first := 0; first < dwords; first += widestVectorLoad {
-		count := min(dwords-first, widestVectorLoad)
-		piece := x.temp(x.vgprs(count * dwordBits))
-		load := build(x.vectorLoadName(count), piece, int64(first*dwordBytes))
-		load.SetArg(arg.CachePolicy, x.in.Arg(arg.CachePolicy))
-		if load.Extra = x.in.Clone().Extra; count < dwords {
-			narrowAccesses(load.Memory(), int64(first*dwordBytes), int64(count*dwordBytes))
-		}
-		if place := load.Desc().Index(arg.SRsrc); place >= 0 && isVector(x.f, load.Args[place]) {
-			x.waterfall(load, []int{place})
-		} else {
-			x.emit(load)
-		}
-		pieces = append(pieces, piece)
+	base, basePlace := source(x.in.Arg(arg.SBase)), x.in.Desc().Index(arg.SBase)
+	switch {
+	case !x.in.Desc().IsScalarBuffer():
+		pieces = x.loadPieces(x.pointerLoader(base))
+	case !isVector(x.f, base):
+		pieces = x.loadPieces(x.bufferLoader(base))
+	case x.isUniform(use{x.current, basePlace}):
+		pieces = x.loadPieces(x.bufferLoader(x.copyOf(base, x.sgprs(x.f.Bits(base)))))
+	default:
+		x.waterfall([]amdgpu.Operand{base}, func(scalars []amdgpu.Operand) { pieces = x.loadPieces(x.bufferLoader(scalars[0])) })
 	}
 	if len(pieces) == 1 {
 		return pieces[0]
 	}
-	return x.sequence(x.vgprs(dwords*dwordBits), pieces...)
+	return x.sequence(x.vgprs(x.bits), pieces...)
+}
+
+// loadPieces emits one vector load for every four dwords, and returns their results.
+func (x *translation) loadPieces(with loader) (pieces []amdgpu.Operand) {
+	dwords, offset := x.bits/dwordBits, x.in.Arg(arg.Offset).Imm()*x.scalarOffsetUnit()
+	for first := 0; first < dwords; first += widestVectorLoad {
+		count, start := min(dwords-first, widestVectorLoad), int64(first*dwordBytes)
+		piece := x.temp(x.vgprs(count * dwordBits))
+		code, _ := op.Lookup(with.prefix + x.vectorLoadName(count) + with.suffix)
+		load := x.f.Build(code, append([]amdgpu.Operand{piece}, with.address...)...)
+		load.SetArg(arg.Offset, imm(offset+start))
+		load.SetArg(arg.CachePolicy, x.in.Arg(arg.CachePolicy))
+		if load.Extra = x.in.Clone().Extra; count < dwords {
+			narrowAccesses(load.Memory(), start, int64(count*dwordBytes))
+		}
+		x.emit(load)
+		pieces = append(pieces, piece)
+	}
+	return pieces
 }
 
 // narrowAccesses makes the memory operands of a load describe one piece of it.
@@ -64,52 +73,46 @@ func narrowAccesses(accesses []amdgpu.MemOperand, start, size int64) {
 	}
 }
 
-// A loader builds the vector load for one piece of a scalar load, which starts some bytes into it.
-type loader func(name string, result amdgpu.Operand, start int64) amdgpu.Inst
-
-func (x *translation) pointerLoader(offset int64) loader {
-	address := source(x.in.Arg(arg.SBase))
-	if register := source(x.in.Arg(arg.SOffset)); register.IsReg() && !register.Reg().IsNull() {
-		if !isVector(x.f, address) && x.t.Has(feature.FlatGlobalInsts) && !x.t.Has(featureSignedFlatOffset) {
-			return func(name string, result amdgpu.Operand, start int64) amdgpu.Inst {
-				return x.buildLoad("GLOBAL_"+name+"_SADDR", offset+start, result, address, register)
-			}
-		}
-		address = x.addUnsigned(address, register)
-	}
-	return func(name string, result amdgpu.Operand, start int64) amdgpu.Inst {
-		switch {
-		case x.t.Has(feature.FlatGlobalInsts):
-			return x.buildLoad("GLOBAL_"+name, offset+start, result, address)
-		case x.t.Encodes(op.BUFFER_LOAD_DWORD_ADDR64):
-			return x.buildLoad("BUFFER_"+name+"_ADDR64", offset+start, result, address, x.zeroDescriptor(), imm(0))
-		}
-		return x.buildLoad("FLAT_"+name, offset+start, result, address)
-	}
+// A loader is a family of vector loads, with the operands that give their address.
+type loader struct {
+	prefix, suffix string // of the opcodes' names
+	address        []amdgpu.Operand
 }
 
-func (x *translation) bufferLoader(offset int64) loader {
-	descriptor, register := source(x.in.Arg(arg.SBase)), source(x.in.Arg(arg.SOffset))
-	if u := (use{x.current, x.in.Desc().Index(arg.SBase)}); isVector(x.f, descriptor) && x.isUniform(u) {
-		descriptor = x.copyOf(descriptor, x.sgprs(x.f.Bits(descriptor)))
+func newLoader(prefix, suffix string, address ...amdgpu.Operand) loader { return loader{prefix, suffix, address} }
+
+// scalarOffset returns the register that a scalar load adds to its address, if it has one.
+func (x *translation) scalarOffset() (amdgpu.Operand, bool) {
+	offset := source(x.in.Arg(arg.SOffset))
+	return offset, offset.IsReg() && !offset.Reg().IsNull()
+}
+
+func (x *translation) pointerLoader(address amdgpu.Operand) loader {
+	hasGlobal := x.t.Has(feature.FlatGlobalInsts)
+	if offset, ok := x.scalarOffset(); ok {
+		if hasGlobal && !isVector(x.f, address) && !x.t.Has(featureSignedFlatOffset) {
+			return newLoader("GLOBAL_", "_SADDR", address, offset)
+		}
+		address = x.addUnsigned(address, offset)
 	}
-	form, noOffset := "", imm(0)
+	switch {
+	case hasGlobal:
+		return newLoader("GLOBAL_", "", address)
+	case x.t.Encodes(op.BUFFER_LOAD_DWORD_ADDR64):
+		return newLoader("BUFFER_", "_ADDR64", address, x.zeroDescriptor(), imm(0))
+	}
+	return newLoader("FLAT_", "", address)
+}
+
+func (x *translation) bufferLoader(descriptor amdgpu.Operand) loader {
+	form, none := "", imm(0)
 	if x.t.Has(feature.RestrictedSoffset) {
-		form, noOffset = "_VBUFFER", amdgpu.Null.Operand()
+		form, none = "_VBUFFER", amdgpu.Null.Operand()
 	}
-	return func(name string, result amdgpu.Operand, start int64) amdgpu.Inst {
-		if !register.IsReg() || register.Reg().IsNull() {
-			return x.buildLoad("BUFFER_"+name+form+"_OFFSET", offset+start, result, descriptor, noOffset)
-		}
-		return x.buildLoad("BUFFER_"+name+form+"_OFFEN", offset+start, result, register, descriptor, noOffset)
+	if offset, ok := x.scalarOffset(); ok {
+		return newLoader("BUFFER_", form+"_OFFEN", offset, descriptor, none)
 	}
-}
-
-func (x *translation) buildLoad(name string, offset int64, operands ...amdgpu.Operand) amdgpu.Inst {
-	code, _ := op.Lookup(name)
-	load := x.f.Build(code, operands...)
-	load.SetArg(arg.Offset, imm(offset))
-	return load
+	return newLoader("BUFFER_", form+"_OFFSET", descriptor, none)
 }
 
 func (x *translation) vectorLoadName(dwords int) string {

@@ -20,21 +20,14 @@ func (m *mover) servePerLane(in amdgpu.Inst, perLane []use) {
 		!slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Is(amdgpu.Def) && isScalar(m.f, o) })
 	switch {
 	case in.Op == op.V_READLANE_B32 && in.Args[0].Reg().IsVirtual():
-		m.inNeededLanes(&in, func() { m.waterfall(in, places) })
-	case isLaneLocal:
-		m.emitPerLane(in, places)
-	default:
+		m.inNeededLanes(&in, func() { m.emitInWaterfall(in, places) })
+	case !isLaneLocal:
 		m.refusePerLane(perLane[0])
+	case len(places) == 1 && (m.takeVectorAddress(&in, places[0]) || m.takeAddr64(&in, places[0])):
+		m.emit(in)
+	default:
+		m.emitInWaterfall(in, places)
 	}
-}
-
-// emitPerLane emits an instruction that works on each lane alone, with vector registers in the given scalar places.
-func (m *mover) emitPerLane(in amdgpu.Inst, places []int) {
-	if len(places) != 1 || !m.takeVectorAddress(&in, places[0]) && !m.takeAddr64(&in, places[0]) {
-		m.waterfall(in, places)
-		return
-	}
-	m.emit(in)
 }
 
 // takeVectorAddress turns a flat access whose scalar address is per-lane into the form without one.
@@ -96,11 +89,8 @@ func (m *mover) zeroDescriptor() amdgpu.Operand {
 	return m.sequence(m.sgprs(4*dwordBits), imm(0), imm(0), imm(0), imm(defaultFormat))
 }
 
-// waterfall emits an instruction in a loop. Each round takes the scalar operands from the first lane that is left,
-// and serves all the lanes that have the same. EXEC and SCC are as before when it ends.
-func (m *mover) waterfall(in amdgpu.Inst, places []int) {
-	m.stats.Waterfalls++
-	move := m.forWave(op.S_MOV_B32, op.S_MOV_B64)
+// emitInWaterfall emits an instruction once for each different set of values in the given places.
+func (m *mover) emitInWaterfall(in amdgpu.Inst, places []int) {
 	values := make([]amdgpu.Operand, len(places))
 	for i, place := range places {
 		if place == m0Place {
@@ -113,20 +103,39 @@ func (m *mover) waterfall(in amdgpu.Inst, places []int) {
 		in.Args[i].Flags &^= amdgpu.Killed
 	}
 	in.Flags |= amdgpu.Rewritten
-	m.keepingSCC(func() {
-		all := m.compute(move, m.exec())
-		loop := m.splitBlock()
-		var served amdgpu.Operand
+	m.waterfall(values, func(scalars []amdgpu.Operand) {
 		for i, place := range places {
-			var first amdgpu.Operand
-			if first, served = m.matchFirstLane(values[i], served); place == m0Place {
-				m.put(m.f.NewInst(op.COPY, amdgpu.M0.Operand(), first))
+			if place == m0Place {
+				m.put(m.f.NewInst(op.COPY, amdgpu.M0.Operand(), scalars[i]))
 			} else {
-				in.Args[place].Set(first)
+				in.Args[place].Set(scalars[i])
 			}
 		}
+		if in.Op != op.V_READLANE_B32 {
+			m.emit(in)
+			return
+		}
+		// Naming EXEC keeps a compiler from moving the copy out of the loop.
+		read := m.compute(in.Op, in.Args[1], in.Args[2])
+		m.put(m.f.NewInst(op.COPY, in.Args[0], read, amdgpu.EXEC.Operand().With(amdgpu.Implicit)))
+	})
+}
+
+// waterfall emits a loop. Each round reads the first lane that is left of some vector registers, and runs the body
+// for all the lanes that have the same. EXEC and SCC are as before when it ends.
+func (m *mover) waterfall(values []amdgpu.Operand, body func(scalars []amdgpu.Operand)) {
+	m.stats.Waterfalls++
+	m.keepingSCC(func() {
+		move := m.forWave(op.S_MOV_B32, op.S_MOV_B64)
+		all := m.compute(move, m.exec())
+		loop := m.splitBlock()
+		scalars := make([]amdgpu.Operand, len(values))
+		var served amdgpu.Operand
+		for i, value := range values {
+			scalars[i], served = m.matchFirstLane(value, served)
+		}
 		left := m.compute(m.forWave(op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64), served)
-		m.emitForServedLanes(in)
+		body(scalars)
 		m.add(m.forWave(op.S_XOR_B32_term, op.S_XOR_B64_term), m.exec(), m.exec(), left)
 		m.add(op.S_CBRANCH_EXECNZ, loop.ID.Operand())
 		m.splitBlock()
@@ -154,16 +163,6 @@ func (m *mover) matchFirstLane(value, mask amdgpu.Operand) (first, narrowed amdg
 		mask = same
 	}
 	return first, mask
-}
-
-func (m *mover) emitForServedLanes(in amdgpu.Inst) {
-	if in.Op != op.V_READLANE_B32 {
-		m.emit(in)
-		return
-	}
-	// Naming EXEC keeps a compiler from moving the copy out of the loop.
-	read := m.compute(in.Op, in.Args[1], in.Args[2])
-	m.put(m.f.NewInst(op.COPY, in.Args[0], read, amdgpu.EXEC.Operand().With(amdgpu.Implicit)))
 }
 
 // splitBlock ends the block being written, which falls through to a new one that takes over its successors.
