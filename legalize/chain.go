@@ -2,43 +2,55 @@ package legalize
 
 import (
 	"slices"
-
-	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/op"
 )
 
-// A chain is a connected group of scalar instructions whose vector inputs are all uniform. Either all of them move to
-// the vector ALU, or their inputs are copied back to scalar registers.
+// A chain is a connected group of scalar instructions whose vector inputs are all uniform.
+// For each input, either its users move to the vector ALU, or it is copied back to scalar registers.
 type chain struct {
-	moves bool
-	// isOpen says that both choices are right, so that cost must decide.
+	// limit is the choice: the inputs with at most this many users have them moved.
+	limit reach
+	// isOpen says that every choice is right, so that cost must decide.
 	isOpen bool
 
 	members      []instID
 	scalarReads  []use // of its values, by instructions that cannot move
 	computes     bool  // whether some member does more than pass values on
+	readsEarly   bool  // whether some input has an earlyReader
 	hasConstants bool  // whether a vector input is a constant, which costs nothing to have in a scalar register
 }
 
 // numberChains splits what depends on uniform entries into chains, and settles those that have no choice.
-func (p *plan) numberChains(entries []use) {
-	for _, u := range entries {
+func (p *plan) numberChains() {
+	isAffected := func(v value) bool { return p.values[v].chain != noChain }
+	p.lanes = newLaneTree(p.dataflow, false)
+	p.needed = p.lanes.widen(isAffected)
+	for _, u := range p.uniformEntries {
 		if p.chainOf[u.inst] == unnumbered {
 			p.collectChain(u.inst)
 		}
-		if _, isConstant := p.constantIn(p.operandAt(u)); isConstant {
-			p.chains[p.chainOf[u.inst]].hasConstants = true
-		}
+		c := &p.chains[p.chainOf[u.inst]]
+		_, isConstant := p.constantIn(p.operandAt(u))
+		_, isEarly := p.earlyReader(u)
+		c.hasConstants, c.readsEarly = c.hasConstants || isConstant, c.readsEarly || isEarly
 	}
-	isAffected := func(v value) bool { return p.values[v].chain != noChain }
-	explicit := newLaneTree(p.dataflow, false)
-	p.running, p.needed = explicit.at, explicit.widen(isAffected)
 	if !slices.ContainsFunc(p.chains[unnumbered:], func(c chain) bool { return c.computes }) {
 		p.settleChains(nil, nil)
 		return
 	}
 	structured := newLaneTree(p.dataflow, true)
 	p.settleChains(structured, structured.widen(isAffected))
+}
+
+// earlyReader returns the instruction right after which a uniform entry must read its first lane, if it cannot wait:
+// EXEC changes before the entry, perhaps to no lanes at all.
+func (p *plan) earlyReader(entry use) (instID, bool) {
+	v := p.valueAt(entry)
+	if v < 0 || len(p.facts[v].writers) != 1 || !p.uniformity.IsUniform(p.operandAt(entry)) {
+		return 0, false
+	}
+	_, isConstant := p.constantIn(p.operandAt(entry))
+	writer := p.facts[v].writers[0]
+	return writer, !isConstant && p.lanes.at[writer] != p.lanes.readIn(entry)
 }
 
 func (p *plan) collectChain(start instID) {
@@ -84,15 +96,18 @@ func (p *plan) settleChains(structured *laneTree, needed []laneSet) {
 	for i := unnumbered + 1; int(i) < len(p.chains); i++ {
 		c := &p.chains[i]
 		switch {
-		case slices.ContainsFunc(c.members, func(id instID) bool { return p.needed[id] != p.running[id] }):
-		case c.computes && c.losesLanes(structured, needed), !c.computes && len(c.scalarReads) > 0:
+		case slices.ContainsFunc(c.members, p.needsMoreLanes):
+		case c.computes && c.losesLanes(structured, needed), (!c.computes || c.readsEarly) && len(c.scalarReads) > 0:
 		case p.opts.ForceVALU, !c.computes && !c.hasConstants:
-			c.moves = true
+			c.limit = farReach
 		default:
 			c.isOpen = true
 		}
 	}
 }
+
+// needsMoreLanes reports whether an instruction's result is read in lanes that are inactive when it runs.
+func (p *plan) needsMoreLanes(id instID) bool { return p.needed[id] != p.lanes.at[id] }
 
 // losesLanes reports whether a moved chain would be read in lanes that it did not compute. A scalar reader counts
 // wherever EXEC may differ, since it runs even when no lane is active.
@@ -101,60 +116,4 @@ func (c *chain) losesLanes(lanes *laneTree, needed []laneSet) bool {
 	return slices.ContainsFunc(c.members, func(id instID) bool {
 		return needed[id] != lanes.at[id] || len(c.scalarReads) > 0 && lanes.at[id] != first
 	}) || slices.ContainsFunc(c.scalarReads, func(u use) bool { return lanes.readIn(u) != first })
-}
-
-// chooseByCost rewrites the function both ways, and moves each open chain that came out shorter for moving.
-func (p *plan) chooseByCost() {
-	if !slices.ContainsFunc(p.chains, func(c chain) bool { return c.isOpen }) {
-		return
-	}
-	costsIf := func(moves bool) []int {
-		for i := range p.chains {
-			if p.chains[i].isOpen {
-				p.chains[i].moves = moves
-			}
-		}
-		trial := newMover(p)
-		trial.rewrite()
-		return trial.costs
-	}
-	staying, moving := costsIf(false), costsIf(true)
-	for i := range p.chains {
-		if p.chains[i].isOpen {
-			p.chains[i].moves = moving[i] < staying[i]
-		}
-	}
-}
-
-// payer returns the chain on whose choice the length of an instruction's rewrite depends.
-func (p *plan) payer(id instID) chainID {
-	if p.chainOf[id] > unnumbered {
-		return p.chainOf[id]
-	}
-	for _, v := range p.inputs(id) {
-		if chain := p.values[v].chain; p.chains[chain].isOpen {
-			return chain
-		}
-	}
-	return noChain
-}
-
-// length estimates how many machine instructions some will become, given that copies within a bank are coalesced.
-func length(f *amdgpu.Function, insts []amdgpu.Inst) int {
-	total := 0
-	for i := range insts {
-		switch in := &insts[i]; {
-		case in.Op == op.S_ADD_U64_PSEUDO, in.Op == op.S_SUB_U64_PSEUDO:
-			total += 2
-		case !isGeneric(in.Op) && !in.Desc().IsMeta():
-			total++
-		case len(in.Args) > 0 && isVector(f, in.Args[0]):
-			for _, o := range in.Args[1:] {
-				if isScalar(f, o) && !o.Is(amdgpu.Implicit) {
-					total += f.Bits(o) / dwordBits
-				}
-			}
-		}
-	}
-	return total
 }

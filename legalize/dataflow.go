@@ -155,6 +155,12 @@ func (d *dataflow) markMerged(k int, exit []value) {
 	}
 }
 
+// blockEnd returns the first instruction after the block that holds the given one.
+func (d *dataflow) blockEnd(id instID) instID {
+	next, _ := slices.BinarySearch(d.first, id+1)
+	return d.first[next]
+}
+
 // valueAt returns the value that an instruction reads in a place, or a negative one.
 func (d *dataflow) valueAt(u use) value {
 	in := &d.insts[u.inst]

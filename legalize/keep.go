@@ -87,7 +87,26 @@ func (m *mover) scalarCopy(u use, o amdgpu.Operand, class amdgpu.RegClass) amdgp
 	if constant, ok := m.plan.constantIn(o); ok {
 		return m.copyOf(constant, class)
 	}
+	if early, found := m.holders[m.plan.valueAt(u)]; found && m.plan.operandAt(u).Reg().IsVirtual() {
+		return early.Part(o.Sub)
+	}
 	return m.copyOf(o, class)
+}
+
+// prepareEarlyReads plans the first-lane reads that cannot wait for their reader.
+func (m *mover) prepareEarlyReads() {
+	for _, u := range m.plan.uniformEntries {
+		v := m.plan.valueAt(u)
+		after, isEarly := m.plan.earlyReader(u)
+		if _, isPlanned := m.holders[v]; !isEarly || isPlanned || m.plan.moves(u.inst) {
+			continue
+		}
+		for end := m.plan.blockEnd(after); after+1 < end && m.plan.insts[after+1].Op == op.PHI; {
+			after++
+		}
+		m.holder(v, m.sgprs(max(m.f.Class(amdgpu.Virtual(int(v))).Bits(), dwordBits)))
+		m.early[after] = append(m.early[after], v)
+	}
 }
 
 // keepCopy emits a copy that needs no change of bank. One to or from SCC becomes what it means for a lane mask.

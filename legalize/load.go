@@ -79,7 +79,9 @@ type loader struct {
 	address        []amdgpu.Operand
 }
 
-func newLoader(prefix, suffix string, address ...amdgpu.Operand) loader { return loader{prefix, suffix, address} }
+func newLoader(prefix, suffix string, address ...amdgpu.Operand) loader {
+	return loader{prefix, suffix, address}
+}
 
 // scalarOffset returns the register that a scalar load adds to its address, if it has one.
 func (x *translation) scalarOffset() (amdgpu.Operand, bool) {

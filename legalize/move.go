@@ -14,12 +14,13 @@ type mover struct {
 
 	blocks  []*amdgpu.Block // the new layout, whose last block is being written
 	current instID
-	holders map[value]amdgpu.Operand // the virtual registers for moved values of SCC and M0
+	holders map[value]amdgpu.Operand // see holder
 	renames renames
 	// incoming holds, by predecessor, the PHI inputs that must be converted at its end.
 	incoming  map[amdgpu.BlockID][]incoming
 	lastPiece map[amdgpu.BlockID]amdgpu.BlockID // of each block that a loop has split
 	entryExec amdgpu.Operand                    // a copy of EXEC at the function's entry, if one is needed
+	early     map[instID][]value                // the values whose first lane is read right after an instruction
 	costs     []int                             // by chain
 }
 
@@ -27,7 +28,7 @@ func newMover(p *plan) *mover {
 	f := p.f.Clone()
 	m := &mover{
 		plan: p, holders: map[value]amdgpu.Operand{}, renames: newRenames(f), costs: make([]int, len(p.chains)),
-		incoming: map[amdgpu.BlockID][]incoming{}, lastPiece: map[amdgpu.BlockID]amdgpu.BlockID{},
+		early: map[instID][]value{}, incoming: map[amdgpu.BlockID][]incoming{}, lastPiece: map[amdgpu.BlockID]amdgpu.BlockID{},
 	}
 	m.emitter = newEmitter(f, &liveRegs{f: p.f, graph: p.graph, mayAsk: func(int, int) bool { return true }})
 	return m
@@ -39,6 +40,7 @@ func (m *mover) rewrite() {
 			m.setClass(r, m.vgprs(m.f.Class(r).Bits()))
 		}
 	}
+	m.prepareEarlyReads()
 	original := slices.Clone(m.f.Blocks)
 	for block, b := range original {
 		m.preparePHIs(block, b)
@@ -56,16 +58,13 @@ func (m *mover) setClass(r amdgpu.Reg, class amdgpu.RegClass) {
 }
 
 // isMoved reports whether a scalar value now lives in a vector register or, if it is SCC, in a lane mask.
-func (m *mover) isMoved(v value) bool {
-	return v >= 0 && m.plan.chains[m.plan.values[v].chain].moves && !m.plan.values[v].isMask
-}
+func (m *mover) isMoved(v value) bool { return m.plan.isRecomputed(v) && !m.plan.values[v].isMask }
 
-func (m *mover) moves(id instID) bool { return m.plan.chains[m.plan.chainOf[id]].moves }
-
-// holder returns the virtual register for a moved value of SCC or M0.
+// holder returns the virtual register for a moved value of SCC or M0, or for the first lane of one read early.
 func (m *mover) holder(v value, class amdgpu.RegClass) amdgpu.Operand {
 	if _, found := m.holders[v]; !found {
 		m.holders[v] = m.temp(class)
+		m.renames.touch(m.holders[v].Reg())
 	}
 	return m.holders[v]
 }
@@ -109,19 +108,22 @@ func (m *mover) rewriteInst(id instID, in amdgpu.Inst) {
 	switch {
 	case in.Op == op.PHI:
 		m.put(in)
-	case m.moves(id):
+	case m.plan.moves(id):
 		m.inNeededLanes(&in, func() { m.move(in) })
 	default:
 		m.keep(in)
 	}
+	for _, v := range m.early[id] {
+		m.define(m.holders[v], m.copyOf(amdgpu.Virtual(int(v)).Operand(), m.f.Class(m.holders[v].Reg())))
+	}
 	if len(m.blocks) == pieces {
-		m.costs[m.plan.payer(id)] += length(m.f, m.out[start:])
+		m.costs[m.plan.payer(id)] += cost(m.f, m.out[start:])
 	}
 }
 
 func (m *mover) needsEntryExec() bool {
 	for id, needed := range m.plan.needed {
-		if needed == entryLanes && m.plan.running[id] != entryLanes && m.moves(instID(id)) {
+		if needed == entryLanes && m.plan.needsMoreLanes(instID(id)) && m.plan.moves(instID(id)) {
 			return true
 		}
 	}
@@ -130,13 +132,12 @@ func (m *mover) needsEntryExec() bool {
 
 // inNeededLanes emits a moved instruction under a wider EXEC if its result is read in lanes that are now inactive.
 func (m *mover) inNeededLanes(in *amdgpu.Inst, emit func()) {
-	needed := m.plan.needed[m.current]
-	if needed == m.plan.running[m.current] || in.Op == op.COPY && m.canForward(in.Args[0], in.Args[1]) {
+	if !m.plan.needsMoreLanes(m.current) || in.Op == op.COPY && m.canForward(in.Args[0], in.Args[1]) {
 		emit()
 		return
 	}
 	move, lanes := m.forWave(op.S_MOV_B32, op.S_MOV_B64), imm(-1)
-	if needed == entryLanes {
+	if m.plan.needed[m.current] == entryLanes {
 		lanes = m.entryExec
 	}
 	for i, o := range in.Args {

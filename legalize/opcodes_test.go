@@ -53,8 +53,8 @@ type program struct {
 	values  []amdgpu.Operand // scalar results so far
 	outputs []amdgpu.Operand
 	inputs  int
-	// ignoresSCC leaves unread the SCC of all but compares, which LLVM's own pass would lose.
-	ignoresSCC bool
+	// suitsLLVM avoids what LLVM's own pass gets wrong: the SCC of all but compares, and literals in s_pack.
+	suitsLLVM bool
 }
 
 func newProgram(target *amdgpu.Target, name string, random *rand.Rand) *program {
@@ -119,7 +119,8 @@ func (p *program) apply(code op.Code, pick func(bits int) amdgpu.Operand) {
 			p.add(op.S_CMP_LT_I32, pick(32), pick(32))
 			operands[i] = p.NewVirtual(class).Operand()
 			p.add(op.COPY, operands[i], amdgpu.SCC.Operand())
-		case spec.Constants == amdgpu.LiteralConstants && !hasLiteral && p.random.IntN(5) == 0:
+		case spec.Constants == amdgpu.LiteralConstants && !hasLiteral && p.random.IntN(5) == 0 &&
+			(!p.suitsLLVM || code != op.S_PACK_LL_B32_B16):
 			operands[i], hasLiteral = p.constant(&spec), true
 		default:
 			operands[i] = pick(class.Bits())
@@ -134,7 +135,7 @@ func (p *program) apply(code op.Code, pick func(bits int) amdgpu.Operand) {
 	}
 	switch in := &p.Blocks[0].Insts[len(p.Blocks[0].Insts)-1]; {
 	case !slices.Contains(d.ImplicitDefs(p.Target), amdgpu.SCC):
-	case d.NumResults() == 1 && (p.ignoresSCC || p.random.IntN(4) == 0 || strings.Contains(code.String(), "_U64_PSEUDO")):
+	case d.NumResults() == 1 && (p.suitsLLVM || p.random.IntN(4) == 0 || strings.Contains(code.String(), "_U64_PSEUDO")):
 		in.Args = append(in.Args, amdgpu.SCC.Operand().With(amdgpu.Def|amdgpu.Implicit|amdgpu.Dead))
 	default:
 		p.values = append(p.values, p.define(op.S_CSELECT_B32, amdgpu.ScalarBank, 32, amdgpu.Imm(1), amdgpu.Imm(2)))
@@ -202,7 +203,7 @@ func randomScalarProgram(target *amdgpu.Target, name string, random *rand.Rand) 
 		op.S_BCNT1_I32_B64, op.S_ADD_U64_PSEUDO, op.S_SUB_U64_PSEUDO, op.S_PACK_LL_B32_B16,
 	}, func(code op.Code) bool { return !target.Supports(code) })
 	p := newProgram(target, name, random)
-	p.ignoresSCC = true
+	p.suitsLLVM = true
 	for i := range 6 {
 		p.values = append(p.values, p.input([]amdgpu.Bank{amdgpu.ScalarBank, amdgpu.VGPRBank, amdgpu.VGPRBank}[i%3], 32<<(i%2)))
 	}

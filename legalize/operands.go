@@ -192,7 +192,8 @@ func (e *emitter) refuse(in *amdgpu.Inst) {
 // promoted returns a 32-bit instruction in its VOP3 encoding, where the carries and conditions name VCC.
 func (e *emitter) promoted(in *amdgpu.Inst) (amdgpu.Inst, bool) {
 	code, ok := in.Desc().Related(amdgpu.VOP3Form)
-	if !ok || !e.t.Supports(code) {
+	// The long form of a packed opcode has other defaults for which halves it reads.
+	if !ok || !e.t.Supports(code) || in.Desc().Base() == op.V_PK_FMAC_F16_e64 {
 		return amdgpu.Inst{}, false
 	}
 	long := e.recast(in, code)

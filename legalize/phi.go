@@ -15,7 +15,7 @@ type incoming struct {
 func (m *mover) preparePHIs(block int, b *amdgpu.Block) {
 	for i := 0; i < len(b.Insts) && b.Insts[i].Op == op.PHI; i++ {
 		phi, id := &b.Insts[i], m.plan.first[block]+instID(i)
-		if m.at = phi.Pos; m.moves(id) && m.plan.needed[id] != m.plan.running[id] {
+		if m.at = phi.Pos; m.plan.moves(id) && m.plan.needsMoreLanes(id) {
 			m.failOn(m.plan.values[phi.Args[0].Reg().Number()].origin,
 				"%s is read under a wider EXEC than that of its PHI, which would leave the other lanes unset, "+
 					"and it holds a per-lane value", m.name(phi.Args[0]))
@@ -52,6 +52,6 @@ func (m *mover) convertIncoming(pred amdgpu.BlockID) {
 			m.stats.CopiesInserted++
 			m.put(m.f.NewInst(op.COPY, input.to, input.from))
 		}
-		m.costs[m.plan.payer(input.inst)] += length(m.f, m.out[start:])
+		m.costs[m.plan.payer(input.inst)] += cost(m.f, m.out[start:])
 	}
 }

@@ -22,14 +22,16 @@ type plan struct {
 	*dataflow
 	opts              Options
 	uniformity        *flow.Uniformity
+	uniformEntries    []use
 	reachesScalarCode []bool // by instruction
 
 	chainOf []chainID // by instruction
+	reachOf []reach   // by instruction: the least of any uniform entry that it depends on
 	values  []valuePlan
 	chains  []chain // by chainID
-	// needed and running are the lanes that each instruction must compute if it moves, and those that it runs under.
-	needed, running []laneSet
-	pending         []value
+	lanes   *laneTree
+	needed  []laneSet // by instruction: the lanes that it must compute if it moves
+	pending []value
 }
 
 type valuePlan struct {
@@ -43,7 +45,8 @@ func newPlan(d *dataflow, opts Options) *plan {
 	p := &plan{
 		dataflow: d, opts: opts,
 		chainOf: make([]chainID, len(d.insts)), values: make([]valuePlan, len(d.facts)),
-		chains: []chain{perLaneChain: {moves: true}, unnumbered: {}},
+		reachOf: slices.Repeat([]reach{farReach}, len(d.insts)),
+		chains:  []chain{perLaneChain: {limit: farReach}, unnumbered: {}},
 	}
 	entries := p.entries()
 	if len(entries) == 0 {
@@ -61,11 +64,38 @@ func newPlan(d *dataflow, opts Options) *plan {
 			p.spread(u, perLaneChain)
 		}
 	}
-	for _, u := range uniform {
+	p.spreadUniform(uniform)
+	p.uniformEntries = uniform
+	p.numberChains()
+	p.measureReach()
+	return p
+}
+
+// spreadUniform follows the uniform entries. Without the promise, what they feed can still come to differ between
+// lanes through control flow: where lanes meet again after a per-lane branch, or leave a loop one by one.
+func (p *plan) spreadUniform(entries []use) {
+	chainOf, values := slices.Clone(p.chainOf), slices.Clone(p.values)
+	for _, u := range entries {
 		p.spread(u, unnumbered)
 	}
-	p.numberChains(uniform)
-	return p
+	var parted []use
+	for id, chain := range p.chainOf {
+		if in := p.insts[id]; chain == unnumbered && !p.opts.AssumeUniform && len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) &&
+			!p.uniformity.IsUniform(in.Args[0]) {
+			parted = append(parted, use{instID(id), 0})
+		}
+	}
+	if len(parted) == 0 {
+		return
+	}
+	p.chainOf, p.values = chainOf, values
+	for _, u := range parted {
+		p.addInst(u.inst, valuePlan{chain: perLaneChain, origin: u})
+		p.drain()
+	}
+	for _, u := range entries {
+		p.spread(u, unnumbered)
+	}
 }
 
 // entries returns where vector registers meet scalar code.
@@ -172,6 +202,11 @@ func (p *plan) spread(entry use, chain chainID) {
 	} else {
 		p.reach(entry, valuePlan{chain: chain, origin: entry})
 	}
+	p.drain()
+}
+
+// drain follows the values that have joined a chain.
+func (p *plan) drain() {
 	for len(p.pending) > 0 {
 		v := p.pending[len(p.pending)-1]
 		p.pending = p.pending[:len(p.pending)-1]

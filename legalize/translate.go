@@ -165,7 +165,7 @@ func (x *translation) asCondition(place int) amdgpu.Operand {
 	switch {
 	case isVector(x.f, o):
 		return x.isNonZero(o)
-	case v >= 0 && x.plan.values[v].isMask && x.plan.chains[x.plan.values[v].chain].moves, x.plan.uniformity.IsUniformMask(o):
+	case x.plan.isRecomputed(v), x.plan.uniformity.IsUniformMask(o):
 		return o
 	}
 	x.anyLane(o)
