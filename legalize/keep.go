@@ -168,10 +168,6 @@ func (m *mover) restoreSCC(in *amdgpu.Inst) bool {
 	if !isBranch {
 		onVCC, isBranch = renamed(in.Op, "S_CBRANCH_SCC0", "S_CBRANCH_VCCZ")
 	}
-	// No ordinary instruction may follow a terminator, so one copy before the first serves all.
-	if len(m.out) > 0 && m.out[len(m.out)-1].Desc().IsTerminator() {
-		m.fail("%s cannot read a condition that has moved to the vector ALU, since it follows another branch", in.Op)
-	}
 	if isBranch && !m.live.has(amdgpu.VCC) {
 		m.add(m.forWave(op.S_AND_B32, op.S_AND_B64), m.t.VCC().Operand(), m.exec(), mask)
 		branch := m.f.NewInst(onVCC, in.Args[0])

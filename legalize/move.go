@@ -73,6 +73,11 @@ func (m *mover) rewriteBlock(block int, b *amdgpu.Block) {
 	insts, first := b.Insts, m.plan.first[block]
 	m.blocks = append(m.blocks, b)
 	m.startBlock(b)
+	for k, r := range followed {
+		if len(insts) > 0 && m.isMoved(m.plan.insts[first].before[k]) {
+			b.LiveIns = slices.DeleteFunc(slices.Clone(b.LiveIns), r.Overlaps)
+		}
+	}
 	if block == 0 && m.needsEntryExec() {
 		m.entryExec = m.compute(m.forWave(op.S_MOV_B32, op.S_MOV_B64), m.exec())
 	}
@@ -80,18 +85,27 @@ func (m *mover) rewriteBlock(block int, b *amdgpu.Block) {
 	for end > 0 && (insts[end-1].Desc().IsTerminator() || insts[end-1].Op == op.DBG_VALUE) {
 		end--
 	}
-	for i := range len(insts) + 1 {
-		m.live.seek(block, i)
-		if i == end {
-			m.convertIncoming(b.ID)
-		}
-		if i < len(insts) && m.err == nil {
-			m.rewriteInst(first+instID(i), insts[i])
-		}
-	}
+	m.rewriteRun(block, 0, insts[:end])
+	m.live.seek(block, end)
+	m.convertIncoming(b.ID)
+	m.rewriteRun(block, end, insts[end:])
 	last := m.blocks[len(m.blocks)-1]
 	if last.Insts = m.out; last != b {
 		m.lastPiece[b.ID] = last.ID
+	}
+}
+
+// rewriteRun rewrites some instructions of a block, the first of which has the given index.
+func (m *mover) rewriteRun(block, start int, insts []amdgpu.Inst) {
+	for i := 0; i < len(insts) && m.err == nil; i++ {
+		m.live.seek(block, start+i)
+		id := m.plan.first[block] + instID(start+i)
+		if call, end, found := m.findPerLaneCall(id, insts[i:]); found {
+			m.callInWaterfall(insts[i:i+end], call, func() { m.rewriteRun(block, start+i, insts[i:i+end]) })
+			i += end - 1
+		} else {
+			m.rewriteInst(id, insts[i])
+		}
 	}
 }
 

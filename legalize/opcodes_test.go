@@ -53,7 +53,7 @@ type program struct {
 	values  []amdgpu.Operand // scalar results so far
 	outputs []amdgpu.Operand
 	inputs  int
-	// suitsLLVM avoids what LLVM's own pass gets wrong: the SCC of all but compares, and literals in s_pack.
+	// suitsLLVM avoids what LLVM's own pass gets wrong: the SCC of all but compares, and constants in s_pack and s_xnor.
 	suitsLLVM bool
 }
 
@@ -120,7 +120,7 @@ func (p *program) apply(code op.Code, pick func(bits int) amdgpu.Operand) {
 			operands[i] = p.NewVirtual(class).Operand()
 			p.add(op.COPY, operands[i], amdgpu.SCC.Operand())
 		case spec.Constants == amdgpu.LiteralConstants && !hasLiteral && p.random.IntN(5) == 0 &&
-			(!p.suitsLLVM || code != op.S_PACK_LL_B32_B16):
+			(!p.suitsLLVM || code != op.S_PACK_LL_B32_B16 && code != op.S_XNOR_B32):
 			operands[i], hasLiteral = p.constant(&spec), true
 		default:
 			operands[i] = pick(class.Bits())

@@ -152,7 +152,8 @@ func (p *plan) scalarReach() []bool {
 		}
 	}
 	for id := range instID(len(p.insts)) {
-		if in := p.insts[id]; !in.Desc().IsBuffer() && !in.Desc().IsImage() && (!isGeneric(in.Op) || !hasVirtualResults(in.Inst)) {
+		in := p.insts[id]
+		if d := in.Desc(); !d.IsBuffer() && !d.IsImage() && !d.IsCall() && (!isGeneric(in.Op) || !hasVirtualResults(in.Inst)) {
 			for place, v := range p.inputs(id) {
 				if p.wantsScalar(use{id, place}) {
 					visit(v)
@@ -301,6 +302,11 @@ func (p *plan) canMove(id instID, chain chainID) bool {
 func (p *plan) uniformResultMayMove(id instID, place int, v value) bool {
 	if place == m0Place || len(p.facts[v].writers) > 1 {
 		return false
+	}
+	if place == sccPlace { // nothing can bring it back between two branches
+		return !slices.ContainsFunc(p.facts[v].uses, func(u use) bool {
+			return u.inst > 0 && p.insts[u.inst].Desc().IsTerminator() && p.insts[u.inst-1].Desc().IsTerminator()
+		})
 	}
 	// The vector form leaves the bits of inactive lanes clear, which only a reader of numbers could tell.
 	return !p.isMaskResult(id, place) || !slices.ContainsFunc(p.facts[v].uses, func(u use) bool {

@@ -99,10 +99,7 @@ func (m *mover) emitInWaterfall(in amdgpu.Inst, places []int) {
 			values[i] = source(in.Args[place])
 		}
 	}
-	for i := range in.Args {
-		in.Args[i].Flags &^= amdgpu.Killed
-	}
-	in.Flags |= amdgpu.Rewritten
+	repeatable(&in)
 	m.waterfall(values, func(scalars []amdgpu.Operand) {
 		for i, place := range places {
 			if place == m0Place {
@@ -119,6 +116,14 @@ func (m *mover) emitInWaterfall(in amdgpu.Inst, places []int) {
 		read := m.compute(in.Op, in.Args[1], in.Args[2])
 		m.put(m.f.NewInst(op.COPY, in.Args[0], read, amdgpu.EXEC.Operand().With(amdgpu.Implicit)))
 	})
+}
+
+// repeatable clears the kill flags of an instruction that is to run in a loop.
+func repeatable(in *amdgpu.Inst) {
+	for i := range in.Args {
+		in.Args[i].Flags &^= amdgpu.Killed
+	}
+	in.Flags |= amdgpu.Rewritten
 }
 
 // waterfall emits a loop. Each round reads the first lane that is left of some vector registers, and runs the body
