@@ -16,7 +16,7 @@ func (m *mover) findPerLaneCall(first instID, insts []amdgpu.Inst) (call, end in
 	end = 1 + slices.IndexFunc(insts[1:], func(in amdgpu.Inst) bool {
 		return in.Op == op.ADJCALLSTACKDOWN || in.Op == op.ADJCALLSTACKUP
 	})
-	call = slices.IndexFunc(insts[:end], func(in amdgpu.Inst) bool { return in.Op == op.SI_CALL_ISEL && len(in.Args) > 0 })
+	call = slices.IndexFunc(insts[:end], func(in amdgpu.Inst) bool { return in.Op == op.SI_CALL_ISEL })
 	if call < 0 || !isVector(m.f, insts[call].Args[0]) {
 		return 0, 0, false
 	}
@@ -25,7 +25,7 @@ func (m *mover) findPerLaneCall(first instID, insts []amdgpu.Inst) (call, end in
 	if v := m.plan.valueAt(target); v < 0 || m.isUniform(target) || slices.ContainsFunc(m.plan.facts[v].writers, isInside) {
 		return 0, 0, false
 	}
-	for end++; end < len(insts) && insts[end].Op == op.COPY && len(insts[end].Args) > 1 && insts[end].Args[1].Reg().IsPhysical(); {
+	for end++; end < len(insts) && insts[end].Op == op.COPY && insts[end].Args[1].Reg().IsPhysical(); {
 		end++
 	}
 	return call, end, true

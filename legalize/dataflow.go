@@ -247,7 +247,7 @@ func (d *dataflow) writerOf(o amdgpu.Operand) *amdgpu.Inst {
 
 // constantIn returns the constant that an operand is, or that was moved into it.
 func (d *dataflow) constantIn(o amdgpu.Operand) (amdgpu.Operand, bool) {
-	if in := d.writerOf(o); in != nil && o.Sub == amdgpu.Whole && len(in.Args) > 1 && in.Args[0].Sub == amdgpu.Whole {
+	if in := d.writerOf(o); in != nil && o.Sub == amdgpu.Whole && in.Args[0].Sub == amdgpu.Whole {
 		switch in.Op {
 		case op.S_MOV_B32, op.S_MOV_B64, op.S_MOV_B64_IMM_PSEUDO, op.V_MOV_B32_e32, op.V_MOV_B64_PSEUDO:
 			o = in.Args[1]

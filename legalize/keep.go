@@ -37,9 +37,9 @@ func (m *mover) keep(in amdgpu.Inst) {
 	switch {
 	case len(perLane) > 0:
 		m.servePerLane(in, perLane)
-	case in.Op == op.COPY && len(in.Args) > 1:
+	case in.Op == op.COPY:
 		m.keepCopy(in)
-	case (in.Op == op.V_READFIRSTLANE_B32 || in.Op == op.V_READLANE_B32) && len(in.Args) > 1 && isScalar(m.f, in.Args[1]) &&
+	case (in.Op == op.V_READFIRSTLANE_B32 || in.Op == op.V_READLANE_B32) && isScalar(m.f, in.Args[1]) &&
 		in.Args[1].Reg() != amdgpu.LDSDirect:
 		m.define(in.Args[0], in.Args[1])
 	default:
@@ -232,7 +232,7 @@ func (m *mover) describe(in *amdgpu.Inst) string {
 	if len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) {
 		text = m.name(in.Args[0]) + " = " + text
 	}
-	if in.Op == op.COPY && len(in.Args) > 1 {
+	if in.Op == op.COPY {
 		text += " " + m.name(in.Args[1])
 	}
 	return text

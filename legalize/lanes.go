@@ -169,7 +169,7 @@ func isStructured(code op.Code) bool {
 
 func (l *laneTree) afterStructured(in *amdgpu.Inst, current laneSet, save func(laneSet)) laneSet {
 	restored := func(place int) laneSet {
-		if set, known := l.setIn(in.Args[min(place, len(in.Args)-1)], current); known {
+		if set, known := l.setIn(in.Args[place], current); known {
 			return set
 		}
 		return l.subset(entryLanes)

@@ -7,6 +7,7 @@
 package legalize
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
@@ -58,6 +59,9 @@ func Function(f *amdgpu.Function, opts Options) (Stats, error) {
 	if !slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool { return hasWork(f, b) }) {
 		return Stats{}, nil
 	}
+	if err := findMalformed(f); err != nil {
+		return Stats{}, err
+	}
 	run := legalizePhysical
 	if f.NumVirtuals() > 0 {
 		run = legalizeVirtual
@@ -76,6 +80,22 @@ func legalizeVirtual(f *amdgpu.Function, opts Options) *emitter {
 	m := newMover(p)
 	m.rewrite()
 	return &m.emitter
+}
+
+// findMalformed returns an error for an instruction that lacks an operand, which no rewrite can do without.
+func findMalformed(f *amdgpu.Function) error {
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			in := &b.Insts[i]
+			if d := in.Desc(); len(in.Args) < len(d.Operands()) {
+				return &Error{Pos: in.Pos, Cause: fmt.Sprintf("%s needs %d operands, but has %d", in.Op, len(d.Operands()), len(in.Args))}
+			}
+			if isGeneric(in.Op) && f.Bits(in.Args[0]) == 0 {
+				return &Error{Pos: in.Pos, Cause: fmt.Sprintf("%s needs a register for its result, but has %s", in.Op, in.Args[0])}
+			}
+		}
+	}
+	return nil
 }
 
 func hasWork(f *amdgpu.Function, b *amdgpu.Block) bool {

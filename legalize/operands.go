@@ -64,7 +64,7 @@ func (e *emitter) cures(in amdgpu.Inst) []cure {
 	trial, specs := in.Clone(), in.Desc().Operands()
 	var choose func(place int, copies []sourceCopy)
 	choose = func(place int, copies []sourceCopy) {
-		if place == min(len(specs), len(in.Args)) {
+		if place == len(specs) {
 			if isLegal(e.f, &trial) {
 				found = append(found, e.priced(in, copies))
 			}
@@ -173,7 +173,7 @@ func (e *emitter) apply(in *amdgpu.Inst, r cure) {
 
 // refuse reports the first operand that is still illegal.
 func (e *emitter) refuse(in *amdgpu.Inst) {
-	for i, spec := range in.Desc().Operands()[:min(len(in.Desc().Operands()), len(in.Args))] {
+	for i, spec := range in.Desc().Operands() {
 		o, class := in.Args[i], spec.Class(e.t)
 		switch fault := faultAt(e.f, in, i); {
 		case fault == amdgpu.Legal:
@@ -217,7 +217,7 @@ func (e *emitter) recast(in *amdgpu.Inst, code op.Code) amdgpu.Inst {
 		args = append(args, o)
 	}
 	d := in.Desc()
-	for _, o := range in.Args[min(len(d.Operands()), len(in.Args)):] {
+	for _, o := range in.Args[len(d.Operands()):] {
 		overlaps := o.Reg().Overlaps
 		if !slices.ContainsFunc(d.ImplicitDefs(e.t), overlaps) && !slices.ContainsFunc(d.ImplicitUses(e.t), overlaps) {
 			args = append(args, o)
@@ -230,7 +230,7 @@ func (e *emitter) recast(in *amdgpu.Inst, code op.Code) amdgpu.Inst {
 
 // fitResults gives an instruction temporaries for results of the wrong class, and returns the copies to follow it.
 func (e *emitter) fitResults(in *amdgpu.Inst) (after []amdgpu.Inst) {
-	for i := range min(in.Desc().NumResults(), len(in.Args)) {
+	for i := range in.Desc().NumResults() {
 		result, class := in.Args[i], e.resultClass(in.Desc(), i)
 		switch {
 		case faultAt(e.f, in, i) == amdgpu.Legal:
@@ -251,7 +251,7 @@ func (e *emitter) fitResults(in *amdgpu.Inst) (after []amdgpu.Inst) {
 // It returns the instruction that restores M0, if one is needed.
 func (e *emitter) fitLaneSelect(in *amdgpu.Inst) (after []amdgpu.Inst) {
 	place, m0 := in.Desc().Index(arg.Src1), amdgpu.M0.Operand()
-	if in.Op != op.V_WRITELANE_B32 || place >= len(in.Args) {
+	if in.Op != op.V_WRITELANE_B32 {
 		return nil
 	}
 	for _, name := range [...]arg.Name{arg.Src0, arg.Src1} {

@@ -175,7 +175,7 @@ func isGeneric(code op.Code) bool {
 }
 
 func hasVirtualResults(in *amdgpu.Inst) bool {
-	results := in.Args[:min(in.Desc().NumResults(), len(in.Args))]
+	results := in.Args[:in.Desc().NumResults()]
 	return !slices.ContainsFunc(results, func(o amdgpu.Operand) bool { return !o.Reg().IsVirtual() && !o.Reg().IsNull() })
 }
 
@@ -282,8 +282,6 @@ func (p *plan) isMaskResult(id instID, place int) bool {
 func (p *plan) canMove(id instID, chain chainID) bool {
 	in := p.insts[id]
 	switch {
-	case len(in.Args) < len(in.Desc().Operands()):
-		return false
 	case isScalarLoad(in.Op):
 		return chain == perLaneChain && hasVirtualResults(in.Inst)
 	case isGeneric(in.Op) && isPendingMask(p.f, in.Args[0]), !isGeneric(in.Op) && recipeFor(in.Op) == nil:

@@ -35,11 +35,11 @@ func sourcesDiffer(d *amdgpu.Desc) bool {
 }
 
 // Commute exchanges src0 and src1 together with their modifiers, taking the reversed opcode where there is one.
-// It fails if a source would not be legal in its new place.
+// It fails if a source would not be legal in its new place, or if SCC would change and is not marked dead.
 func Commute(f *amdgpu.Function, in *amdgpu.Inst) bool {
 	code, ok := CommutedOpcode(f.Target, in.Op)
 	d := amdgpu.Describe(code)
-	if !ok || len(in.Args) < len(d.Operands()) {
+	if !ok || len(in.Args) < len(d.Operands()) || tellsWinner(in) {
 		return false
 	}
 	commuted := amdgpu.Inst{Op: code, Args: slices.Clone(in.Args)}
@@ -58,6 +58,13 @@ func Commute(f *amdgpu.Function, in *amdgpu.Inst) bool {
 	in.Op, in.Args = code, commuted.Args
 	in.Flags |= amdgpu.Rewritten
 	return true
+}
+
+// tellsWinner reports whether an instruction leaves in SCC, for a possible reader, which of its sources it chose.
+func tellsWinner(in *amdgpu.Inst) bool {
+	isDeadSCC := func(o amdgpu.Operand) bool { return o.Reg() == amdgpu.SCC && o.Is(amdgpu.Dead) }
+	return slices.Contains([]op.Code{op.S_MIN_I32, op.S_MIN_U32, op.S_MAX_I32, op.S_MAX_U32}, in.Op) &&
+		!slices.ContainsFunc(in.Args, isDeadSCC)
 }
 
 func swapSources(d *amdgpu.Desc, src0, src1 *amdgpu.Operand) {
