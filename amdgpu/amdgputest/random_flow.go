@@ -132,20 +132,14 @@ func (p *program) uniformLoop(body func()) {
 	}))
 }
 
-func (p *program) maskOp(wave32, wave64 op.Code) op.Code {
-	if p.target.WaveSize() == 32 {
-		return wave32
-	}
-	return wave64
-}
-
 func (p *program) divergentLoop(body func()) {
 	limit := p.vectorOp(op.V_AND_B32_e64, amdgpu.Imm(maxRounds), p.perLane)
-	nobody, finished := p.compute(p.newMask(), p.maskOp(op.S_MOV_B32, op.S_MOV_B64), amdgpu.Imm(0)), p.newMask()
+	nobody, finished := p.compute(p.newMask(), p.target.ForWave(op.S_MOV_B32, op.S_MOV_B64), amdgpu.Imm(0)), p.newMask()
 	before := p.block
 	last := p.loop(body, func(head *amdgpu.Block, rounds amdgpu.Operand) {
 		earlier := p.newMask()
-		head.Insts = slices.Insert(head.Insts, 0, p.f.Build(op.PHI, earlier, nobody, before.ID.Operand(), finished, p.block.ID.Operand()))
+		phi := p.f.Build(op.PHI, earlier, nobody, before.ID.Operand(), finished, p.block.ID.Operand())
+		head.Insts = slices.Insert(head.Insts, 0, phi)
 		p.emit(op.SI_IF_BREAK, finished, p.compute(p.newMask(), op.V_CMP_GE_U32_e64, rounds, limit), earlier)
 		p.emit(op.SI_LOOP, finished, head.ID.Operand())
 	})
@@ -175,10 +169,10 @@ func (p *program) divergentIf(body func()) {
 // narrowExec switches lanes off for a while. What scalar code computes meanwhile is read in all lanes afterwards.
 func (p *program) narrowExec(body func()) {
 	exec := p.target.EXEC().Operand()
-	saved := p.compute(p.newMask(), p.maskOp(op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64), p.condition())
+	saved := p.compute(p.newMask(), p.target.ForWave(op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64), p.condition())
 	known := len(p.values)
 	body()
-	p.emit(oneOf(p, op.COPY, p.maskOp(op.S_MOV_B32, op.S_MOV_B64)), exec, saved)
+	p.emit(oneOf(p, op.COPY, p.target.ForWave(op.S_MOV_B32, op.S_MOV_B64)), exec, saved)
 	p.values = append(p.values[:known], slices.DeleteFunc(p.values[known:], func(v amdgpu.Operand) bool {
 		return p.f.Banks(v) != amdgpu.ScalarBank
 	})...)

@@ -200,7 +200,8 @@ func (p *program) fewValues() amdgpu.Operand {
 
 // ownBytes returns an offset at which no two lanes overlap.
 func (p *program) ownBytes() amdgpu.Operand {
-	lane := p.vectorOp(op.V_MBCNT_HI_U32_B32_e64, amdgpu.Imm(-1), p.vectorOp(op.V_MBCNT_LO_U32_B32_e64, amdgpu.Imm(-1), amdgpu.Imm(0)))
+	lane := p.vectorOp(op.V_MBCNT_LO_U32_B32_e64, amdgpu.Imm(-1), amdgpu.Imm(0))
+	lane = p.vectorOp(op.V_MBCNT_HI_U32_B32_e64, amdgpu.Imm(-1), lane)
 	return p.vectorOp(op.V_LSHLREV_B32_e64, amdgpu.Imm(4), lane)
 }
 

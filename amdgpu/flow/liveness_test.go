@@ -31,7 +31,8 @@ func ExampleLiveness() {
 }
 
 func TestWhetherV0IsLiveAtTheStart(t *testing.T) {
-	const write, read, narrow, widen = "v_mov_b32 v0, 1; ", "ds_write_b32 v1, v0; ", "s_and_saveexec_b64 s[0:1], vcc; ", "s_mov_b64 exec, s[0:1]; "
+	const write, read = "v_mov_b32 v0, 1; ", "ds_write_b32 v1, v0; "
+	const narrow, widen = "s_and_saveexec_b64 s[0:1], vcc; ", "s_mov_b64 exec, s[0:1]; "
 	for code, isLive := range map[string]bool{
 		read:                                                     true,
 		write + read:                                             false,

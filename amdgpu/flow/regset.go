@@ -53,7 +53,7 @@ func (s *RegSet) AddAll(other *RegSet) {
 func (s *RegSet) fill(banks amdgpu.Bank) {
 	firstVector, _ := amdgpu.AGPR(0, 1).Units()
 	for i := range s.words {
-		if isScalar := i < firstVector/64; isScalar && banks&amdgpu.ScalarBank != 0 || !isScalar && banks&amdgpu.VectorBanks != 0 {
+		if i < firstVector/64 && banks&amdgpu.ScalarBank != 0 || i >= firstVector/64 && banks&amdgpu.VectorBanks != 0 {
 			s.words[i] = ^uint64(0)
 		}
 	}

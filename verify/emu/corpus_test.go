@@ -51,7 +51,8 @@ func TestLibraryFunctionsGiveTheSameValuesBeforeAndAfterLLVMsPasses(t *testing.T
 			compared := 0
 			for i, f := range selected {
 				// Where a table lies depends on where the code does, which is not modelled.
-				if result := amdgpu.VGPR(0, 1); returns(f, result) && !has(f, func(in amdgpu.Inst) bool { return in.Op == op.SI_PC_ADD_REL_OFFSET }) {
+				readsTable := has(f, func(in amdgpu.Inst) bool { return in.Op == op.SI_PC_ADD_REL_OFFSET })
+				if result := amdgpu.VGPR(0, 1); returns(f, result) && !readsTable {
 					compared += sameResults(t, f, final[i], result.Sub(amdgpu.LowHalf))
 				}
 			}

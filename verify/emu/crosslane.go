@@ -204,8 +204,8 @@ func (w *Wave) dppSource(control, lane int) int {
 // decodeIndexed knows the pseudo-instructions that read or replace one element of a tuple.
 // An index past the tuple names a register that the code does not know, so the value is undefined.
 func decodeIndexed(d *amdgpu.Desc) handler {
-	reads, writes := strings.HasPrefix(d.Code().String(), "SI_INDIRECT_SRC"), strings.HasPrefix(d.Code().String(), "SI_INDIRECT_DST")
-	if !reads && !writes {
+	reads := strings.HasPrefix(d.Code().String(), "SI_INDIRECT_SRC")
+	if !reads && !strings.HasPrefix(d.Code().String(), "SI_INDIRECT_DST") {
 		return nil
 	}
 	return func(w *Wave, in *amdgpu.Inst) {

@@ -144,13 +144,18 @@ func TestMalformedOperandsNeverPanic(t *testing.T) {
 		}
 		supported++
 		f := &amdgpu.Function{Target: target}
-		wide, mask := f.NewVirtual(target.ClassFor(amdgpu.VGPRBank, 96)).Operand(), f.NewVirtual(lo.Must(amdgpu.LookupClass("vreg_1"))).Operand()
+		wide := f.NewVirtual(target.ClassFor(amdgpu.VGPRBank, 96)).Operand()
+		mask := f.NewVirtual(lo.Must(amdgpu.LookupClass("vreg_1"))).Operand()
 		choices := []amdgpu.Operand{
-			{}, amdgpu.Imm(-1), amdgpu.Imm(3), wide, mask, mask.Part(amdgpu.HighHalf), wide.Part(amdgpu.Dwords(2, 4)), wide.Part(amdgpu.Dwords(7, 1)),
-			amdgpu.VGPR(1020, 4).Operand(), amdgpu.SGPR(0, 1).Sub(amdgpu.HighHalf).Operand(), amdgpu.NoReg.Operand(), amdgpu.Null.Operand(),
+			{}, amdgpu.Imm(-1), amdgpu.Imm(3), wide, mask, mask.Part(amdgpu.HighHalf),
+			wide.Part(amdgpu.Dwords(2, 4)), wide.Part(amdgpu.Dwords(7, 1)),
+			amdgpu.VGPR(1020, 4).Operand(), amdgpu.SGPR(0, 1).Sub(amdgpu.HighHalf).Operand(),
+			amdgpu.NoReg.Operand(), amdgpu.Null.Operand(),
 			amdgpu.EXEC.Operand(), amdgpu.Virtual(9).Operand(), amdgpu.BlockID(5).Operand(), amdgpu.HighHalf.Operand(),
 		}
-		args := lo.Times(len(amdgpu.Describe(code).Operands())+random.IntN(3), func(int) amdgpu.Operand { return choices[random.IntN(len(choices))] })
+		args := lo.Times(len(amdgpu.Describe(code).Operands())+random.IntN(3), func(int) amdgpu.Operand {
+			return choices[random.IntN(len(choices))]
+		})
 		f.NewBlock().Insts = []amdgpu.Inst{f.NewInst(code, args...)}
 		w := emu.NewWave(f, 1)
 		w.StepLimit = 2

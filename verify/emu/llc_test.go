@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu"
@@ -33,13 +34,6 @@ type number int
 func (n number) cut(x uint64) uint64   { return x << (64 - n) >> (64 - n) }
 func (n number) signed(x uint64) int64 { return int64(x) << (64 - n) >> (64 - n) }
 
-func pick(condition bool, a, b uint64) uint64 {
-	if condition {
-		return a
-	}
-	return b
-}
-
 func irOperations() []irOperation {
 	const amount, divisor = "%R.n = and T %B, MASK; ", "%R.h = lshr T %B, 1; %R.n = or T %R.h, 1; "
 	call := func(name, args string) string { return "%R = call T @llvm." + name + ".T(" + args + ")" }
@@ -65,12 +59,12 @@ func irOperations() []irOperation {
 		{divisor + "%R = udiv T %A, %R.n", func(_ number, a, b, _ uint64) uint64 { return a / (b>>1 | 1) }},
 		{divisor + "%R = srem T %A, %R.n", func(n number, a, b, _ uint64) uint64 { return uint64(n.signed(a) % int64(b>>1|1)) }},
 		{"%R = sdiv T %A, 7", func(n number, a, _, _ uint64) uint64 { return uint64(n.signed(a) / 7) }},
-		{selects("ult"), func(_ number, a, b, c uint64) uint64 { return pick(a < b, c, a) }},
-		{selects("sge"), func(n number, a, b, c uint64) uint64 { return pick(n.signed(a) >= n.signed(b), c, a) }},
-		{selects("ne"), func(_ number, a, b, c uint64) uint64 { return pick(a != b, c, a) }},
+		{selects("ult"), func(_ number, a, b, c uint64) uint64 { return lo.Ternary(a < b, c, a) }},
+		{selects("sge"), func(n number, a, b, c uint64) uint64 { return lo.Ternary(n.signed(a) >= n.signed(b), c, a) }},
+		{selects("ne"), func(_ number, a, b, c uint64) uint64 { return lo.Ternary(a != b, c, a) }},
 		{call("umin", "T %A, T %B"), func(_ number, a, b, _ uint64) uint64 { return min(a, b) }},
 		{call("smax", "T %A, T %B"), func(n number, a, b, _ uint64) uint64 { return uint64(max(n.signed(a), n.signed(b))) }},
-		{call("abs", "T %A, i1 0"), func(n number, a, _, _ uint64) uint64 { return pick(n.signed(a) < 0, -a, a) }},
+		{call("abs", "T %A, i1 0"), func(n number, a, _, _ uint64) uint64 { return lo.Ternary(n.signed(a) < 0, -a, a) }},
 		{call("usub.sat", "T %A, T %B"), func(_ number, a, b, _ uint64) uint64 { return a - min(a, b) }},
 		{call("uadd.sat", "T %A, T %B"), func(n number, a, b, _ uint64) uint64 { return a + min(b, n.cut(^a)) }},
 		{call("ctpop", "T %A"), func(_ number, a, _, _ uint64) uint64 { return uint64(bits.OnesCount64(a)) }},
@@ -78,7 +72,9 @@ func irOperations() []irOperation {
 		{call("cttz", "T %A, i1 0"), func(n number, a, _, _ uint64) uint64 { return uint64(min(bits.TrailingZeros64(a), int(n))) }},
 		{call("bitreverse", "T %A"), func(n number, a, _, _ uint64) uint64 { return bits.Reverse64(a) >> (64 - n) }},
 		{call("bswap", "T %A"), func(n number, a, _, _ uint64) uint64 { return bits.ReverseBytes64(a) >> (64 - n) }},
-		{call("fshr", "T %A, T %B, T %C"), func(n number, a, b, c uint64) uint64 { return b>>(c%uint64(n)) | a<<(uint64(n)-c%uint64(n)) }},
+		{call("fshr", "T %A, T %B, T %C"), func(n number, a, b, c uint64) uint64 {
+			return b>>(c%uint64(n)) | a<<(uint64(n)-c%uint64(n))
+		}},
 		{
 			"br label %R.in; R.in:; %R.n = and T %B, 7; br label %R.loop; R.loop:; %R.i = phi T [0, %R.in], [%R.j, %R.loop]; " +
 				"%R.s = phi T [%A, %R.in], [%R, %R.loop]; %R.m = mul T %R.s, 3; %R = xor T %R.m, %C; %R.j = add T %R.i, 1; " +
@@ -93,7 +89,7 @@ func irOperations() []irOperation {
 		{
 			"%R.c = icmp ult T %A, %B; br i1 %R.c, label %R.then, label %R.else; R.then:; %R.t = mul T %A, %C; br label %R.out; " +
 				"R.else:; %R.e = sub T %C, %B; br label %R.out; R.out:; %R = phi T [%R.t, %R.then], [%R.e, %R.else]",
-			func(_ number, a, b, c uint64) uint64 { return pick(a < b, a*c, c-b) },
+			func(_ number, a, b, c uint64) uint64 { return lo.Ternary(a < b, a*c, c-b) },
 		},
 	}
 }
@@ -107,7 +103,7 @@ func randomFunction(text *strings.Builder, random *rand.Rand, name, inreg string
 	fmt.Fprintf(text, "define i64 @%s(i64 %[2]s %%a0, i64 %[2]s %%a1, i64 %[2]s %%a2) {\n", name, inreg)
 	var values []expression
 	for i := range numArguments {
-		fmt.Fprintf(text, "%%v%d = %s i64 %%a%[1]d to %[3]s\n", i, map[bool]string{true: "bitcast", false: "trunc"}[n == 64], typ)
+		fmt.Fprintf(text, "%%v%d = %s i64 %%a%[1]d to %[3]s\n", i, lo.Ternary(n == 64, "bitcast", "trunc"), typ)
 		values = append(values, expression{fmt.Sprintf("%%v%d", i), func(args []uint64) uint64 { return n.cut(args[i]) }})
 	}
 	for range 6 {
@@ -120,7 +116,7 @@ func randomFunction(text *strings.Builder, random *rand.Rand, name, inreg string
 		}})
 	}
 	last := values[len(values)-1]
-	fmt.Fprintf(text, "%%r = %s %s %s to i64\nret i64 %%r\n}\n", map[bool]string{true: "bitcast", false: "zext"}[n == 64], typ, last.name)
+	fmt.Fprintf(text, "%%r = %s %s %s to i64\nret i64 %%r\n}\n", lo.Ternary(n == 64, "bitcast", "zext"), typ, last.name)
 	return last.eval
 }
 
@@ -165,7 +161,7 @@ func checkCall(t *testing.T, f *amdgpu.Function, random *rand.Rand, expected fun
 			scalar = amdgpu.SGPR([]int{0, 2, firstScalarArgument}[i], 2)
 		}
 		for lane := range args {
-			args[lane] = append(args[lane], w.Get(map[bool]amdgpu.Reg{true: scalar, false: amdgpu.VGPR(2*i, 2)}[isScalar], lane))
+			args[lane] = append(args[lane], w.Get(lo.Ternary(isScalar, scalar, amdgpu.VGPR(2*i, 2)), lane))
 		}
 	}
 	exec := random.Uint64()>>(64-size) | 1

@@ -57,7 +57,11 @@ func (w *Wave) returned() []amdgpu.Operand {
 func listedResults(before *Wave) (listed []result) {
 	for position, o := range before.returned() {
 		for i := range before.place(o).dwords() {
-			listed = append(listed, result{name: dwordName{o, i, before.f.Bits(o) > 32}, lanes: before.exec, register: func(w *Wave) place {
+			name := o
+			if before.f.Bits(o) > 32 {
+				name = o.Part(amdgpu.Dwords(i, 1))
+			}
+			listed = append(listed, result{name: name, lanes: before.exec, register: func(w *Wave) place {
 				if returned := w.returned(); position < len(returned) {
 					return w.place(returned[position]).dword(i)
 				}
@@ -66,19 +70,6 @@ func listedResults(before *Wave) (listed []result) {
 		}
 	}
 	return listed
-}
-
-type dwordName struct {
-	operand amdgpu.Operand
-	dword   int
-	isPart  bool
-}
-
-func (n dwordName) String() string {
-	if n.isPart {
-		return n.operand.Part(amdgpu.Dwords(n.dword, 1)).String()
-	}
-	return n.operand.String()
 }
 
 func physicalResults(before, after *Wave, ignored []amdgpu.Reg) (physical []result) {
@@ -94,7 +85,8 @@ func physicalResults(before, after *Wave, ignored []amdgpu.Reg) (physical []resu
 	slices.Sort(registers)
 	for _, r := range slices.Compact(registers) {
 		if !slices.ContainsFunc(ignored, r.Overlaps) {
-			physical = append(physical, result{name: r, lanes: before.laneMask, register: func(w *Wave) place { return w.place(r.Operand()) }})
+			find := func(w *Wave) place { return w.place(r.Operand()) }
+			physical = append(physical, result{name: r, lanes: before.laneMask, register: find})
 		}
 	}
 	return physical
