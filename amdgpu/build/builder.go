@@ -47,9 +47,9 @@ func New(f *amdgpu.Function) *Builder { return &Builder{Function: f, Block: f.Ne
 // Err returns the first failure.
 func (b *Builder) Err() error { return b.err }
 
-// NewBlock appends a block to the function, and goes on in it.
+// NewBlock adds a block after the current one, and goes on in it.
 func (b *Builder) NewBlock() *amdgpu.Block {
-	b.Block = b.Function.NewBlock()
+	b.Block = b.Function.InsertBlock(slices.Index(b.Function.Blocks, b.Block) + 1)
 	return b.Block
 }
 
@@ -103,6 +103,16 @@ func (b *Builder) Compute(code op.Code, sources ...amdgpu.Operand) amdgpu.Operan
 	return results[0]
 }
 
+// Accessing says what memory the last instruction touches.
+func (b *Builder) Accessing(memory ...amdgpu.MemOperand) {
+	b.amendLast(func(in *amdgpu.Inst) {
+		if in.Extra == nil {
+			in.Extra = new(amdgpu.Extra)
+		}
+		in.Extra.Memory = memory
+	})
+}
+
 // narrow returns the allocatable part of a class in one of some banks, where VGPRs come first and SGPRs last.
 func (b *Builder) narrow(class amdgpu.RegClass, banks amdgpu.Bank) amdgpu.RegClass {
 	for _, bank := range [...]amdgpu.Bank{amdgpu.VGPRBank, amdgpu.AGPRBank, amdgpu.ScalarBank} {
@@ -145,7 +155,7 @@ func (b *Builder) put(in amdgpu.Inst) {
 }
 
 func (b *Builder) amendLast(amend func(*amdgpu.Inst)) {
-	if b.err == nil {
+	if b.err == nil && len(b.Block.Insts) > 0 {
 		amend(&b.Block.Insts[len(b.Block.Insts)-1])
 	}
 }

@@ -53,15 +53,14 @@ func (b *Builder) spillPseudo(slot amdgpu.StackSlot, reg amdgpu.Operand, suffix 
 		// As in LLVM, this operand stands for the frame, whichever register will point at it.
 		operands = append(operands, amdgpu.SGPR(stackPointer, 1).Operand().With(amdgpu.Undef), imm(0))
 	}
-	in := f.Build(code, operands...)
-	in.Extra = slotAccess(slot.Pointer(), size, flags)
-	b.put(in)
+	b.Emit(code, operands...)
+	b.Accessing(slotAccess(slot.Pointer(), size, flags))
 }
 
 const stackPointer = 32
 
-func slotAccess(at amdgpu.Pointer, size int64, flags amdgpu.MemFlags) *amdgpu.Extra {
-	return &amdgpu.Extra{Memory: []amdgpu.MemOperand{{Pointer: at, Flags: flags, Size: size, Align: min(size, dwordSize)}}}
+func slotAccess(at amdgpu.Pointer, size int64, flags amdgpu.MemFlags) amdgpu.MemOperand {
+	return amdgpu.MemOperand{Pointer: at, Flags: flags, Size: size, Align: min(size, dwordSize)}
 }
 
 // LayOutFrame gives an offset to each stack object that is not fixed. It returns the bytes of scratch memory that each
@@ -132,7 +131,7 @@ func (b *Builder) accessScratch(reg amdgpu.Operand, at amdgpu.Pointer, isStore b
 		code = store
 	}
 	b.legal(code, append([]amdgpu.Operand{data}, operands...)...)
-	b.amendLast(func(in *amdgpu.Inst) { in.Extra = slotAccess(at, dwordSize, flags) })
+	b.Accessing(slotAccess(at, dwordSize, flags))
 	if !isStore {
 		b.Copy(reg, data)
 	}
