@@ -1,6 +1,11 @@
 package verify
 
 import (
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 )
@@ -64,11 +69,28 @@ func (c *checker) reportVGPRs(vgprs *budget, agprsNeeded int) {
 		c.reportExcess(vgprs).cure("raise .amdhsa_next_free_vgpr to at least %d", vgprs.needed)
 		return
 	}
-	// The two kinds share a file, so these VGPRs are the AGPRs by another name. That harms only code that uses both.
-	isHarmless := agprsNeeded == 0 && vgprs.needed <= descriptor.VGPRs+descriptor.AGPRs
+	// The two kinds share a file, so these VGPRs are the AGPRs by another name. Shipped kernels rely on that.
+	isHarmless := vgprs.needed <= descriptor.VGPRs+descriptor.AGPRs && !c.usesRegisterByBothNames()
 	offset := (vgprs.needed + accumGranule - 1) / accumGranule * accumGranule
-	c.reportExcess(vgprs).onlyWarnIf(isHarmless).
-		cure("raise .amdhsa_accum_offset to %d, and have .amdhsa_next_free_vgpr at least %d", offset, offset+agprsNeeded)
+	r := c.reportExcess(vgprs).onlyWarnIf(isHarmless)
+	r.Message += fmt.Sprintf(", and the AGPRs start at v%d", descriptor.AccumOffset)
+	r.cure("raise .amdhsa_accum_offset to %d, and have .amdhsa_next_free_vgpr at least %d", offset, offset+agprsNeeded)
+}
+
+func (c *checker) usesRegisterByBothNames() bool {
+	var named [2 * 256]amdgpu.Bank // by place in the shared file
+	for _, b := range c.f.Blocks {
+		for i := range b.Insts {
+			for _, o := range b.Insts[i].Args {
+				r := o.Reg()
+				first := r.Number() + lo.Ternary(r.Bank() == amdgpu.AGPRBank, c.f.Descriptor.AccumOffset, 0)
+				for place := max(first, 0); place < min(first+r.Dwords(), len(named)); place++ {
+					named[place] |= r.Bank() & amdgpu.VectorBanks
+				}
+			}
+		}
+	}
+	return slices.Contains(named[:], amdgpu.VectorBanks)
 }
 
 func (c *checker) reportExcess(b *budget) report {

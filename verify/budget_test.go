@@ -30,8 +30,8 @@ func TestEachShortCountIsReportedOnceWithWhatWouldDo(t *testing.T) {
 		{"gfx90a", "v_mov_b32 v8, 0", ".amdhsa_accum_offset 8", []string{
 			"warning: raise .amdhsa_accum_offset to 12, and have .amdhsa_next_free_vgpr at least 12",
 		}},
-		{"gfx90a", "v_accvgpr_write_b32 a7, v8", ".amdhsa_accum_offset 8", []string{
-			"error: raise .amdhsa_accum_offset to 12, and have .amdhsa_next_free_vgpr at least 20",
+		{"gfx90a", "v_accvgpr_write_b32 a7, v15", ".amdhsa_accum_offset 8", []string{
+			"error: raise .amdhsa_accum_offset to 16, and have .amdhsa_next_free_vgpr at least 24",
 		}},
 	} {
 		findings := checkText(t, c.processor, false, kernel(c.code, c.directives))

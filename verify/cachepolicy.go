@@ -40,7 +40,7 @@ func (c *checker) checkCachePolicy(policy int64) {
 func (c *checker) cachePolicyBits() int64 {
 	generation, bits := c.t.Generation(), int64(glc)
 	switch {
-	case c.t.Has(feature.GFX1250Insts):
+	case c.isIncompleteTarget():
 		return -1
 	case generation >= 12:
 		return temporalHint | scope

@@ -5,7 +5,6 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
-	"github.com/siren/siren/amdgpu/feature"
 )
 
 // A dualHalf holds the registers of one operation of a dual-issued pair, by the port that reads them.
@@ -18,7 +17,7 @@ type dualHalf struct {
 var portBanks = [3]int{4, 4, 2}
 
 func (c *checker) checkDualIssue() {
-	if c.t.Has(feature.GFX1250Insts) {
+	if c.isIncompleteTarget() {
 		return // its pairing rules differ, and the target is reported as incomplete
 	}
 	x := c.dualHalf(arg.VDstX, arg.Src0X, arg.Src1X, arg.Src2X)

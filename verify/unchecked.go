@@ -10,6 +10,13 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
+func (c *checker) isIncompleteTarget() bool { return c.t.Has(feature.GFX1250Insts) }
+
+// mayContinue reports whether the current instruction may be no more than the second word of an unknown one.
+func (c *checker) mayContinue(previous *amdgpu.Inst) bool {
+	return previous.Op == op.Invalid && c.in.Op != op.Invalid && c.isIncompleteTarget()
+}
+
 // reportOpaque reports an instruction whose content siren cannot see.
 func (c *checker) reportOpaque() {
 	var content amdgpu.Operand
@@ -43,7 +50,7 @@ func (c *checker) reportUnchecked() {
 		c.errorf(&controlFlowRule, "%s", why).as(diag.SeverityUnchecked).
 			cure("use a label or a constant if you can; if not, check by hand what this may reach")
 	}
-	if !c.t.Has(feature.GFX1250Insts) {
+	if !c.isIncompleteTarget() {
 		return
 	}
 	for _, b := range c.f.Blocks {

@@ -17,8 +17,9 @@ func Check(f *amdgpu.Function) []diag.Finding {
 	c := checker{f: f, t: f.Target}
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
-			c.visit(&b.Insts[i])
-			c.checkInst()
+			if c.visit(&b.Insts[i]); i == 0 || !c.mayContinue(&b.Insts[i-1]) {
+				c.checkInst()
+			}
 		}
 	}
 	c.checkClauses()
