@@ -44,13 +44,16 @@ func Resolve(f *amdgpu.Function, code Code) {
 	if len(r.Addresses) != len(r.Insts)+1 {
 		r.layOut()
 	}
-	var hasJumps, hasIndexing bool
+	var jumps []int
+	hasIndexing := false
 	for i := range r.Insts {
 		switch in := &r.Insts[i]; {
+		case in.Op == op.S_GETPC_B64:
+			r.readsPC = true
 		case in.Op == op.S_SETVSKIP:
 			r.bypassSkipped(i)
 		case isIndirect(in), in.Op == op.S_CALL_B64:
-			hasJumps = true
+			jumps = append(jumps, i)
 			r.findTarget(i)
 		case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
 			in.Flags |= amdgpu.Unresolved
@@ -64,9 +67,7 @@ func Resolve(f *amdgpu.Function, code Code) {
 			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
 		}
 	}
-	if hasJumps {
-		r.followJumps()
-	}
+	r.followJumps(jumps)
 	r.makeBlocks()
 	if hasIndexing {
 		resolveIndexing(f)
@@ -105,6 +106,7 @@ func whyUnresolved(in *amdgpu.Inst) string {
 type resolver struct {
 	Code
 	f        *amdgpu.Function
+	readsPC  bool
 	starts   []bool        // whether a block starts here
 	branches []branch      // in the order of the code
 	targets  map[int][]int // the successors of each instruction whose block must list them

@@ -13,17 +13,22 @@ import (
 // Propagation gives up, and leaves every jump unresolved, after this many steps: a fixed number, and more per instruction.
 const baseSteps, stepsPerInst = 1 << 22, 256
 
+// targetsPerStep is how many of a jump's targets cost as much as an instruction.
+const targetsPerStep = 4
+
 // A state holds the values of the tracked registers, in their order.
 type state []contents
 
 // A propagation finds the values that reach the jumps and calls of a function.
 type propagation struct {
 	*resolver
-	tracked  []amdgpu.Reg  // SCC, then the 32-bit registers from which a target may be computed
-	entries  map[int]state // at the start of each block
-	exits    map[int]state // after each jump
-	queue    []int
-	queued   map[int]bool
+	// SCC is tracked, and then the 32-bit registers from which a target may be computed.
+	numTracked int
+	positions  [amdgpu.NumUnits / 2]uint8 // of each register in a state, plus 1
+
+	entries  map[int]state    // at the start of each block
+	exits    map[int]state    // after each jump
+	queue    []int            // sorted
 	reached  map[int]contents // the targets found for each jump or call
 	ruledOut map[int]bool     // the places that a branch with a known condition does not go to
 	anything contents
@@ -33,65 +38,55 @@ type propagation struct {
 
 const sccIndex = 0 // in a state
 
-func (r *resolver) followJumps() {
+func (r *resolver) followJumps(jumps []int) {
+	// The commonest function neither calls nor reads the program counter, and needs no search.
+	if len(jumps) == 0 || !r.readsPC && !slices.ContainsFunc(jumps, func(i int) bool { return !r.mayReturn(&r.Insts[i]) }) {
+		for _, i := range jumps {
+			r.Insts[i].Op, r.starts[i+1] = op.S_SETPC_B64_return, true
+		}
+		return
+	}
 	p := &propagation{
-		resolver: r, entries: map[int]state{}, exits: map[int]state{},
-		queued: map[int]bool{}, reached: map[int]contents{}, ruledOut: map[int]bool{},
+		resolver: r, entries: map[int]state{}, exits: map[int]state{}, reached: map[int]contents{}, ruledOut: map[int]bool{},
 		anything: contents{unknown}, steps: baseSteps + stepsPerInst*len(r.Insts),
 	}
-	if !p.onlyReturns() {
-		p.chooseTracked()
-		p.run()
+	p.chooseTracked()
+	p.run()
+	for _, i := range jumps {
+		p.classify(i)
 	}
-	for i := range r.Insts {
-		if in := &r.Insts[i]; isIndirect(in) || in.Op == op.S_CALL_B64 {
-			p.classify(i)
-		}
-	}
-}
-
-// onlyReturns spares the commonest function, which neither calls nor reads the program counter, the search.
-func (p *propagation) onlyReturns() bool {
-	for i := range p.Insts {
-		in := &p.Insts[i]
-		if in.Op == op.S_GETPC_B64 || in.Op == op.S_CALL_B64 || isIndirect(in) && !p.mayReturn(in) {
-			return false
-		}
-	}
-	return true
-}
-
-// mayReturn reports whether an instruction jumps to the return address of the calling convention.
-func (p *propagation) mayReturn(in *amdgpu.Inst) bool {
-	return in.Op == op.S_SETPC_B64 && in.Args[0].Reg() == amdgpu.SGPR(30, 2) && !p.isLaunched()
-}
-
-func (p *propagation) isLaunched() bool {
-	return p.f.Kind == amdgpu.Kernel || p.f.Kind == amdgpu.Shader
 }
 
 func (p *propagation) chooseTracked() {
-	p.tracked = []amdgpu.Reg{sccIndex: amdgpu.SCC}
-	for known := 0; known < len(p.tracked); {
-		known = len(p.tracked)
+	p.track(amdgpu.SCC)
+	for known := 0; known < p.numTracked; {
+		known = p.numTracked
 		for i := len(p.Insts) - 1; i >= 0; i-- {
 			in := &p.Insts[i]
 			_, computes := operationOf(in.Op)
 			isFollowed := computes || isCopy(in.Op) || isTableLoad(in)
-			if isIndirect(in) || isFollowed && len(in.Args) > 0 && p.isTracked(in.Args[0].Reg()) {
-				p.trackSources(in)
+			if isIndirect(in) || isFollowed && len(in.Args) > 0 && p.position(in.Args[0].Reg()) >= 0 {
+				for _, source := range in.Args[in.Desc().NumResults():] {
+					p.track(source.Reg())
+				}
 			}
 		}
 	}
 }
 
-func (p *propagation) isTracked(r amdgpu.Reg) bool { return slices.ContainsFunc(p.tracked, r.Overlaps) }
+// position returns where a state has the low word of a register, or -1.
+func (p *propagation) position(r amdgpu.Reg) int {
+	unit, _ := r.Units()
+	if r.Bank() != amdgpu.ScalarBank {
+		return -1
+	}
+	return int(p.positions[unit/2]) - 1
+}
 
-func (p *propagation) trackSources(in *amdgpu.Inst) {
-	for _, o := range in.Args {
-		if low := o.Reg().Resize(1); low.Bank() == amdgpu.ScalarBank && !o.Is(amdgpu.Def) && !p.isTracked(low) {
-			p.tracked = append(p.tracked, low)
-		}
+func (p *propagation) track(r amdgpu.Reg) {
+	if unit, _ := r.Units(); r.Bank() == amdgpu.ScalarBank && p.position(r) < 0 {
+		p.numTracked++
+		p.positions[unit/2] = uint8(p.numTracked)
 	}
 }
 
@@ -101,11 +96,14 @@ func isTableLoad(in *amdgpu.Inst) bool {
 }
 
 func (p *propagation) run() {
-	p.flowTo(0, slices.Repeat(state{{argument}}, len(p.tracked)))
-	current := make(state, len(p.tracked))
-	for len(p.queue) > 0 && p.steps > 0 {
-		start := p.queue[0]
-		p.queue, p.queued[start] = p.queue[1:], false
+	p.flowTo(0, slices.Repeat(state{{argument}}, p.numTracked))
+	current := make(state, p.numTracked)
+	// Sweeps in the order of the code visit most blocks after those that lead to them.
+	for start := 0; len(p.queue) > 0 && p.steps > 0; {
+		next, _ := slices.BinarySearch(p.queue, start+1)
+		next %= len(p.queue)
+		start = p.queue[next]
+		p.queue = slices.Delete(p.queue, next, next+1)
 		copy(current, p.entries[start])
 		for i := start; i < len(p.Insts) && p.step(i, current); i++ {
 			if p.starts[i+1] {
@@ -118,8 +116,10 @@ func (p *propagation) run() {
 
 func (p *propagation) flowTo(index int, s state) {
 	p.steps--
-	if join(p.entries, index, s) && !p.queued[index] {
-		p.queue, p.queued[index] = append(p.queue, index), true
+	if join(p.entries, index, s) {
+		if i, isQueued := slices.BinarySearch(p.queue, index); !isQueued {
+			p.queue = slices.Insert(p.queue, i, index)
+		}
 	}
 }
 
@@ -131,8 +131,9 @@ func join(states map[int]state, index int, s state) bool {
 	}
 	changed := !seen
 	for i := range kept {
-		joined := kept[i].union(s[i])
-		changed, kept[i] = changed || len(joined) != len(kept[i]), joined
+		if !kept[i].covers(s[i]) {
+			changed, kept[i] = true, kept[i].union(s[i]).widened()
+		}
 	}
 	return changed
 }
@@ -177,6 +178,7 @@ func (p *propagation) jump(i int, s state) bool {
 		informed = p.reached[i]
 	}
 	fresh := targets.without(informed)
+	p.steps -= len(targets) / targetsPerStep
 	p.reached[i] = p.reached[i].union(targets)
 	callsOut := false
 	for n, target := range fresh {
@@ -215,7 +217,7 @@ func (p *propagation) targetsOf(i int, s state) (targets contents, through int) 
 	if in.Op == op.S_SWAPPC_B64 && in.Args[0].Reg() == source.Reg() {
 		return p.read(i, source, s), -1
 	}
-	return p.read(i, source, s), slices.Index(p.tracked, source.Reg().Resize(1))
+	return p.read(i, source, s), p.position(source.Reg())
 }
 
 func (p *propagation) addressOf(index int) contents {
@@ -238,18 +240,18 @@ func (p *propagation) execute(i int, s state) {
 	var result contents
 	if compare, ok := comparisonOf(in.Op); ok {
 		written, result = amdgpu.SCC, p.compute(i, compare, s)
-	} else if d.NumResults() > 0 && len(in.Args) > 0 && d.IsScalarUnit() && p.isTracked(in.Args[0].Reg()) {
-		written, result = in.Args[0].Reg().Resize(1), p.result(i, s)
+	} else if d.NumResults() > 0 && len(in.Args) > 0 && d.IsScalarUnit() && p.position(in.Args[0].Reg()) >= 0 {
+		written, result = in.Args[0].Reg(), p.result(i, s)
 	}
 	var buffer [8]amdgpu.Reg
 	for _, def := range in.AppendDefs(buffer[:0], p.f.Target) {
-		for n, r := range p.tracked {
-			if r.Overlaps(def) {
-				s[n] = p.anything
+		for unit, end := def.Units(); unit < end && def.Bank() == amdgpu.ScalarBank; unit += 2 {
+			if n := p.positions[unit/2]; n > 0 {
+				s[n-1] = p.anything
 			}
 		}
 	}
-	if n := slices.Index(p.tracked, written); n >= 0 {
+	if n := p.position(written); n >= 0 {
 		s[n] = result
 	}
 }
@@ -300,7 +302,7 @@ func (p *propagation) read(i int, o amdgpu.Operand, s state) contents {
 	case o.Kind == amdgpu.KindSymbol:
 		return contents{p.symbolValue(i, p.f.Symbol(o))}
 	}
-	if n := slices.Index(p.tracked, o.Reg().Resize(1)); n >= 0 {
+	if n := p.position(o.Reg()); n >= 0 {
 		return s[n]
 	}
 	return p.anything
@@ -320,61 +322,4 @@ func (p *propagation) symbolValue(i int, symbol amdgpu.Symbol) content {
 		return otherAddress
 	}
 	return constant | content(uint32(p.Addresses[index]+uint64(symbol.Offset)-p.Addresses[i]-wordSize))
-}
-
-// classify decides what a jump or a call is, from the values that reached it.
-func (p *propagation) classify(i int) {
-	in := &p.Insts[i]
-	var local []int
-	var leaves, isVague, isLost bool
-	for _, target := range p.reached[i] {
-		to, isLocal := p.localTarget(in, target)
-		switch {
-		case isLocal:
-			local = append(local, to)
-		case target == otherAddress, target.origin() == address && !p.isInside(target.word()):
-			leaves = true
-		case target.isLocal():
-			isLost = true
-		case target == argument && p.isLaunched() && p.reached[i][len(p.reached[i])-1].origin() == address:
-			// A path on which the register was never set is not one that runs.
-		case target == argument && p.f.Kind == amdgpu.Callable:
-			leaves = true
-		default:
-			isVague = true
-		}
-	}
-	isCall, gaveUp := in.Desc().IsCall(), p.steps <= 0
-	switch {
-	case local != nil:
-		in.Flags |= amdgpu.Local
-		isLost = isLost || isVague || leaves
-	case isCall:
-	case p.mayReturn(in) && !isLost:
-		in.Op = op.S_SETPC_B64_return
-	case leaves && !isVague && !isLost && !p.isLaunched():
-		in.Flags |= amdgpu.TailCall
-	default:
-		// No value reaches a jump that never runs, unless the code may be entered anywhere.
-		isLost = p.reached[i] != nil || p.f.Kind == amdgpu.Fragment && !p.ruledOut[p.blockStart(i)]
-	}
-	if isLost || gaveUp {
-		in.Flags |= amdgpu.Unresolved
-	}
-	if local != nil || !isCall {
-		p.leadTo(i, local)
-	}
-}
-
-// isInside reports whether an address lies within the function, past its entry.
-func (p *propagation) isInside(word uint32) bool {
-	offset := uint64(word - uint32(p.Addresses[0]))
-	return offset > 0 && offset < p.Addresses[len(p.Insts)]-p.Addresses[0]
-}
-
-func (p *propagation) blockStart(i int) int {
-	for i > 0 && !p.starts[i] {
-		i--
-	}
-	return i
 }

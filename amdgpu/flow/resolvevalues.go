@@ -3,6 +3,8 @@ package flow
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -26,8 +28,8 @@ func (v content) word() uint32    { return uint32(v) }
 // A set of contents is sorted, and never changed once made.
 type contents []content
 
-// maxComputed bounds the sets that arithmetic works on, so that loops come to an end.
-const maxComputed = 64
+// These bound the sets that arithmetic works on, and the constants in a set, so that loops soon come to an end.
+const maxComputed, maxConstants = 64, 8
 
 // without returns the values that other lacks.
 func (s contents) without(other contents) contents {
@@ -58,6 +60,33 @@ func (s contents) union(other contents) contents {
 		return other
 	}
 	return sorted(slices.Concat(s, added))
+}
+
+func (c content) isConstant() bool { return c.origin() == constant }
+
+// isData reports whether an unknown word could just as well be this.
+func (c content) isData() bool { return c == unknown || c == argument || c.isConstant() }
+
+// covers reports whether the set allows for all that other has.
+func (s contents) covers(other contents) bool {
+	if len(s) == 0 || s[0] != unknown {
+		return len(other.without(s)) == 0
+	}
+	return !slices.ContainsFunc(other, func(c content) bool {
+		if c.isData() {
+			return false
+		}
+		_, found := slices.BinarySearch(s, c)
+		return !found
+	})
+}
+
+// widened drops what an unknown word stands for, and puts one in the place of too many constants.
+func (s contents) widened() contents {
+	if s[0] != unknown && lo.CountBy(s, content.isConstant) <= maxConstants {
+		return s
+	}
+	return slices.Insert(slices.DeleteFunc(slices.Clone(s), content.isData), 0, unknown)
 }
 
 func sorted(values []content) contents {
