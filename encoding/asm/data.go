@@ -3,11 +3,13 @@ package asm
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
@@ -134,4 +136,30 @@ func (r *reader) decodeData() {
 		at += size
 	}
 	s.data = data{bytes: s.data.bytes[:0]}
+}
+
+// dropTables removes the numbers that stand among mnemonics where execution cannot get. They are data, not code.
+func (f *File) dropTables(function *amdgpu.Function) {
+	isData := func(in amdgpu.Inst) bool { return f.sites[in.Pos].kind != mnemonicSite }
+	isTable := func(b *amdgpu.Block) bool { return len(b.Insts) > 0 && lo.EveryBy(b.Insts, isData) }
+	hasMnemonics := func(b *amdgpu.Block) bool { return !lo.EveryBy(b.Insts, isData) }
+	if !slices.ContainsFunc(function.Blocks, isTable) || !slices.ContainsFunc(function.Blocks, hasMnemonics) {
+		return
+	}
+	graph := flow.NewGraph(function)
+	for _, position := range graph.Order[:graph.NumReachable] {
+		if slices.ContainsFunc(function.Blocks[position].Insts, func(in amdgpu.Inst) bool { return in.Is(amdgpu.Unresolved) }) {
+			return // it may lead anywhere
+		}
+	}
+	for _, position := range graph.Order[graph.NumReachable:] {
+		// What other code falls or branches into stays, even if nothing here calls that code.
+		isEntered := slices.ContainsFunc(graph.Preds[position], func(e flow.Edge) bool { return hasMnemonics(function.Blocks[e.From]) })
+		if b := function.Blocks[position]; isTable(b) && !isEntered {
+			for _, in := range b.Insts {
+				f.sites[in.Pos].kind = otherSite
+			}
+			b.Insts, b.Succs = nil, []amdgpu.BlockID{}
+		}
+	}
 }

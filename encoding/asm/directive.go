@@ -184,6 +184,7 @@ func (r *reader) align(alignment uint64) {
 	}
 	if !r.Accept(',') || gap <= uint64(r.Int()) {
 		r.skip(gap)
+		r.current.alignment = int(alignment)
 	}
 }
 

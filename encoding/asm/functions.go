@@ -174,6 +174,10 @@ func (r *reader) addFunction(s *section, p, next piece, references []reference) 
 		}
 	}
 	flow.Resolve(f, code)
+	r.file.dropTables(f)
+	for _, b := range f.Blocks {
+		b.Align = r.alignments[b.Pos]
+	}
 	r.file.Functions = append(r.file.Functions, f)
 	return nil
 }

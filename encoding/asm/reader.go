@@ -30,8 +30,9 @@ type reader struct {
 	current, previous *section
 	stack             [][2]*section
 
-	symbols map[string]*symbolInfo
-	kernel  *kernel // whose descriptor is being read
+	alignments map[diag.Pos]int // of labels
+	symbols    map[string]*symbolInfo
+	kernel     *kernel // whose descriptor is being read
 	// The highest registers so far, which sources use to fill in their descriptors.
 	nextFreeVGPR, nextFreeSGPR macro.Counter
 }
@@ -45,6 +46,7 @@ type section struct {
 	labels     []label
 	references []reference
 	data       data
+	alignment  int  // of the next label, if nothing comes before it
 	inObject   bool // after the label of an object, where data is not code
 }
 
@@ -70,7 +72,10 @@ type symbolInfo struct {
 }
 
 func newReader(text string, opts Options, assumed statements) *reader {
-	r := &reader{assumed: assumed, parsers: map[int]*syntax.Parser{}, symbols: map[string]*symbolInfo{}, sectionsByName: map[string]*section{}}
+	r := &reader{
+		assumed: assumed, parsers: map[int]*syntax.Parser{}, sectionsByName: map[string]*section{},
+		alignments: map[diag.Pos]int{}, symbols: map[string]*symbolInfo{},
+	}
 	r.Stream = macro.NewStream(opts.Name, text, r)
 	r.IncludeDirs = opts.IncludeDirs
 	expected := min(strings.Count(text, "\n"), len(text)/typicalLineLength) + 1
@@ -96,7 +101,7 @@ func (r *reader) run() error {
 		return r.file.errorAt(r.kernel.pos, "this block has no .end_amdhsa_kernel")
 	}
 	if r.decodeData(); r.Err != nil {
-		return &diag.Error{Location: r.Locate(r.current.data.places[0]), Cause: r.Err.Cause}
+		return r.Failure(r.current.data.places[0])
 	}
 	return nil
 }
@@ -146,7 +151,10 @@ func (r *reader) Label(name string) expr.Value {
 	if r.parser != nil {
 		l.target = r.parser.Target()
 	}
-	s.labels = append(s.labels, l)
+	if s.alignment > 0 {
+		r.alignments[l.pos] = s.alignment
+	}
+	s.labels, s.alignment = append(s.labels, l), 0
 	return r.Address()
 }
 
@@ -188,7 +196,7 @@ func (r *reader) instruction(name string) {
 }
 
 func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {
-	in.Pos = pos
+	in.Pos, r.current.alignment = pos, 0
 	if r.InInlineAsm() {
 		in.Flags |= amdgpu.InlineAsm
 	}

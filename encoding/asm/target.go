@@ -37,7 +37,7 @@ func (r *reader) useWave(wave int) {
 		}
 		t, err := choice.Resolve(amdgpu.TargetChoice{ID: r.assumed.target, WaveSize: wave})
 		if err != nil {
-			r.FailAt(r.StatementStart(), "%v", err)
+			r.Fail(err)
 			return
 		}
 		r.parsers[wave], r.firstTarget = syntax.NewParser(t), cmp.Or(r.firstTarget, t)
@@ -62,7 +62,7 @@ func (r *reader) stateTarget(id string) {
 		choice.ID = r.stated.target
 	}
 	if _, err := choice.Resolve(amdgpu.TargetChoice{ID: id}); err != nil {
-		r.FailAt(r.StatementStart(), "%v", err)
+		r.Fail(err)
 	}
 	r.stated.target = cmp.Or(r.stated.target, id)
 }
@@ -91,7 +91,7 @@ func (r *reader) stateWave(kernel string, wave int) {
 	}
 	choice := amdgpu.TargetChoice{ID: t.Processor(), WaveSize: r.file.options.Target.WaveSize}
 	if _, err := choice.Resolve(amdgpu.TargetChoice{WaveSize: wave}); err != nil {
-		r.FailAt(r.StatementStart(), "%v", err)
+		r.Fail(err)
 	}
 	if r.stated.waves == nil {
 		r.stated.waves, r.stated.firstWave = map[string]int{}, wave

@@ -186,11 +186,9 @@ func (s *Scanner) primary() Value {
 	case c == '\'':
 		return s.character()
 	case s.Accept('('):
-		defer s.Expect(')')
-		return s.Expression()
+		return s.upTo(')')
 	case s.Accept('['):
-		defer s.Expect(']')
-		return s.Expression()
+		return s.upTo(']')
 	case s.Accept('+'):
 		return s.Primary()
 	case s.Accept('-'):
@@ -204,6 +202,12 @@ func (s *Scanner) primary() Value {
 	return Value{}
 }
 
+func (s *Scanner) upTo(closer byte) Value {
+	v := s.Expression()
+	s.Expect(closer)
+	return v
+}
+
 // SmallNumber returns the value of up to nine decimal digits.
 func SmallNumber(digits string) (n int, ok bool) {
 	for i := range len(digits) {
@@ -215,8 +219,20 @@ func SmallNumber(digits string) (n int, ok bool) {
 	return n, digits != "" && len(digits) <= 9
 }
 
-// IsLabelReference reports whether a word refers to a numbered label, as "1f" and "1b" do.
-func IsLabelReference(word string) bool {
+// Integer returns the value of a word that is a decimal, hexadecimal, octal or binary integer.
+func Integer(word string) (int64, bool) {
+	if n, ok := SmallNumber(word); ok && (word[0] != '0' || n == 0) {
+		return int64(n), true
+	}
+	if word == "" || !IsDigit(word[0]) || strings.Contains(word, ".") {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(word, 0, 64)
+	return int64(n), err == nil
+}
+
+// isLabelReference reports whether a word refers to a numbered label, as "1f" and "1b" do.
+func isLabelReference(word string) bool {
 	if !strings.HasSuffix(word, "f") && !strings.HasSuffix(word, "b") {
 		return false
 	}
@@ -227,13 +243,10 @@ func IsLabelReference(word string) bool {
 func (s *Scanner) number() Value {
 	start := s.At
 	word := s.Word()
-	if n, ok := SmallNumber(word); ok && (word[0] != '0' || n == 0) {
-		return Value{N: int64(n)}
+	if n, ok := Integer(strings.TrimRight(word, "uUlL")); ok {
+		return Value{N: n}
 	}
-	if n, err := strconv.ParseUint(strings.TrimRight(word, "uUlL"), 0, 64); err == nil {
-		return Value{N: int64(n)}
-	}
-	if IsLabelReference(word) {
+	if isLabelReference(word) {
 		return s.Scope.Lookup(word)
 	}
 	s.At = start

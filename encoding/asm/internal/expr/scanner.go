@@ -3,6 +3,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,8 +56,11 @@ func IsSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
 func IsDigit(c byte) bool { return c-'0' <= 9 }
 
 // IsNameByte reports whether c may be part of a name.
-func IsNameByte(c byte) bool {
-	return (c|0x20)-'a' <= 'z'-'a' || c == '_' || IsDigit(c) || c == '.' || c == '$'
+func IsNameByte(c byte) bool { return nameBytes[c/64]>>(c%64)&1 != 0 }
+
+var nameBytes = [4]uint64{
+	1<<'$' | 1<<'.' | (1<<10-1)<<'0',
+	(1<<26-1)<<('A'-64) | 1<<('_'-64) | (1<<26-1)<<('a'-64),
 }
 
 // Peek skips white space and returns the next byte, or 0 at the end.
@@ -176,14 +180,14 @@ func (s *Scanner) Float() (float64, bool) {
 	}
 	start := s.At
 	word := s.Word()
-	exponent := "eE"
+	exponent := byte('e')
 	if len(word) > 1 && word[1]|0x20 == 'x' {
-		exponent = "pP"
+		exponent = 'p'
 	}
-	if strings.Contains(exponent, word[len(word)-1:]) && (s.Accept('-') || s.Accept('+')) {
+	if word[len(word)-1]|0x20 == exponent && (s.Accept('-') || s.Accept('+')) {
 		s.Word()
 	}
-	if strings.Contains(word, ".") || strings.ContainsAny(word, exponent) {
+	if slices.ContainsFunc([]byte(word), func(c byte) bool { return c == '.' || c|0x20 == exponent }) {
 		if value, err := strconv.ParseFloat(s.Text[start:s.At], 64); err == nil {
 			return value, true
 		}

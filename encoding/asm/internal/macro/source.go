@@ -54,17 +54,35 @@ func (s *Sources) Locate(p Place) diag.Location {
 }
 
 func (s *Sources) locate(p Place) diag.Location {
+	written, line := s.lineOf(p)
+	text, code := written.line(line)
+	above, _ := written.line(line - 1)
+	location := diag.Location{File: written.name, Line: line, Text: text, TextAbove: above}
 	f := &s.frames[p.frame]
 	if f.file != nil {
-		return f.file.locate(int(p.Start))
+		location.Column = int(p.Start-written.lineStarts[line-1]) + 1
+		return location
 	}
-	// Arguments hold no line breaks, so an expansion has the lines of its body.
-	location, before := s.locate(f.origin), f.text[:p.Start]
-	location.Line += strings.Count(before, "\n") + strings.Count(before, string(joinedLine))
-	start := strings.LastIndexByte(before, '\n') + 1
-	line, _, _ := strings.Cut(f.text[start:], "\n")
-	location.Column, location.Text = int(p.Start)-start+1, strings.TrimRight(line, " \t\r")
+	// An expansion shows its arguments, and the comment of the line that it came from.
+	start := strings.LastIndexAny(f.text[:p.Start], lineBreaks) + 1
+	expanded := f.text[start:]
+	if end := strings.IndexAny(expanded, lineBreaks); end >= 0 {
+		expanded = expanded[:end]
+	}
+	location.Column = int(p.Start) - start + 1
+	location.Text = strings.TrimRight(expanded, " \t\r") + text[len(strings.TrimRight(code, " \t")):]
 	return location
+}
+
+// lineOf returns where a place was written. Arguments hold no line breaks, so an expansion has the lines of its body.
+func (s *Sources) lineOf(p Place) (*file, int) {
+	f := &s.frames[p.frame]
+	if f.file != nil {
+		return f.file, f.file.lineAt(p.Start)
+	}
+	written, line := s.lineOf(f.origin)
+	before := f.text[:p.Start]
+	return written, line + strings.Count(before, "\n") + strings.Count(before, string(joinedLine))
 }
 
 // ByteOrderMark may start a file.
@@ -72,6 +90,8 @@ const ByteOrderMark = "\uFEFF"
 
 // joinedLine stands for a line break inside a comment, which does not end a statement.
 const joinedLine = '\v'
+
+const lineBreaks = "\n" + string(joinedLine)
 
 type file struct {
 	name, text string
@@ -86,39 +106,56 @@ type file struct {
 
 func newFile(name, text string) *file {
 	f := &file{name: name, text: text, openComment: -1}
-	code := []byte(text)
-	start := len(text) - len(strings.TrimPrefix(text, ByteOrderMark))
-	blank(code[:start])
-	for i := start; i < len(text); i++ {
+	var code strings.Builder
+	code.Grow(len(text))
+	blank(&code, text[:len(text)-len(strings.TrimPrefix(text, ByteOrderMark))])
+	for i := code.Len(); i < len(text); i++ {
+		if !isSignificant[text[i]] {
+			continue
+		}
 		switch c := text[i]; {
-		case c > ';':
 		case c == '"':
 			i = max(i, expr.QuoteEnd(text, i)-1)
-		case c == '\'' && i+2 < len(text) && text[i+2] == '\'':
-			i += 2
-		case c == '\r' && !strings.HasPrefix(text[i:], "\r\n"):
-			code[i] = '\n'
-		case c == ';' || c == '/' || c == '#':
-			if end := f.commentEnd(code, i); end > i {
-				blank(code[i:end])
-				i = end - 1
+		case c == '\'':
+			if i+2 < len(text) && text[i+2] == '\'' {
+				i += 2
 			}
+		case c == '\r':
+			if !strings.HasPrefix(text[i:], "\r\n") {
+				code.WriteString(text[code.Len():i])
+				code.WriteByte('\n')
+			}
+		default:
+			code.WriteString(text[code.Len():i])
+			blank(&code, text[i:f.commentEnd(code.String())])
+			i = max(i, code.Len()-1)
 		}
 	}
-	f.code = string(code)
+	code.WriteString(text[code.Len():])
+	f.code = code.String()
 	return f
 }
 
-func blank(comment []byte) {
-	for i, c := range comment {
-		if comment[i] = ' '; c == '\n' {
-			comment[i] = joinedLine
+// isSignificant marks the bytes that may start a comment, hide one, or end a line in the old way.
+var isSignificant = [256]bool{';': true, '/': true, '#': true, '"': true, '\'': true, '\r': true}
+
+func blank(code *strings.Builder, comment string) {
+	const spaces = "                                                                "
+	for more := true; more; {
+		var line string
+		line, comment, more = strings.Cut(comment, "\n")
+		for left := len(line); left > 0; left -= len(spaces) {
+			code.WriteString(spaces[:min(left, len(spaces))])
+		}
+		if more {
+			code.WriteByte(joinedLine)
 		}
 	}
 }
 
-// commentEnd returns the end of the comment that starts at an offset, or that offset if none does.
-func (f *file) commentEnd(code []byte, start int) int {
+// commentEnd returns the end of the comment that follows the code so far, or the end of that code if none does.
+func (f *file) commentEnd(code string) int {
+	start := len(code)
 	rest := f.text[start:]
 	switch {
 	case strings.HasPrefix(rest, "/*"):
@@ -127,12 +164,12 @@ func (f *file) commentEnd(code []byte, start int) int {
 		}
 		f.openComment = start
 		return len(f.text)
-	case rest[0] == '/' && !strings.HasPrefix(rest, "//"), rest[0] == '#' && !startsLine(code, start):
+	case rest[0] == '/' && !strings.HasPrefix(rest, "//"), rest[0] == '#' && !endsInIndent(code):
 		return start
 	}
-	end := strings.IndexAny(rest, "\r\n")
-	if end < 0 {
-		end = len(rest)
+	end := 0
+	for end < len(rest) && rest[end] != '\n' && rest[end] != '\r' {
+		end++
 	}
 	marker := [...]string{"#ASMSTART", "#ASMEND"}[len(f.inlineAsm)%2]
 	if strings.HasPrefix(strings.TrimLeft(rest[:end], ";/ "), marker) {
@@ -141,14 +178,12 @@ func (f *file) commentEnd(code []byte, start int) int {
 	return start + end
 }
 
-func startsLine(code []byte, at int) bool {
-	for at > 0 && code[at-1] != '\n' && expr.IsSpace(code[at-1]) {
-		at--
-	}
-	return at == 0 || code[at-1] == '\n'
+func endsInIndent(code string) bool {
+	code = strings.TrimRight(code, " \t\v")
+	return code == "" || code[len(code)-1] == '\n'
 }
 
-func (f *file) locate(offset int) diag.Location {
+func (f *file) lineAt(offset int32) int {
 	f.indexed.Do(func() {
 		f.lineStarts = []int32{int32(len(f.text) - len(strings.TrimPrefix(f.text, ByteOrderMark)))}
 		for i := range len(f.code) {
@@ -157,11 +192,19 @@ func (f *file) locate(offset int) diag.Location {
 			}
 		}
 	})
-	line, _ := slices.BinarySearch(f.lineStarts, int32(offset+1))
-	line = max(line, 1)
-	start, end := int(f.lineStarts[line-1]), len(f.text)
-	if line < len(f.lineStarts) {
-		end = int(f.lineStarts[line])
+	line, _ := slices.BinarySearch(f.lineStarts, offset+1)
+	return max(line, 1)
+}
+
+// line returns a line with and without its comments. The lines must have been indexed.
+func (f *file) line(number int) (text, code string) {
+	if number < 1 || number > len(f.lineStarts) {
+		return "", ""
 	}
-	return diag.Location{File: f.name, Line: line, Column: offset - start + 1, Text: strings.TrimRight(f.text[start:end], "\r\n")}
+	start, end := int(f.lineStarts[number-1]), len(f.text)
+	if number < len(f.lineStarts) {
+		end = int(f.lineStarts[number])
+	}
+	text = strings.TrimRight(f.text[start:end], "\r\n")
+	return text, f.code[start:][:len(text)]
 }

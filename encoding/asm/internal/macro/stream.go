@@ -46,8 +46,9 @@ type Stream struct {
 	assembler Assembler
 	cursors   []cursor // the innermost is last
 	line      Place
-	start     int // of the statement in its line
-	pinned    int // how many frames something refers to
+	start     int   // of the statement in its line
+	pinned    int   // how many frames something refers to
+	cause     error // behind Err, if it came from elsewhere
 	expanded  int
 	files     map[string]*file
 
@@ -86,9 +87,14 @@ func (s *Stream) Run() error {
 		}
 	}
 	if s.Err != nil {
-		return &diag.Error{Location: s.Locate(s.Span(s.Err.At, s.Err.At)), Cause: s.Err.Cause}
+		return s.Failure(s.Span(s.Err.At, s.Err.At))
 	}
 	return nil
+}
+
+// Failure returns the recorded fault as an error at a place.
+func (s *Stream) Failure(p Place) error {
+	return &diag.Error{Location: s.Locate(p), Cause: s.Err.Cause, Err: s.cause}
 }
 
 // Span returns the place of a part of the current line.
@@ -122,6 +128,14 @@ func (s *Stream) InInlineAsm() bool {
 	}
 	before, _ := slices.BinarySearch(marks, int(s.Root(s.line).Start))
 	return before%2 == 1
+}
+
+// Fail records an error in the current statement.
+func (s *Stream) Fail(err error) {
+	if s.Err == nil {
+		s.cause = err
+	}
+	s.FailAt(s.start, "%v", err)
 }
 
 // failIn records a fault at a place other than the current line.

@@ -1,6 +1,8 @@
 package macro
 
 import (
+	"strings"
+
 	"github.com/siren/siren/encoding/asm/internal/expr"
 )
 
@@ -120,8 +122,9 @@ func (s *Stream) isDefined(name string) bool {
 	if found := s.byName[name]; found != nil {
 		return found.isDefined
 	}
+	// An assembler has either these or their successors, and sources that need them define them if it has not.
 	_, ok := s.assembler.Predefined(name)
-	return ok
+	return ok && !strings.HasPrefix(name, ".option.")
 }
 
 // Set gives a name a value.

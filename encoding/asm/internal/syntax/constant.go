@@ -83,6 +83,7 @@ func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, in
 // withSign applies neg and abs to a constant, for an encoding that has no modifiers.
 func withSign(value int64, mods amdgpu.Modifiers, spec *amdgpu.OperandSpec) int64 {
 	sign := formatOf(spec).signBit()
+	value &= sign | (sign - 1)
 	if mods&amdgpu.Abs != 0 {
 		value &^= sign
 	}

@@ -22,38 +22,31 @@ const (
 )
 
 // fit fills in the result as an instance of a form, and returns the cost. It gives up once that reaches limit.
-func (p *Parser) fit(f *form, limit int) int {
-	d := amdgpu.Describe(f.code)
+func (p *Parser) fit(f *candidate, limit int) int {
+	d := f.desc
 	specs := d.Operands()
 	p.result.Op, p.result.Deferred = f.code, p.result.Deferred[:0]
-	p.result.Args = append(p.result.Args[:0], make([]amdgpu.Operand, len(specs))...)
+	p.result.Args = append(p.result.Args[:0], f.defaults...)
 	cost := p.fitOperands(f, d, limit)
 	if cost >= limit {
 		return cost
 	}
 	cost += p.fitModifiers(f, d)
-	p.fillUnwritten(specs)
+	if f.hasUnwritten {
+		p.fillUnwritten(specs)
+	}
 	return cost
 }
 
-func (p *Parser) fitOperands(f *form, d *amdgpu.Desc, limit int) (cost int) {
-	wanted, masks := 0, 0
-	items := f.items()
-	for i := range items {
-		if !items[i].style.isModifier() {
-			wanted++
-		}
-		if items[i].isVCC() {
-			masks++
-		}
-	}
-	given := p.operands
-	omitsVCC := masks > 0 && len(given) == wanted-masks && p.mayOmitVCC(d)
+func (p *Parser) fitOperands(f *candidate, d *amdgpu.Desc, limit int) (cost int) {
+	items, given := f.operands, p.operands
+	wanted := len(items)
+	omitsVCC := f.numVCCs > 0 && len(given) == wanted-f.numVCCs && p.mayOmitVCC(d)
 	for i := range items {
 		switch it := &items[i]; {
 		case cost >= limit:
 			return cost
-		case it.style.isModifier(), omitsVCC && it.isVCC():
+		case omitsVCC && it.isVCC():
 		case len(given) > 0:
 			cost += p.fitOperand(&given[0], it, d)
 			given = given[1:]
@@ -72,7 +65,7 @@ func (p *Parser) fitOperands(f *form, d *amdgpu.Desc, limit int) (cost int) {
 func (it *item) isVCC() bool { return it.style == fixedStyle && strings.HasPrefix(it.keyword(), "vcc") }
 
 func (p *Parser) mayOmitVCC(d *amdgpu.Desc) bool {
-	return d.IsCompare() || d.IsVOPC() || p.target.Generation() >= 10 || len(d.ImplicitDefs(p.target)) == 0
+	return d.IsCompare() || d.IsVOPC() || p.target.Generation() >= 9 || len(d.ImplicitDefs(p.target)) == 0
 }
 
 func (p *Parser) miscount(wanted int) int {
@@ -226,7 +219,7 @@ func (p *Parser) fitConstant(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 		stored.Flags = o.literal
 	}
 	p.result.Args[it.operand] = stored
-	if !inRange || o.kind == float && spec.Constants == amdgpu.NoConstants && it.style != valueStyle {
+	if !inRange || o.kind == float && spec.Constants == amdgpu.NoConstants && it.style != valueStyle && spec.Name != arg.Imm {
 		if p.explain {
 			p.misfitf("the %s of %s cannot hold %v", spec.Name, p.name, math.Float64frombits(uint64(o.n)))
 		}
@@ -245,7 +238,7 @@ func (p *Parser) fitConstant(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 	return cost
 }
 
-// fillUnwritten gives values to the operands that the text does not show.
+// fillUnwritten gives values to the registers that the text does not show.
 func (p *Parser) fillUnwritten(specs []amdgpu.OperandSpec) {
 	args := p.result.Args
 	for i := range specs {
@@ -255,14 +248,13 @@ func (p *Parser) fillUnwritten(specs []amdgpu.OperandSpec) {
 		}
 	}
 	for i := range specs {
+		if args[i].Kind != amdgpu.KindNone {
+			continue
+		}
 		mods := args[i].Mods
 		switch spec := &specs[i]; {
-		case args[i].Kind != amdgpu.KindNone:
-			continue
 		case spec.TiedTo() >= 0:
 			args[i] = args[spec.TiedTo()].Value()
-		case spec.Class(p.target) == amdgpu.NoClass:
-			args[i] = amdgpu.Imm(spec.Default())
 		case spec.Name == arg.SDst: // an SDWA compare of GFX8
 			args[i] = p.target.VCC().Operand()
 		case spec.Name == arg.Old, spec.Name == arg.VDstIn:

@@ -10,29 +10,27 @@ import (
 // The values of the fi operand of DPP8 are the source codes that select the encoding.
 const dpp8WithoutFI, dpp8WithFI = 0xe9, 0xea
 
-func (p *Parser) fitModifiers(f *form, d *amdgpu.Desc) (cost int) {
+func (p *Parser) fitModifiers(f *candidate, d *amdgpu.Desc) (cost int) {
 	var used uint64
-	var opSel *item
-	items := f.items()
+	items := f.modifiers
 	for i := range items {
 		it := &items[i]
-		if !it.style.isModifier() {
-			continue
-		}
 		given := p.findModifier(it.keyword())
-		value := defaultOf(it, d)
-		if given >= 0 {
+		var value int64
+		switch {
+		case given >= 0:
 			used |= 1 << given
 			value = p.modifiers[given].value
+		case it.style == arrayStyle || it.style == cachePolicyStyle:
+			value = defaultOf(it, d)
+		case !it.isRequired():
+			continue // the candidate has its default
 		}
 		if it.isRequired() && (given < 0 || it.style == requiredFlagStyle && value == 0) {
 			if p.explain {
 				p.complainf("this form of %s needs %s", p.name, it.keyword())
 			}
 			cost += unencodable
-		}
-		if it.keyword() == "op_sel" {
-			opSel = it
 		}
 		cost += p.store(it, d, value)
 	}
@@ -47,8 +45,8 @@ func (p *Parser) fitModifiers(f *form, d *amdgpu.Desc) (cost int) {
 	if d.IsExport() {
 		p.enableExports(d)
 	}
-	if p.target.Generation() >= 11 {
-		cost += p.fitHalves(d, opSel)
+	if p.target.Generation() >= 11 && (f.takesHalves || p.namesHalf) {
+		cost += p.fitHalves(d, f.opSel)
 	}
 	return cost
 }
@@ -88,11 +86,16 @@ func (p *Parser) store(it *item, d *amdgpu.Desc, value int64) (cost int) {
 		return 0
 	case it.style == cachePolicyStyle && d.IsAtomic() && d.IsAtomicReturn() != (value&returnsOldValue != 0):
 		cost = nearMiss
-	case it.keyword() == "fi" && d.Has(arg.DPP8):
+	}
+	args[it.operand] = it.encode(d, value)
+	return cost
+}
+
+func (it *item) encode(d *amdgpu.Desc, value int64) amdgpu.Operand {
+	if it.keyword() == "fi" && d.Has(arg.DPP8) {
 		value += dpp8WithoutFI
 	}
-	args[it.operand] = amdgpu.Imm(value)
-	return cost
+	return amdgpu.Imm(value)
 }
 
 // set sets the element's bit. An opcode may have the modifiers of a source without the source.

@@ -151,6 +151,46 @@ func (p *Parser) readList(m *mnemonic) operand {
 	return operand{kind: register, reg: tuple}
 }
 
+// plainRegister is a short cut for the commonest operands: v12, s[4:5] and the like, before a comma, a space or the end.
+func (p *Parser) plainRegister() (amdgpu.Reg, bool) {
+	text := p.Text[p.At:]
+	if len(text) < len("v0") || text[0] != 'v' && text[0] != 's' {
+		return amdgpu.NoReg, false
+	}
+	first, rest := leadingNumber(text[1:])
+	last := first
+	if text[1] == '[' {
+		if first, rest = leadingNumber(text[2:]); strings.HasPrefix(rest, ":") {
+			last, rest = leadingNumber(rest[1:])
+		}
+		if !strings.HasPrefix(rest, "]") {
+			return amdgpu.NoReg, false
+		}
+		rest = rest[1:]
+	}
+	r := amdgpu.VGPR(first, last-first+1)
+	if text[0] == 's' {
+		r = amdgpu.SGPR(first, last-first+1)
+	}
+	if r == amdgpu.NoReg || rest != "" && rest[0] != ',' && rest[0] != ' ' {
+		return amdgpu.NoReg, false
+	}
+	p.At += len(text) - len(rest)
+	return r, true
+}
+
+// leadingNumber cuts up to three decimal digits from a text. The number is -1 if it has none.
+func leadingNumber(text string) (n int, rest string) {
+	if text == "" || !expr.IsDigit(text[0]) {
+		return -1, text
+	}
+	n, length := int(text[0]-'0'), 1
+	for ; n > 0 && length < min(len(text), len("255")) && expr.IsDigit(text[length]); length++ {
+		n = 10*n + int(text[length]-'0')
+	}
+	return n, text[length:]
+}
+
 // register reads the rest of a register whose first word has been read. It reads nothing if there is none.
 func (p *Parser) register(word string, m *mnemonic) (amdgpu.Reg, bool) {
 	if !m.takesLabel {
@@ -175,7 +215,7 @@ func (p *Parser) register(word string, m *mnemonic) (amdgpu.Reg, bool) {
 	}
 	r := file(first, last-first+1)
 	if half != "" {
-		r = halfOf(r, half == "h")
+		r, p.namesHalf = halfOf(r, half == "h"), true
 	}
 	if r == amdgpu.NoReg {
 		p.FailAt(start, "no processor has the register %s (numbers %d to %d)", p.Text[start:p.At], first, last)

@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
 
@@ -22,6 +21,7 @@ type Parser struct {
 	operands  []operand
 	modifiers []modifier
 	listed    []amdgpu.Reg
+	namesHalf bool // whether some register is half of a VGPR
 	explain   bool // whether a misfit becomes a complaint
 	result    Instruction
 }
@@ -65,73 +65,6 @@ func NewParser(t *amdgpu.Target) *Parser {
 // Target returns the parser's target.
 func (p *Parser) Target() *amdgpu.Target { return p.target }
 
-// A mnemonic is the forms that a name may stand for, with what must be known of them to read operands.
-type mnemonic struct {
-	forms       []*form
-	isForeign   bool     // the forms are another processor's
-	styles      [4]style // of the first operands, where they have a syntax of their own
-	maxOperands int
-	keywords    []string
-	takesLabel  bool
-}
-
-// desc describes one of the opcodes, for what they have in common.
-func (m *mnemonic) desc() *amdgpu.Desc { return amdgpu.Describe(m.forms[0].code) }
-
-func (p *Parser) lookup(name string) *mnemonic {
-	m, known := p.mnemonics[name]
-	if !known {
-		m = newMnemonic(p.target, name)
-		p.mnemonics[name] = m
-	}
-	return m
-}
-
-func newMnemonic(t *amdgpu.Target, name string) *mnemonic {
-	stem, wanted := cutSuffix(strings.ToLower(name))
-	all := formsOf(stem)
-	var isas isaSet
-	for i := range all {
-		if all[i].answersTo(wanted) {
-			isas |= all[i].isas
-		}
-	}
-	if isas == 0 {
-		return nil
-	}
-	// The nearest ISA is the target's own, else the next newer one, else the newest.
-	nearest := bits.Len32(uint32(isas)) - 1
-	if newer := isas >> t.ISA(); newer != 0 {
-		nearest = int(t.ISA()) + bits.TrailingZeros32(uint32(newer))
-	}
-	m := &mnemonic{isForeign: !isas.has(t)}
-	for i := range all {
-		if f := &all[i]; f.answersTo(wanted) && f.isas>>nearest&1 != 0 {
-			m.add(f)
-		}
-	}
-	return m
-}
-
-func (m *mnemonic) add(f *form) {
-	m.forms = append(m.forms, f)
-	position := 0
-	for _, it := range f.items() {
-		if it.style.isModifier() {
-			if !slices.Contains(m.keywords, it.keyword()) {
-				m.keywords = append(m.keywords, it.keyword())
-			}
-			continue
-		}
-		if it.style >= exportTargetStyle {
-			m.styles[position] = it.style
-		}
-		m.takesLabel = m.takesLabel || it.style == decimalStyle
-		position++
-	}
-	m.maxOperands = max(m.maxOperands, position)
-}
-
 // Parse reads the operands of an instruction, and picks the first form that fits them, or else the closest.
 // It returns nil if no processor has the mnemonic, or if the scanner fails.
 func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
@@ -139,7 +72,7 @@ func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
 	if m == nil {
 		return nil
 	}
-	p.Scanner, p.name, p.explain = s, name, false
+	p.Scanner, p.name, p.explain, p.namesHalf = s, name, false, false
 	p.operands, p.modifiers, p.listed = p.operands[:0], p.modifiers[:0], p.listed[:0]
 	p.result.Complaints = p.result.Complaints[:0]
 	for !s.Done() {
@@ -149,9 +82,10 @@ func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
 	if s.Err != nil {
 		return nil
 	}
-	var best *form
+	var best *candidate
 	least := impossible
-	for _, f := range m.forms {
+	for i := range m.forms {
+		f := &m.forms[i]
 		if cost := p.fit(f, least); cost < least {
 			if best, least = f, cost; cost == 0 {
 				break
@@ -163,7 +97,7 @@ func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
 		p.fit(best, impossible)
 	}
 	if m.isForeign {
-		p.complainOfForeign(best)
+		p.complainOfForeign(best.form)
 	}
 	return &p.result
 }
@@ -196,8 +130,17 @@ func (p *Parser) readWord(m *mnemonic) {
 	case p.Peek() == ':' && p.HasPrefix("::"):
 		p.readSecondHalf()
 	default:
+		if r, ok := p.plainRegister(); ok {
+			p.operands = append(p.operands, operand{kind: register, reg: r})
+			return
+		}
 		start := p.At
 		word := p.Word()
+		if n, ok := expr.Integer(word); ok && (p.Peek() == ',' || p.Done()) {
+			p.operands = append(p.operands, operand{kind: integer, n: n})
+			return
+		}
+		p.At = start + len(word)
 		// Two modifiers are named like registers.
 		isModifier := word == "scc" && slices.Contains(m.keywords, "cpol") || word == "a16" && position > 0 && m.desc().IsImage()
 		if r, ok := p.register(word, m); ok && !isModifier {

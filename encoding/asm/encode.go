@@ -1,0 +1,56 @@
+package asm
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/machine"
+)
+
+// Encode returns the machine code of each instruction, in the order of the source, which must not have been edited.
+// Branch offsets and label arithmetic are filled in; what only a linker can know is 0. An error is a [*diag.Error].
+func (f *File) Encode() ([][]byte, error) {
+	if f.isEdited() {
+		return nil, f.errorAt(0, "the functions have been edited: encode them with package machine, or read their Bytes")
+	}
+	for _, finding := range f.Findings {
+		if finding.Severity == diag.SeverityError {
+			return nil, f.errorAt(finding.At.Pos, "%s", finding.Message)
+		}
+	}
+	type encoded struct {
+		pos  diag.Pos
+		code []byte
+	}
+	var all []encoded
+	for _, function := range f.Functions {
+		blocks := blockAddresses(function, func(in *amdgpu.Inst) site { return f.sites[in.Pos] })
+		for _, b := range function.Blocks {
+			if b.Pos != 0 { // a label may stand before padding
+				blocks[b.ID] = f.addressOf(b.Pos)
+			}
+		}
+		for in := range instructions(function) {
+			code, err := f.encode(function.Target, in, blocks)
+			if err != nil {
+				return nil, &diag.Error{Location: f.Locate(in.Pos), Cause: err.Error(), Err: err}
+			}
+			all = append(all, encoded{in.Pos, code})
+		}
+	}
+	slices.SortFunc(all, func(a, b encoded) int { return cmp.Compare(a.pos, b.pos) })
+	return lo.Map(all, func(e encoded, _ int) []byte { return e.code }), nil
+}
+
+func (f *File) encode(t *amdgpu.Target, in *amdgpu.Inst, blocks []int64) ([]byte, error) {
+	if o := branchOperand(in); o != nil && o.Kind == amdgpu.KindBlock {
+		words, _ := branchOffset(f.addressOf(in.Pos), blocks[o.Block()])
+		in = new(in.Clone())
+		*branchOperand(in) = amdgpu.Imm(words)
+	}
+	return machine.Append(nil, t, in)
+}

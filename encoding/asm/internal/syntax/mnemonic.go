@@ -1,0 +1,117 @@
+package syntax
+
+import (
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+)
+
+// A mnemonic is the forms that a name may stand for, with what must be known of them to read operands.
+type mnemonic struct {
+	forms       []candidate
+	isForeign   bool     // the forms are another processor's
+	styles      [4]style // of the first operands, where they have a syntax of their own
+	maxOperands int
+	keywords    []string
+	takesLabel  bool
+}
+
+// desc describes one of the opcodes, for what they have in common.
+func (m *mnemonic) desc() *amdgpu.Desc { return m.forms[0].desc }
+
+func (p *Parser) lookup(name string) *mnemonic {
+	m, known := p.mnemonics[name]
+	if !known {
+		m = newMnemonic(p.target, name)
+		p.mnemonics[name] = m
+	}
+	return m
+}
+
+func newMnemonic(t *amdgpu.Target, name string) *mnemonic {
+	stem, wanted := cutSuffix(strings.ToLower(name))
+	all := formsOf(stem)
+	var isas isaSet
+	for i := range all {
+		if all[i].answersTo(wanted) {
+			isas |= all[i].isas
+		}
+	}
+	if isas == 0 {
+		return nil
+	}
+	// The nearest ISA is the target's own, else the next newer one, else the newest.
+	nearest := bits.Len32(uint32(isas)) - 1
+	if newer := isas >> t.ISA(); newer != 0 {
+		nearest = int(t.ISA()) + bits.TrailingZeros32(uint32(newer))
+	}
+	m := &mnemonic{isForeign: !isas.has(t)}
+	for i := range all {
+		if f := &all[i]; f.answersTo(wanted) && f.isas>>nearest&1 != 0 {
+			m.add(newCandidate(t, f))
+		}
+	}
+	return m
+}
+
+func (m *mnemonic) add(c candidate) {
+	m.forms = append(m.forms, c)
+	for _, it := range c.modifiers {
+		if !slices.Contains(m.keywords, it.keyword()) {
+			m.keywords = append(m.keywords, it.keyword())
+		}
+	}
+	for position, it := range c.operands {
+		if it.style >= exportTargetStyle {
+			m.styles[position] = it.style
+		}
+		m.takesLabel = m.takesLabel || it.style == decimalStyle
+	}
+	m.maxOperands = max(m.maxOperands, len(c.operands))
+}
+
+// A candidate is a form with what can be worked out once for all its instances on a target.
+type candidate struct {
+	*form
+	desc                *amdgpu.Desc
+	operands, modifiers []item
+	opSel               *item
+	defaults            []amdgpu.Operand // of the operands that are not registers
+	numVCCs             int
+	hasUnwritten        bool // whether it has a register that the text does not show
+	takesHalves         bool
+}
+
+func newCandidate(t *amdgpu.Target, f *form) candidate {
+	c := candidate{form: f, desc: amdgpu.Describe(f.code)}
+	// The modifiers come after the operands.
+	numOperands := lo.CountBy(f.items(), func(it item) bool { return !it.style.isModifier() })
+	c.operands, c.modifiers = f.items()[:numOperands], f.items()[numOperands:]
+	c.numVCCs = lo.CountBy(c.operands, func(it item) bool { return it.isVCC() })
+	specs := c.desc.Operands()
+	c.defaults = make([]amdgpu.Operand, len(specs))
+	for i := range specs {
+		class := specs[i].Class(t)
+		isWritten := slices.ContainsFunc(c.operands, func(it item) bool { return int(it.operand) == i })
+		c.takesHalves = c.takesHalves || class.Bits() == 16
+		if class == amdgpu.NoClass && specs[i].TiedTo() < 0 {
+			c.defaults[i] = amdgpu.Imm(specs[i].Default())
+		} else if !isWritten {
+			c.hasUnwritten = true
+		}
+	}
+	for i := range c.modifiers {
+		it := &c.modifiers[i]
+		if it.operand >= 0 {
+			c.defaults[it.operand] = it.encode(c.desc, defaultOf(it, c.desc))
+		}
+		if it.keyword() == "op_sel" {
+			c.opSel = it
+		}
+	}
+	return c
+}
