@@ -185,7 +185,11 @@ func (f *Function) Clone() *Function {
 		block := *b
 		block.Succs, block.LiveIns, block.Insts = slices.Clone(b.Succs), slices.Clone(b.LiveIns), slices.Clone(b.Insts)
 		for j := range block.Insts {
-			block.Insts[j] = b.Insts[j].Clone()
+			if in := &block.Insts[j]; in.Extra == nil {
+				in.Args = append(clone.NewOperands(len(in.Args))[:0], in.Args...)
+			} else {
+				*in = in.Clone()
+			}
 		}
 		clone.Blocks[i] = &block
 	}

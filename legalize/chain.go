@@ -44,13 +44,12 @@ func (p *plan) numberChains() {
 // earlyReader returns the instruction right after which a uniform entry must read its first lane, if it cannot wait:
 // EXEC changes before the entry, perhaps to no lanes at all.
 func (p *plan) earlyReader(entry use) (instID, bool) {
-	v := p.valueAt(entry)
-	if v < 0 || len(p.facts[v].writers) != 1 || !p.uniformity.IsUniform(p.operandAt(entry)) {
+	v, o := p.valueAt(entry), p.operandAt(entry)
+	if _, isConstant := p.constantIn(o); isConstant || p.writerOf(o) == nil {
 		return 0, false
 	}
-	_, isConstant := p.constantIn(p.operandAt(entry))
 	writer := p.facts[v].writers[0]
-	return writer, !isConstant && p.lanes.at[writer] != p.lanes.readIn(entry)
+	return writer, p.lanes.at[writer] != p.lanes.readIn(entry) && p.uniformity().IsUniform(o)
 }
 
 func (p *plan) collectChain(start instID) {

@@ -96,6 +96,7 @@ func (p *plan) chooseByCost() {
 			p.chains[id].limit = limit
 		}
 		trial := newMover(p)
+		trial.costs = make([]int, len(p.chains))
 		trial.rewrite()
 		for i, id := range open {
 			if limit == noReach || trial.costs[id] < bestCost[i] {
@@ -105,6 +106,13 @@ func (p *plan) chooseByCost() {
 	}
 	for i, id := range open {
 		p.chains[id].limit = best[i]
+	}
+}
+
+// charge notes, in a trial, what an instruction became.
+func (m *mover) charge(id instID, became []amdgpu.Inst) {
+	if m.costs != nil {
+		m.costs[m.plan.payer(id)] += cost(m.f, became)
 	}
 }
 

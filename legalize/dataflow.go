@@ -72,6 +72,11 @@ func newDataflow(f *amdgpu.Function, graph *flow.Graph) *dataflow {
 	for k := range followed {
 		d.follow(k)
 	}
+	const usualUses = 2
+	writers, uses := make([]instID, len(d.facts)), make([]use, usualUses*len(d.facts))
+	for v := range d.facts {
+		d.facts[v].writers, d.facts[v].uses = writers[v:v:v+1], uses[usualUses*v:][:0:usualUses]
+	}
 	for id := range instID(len(d.insts)) {
 		for _, v := range d.outputs(id) {
 			d.facts[v].writers = append(d.facts[v].writers, id)

@@ -43,10 +43,15 @@ func (e *emitter) name(o amdgpu.Operand) string {
 	return o.String()
 }
 
-// startBlock forgets what was known in the block before.
-func (e *emitter) startBlock(b *amdgpu.Block) {
+// startBlock forgets what was known in the block before, and counts the demand of this one's faulty instructions.
+func (e *emitter) startBlock(b *amdgpu.Block, faulty []int) {
 	e.out, e.copies = make([]amdgpu.Inst, 0, len(b.Insts)), e.copies[:0]
-	e.countDemand(b)
+	clear(e.demand)
+	for _, index := range faulty {
+		if in := &b.Insts[index]; in.Desc().IsVALU() {
+			e.changeDemand(in, 1)
+		}
+	}
 }
 
 // emit appends an instruction, repairing its operands first if they need it.
@@ -135,14 +140,6 @@ func (e *emitter) temp(class amdgpu.RegClass) amdgpu.Operand {
 		e.fail("%s", e.scratch.shortage(class))
 	}
 	return r.Operand()
-}
-
-// forWave picks the opcode that works on a whole lane mask.
-func (e *emitter) forWave(for32, for64 op.Code) op.Code {
-	if e.t.WaveSize() == dwordBits {
-		return for32
-	}
-	return for64
 }
 
 func (e *emitter) exec() amdgpu.Operand { return e.t.EXEC().Operand() }

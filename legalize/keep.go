@@ -150,7 +150,7 @@ func (m *mover) maskOfSCC() amdgpu.Operand {
 
 // anyLane sets SCC if a mask holds an active lane.
 func (m *mover) anyLane(mask amdgpu.Operand) {
-	m.add(m.forWave(op.S_AND_B32, op.S_AND_B64), m.temp(m.t.LaneMaskClass()).With(amdgpu.Dead), mask, m.exec())
+	m.add(m.t.ForWave(op.S_AND_B32, op.S_AND_B64), m.temp(m.t.LaneMaskClass()).With(amdgpu.Dead), mask, m.exec())
 }
 
 // restoreSCC serves an instruction that reads a moved SCC. It reports whether the instruction is still to be emitted.
@@ -169,7 +169,7 @@ func (m *mover) restoreSCC(in *amdgpu.Inst) bool {
 		onVCC, isBranch = renamed(in.Op, "S_CBRANCH_SCC0", "S_CBRANCH_VCCZ")
 	}
 	if isBranch && !m.live.has(amdgpu.VCC) {
-		m.add(m.forWave(op.S_AND_B32, op.S_AND_B64), m.t.VCC().Operand(), m.exec(), mask)
+		m.add(m.t.ForWave(op.S_AND_B32, op.S_AND_B64), m.t.VCC().Operand(), m.exec(), mask)
 		branch := m.f.NewInst(onVCC, in.Args[0])
 		branch.Pos, branch.Flags, branch.Extra = in.Pos, in.Flags|amdgpu.Rewritten, in.Extra
 		m.put(branch)
@@ -219,7 +219,7 @@ func (m *mover) failOn(origin use, format string, args ...any) {
 	}
 	o := m.plan.operandAt(origin)
 	from := m.name(o)
-	if root, ok := m.plan.uniformity.Origin(o.Reg()); ok {
+	if root, ok := m.plan.uniformity().Origin(o.Reg()); ok {
 		from += fmt.Sprintf(", which in turn comes from %s (%s)", root.Cause, m.describe(&root.Inst))
 	}
 	m.fail("%s: it comes from %s", fmt.Sprintf(format, args...), from)

@@ -56,7 +56,8 @@ func (e *Error) Error() string { return e.Cause }
 
 // Function legalizes a function in place. If it cannot, it returns an [*Error] and leaves the function as it was.
 func Function(f *amdgpu.Function, opts Options) (Stats, error) {
-	if !slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool { return hasWork(f, b) }) {
+	faulty := findFaulty(f)
+	if len(faulty) == 0 {
 		return Stats{}, nil
 	}
 	if err := findMalformed(f); err != nil {
@@ -66,7 +67,7 @@ func Function(f *amdgpu.Function, opts Options) (Stats, error) {
 	if f.NumVirtuals() > 0 {
 		run = legalizeVirtual
 	}
-	done := run(f, opts)
+	done := run(f, faulty, opts)
 	if done.err != nil {
 		return Stats{}, done.err
 	}
@@ -74,8 +75,8 @@ func Function(f *amdgpu.Function, opts Options) (Stats, error) {
 	return done.stats, nil
 }
 
-func legalizeVirtual(f *amdgpu.Function, opts Options) *emitter {
-	p := newPlan(newDataflow(f, flow.NewGraph(f)), opts)
+func legalizeVirtual(f *amdgpu.Function, faulty faultyInsts, opts Options) *emitter {
+	p := newPlan(newDataflow(f, flow.NewGraph(f)), faulty, opts)
 	p.chooseByCost()
 	m := newMover(p)
 	m.rewrite()
@@ -98,13 +99,24 @@ func findMalformed(f *amdgpu.Function) error {
 	return nil
 }
 
-func hasWork(f *amdgpu.Function, b *amdgpu.Block) bool {
-	for i := range b.Insts {
-		if needsWork(f, &b.Insts[i]) {
-			return true
+// faultyInsts holds, by the position of each block that has any, the indices of the instructions that need work.
+type faultyInsts map[int][]int
+
+func findFaulty(f *amdgpu.Function) faultyInsts {
+	faulty := faultyInsts{}
+	for block, b := range f.Blocks {
+		for index := range b.Insts {
+			if needsWork(f, &b.Insts[index]) {
+				faulty[block] = append(faulty[block], index)
+			}
 		}
 	}
-	return false
+	return faulty
+}
+
+func (f faultyInsts) has(block, index int) bool {
+	_, found := slices.BinarySearch(f[block], index)
+	return found
 }
 
 func needsWork(f *amdgpu.Function, in *amdgpu.Inst) bool {

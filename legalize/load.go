@@ -100,10 +100,10 @@ func (x *translation) pointerLoader(address amdgpu.Operand) loader {
 	switch {
 	case hasGlobal:
 		return newLoader("GLOBAL_", "", address)
-	case x.t.Encodes(op.BUFFER_LOAD_DWORD_ADDR64):
-		return newLoader("BUFFER_", "_ADDR64", address, x.zeroDescriptor(), imm(0))
+	case x.t.Has(feature.FlatAddressSpace):
+		return newLoader("FLAT_", "", address)
 	}
-	return newLoader("FLAT_", "", address)
+	return newLoader("BUFFER_", "_ADDR64", address, x.zeroDescriptor(), imm(0))
 }
 
 func (x *translation) bufferLoader(descriptor amdgpu.Operand) loader {

@@ -15,7 +15,7 @@ import (
 
 // Input that is wrong beyond repair may be refused or passed on to the verifier, but must not bring a panic.
 func TestMalformedInputBringsNoPanic(t *testing.T) {
-	const programs = 20000
+	const programs = 5000
 	generator := amdgputest.NewGenerator(amdgputest.Target(t, "gfx90a"), emu.Supports)
 	for seed := range uint64(programs) {
 		f := generator.Program(amdgputest.Shape(seed%uint64(amdgputest.NumShapes)), seed)

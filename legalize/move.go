@@ -21,13 +21,13 @@ type mover struct {
 	lastPiece map[amdgpu.BlockID]amdgpu.BlockID // of each block that a loop has split
 	entryExec amdgpu.Operand                    // a copy of EXEC at the function's entry, if one is needed
 	early     map[instID][]value                // the values whose first lane is read right after an instruction
-	costs     []int                             // by chain
+	costs     []int                             // by chain; nil unless this is a trial
 }
 
 func newMover(p *plan) *mover {
 	f := p.f.Clone()
 	m := &mover{
-		plan: p, holders: map[value]amdgpu.Operand{}, renames: newRenames(f), costs: make([]int, len(p.chains)),
+		plan: p, holders: map[value]amdgpu.Operand{}, renames: newRenames(f),
 		early: map[instID][]value{}, incoming: map[amdgpu.BlockID][]incoming{}, lastPiece: map[amdgpu.BlockID]amdgpu.BlockID{},
 	}
 	m.emitter = newEmitter(f, &liveRegs{f: p.f, graph: p.graph, mayAsk: func(int, int) bool { return true }})
@@ -72,14 +72,14 @@ func (m *mover) holder(v value, class amdgpu.RegClass) amdgpu.Operand {
 func (m *mover) rewriteBlock(block int, b *amdgpu.Block) {
 	insts, first := b.Insts, m.plan.first[block]
 	m.blocks = append(m.blocks, b)
-	m.startBlock(b)
+	m.startBlock(b, m.plan.faulty[block])
 	for k, r := range followed {
 		if len(insts) > 0 && m.isMoved(m.plan.insts[first].before[k]) {
 			b.LiveIns = slices.DeleteFunc(slices.Clone(b.LiveIns), r.Overlaps)
 		}
 	}
 	if block == 0 && m.needsEntryExec() {
-		m.entryExec = m.compute(m.forWave(op.S_MOV_B32, op.S_MOV_B64), m.exec())
+		m.entryExec = m.compute(m.t.ForWave(op.S_MOV_B32, op.S_MOV_B64), m.exec())
 	}
 	end := len(insts)
 	for end > 0 && (insts[end-1].Desc().IsTerminator() || insts[end-1].Op == op.DBG_VALUE) {
@@ -124,6 +124,8 @@ func (m *mover) rewriteInst(id instID, in amdgpu.Inst) {
 		m.put(in)
 	case m.plan.moves(id):
 		m.inNeededLanes(&in, func() { m.move(in) })
+	case m.isUntouched(&in):
+		m.put(in)
 	default:
 		m.keep(in)
 	}
@@ -131,8 +133,15 @@ func (m *mover) rewriteInst(id instID, in amdgpu.Inst) {
 		m.define(m.holders[v], m.copyOf(amdgpu.Virtual(int(v)).Operand(), m.f.Class(m.holders[v].Reg())))
 	}
 	if len(m.blocks) == pieces {
-		m.costs[m.plan.payer(id)] += cost(m.f, m.out[start:])
+		m.charge(id, m.out[start:])
 	}
+}
+
+// isUntouched reports whether the current instruction was legal, and nothing that it reads or writes has changed.
+func (m *mover) isUntouched(in *amdgpu.Inst) bool {
+	return !m.plan.faulty.has(m.live.block, m.live.index) && !in.Is(amdgpu.Rewritten) &&
+		!slices.ContainsFunc(m.plan.insts[m.current].before[:], m.isMoved) &&
+		!slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return m.renames.isTouched(o.Reg()) })
 }
 
 func (m *mover) needsEntryExec() bool {
@@ -150,7 +159,7 @@ func (m *mover) inNeededLanes(in *amdgpu.Inst, emit func()) {
 		emit()
 		return
 	}
-	move, lanes := m.forWave(op.S_MOV_B32, op.S_MOV_B64), imm(-1)
+	move, lanes := m.t.ForWave(op.S_MOV_B32, op.S_MOV_B64), imm(-1)
 	if m.plan.needed[m.current] == entryLanes {
 		lanes = m.entryExec
 	}

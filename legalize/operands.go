@@ -29,7 +29,7 @@ func (e *emitter) fitSources(in *amdgpu.Inst) {
 	if isLegal(e.f, in) || e.err != nil {
 		return
 	}
-	e.serveDemand(in)
+	e.changeDemand(in, -1)
 	if commuted := *in; rewrite.Commute(e.f, &commuted) && isLegal(e.f, &commuted) {
 		*in = commuted
 		e.stats.Commuted++
@@ -275,18 +275,7 @@ func (e *emitter) fitLaneSelect(in *amdgpu.Inst) (after []amdgpu.Inst) {
 	return after
 }
 
-// countDemand counts the illegal instructions of a block that read each scalar.
-func (e *emitter) countDemand(b *amdgpu.Block) {
-	clear(e.demand)
-	for i := range b.Insts {
-		if in := &b.Insts[i]; in.Desc().IsVALU() && !isLegal(e.f, in) {
-			e.changeDemand(in, 1)
-		}
-	}
-}
-
-func (e *emitter) serveDemand(in *amdgpu.Inst) { e.changeDemand(in, -1) }
-
+// changeDemand counts an instruction in or out, for each scalar that it reads.
 func (e *emitter) changeDemand(in *amdgpu.Inst, change int) {
 	for i, o := range in.Args {
 		isRepeat := slices.ContainsFunc(in.Args[:i], func(earlier amdgpu.Operand) bool { return earlier.Value() == o.Value() })

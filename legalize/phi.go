@@ -52,6 +52,6 @@ func (m *mover) convertIncoming(pred amdgpu.BlockID) {
 			m.stats.CopiesInserted++
 			m.put(m.f.NewInst(op.COPY, input.to, input.from))
 		}
-		m.costs[m.plan.payer(input.inst)] += cost(m.f, m.out[start:])
+		m.charge(input.inst, m.out[start:])
 	}
 }

@@ -12,18 +12,16 @@ import (
 )
 
 // legalizePhysical repairs a copy of a function whose registers are allocated, one instruction at a time.
-func legalizePhysical(original *amdgpu.Function, opts Options) *emitter {
-	live := &liveRegs{f: original, graph: flow.NewGraph(original), mayAsk: func(block, index int) bool {
-		return needsWork(original, &original.Blocks[block].Insts[index])
-	}}
+func legalizePhysical(original *amdgpu.Function, faulty faultyInsts, opts Options) *emitter {
+	live := &liveRegs{f: original, graph: flow.NewGraph(original), mayAsk: faulty.has}
 	e := newEmitter(original.Clone(), live)
 	e.scratch = &scratch{f: original, live: live, assumeUniform: opts.AssumeUniform, named: namedRegisters(original)}
 	var edits edit.Plan
 	for block, b := range e.f.Blocks {
-		e.startBlock(b)
+		e.startBlock(b, faulty[block])
 		for index := 0; index < len(b.Insts) && e.err == nil; index++ {
 			in := &b.Insts[index]
-			if !needsWork(e.f, in) {
+			if !faulty.has(block, index) {
 				e.forgetOverwritten(in)
 				continue
 			}

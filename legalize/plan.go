@@ -2,6 +2,7 @@ package legalize
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
@@ -20,10 +21,11 @@ const (
 // A plan says which scalar instructions and values depend on vector registers, and whether they must move.
 type plan struct {
 	*dataflow
-	opts              Options
-	uniformity        *flow.Uniformity
-	uniformEntries    []use
-	reachesScalarCode []bool // by instruction
+	faulty         faultyInsts
+	opts           Options
+	uniformity     func() *flow.Uniformity // worked out when first asked for
+	uniformEntries []use
+	needs          []scalarNeed // by instruction
 
 	chainOf []chainID // by instruction
 	reachOf []reach   // by instruction: the least of any uniform entry that it depends on
@@ -41,9 +43,9 @@ type valuePlan struct {
 	origin use // where a vector register entered the chain
 }
 
-func newPlan(d *dataflow, opts Options) *plan {
+func newPlan(d *dataflow, faulty faultyInsts, opts Options) *plan {
 	p := &plan{
-		dataflow: d, opts: opts,
+		dataflow: d, faulty: faulty, opts: opts,
 		chainOf: make([]chainID, len(d.insts)), values: make([]valuePlan, len(d.facts)),
 		reachOf: slices.Repeat([]reach{farReach}, len(d.insts)),
 		chains:  []chain{perLaneChain: {limit: farReach}, unnumbered: {}},
@@ -52,20 +54,16 @@ func newPlan(d *dataflow, opts Options) *plan {
 	if len(entries) == 0 {
 		return p
 	}
-	p.uniformity = flow.NewUniformity(d.f, d.graph)
-	var uniform []use
-	if opts.AssumeUniform {
-		p.reachesScalarCode = p.scalarReach()
-	}
+	p.uniformity = sync.OnceValue(func() *flow.Uniformity { return flow.NewUniformity(d.f, d.graph) })
+	p.findScalarNeeds()
 	for _, u := range entries {
 		if p.isUniformEntry(u) {
-			uniform = append(uniform, u)
+			p.uniformEntries = append(p.uniformEntries, u)
 		} else {
 			p.spread(u, perLaneChain)
 		}
 	}
-	p.spreadUniform(uniform)
-	p.uniformEntries = uniform
+	p.spreadUniform()
 	p.numberChains()
 	p.measureReach()
 	return p
@@ -73,95 +71,30 @@ func newPlan(d *dataflow, opts Options) *plan {
 
 // spreadUniform follows the uniform entries. Without the promise, what they feed can still come to differ between
 // lanes through control flow: where lanes meet again after a per-lane branch, or leave a loop one by one.
-func (p *plan) spreadUniform(entries []use) {
-	chainOf, values := slices.Clone(p.chainOf), slices.Clone(p.values)
-	for _, u := range entries {
-		p.spread(u, unnumbered)
-	}
-	var parted []use
-	for id, chain := range p.chainOf {
-		if in := p.insts[id]; chain == unnumbered && !p.opts.AssumeUniform && len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) &&
-			!p.uniformity.IsUniform(in.Args[0]) {
-			parted = append(parted, use{instID(id), 0})
+func (p *plan) spreadUniform() {
+	spreadAll := func() {
+		for _, u := range p.uniformEntries {
+			p.spread(u, unnumbered)
 		}
 	}
-	if len(parted) == 0 {
+	if p.opts.AssumeUniform || len(p.uniformEntries) == 0 {
+		spreadAll()
 		return
+	}
+	chainOf, values := slices.Clone(p.chainOf), slices.Clone(p.values)
+	spreadAll()
+	var parted []use
+	for id, chain := range p.chainOf {
+		if in := p.insts[id]; chain == unnumbered && in.Desc().NumResults() > 0 && !p.uniformity().IsUniform(in.Args[0]) {
+			parted = append(parted, use{instID(id), 0})
+		}
 	}
 	p.chainOf, p.values = chainOf, values
 	for _, u := range parted {
 		p.addInst(u.inst, valuePlan{chain: perLaneChain, origin: u})
 		p.drain()
 	}
-	for _, u := range entries {
-		p.spread(u, unnumbered)
-	}
-}
-
-// entries returns where vector registers meet scalar code.
-func (p *plan) entries() []use {
-	var entries []use
-	for id := range instID(len(p.insts)) {
-		for place, o := range p.insts[id].Args {
-			if u := (use{id, place}); isVector(p.f, o) && !o.Is(amdgpu.Def|amdgpu.DebugUse) && p.wantsScalar(u) ||
-				o.Is(amdgpu.Def) && p.isVectorResultInScalar(u) {
-				entries = append(entries, u)
-			}
-		}
-	}
-	return entries
-}
-
-// isVectorResultInScalar reports whether a vector instruction names a scalar virtual register for its result.
-func (p *plan) isVectorResultInScalar(u use) bool {
-	in := p.insts[u.inst]
-	specs, o := in.Desc().Operands(), in.Args[u.place]
-	return u.place < len(specs) && o.Reg().IsVirtual() && isScalar(p.f, o) &&
-		specs[u.place].Class(p.f.Target).Banks()&amdgpu.VectorBanks != 0 && faultAt(p.f, in.Inst, u.place) == amdgpu.WrongBank
-}
-
-// isUniformEntry reports whether a vector register is known or promised to be the same in all lanes.
-//
-// Instruction selection also puts per-lane halves together in a scalar REG_SEQUENCE that only vector code reads,
-// so the promise covers such an instruction only if its result is needed in scalar registers.
-func (p *plan) isUniformEntry(u use) bool {
-	in, o := p.insts[u.inst], p.operandAt(u)
-	switch {
-	case o.Is(amdgpu.Def):
-		return false
-	case p.uniformity.IsUniform(o):
-		return true
-	case !p.opts.AssumeUniform || !isGeneric(in.Op):
-		return false
-	}
-	return in.Op == op.COPY || p.reachesScalarCode[u.inst]
-}
-
-// scalarReach marks the generic instructions whose result reaches a scalar operand that no loop over the lanes serves.
-func (p *plan) scalarReach() []bool {
-	reaches := make([]bool, len(p.insts))
-	var visit func(v value)
-	visit = func(v value) {
-		for _, id := range p.facts[v].writers {
-			if isGeneric(p.insts[id].Op) && !reaches[id] {
-				reaches[id] = true
-				for _, input := range p.inputs(id) {
-					visit(input)
-				}
-			}
-		}
-	}
-	for id := range instID(len(p.insts)) {
-		in := p.insts[id]
-		if d := in.Desc(); !d.IsBuffer() && !d.IsImage() && !d.IsCall() && (!isGeneric(in.Op) || !hasVirtualResults(in.Inst)) {
-			for place, v := range p.inputs(id) {
-				if p.wantsScalar(use{id, place}) {
-					visit(v)
-				}
-			}
-		}
-	}
-	return reaches
+	spreadAll()
 }
 
 // isGeneric reports whether an opcode only passes values on, in whatever bank its result has.

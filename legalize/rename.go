@@ -33,6 +33,10 @@ func (r *renames) touch(reg amdgpu.Reg) {
 	}
 }
 
+func (r *renames) isTouched(reg amdgpu.Reg) bool {
+	return reg.IsVirtual() && reg.Number() < len(r.by) && r.by[reg.Number()].isTouched
+}
+
 // isFresh reports whether an operand is a whole temporary that still has its own name.
 func (r *renames) isFresh(o amdgpu.Operand) bool {
 	return o.Reg().IsVirtual() && o.Reg().Number() >= r.original && o.Sub == amdgpu.Whole && *r.of(o.Reg()) == rename{}
@@ -70,7 +74,7 @@ func (r *renames) apply(lastPiece map[amdgpu.BlockID]amdgpu.BlockID) {
 					if piece, isSplit := lastPiece[o.Block()]; isSplit {
 						in.Args[place], in.Flags = piece.Operand(), in.Flags|amdgpu.Rewritten
 					}
-				} else if o = r.resolve(o); o.Reg().IsVirtual() && o.Reg().Number() < len(r.by) && r.of(o.Reg()).isTouched {
+				} else if o = r.resolve(o); r.isTouched(o.Reg()) {
 					o.Flags &^= amdgpu.Killed
 					in.Args[place], in.Flags = o, in.Flags|amdgpu.Rewritten
 				}

@@ -165,7 +165,7 @@ func (x *translation) asCondition(place int) amdgpu.Operand {
 	switch {
 	case isVector(x.f, o):
 		return x.isNonZero(o)
-	case x.plan.isRecomputed(v), x.plan.uniformity.IsUniformMask(o):
+	case x.plan.isRecomputed(v), x.plan.uniformity().IsUniformMask(o):
 		return o
 	}
 	x.anyLane(o)
@@ -265,7 +265,7 @@ func (x *translation) signedDifference() amdgpu.Operand {
 // differ combines lane masks. It writes SCC, so only the recipe of an opcode that does so may use it.
 func (x *translation) differ(a, b amdgpu.Operand) amdgpu.Operand {
 	mask := x.temp(x.t.LaneMaskClass())
-	x.add(x.forWave(op.S_XOR_B32, op.S_XOR_B64), mask, a, b)
+	x.add(x.t.ForWave(op.S_XOR_B32, op.S_XOR_B64), mask, a, b)
 	return mask
 }
 

@@ -5,6 +5,8 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/build"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -58,9 +60,6 @@ func (m *mover) addUnsigned(address, offset amdgpu.Operand) amdgpu.Operand {
 	return m.pair(sum, m.compute(op.V_ADDC_U32_e64, imm(0), high(address), carry))
 }
 
-// defaultFormat is the last word of a descriptor for plain 32-bit accesses before GFX8.
-const defaultFormat = 0xf000
-
 // takeAddr64 moves the base of a per-lane buffer descriptor into the vector address, on the targets that have one of
 // 64 bits. The other fields of the descriptor then take their defaults, so the access must not depend on them.
 func (m *mover) takeAddr64(in *amdgpu.Inst, place int) bool {
@@ -85,8 +84,10 @@ func (m *mover) takeAddr64(in *amdgpu.Inst, place int) bool {
 	return true
 }
 
+// zeroDescriptor returns a plain buffer at address 0. A target with flat addresses is taken to run under HSA.
 func (m *mover) zeroDescriptor() amdgpu.Operand {
-	return m.sequence(m.sgprs(4*dwordBits), imm(0), imm(0), imm(0), imm(defaultFormat))
+	upper := imm(int64(build.DefaultDescriptor(m.t, m.t.Has(feature.FlatAddressSpace))))
+	return m.sequence(m.sgprs(2*qwordBits), imm(0), imm(0), low(upper), high(upper))
 }
 
 // emitInWaterfall emits an instruction once for each different set of values in the given places.
@@ -131,7 +132,7 @@ func repeatable(in *amdgpu.Inst) {
 func (m *mover) waterfall(values []amdgpu.Operand, body func(scalars []amdgpu.Operand)) {
 	m.stats.Waterfalls++
 	m.keepingSCC(func() {
-		move := m.forWave(op.S_MOV_B32, op.S_MOV_B64)
+		move := m.t.ForWave(op.S_MOV_B32, op.S_MOV_B64)
 		all := m.compute(move, m.exec())
 		loop := m.splitBlock()
 		scalars := make([]amdgpu.Operand, len(values))
@@ -139,9 +140,9 @@ func (m *mover) waterfall(values []amdgpu.Operand, body func(scalars []amdgpu.Op
 		for i, value := range values {
 			scalars[i], served = m.matchFirstLane(value, served)
 		}
-		left := m.compute(m.forWave(op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64), served)
+		left := m.compute(m.t.ForWave(op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64), served)
 		body(scalars)
-		m.add(m.forWave(op.S_XOR_B32_term, op.S_XOR_B64_term), m.exec(), m.exec(), left)
+		m.add(m.t.ForWave(op.S_XOR_B32_term, op.S_XOR_B64_term), m.exec(), m.exec(), left)
 		m.add(op.S_CBRANCH_EXECNZ, loop.ID.Operand())
 		m.splitBlock()
 		loop.Succs = append([]amdgpu.BlockID{loop.ID}, loop.Succs...)
@@ -163,7 +164,7 @@ func (m *mover) matchFirstLane(value, mask amdgpu.Operand) (first, narrowed amdg
 			same = m.compute(op.V_CMP_EQ_U32_e64, m.dwordOf(first, i), m.dwordOf(value, i))
 		}
 		if mask.IsReg() {
-			same = m.compute(m.forWave(op.S_AND_B32, op.S_AND_B64), mask, same)
+			same = m.compute(m.t.ForWave(op.S_AND_B32, op.S_AND_B64), mask, same)
 		}
 		mask = same
 	}
