@@ -38,6 +38,8 @@ const (
 	TailCall
 	// Unresolved marks an instruction that leads to a place, or reaches registers, that could not be worked out.
 	Unresolved
+	// NumericTarget marks a branch that was read as a distance, so that no assembler is left to choose its encoding.
+	NumericTarget
 )
 
 // Extra holds what few instructions have.

@@ -244,6 +244,7 @@ func (r *resolver) link(blocks map[int]amdgpu.BlockID) {
 	for _, b := range r.branches {
 		if o := &r.Insts[b.from].Args[b.operand]; o.Kind != amdgpu.KindBlock {
 			*o = blocks[b.to].Operand()
+			r.Insts[b.from].Flags |= amdgpu.NumericTarget
 		}
 	}
 	last := -1

@@ -1,8 +1,6 @@
 package waitcnt
 
 import (
-	"slices"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
@@ -34,26 +32,6 @@ func newAnalysis(f *amdgpu.Function, profile diag.Profile) *analysis {
 	a := &analysis{model: newModel(f.Target, profile), f: f, graph: trace.NewGraph(f)}
 	a.lds = findLDSAreas(f, a.graph.Graph)
 	return a
-}
-
-// applies reports whether a function is one whose counters can be followed.
-func applies(f *amdgpu.Function) bool {
-	if len(f.Blocks) == 0 || f.Target.Has(feature.GFX1250Insts) {
-		return false
-	}
-	isVirtual := func(o amdgpu.Operand) bool { return o.Reg().IsVirtual() }
-	return f.NumVirtuals() == 0 || !anyInst(f, func(in *amdgpu.Inst) bool { return slices.ContainsFunc(in.Args, isVirtual) })
-}
-
-func anyInst(f *amdgpu.Function, condition func(*amdgpu.Inst) bool) bool {
-	for _, b := range f.Blocks {
-		for i := range b.Insts {
-			if condition(&b.Insts[i]) {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func (a *analysis) planAt(s site) *counter.Wait { return &a.plan[s.Block][s.Index] }
@@ -118,9 +96,10 @@ func (a *analysis) initialState() (s state) {
 	return s
 }
 
-// isCalled tells a callable function from a kernel whose descriptor is elsewhere, which ends and never returns.
+// isCalled tells a finished callable function from one that is still being compiled, and from a kernel whose
+// descriptor is elsewhere, which ends and never returns.
 func isCalled(f *amdgpu.Function) bool {
-	if f.Kind != amdgpu.Callable {
+	if f.Kind != amdgpu.Callable || f.IsSSA {
 		return false
 	}
 	ends := false

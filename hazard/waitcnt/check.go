@@ -15,6 +15,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 // Options steer [Check] and [Repair].
@@ -29,7 +30,7 @@ type Options struct {
 // Check reports each missing wait, at the first instruction that needs it.
 // It has nothing to say of a function with virtual registers.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	if !applies(f) {
+	if !trace.Covers(f) {
 		return nil
 	}
 	a := newAnalysis(f, opts.Profile)

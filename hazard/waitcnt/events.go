@@ -21,7 +21,7 @@ const (
 	sample
 	rayTrace
 	flatLoad  // a flat operation, in case it reaches memory
-	flatStore //
+	flatStore // likewise
 	flatLDS   // a flat operation, in case it reaches LDS
 	lds
 	gds

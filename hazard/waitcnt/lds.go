@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 // An area is a range of LDS addresses. The zero value stands for an unknown one.
@@ -77,7 +78,7 @@ const maxConstants = 32
 
 // findLDSAreas propagates constants to the addresses of LDS accesses. It returns nil if nothing loads into LDS.
 func findLDSAreas(f *amdgpu.Function, g *flow.Graph) *ldsAreas {
-	if !anyInst(f, func(in *amdgpu.Inst) bool { return in.Desc().IsLDSTransfer() }) {
+	if !trace.AnyInst(f, func(in *amdgpu.Inst) bool { return in.Desc().IsLDSTransfer() }) {
 		return nil
 	}
 	l := &ldsAreas{filled: []area{{}}, touched: map[site][]area{}}

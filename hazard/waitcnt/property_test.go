@@ -169,7 +169,7 @@ func TestRepairIsCompleteAndMinimal(t *testing.T) {
 		for i, f := range hazardtest.Read(t, target, hazardtest.Programs(target, lines, 300, 7)) {
 			opts := waitcnt.Options{Profile: diag.Profile(i % 3)}
 			if i%5 == 0 {
-				f.Kind = amdgpu.Callable
+				f.Kind, f.IsSSA = amdgpu.Callable, false
 				last := f.Blocks[len(f.Blocks)-1].Insts
 				last[len(last)-1].Op, last[len(last)-1].Args = op.SI_RETURN, nil
 			}

@@ -8,12 +8,13 @@ import (
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 // Repair adds or tightens waits until [Check] finds no error, and returns how many instructions it added or changed.
 // No wait that it adds could be weaker.
 func Repair(f *amdgpu.Function, opts Options) (edits int) {
-	if !applies(f) {
+	if !trace.Covers(f) {
 		return 0
 	}
 	a := newAnalysis(f, opts.Profile)

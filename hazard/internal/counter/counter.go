@@ -49,6 +49,22 @@ func (c Counter) On(t *amdgpu.Target) Counter {
 
 // Max returns the counter's highest value. To wait for that is to wait for nothing.
 func (c Counter) Max(t *amdgpu.Target) int {
+	l := layoutOf(t)
+	return l.max(c)
+}
+
+// A layout says where each counter lies in s_waitcnt or s_waitcnt_depctr.
+type layout [Count]amdgpu.Field
+
+func layoutOf(t *amdgpu.Target) layout {
+	w, d := t.Waitcnt(), t.Depctr()
+	return layout{
+		Load: w.VM, Export: w.Exp, DS: w.LGKM, VALUVDst: d.VALUVDst, VALUSDst: d.VALUSDst, VALUSSrc: d.VALUSSrc,
+		VALUVCC: d.VALUVCC, VMEMVSrc: d.VMEMVSrc, SALUSDst: d.SALUSDst, Hold: d.Hold,
+	}
+}
+
+func (l *layout) max(c Counter) int {
 	switch c {
 	case Store, Sample:
 		return 63
@@ -57,20 +73,7 @@ func (c Counter) Max(t *amdgpu.Target) int {
 	case Scalar:
 		return 31
 	}
-	return c.field(t).Max()
-}
-
-// field returns where the counter lies in s_waitcnt or s_waitcnt_depctr.
-func (c Counter) field(t *amdgpu.Target) amdgpu.Field {
-	if c.IsMemory() {
-		fields := t.Waitcnt()
-		return [VALUVDst]amdgpu.Field{Load: fields.VM, Export: fields.Exp, DS: fields.LGKM}[c]
-	}
-	fields := t.Depctr()
-	return [Count]amdgpu.Field{
-		VALUVDst: fields.VALUVDst, VALUSDst: fields.VALUSDst, VALUSSrc: fields.VALUSSrc, VALUVCC: fields.VALUVCC,
-		VMEMVSrc: fields.VMEMVSrc, SALUSDst: fields.SALUSDst, Hold: fields.Hold,
-	}[c]
+	return l[c].Max()
 }
 
 // Name returns what a target's assembly calls the counter.

@@ -65,10 +65,10 @@ func (f *form) holds(w Wait) bool {
 	return w.IsEmpty()
 }
 
-func (f *form) get(t *amdgpu.Target, operand int64, c Counter) int {
+func (f *form) get(l *layout, operand int64, c Counter) int {
 	switch {
 	case f.isPacked():
-		return c.field(t).Get(operand)
+		return l[c].Get(operand)
 	case f.isPair() && c == DS:
 		return int(operand & pairMask)
 	case f.isPair():
@@ -78,9 +78,10 @@ func (f *form) get(t *amdgpu.Target, operand int64, c Counter) int {
 }
 
 func (f *form) encode(t *amdgpu.Target, w Wait) (operand int64) {
+	l := layoutOf(t)
 	for _, c := range f.counters {
-		if value := min(w.Get(c), c.Max(t)); f.isPacked() {
-			operand = c.field(t).Set(operand, value)
+		if value := min(w.Get(c), l.max(c)); f.isPacked() {
+			operand = l[c].Set(operand, value)
 		} else {
 			operand = operand<<pairShift | int64(value)
 		}
@@ -126,9 +127,9 @@ func Of(t *amdgpu.Target, in *amdgpu.Inst) (w Wait) {
 		}
 	case d.IsSALU():
 		if f := formOf(in); f != nil && f.isKnown(in) {
-			operand := in.Arg(arg.SImm16).Imm()
+			l, operand := layoutOf(t), in.Arg(arg.SImm16).Imm()
 			for _, c := range f.counters {
-				if value := f.get(t, operand, c); value < c.Max(t) {
+				if value := f.get(&l, operand, c); value < l.max(c) {
 					w = w.With(c, value)
 				}
 			}

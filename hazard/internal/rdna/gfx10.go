@@ -16,10 +16,13 @@ var vmemSGPRWrite = pattern{
 		Why:     "A memory operation reads its scalar operands late, and a scalar write does not wait for that.",
 		Targets: "GFX10.1",
 		Source:  measured + "; an implicit write of EXEC: Mesa",
-		Example: example("gfx1010", 0, "buffer_load_dword v0, v1, s[8:11], s4 offen",
-			"s_waitcnt_depctr depctr_vm_vsrc(0)", "s_mov_b32 s4, 0"),
+		Example: diag.Example{
+			Processor: "gfx1010",
+			Bad:       "buffer_load_dword v0, v1, s[8:11], s4 offen\ns_mov_b32 s4, 0",
+			Good:      "buffer_load_dword v0, v1, s[8:11], s4 offen\ns_waitcnt_depctr depctr_vm_vsrc(0)\ns_mov_b32 s4, 0",
+		},
 	},
-	applies:   has(feature.VMEMToScalarWriteHazard),
+	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.VMEMToScalarWriteHazard) },
 	producers: memory,
 	start: func(m *machine) {
 		for r := range m.uses() {
@@ -71,9 +74,13 @@ var smemSGPRWrite = pattern{
 		Why:     "A scalar load reads its address late, and a VALU write of an SGPR does not wait for that.",
 		Targets: "GFX10.1",
 		Source:  measured,
-		Example: example("gfx1010", 0, "s_load_dword s4, s[0:1], 0x0", "s_mov_b32 null, 0", "v_readfirstlane_b32 s0, v1"),
+		Example: diag.Example{
+			Processor: "gfx1010",
+			Bad:       "s_load_dword s4, s[0:1], 0x0\nv_readfirstlane_b32 s0, v1",
+			Good:      "s_load_dword s4, s[0:1], 0x0\ns_mov_b32 null, 0\nv_readfirstlane_b32 s0, v1",
+		},
 	},
-	applies:   has(feature.SMEMToVectorWriteHazard),
+	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.SMEMToVectorWriteHazard) },
 	producers: smem,
 	start: func(m *machine) {
 		for r := range m.uses() {
@@ -102,9 +109,13 @@ var cmpxPermlane = pattern{
 		Why:     "A v_permlane that is the next VALU operation after a v_cmpx sees the old EXEC; v_nop does not count.",
 		Targets: "GFX10.1, GFX11, GFX12",
 		Source:  measured,
-		Example: example("gfx1100", 0, "v_cmpx_eq_u32 0, v1", "v_mov_b32 v3, v3", "v_permlane16_b32 v2, v3, s4, s5"),
+		Example: diag.Example{
+			Processor: "gfx1100",
+			Bad:       "v_cmpx_eq_u32 0, v1\nv_permlane16_b32 v2, v3, s4, s5",
+			Good:      "v_cmpx_eq_u32 0, v1\nv_mov_b32 v3, v3\nv_permlane16_b32 v2, v3, s4, s5",
+		},
 	},
-	applies:   has(feature.VcmpxPermlaneHazard),
+	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.VcmpxPermlaneHazard) },
 	producers: compare,
 	start: func(m *machine) {
 		if m.writes(amdgpu.EXEC) {
@@ -130,9 +141,13 @@ var execWrite = pattern{
 		Why:     "A VALU write of EXEC can overtake an earlier read of it by the scalar unit.",
 		Targets: "GFX10.1",
 		Source:  measured + "; implicit reads by memory operations and branches: LLVM only",
-		Example: example("gfx1010", 0, "s_mov_b32 s4, exec_lo", "s_waitcnt_depctr depctr_sa_sdst(0)", "v_cmpx_eq_u32 0, v1"),
+		Example: diag.Example{
+			Processor: "gfx1010",
+			Bad:       "s_mov_b32 s4, exec_lo\nv_cmpx_eq_u32 0, v1",
+			Good:      "s_mov_b32 s4, exec_lo\ns_waitcnt_depctr depctr_sa_sdst(0)\nv_cmpx_eq_u32 0, v1",
+		},
 	},
-	applies:   has(feature.VcmpxExecWarHazard),
+	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.VcmpxExecWarHazard) },
 	producers: salu | smem | memory | export,
 	start: func(m *machine) {
 		switch {
@@ -169,17 +184,22 @@ func (s *step) writesScalar() bool {
 	return false
 }
 
-// A fact's phase is 1 for an LDS operation, and its count is 1 once a branch has followed.
+// A fact's phase is the side of its operation, and its count is 1 once a branch has followed.
 var ldsBranchVMEM = pattern{
 	rule: diag.Rule{
 		ID:      "hazard/lds-branch-vmem",
 		Why:     "LDS and vector memory operations with a branch between them can read their registers in the wrong order.",
 		Targets: "GFX10.1",
-		Source:  measured + "; flat operations: later LLVM",
-		Example: example("gfx1010", 0, "ds_write_b32 v0, v1\ns_branch .Lnext\n.Lnext:",
-			"s_waitcnt_vscnt null, 0x0", "global_load_dword v2, v[4:5], off"),
+		Source:  measured + "; flat operations and loads into LDS: LLVM pull request 137170",
+		Example: diag.Example{
+			Processor: "gfx1010",
+			Bad:       "ds_write_b32 v0, v1\ns_branch .Lnext\n.Lnext:\nglobal_load_dword v2, v[4:5], off",
+			Good: "ds_write_b32 v0, v1\ns_branch .Lnext\n.Lnext:\n" +
+				"s_waitcnt_vscnt null, 0x0\n" +
+				"global_load_dword v2, v[4:5], off",
+		},
 	},
-	applies:   has(feature.LDSBranchVMEMWarHazard),
+	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.LDSBranchVMEMWarHazard) },
 	producers: memory,
 	start:     func(m *machine) { m.begin(progress{phase: m.memorySide(), basis: m.memoryBasis()}) },
 	lasts: func(m *machine, f *fact) bool {
@@ -190,19 +210,33 @@ var ldsBranchVMEM = pattern{
 	},
 	consumers: memory,
 	check: func(m *machine, f *fact) {
-		if f.count == 1 && f.phase != m.memorySide() {
+		switch side := m.memorySide(); {
+		case f.count == 0 || f.phase == side:
+		case f.phase == ldsSide || side == ldsSide:
 			m.violate(f, m.memoryBasis(), waitFor(counter.Store, 0))
+		default:
+			m.violate(f, diag.Documented, waitFor(counter.Store, 0))
 		}
 	},
 	message:      "an LDS operation and a vector memory operation follow each other across a branch",
 	producerDoes: "one is here", consumerDoes: "the other is here",
 }
 
+// The sides of ldsBranchVMEM.
+const (
+	vmemSide = iota
+	ldsSide
+	bothSides // a load into LDS
+)
+
 func (s *step) memorySide() uint8 {
-	if s.is(ds) {
-		return 1
+	switch {
+	case s.is(ds):
+		return ldsSide
+	case s.desc.IsLDSTransfer():
+		return bothSides
 	}
-	return 0
+	return vmemSide
 }
 
 // memoryBasis says on whose word an operation takes part in ldsBranchVMEM.

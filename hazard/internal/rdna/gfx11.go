@@ -104,8 +104,13 @@ var ldsDirectVMEM = pattern{
 		Why:     "A parameter or direct load writes its VGPR without waiting for an earlier memory operation to read it.",
 		Targets: "GFX11, GFX12",
 		Source:  measured,
-		Example: example("gfx1100", 0, "global_store_b32 v[2:3], v1, off",
-			"s_waitcnt_depctr depctr_vm_vsrc(0)", "lds_param_load v1, attr0.x wait_vdst:15"),
+		Example: diag.Example{
+			Processor: "gfx1100",
+			Bad:       "global_store_b32 v[2:3], v1, off\nlds_param_load v1, attr0.x wait_vdst:15",
+			Good: "global_store_b32 v[2:3], v1, off\n" +
+				"s_waitcnt_depctr depctr_vm_vsrc(0)\n" +
+				"lds_param_load v1, attr0.x wait_vdst:15",
+		},
 	},
 	applies:   fromGFX11,
 	producers: memory,
@@ -136,8 +141,14 @@ var partialForwarding = pattern{
 		Why:     "Two results forwarded to one VALU operation are merged under one EXEC, though a scalar write changed it between them.",
 		Targets: "GFX11 in wave64",
 		Source:  measured,
-		Example: example("gfx1100", 64, "v_mov_b32 v1, 1\ns_mov_b64 exec, s[4:5]\nv_mov_b32 v2, 2",
-			"s_waitcnt_depctr depctr_va_vdst(0)", "v_add_f32 v3, v1, v2"),
+		Example: diag.Example{
+			Processor: "gfx1100",
+			Wave:      64,
+			Bad:       "v_mov_b32 v1, 1\ns_mov_b64 exec, s[4:5]\nv_mov_b32 v2, 2\nv_add_f32 v3, v1, v2",
+			Good: "v_mov_b32 v1, 1\ns_mov_b64 exec, s[4:5]\nv_mov_b32 v2, 2\n" +
+				"s_waitcnt_depctr depctr_va_vdst(0)\n" +
+				"v_add_f32 v3, v1, v2",
+		},
 	},
 	applies:   isGFX11Wave64,
 	producers: valu,
@@ -182,9 +193,13 @@ var transUse = pattern{
 		Why:     "A VALU operation does not always wait for the result of a transcendental; s_nop does not help.",
 		Targets: "GFX11.0",
 		Source:  measured,
-		Example: example("gfx1100", 0, "v_sqrt_f32 v1, v0", "s_waitcnt_depctr depctr_va_vdst(0)", "v_add_f32 v2, v1, v3"),
+		Example: diag.Example{
+			Processor: "gfx1100",
+			Bad:       "v_sqrt_f32 v1, v0\nv_add_f32 v2, v1, v3",
+			Good:      "v_sqrt_f32 v1, v0\ns_waitcnt_depctr depctr_va_vdst(0)\nv_add_f32 v2, v1, v3",
+		},
 	},
-	applies:   has(feature.VALUTransUseHazard),
+	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.VALUTransUseHazard) },
 	producers: transcendental,
 	start:     func(m *machine) { m.beginForResults(progress{}) },
 	lasts: func(m *machine, f *fact) bool {
@@ -210,8 +225,14 @@ var matrixInput = pattern{
 		Why:     "A matrix operation reads A, B and its index before the one just before it has written its result.",
 		Targets: "GFX11, GFX12",
 		Source:  "AMD's RDNA3 manual; " + measured,
-		Example: example("gfx1200", 0, "v_wmma_f32_16x16x16_f16 v[8:15], v[0:3], v[4:7], v[8:15]",
-			"v_nop", "v_wmma_f32_16x16x16_f16 v[16:23], v[0:3], v[12:15], v[16:23]"),
+		Example: diag.Example{
+			Processor: "gfx1200",
+			Bad: "v_wmma_f32_16x16x16_f16 v[8:15], v[0:3], v[4:7], v[8:15]\n" +
+				"v_wmma_f32_16x16x16_f16 v[16:23], v[0:3], v[12:15], v[16:23]",
+			Good: "v_wmma_f32_16x16x16_f16 v[8:15], v[0:3], v[4:7], v[8:15]\n" +
+				"v_nop\n" +
+				"v_wmma_f32_16x16x16_f16 v[16:23], v[0:3], v[12:15], v[16:23]",
+		},
 	},
 	applies:   fromGFX11,
 	producers: matrix,

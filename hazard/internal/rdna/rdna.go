@@ -11,9 +11,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
 var patterns = [...]*pattern{
@@ -23,7 +23,9 @@ var patterns = [...]*pattern{
 	&maskWrite, &scalarReread,
 }
 
-var sequences = [...]*sequence{&exportPriority, &releaseVGPRs, &nsaInClause, &longNSAAddress, &instructionPrefetch}
+var sequences = [...]*sequence{
+	&exportPriority, &releaseVGPRs, &branchOffset, &nsaInClause, &longNSAAddress, &instructionPrefetch,
+}
 
 // Rules returns the rules that [Check] reports.
 func Rules() []*diag.Rule {
@@ -79,7 +81,7 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 
 // kindsIn returns the kinds of instruction in a function, or none if the rules do not cover it.
 func kindsIn(f *amdgpu.Function) (present kind) {
-	if f.Target.Has(feature.GFX1250Insts) {
+	if !trace.Covers(f) {
 		return 0
 	}
 	for _, b := range f.Blocks {
@@ -168,11 +170,3 @@ func operandWith(in *amdgpu.Inst, r amdgpu.Reg) amdgpu.Reg {
 }
 
 const measured = "measured with llc 22"
-
-func has(f feature.Feature) func(*amdgpu.Target) bool {
-	return func(t *amdgpu.Target) bool { return t.Has(f) }
-}
-
-func example(processor string, wave int, before, cure, after string) diag.Example {
-	return diag.Example{Processor: processor, Wave: wave, Bad: before + "\n" + after, Good: before + "\n" + cure + "\n" + after}
-}

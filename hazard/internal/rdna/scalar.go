@@ -17,17 +17,20 @@ var maskWrite = pattern{
 		Why:     "Once a VALU operation has read a register as a lane mask, a read of it does not wait for the next write.",
 		Targets: "GFX11 in wave64",
 		Source:  measured,
-		Example: example("gfx1100", 64, "v_cndmask_b32 v1, v2, v3, s[4:5]\ns_mov_b64 s[4:5], 0",
-			"s_waitcnt_depctr depctr_sa_sdst(0)", "s_not_b32 s6, s4"),
+		Example: diag.Example{
+			Processor: "gfx1100",
+			Wave:      64,
+			Bad:       "v_cndmask_b32 v1, v2, v3, s[4:5]\ns_mov_b64 s[4:5], 0\ns_not_b32 s6, s4",
+			Good: "v_cndmask_b32 v1, v2, v3, s[4:5]\ns_mov_b64 s[4:5], 0\n" +
+				"s_waitcnt_depctr depctr_sa_sdst(0)\n" +
+				"s_not_b32 s6, s4",
+		},
 	},
 	applies:   isGFX11Wave64,
 	producers: alu | smem,
 	start: func(m *machine) {
 		m.beginScalarWrites()
-		for r := range m.defs() {
-			m.primed = m.primed.without(scalarsOf(r))
-		}
-		m.primed = m.primed.union(scalarsOf(m.laneMask()))
+		m.primed = m.primed.without(m.scalarUse().written).union(scalarsOf(m.laneMask()))
 	},
 	lasts:        func(m *machine, f *fact) bool { return !m.drains(counter.Counter(f.phase)) && !m.awaitsVALUWrite(f) },
 	consumers:    alu,
@@ -57,17 +60,18 @@ var scalarReread = pattern{
 		Why:     "Once a VALU operation has read an SGPR pair or VCC, reads of it no longer wait for writes of it.",
 		Targets: "GFX12",
 		Source:  measured,
-		Example: example("gfx1201", 0, "v_not_b32 v1, s4\ns_mov_b32 s4, 0", "s_wait_alu depctr_sa_sdst(0)", "v_not_b32 v2, s4"),
+		Example: diag.Example{
+			Processor: "gfx1201",
+			Bad:       "v_not_b32 v1, s4\ns_mov_b32 s4, 0\nv_not_b32 v2, s4",
+			Good:      "v_not_b32 v1, s4\ns_mov_b32 s4, 0\ns_wait_alu depctr_sa_sdst(0)\nv_not_b32 v2, s4",
+		},
 	},
 	applies:   func(t *amdgpu.Target) bool { return t.Generation() == 12 },
 	producers: alu | ds,
 	start: func(m *machine) {
 		m.forgetAfterDSNops()
 		if m.is(valu) {
-			for r := range m.uses() {
-				// The hardware keeps one pair of a wider operand.
-				m.primed = m.primed.union(scalarsOf(r.Resize(1)).pairs())
-			}
+			m.primed = m.primed.union(m.scalarUse().leading.pairs())
 		}
 		if m.leavesFunction() {
 			m.primed = allScalars
@@ -75,7 +79,7 @@ var scalarReread = pattern{
 		m.beginScalarWrites()
 	},
 	lasts: func(m *machine, f *fact) bool {
-		replacesVCC := amdgpu.VCC.Contains(f.reg) && m.is(alu) && m.writes(amdgpu.VCC)
+		replacesVCC := m.is(alu) && m.scalarUse().written.meets(vcc) && amdgpu.VCC.Contains(f.reg)
 		return !m.drains(counter.Counter(f.phase)) && !m.is(smem|buffer|image) && !replacesVCC && !m.awaitsVALUWrite(f)
 	},
 	consumers:    alu,
@@ -95,8 +99,11 @@ func (m *machine) forgetAfterDSNops() {
 }
 
 func (m *machine) beginScalarWrites() {
+	if !m.is(alu) || !m.primed.meets(m.scalarUse().written) || m.desc.IsCall() && m.target.Generation() < 12 {
+		return
+	}
 	for r := range m.defs() {
-		if !m.is(alu) || !m.primed.meets(scalarsOf(r)) || m.desc.IsCall() && m.target.Generation() < 12 {
+		if !m.primed.meets(scalarsOf(r)) {
 			continue
 		}
 		done := counter.SALUSDst
@@ -114,18 +121,16 @@ func (m *machine) awaitsVALUWrite(f *fact) bool {
 	if !m.is(salu) || counter.Counter(f.phase) == counter.SALUSDst {
 		return false
 	}
-	for r := range m.uses() {
-		isVCC := amdgpu.VCC.Contains(r)
-		if r.Overlaps(f.reg) || isVCC == amdgpu.VCC.Contains(f.reg) && m.primed.meets(scalarsOf(r)) {
-			return true
-		}
+	read := m.scalarUse().read
+	if counter.Counter(f.phase) == counter.VALUVCC {
+		return read.meets(vcc)
 	}
-	return false
+	return read.without(vcc).meets(m.primed.union(scalarsOf(f.reg)))
 }
 
 func checkScalarRead(m *machine, f *fact) {
 	done := counter.Counter(f.phase)
-	if m.leavesFunction() || (m.is(valu) || done == counter.SALUSDst) && m.reads(f.reg) {
+	if m.leavesFunction() || (m.is(valu) || done == counter.SALUSDst) && m.scalarUse().read != (scalarSet{}) && m.reads(f.reg) {
 		m.violate(f, diag.Established, waitFor(done, 0))
 	}
 }

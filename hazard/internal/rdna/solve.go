@@ -124,9 +124,8 @@ func (m *machine) solve() []violation {
 		return nil
 	}
 	// What is primed decides both what begins and what ends, so facts count only once that is known.
-	first := m.sweep()
-	if len(first) == 0 {
-		return nil
+	if first := m.sweep(); len(first) == 0 || m.target.Generation() < 11 {
+		return first
 	}
 	return m.sweep()
 }
@@ -199,7 +198,12 @@ func (m *machine) run() {
 	}
 	kept := 0
 	for i := range m.facts {
-		if f := &m.facts[i]; f.pattern.lasts(m, f) {
+		f := &m.facts[i]
+		phase, basis := f.phase, f.basis
+		if !f.pattern.lasts(m, f) {
+			continue
+		}
+		if hasTwin := (f.phase != phase || f.basis != basis) && m.find(f.progress) < kept; !hasTwin {
 			m.facts[kept] = *f
 			kept++
 		}

@@ -106,10 +106,13 @@ type step struct {
 	target *amdgpu.Target
 	kind   kind
 	wait   counter.Wait // what it waits for before it runs
+
+	scalars      scalarUse
+	knowsScalars bool
 }
 
 func (s *step) set(in *amdgpu.Inst) {
-	s.Inst, s.desc, s.wait = in, in.Desc(), counter.Wait{}
+	s.Inst, s.desc, s.wait, s.knowsScalars = in, in.Desc(), counter.Wait{}, false
 	if s.kind = kindOf(in, s.desc); s.is(salu | ldsDirect) {
 		s.wait = counter.Of(s.target, in)
 	}
@@ -194,48 +197,4 @@ func isVGPR(r amdgpu.Reg) bool { return r.Bank() == amdgpu.VGPRBank }
 // isScalar reports whether r is in the scalar register file: an SGPR, VCC, M0 or EXEC.
 func isScalar(r amdgpu.Reg) bool {
 	return scalarsOf(r) != scalarSet{} || r == amdgpu.M0 || amdgpu.EXEC.Contains(r)
-}
-
-// A scalarSet is a set of SGPRs, halves of VCC and trap-handler registers.
-type scalarSet [2]uint64
-
-var allScalars = scalarSet{^uint64(0), ^uint64(0)}
-
-func scalarsOf(r amdgpu.Reg) (set scalarSet) {
-	const vccNumber, firstTTMP, size = 106, 108, 128
-	first := r.Number()
-	switch {
-	case r.IsSGPR():
-	case r == amdgpu.VCC, r == amdgpu.VCCLo:
-		first = vccNumber
-	case r == amdgpu.VCCHi:
-		first = vccNumber + 1
-	case r.IsTTMP():
-		first += firstTTMP
-	default:
-		return set
-	}
-	for i := first; i < min(first+r.Dwords(), size); i++ {
-		set[i/64] |= 1 << (i % 64)
-	}
-	return set
-}
-
-func (s scalarSet) union(other scalarSet) scalarSet {
-	return scalarSet{s[0] | other[0], s[1] | other[1]}
-}
-
-func (s scalarSet) without(other scalarSet) scalarSet {
-	return scalarSet{s[0] &^ other[0], s[1] &^ other[1]}
-}
-
-func (s scalarSet) meets(other scalarSet) bool { return s[0]&other[0]|s[1]&other[1] != 0 }
-
-// pairs widens the set to aligned pairs.
-func (s scalarSet) pairs() scalarSet {
-	const even = 0x5555555555555555
-	for i, bits := range s {
-		s[i] = bits | bits&even<<1 | bits>>1&even
-	}
-	return s
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 )
 
@@ -32,6 +33,27 @@ type Graph struct {
 	exits     []Exit
 	firstExit []int32 // by block
 	rank      []int   // by block, its place in Order; filled in on demand
+}
+
+// Covers reports whether a function has code, on physical registers, for a target whose rules are known.
+func Covers(f *amdgpu.Function) bool {
+	if len(f.Blocks) == 0 || f.Target.Has(feature.GFX1250Insts) {
+		return false
+	}
+	isVirtual := func(o amdgpu.Operand) bool { return o.Reg().IsVirtual() }
+	return f.NumVirtuals() == 0 || !AnyInst(f, func(in *amdgpu.Inst) bool { return slices.ContainsFunc(in.Args, isVirtual) })
+}
+
+// AnyInst reports whether some instruction of a function satisfies a condition.
+func AnyInst(f *amdgpu.Function, condition func(*amdgpu.Inst) bool) bool {
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			if condition(&b.Insts[i]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // NewGraph returns the graph of a function.

@@ -26,8 +26,13 @@ var smemVCCZ = pattern{
 		Why:     "A scalar load can corrupt VCCZ when it returns, and only a write of VCC after that repairs it.",
 		Targets: "GFX6, GFX7",
 		Source:  measured,
-		Example: example("gfx700", 0, "v_cmp_eq_u32 vcc, 0, v0\ns_load_dword s4, s[0:1], 0x0",
-			"s_waitcnt lgkmcnt(0)\ns_mov_b64 vcc, vcc", "s_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm"),
+		Example: diag.Example{
+			Processor: "gfx700",
+			Bad:       "v_cmp_eq_u32 vcc, 0, v0\ns_load_dword s4, s[0:1], 0x0\ns_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm",
+			Good: "v_cmp_eq_u32 vcc, 0, v0\ns_load_dword s4, s[0:1], 0x0\n" +
+				"s_waitcnt lgkmcnt(0)\ns_mov_b64 vcc, vcc\n" +
+				"s_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm",
+		},
 	},
 	applies:   func(t *amdgpu.Target) bool { return t.Generation() < 8 },
 	producers: smem,
@@ -56,7 +61,11 @@ var partialVCC = pattern{
 		Why:     "A write of one half of VCC does not update VCCZ.",
 		Targets: "GFX6 to GFX9",
 		Source:  measured,
-		Example: example("gfx900", 0, "s_mov_b32 vcc_lo, s4", "s_mov_b64 vcc, vcc", "s_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm"),
+		Example: diag.Example{
+			Processor: "gfx900",
+			Bad:       "s_mov_b32 vcc_lo, s4\ns_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm",
+			Good:      "s_mov_b32 vcc_lo, s4\ns_mov_b64 vcc, vcc\ns_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm",
+		},
 	},
 	applies:   func(t *amdgpu.Target) bool { return t.Generation() < 10 },
 	producers: alu | smem,
