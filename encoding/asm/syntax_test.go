@@ -2,6 +2,7 @@ package asm_test
 
 import (
 	"bytes"
+	"io"
 	"strings"
 	"testing"
 
@@ -10,7 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/tools/txtar"
 
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/verify"
 )
@@ -75,7 +79,7 @@ func TestMisfitsBecomeFindings(t *testing.T) {
 func TestOtherSpellings(t *testing.T) {
 	for _, c := range []struct{ processor, text, want string }{
 		{"gfx900", "BUFFER_LOAD_DWORD V1, OFF, S[4:7], S2 OFFSET:4 GLC", "buffer_load_dword v1, off, s[4:7], s2 offset:4 glc"},
-		{"gfx900", "S_WAITCNT VMCNT(0)", "s_waitcnt vmcnt(0)"},
+		{"gfx900", "S_WAITCNT\u00a0VMCNT(0)", "s_waitcnt vmcnt(0)"},
 		{"gfx941", "v_mfma_f32_32x32x8f16 acc[0:15], v[0:1], v[2:3], 0", "v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], 0"},
 		{"gfx1100", "v_add_f16 v0, v1, v2 op_sel:[0,1,1]", "v_add_f16_e64 v0.h, v1.l, v2.h op_sel:[0,1,1]"},
 		{"gfx1201", "v_add_f16 v0.l, v1.l, v2.l", "v_add_f16_e32 v0, v1, v2"},
@@ -92,5 +96,24 @@ func TestRuleExamples(t *testing.T) {
 		bad := read(t, rule.Example.Processor, rule.Example.Bad).Findings
 		assert.Equal(t, []*diag.Rule{rule}, lo.Map(bad, func(f diag.Finding, _ int) *diag.Rule { return f.Rule }), rule.ID)
 		assert.Empty(t, findings(read(t, rule.Example.Processor, rule.Example.Good)), rule.ID)
+	}
+}
+
+func TestMnemonicsAndOpcodes(t *testing.T) {
+	gfx900 := amdgputest.Target(t, "gfx900")
+	assert.Contains(t, asm.Mnemonics(gfx900), "v_add_u32")
+	assert.NotContains(t, asm.Mnemonics(gfx900), "v_add_nc_u32")
+	assert.Contains(t, asm.Mnemonics(nil), "v_add_nc_u32")
+	assert.Equal(t, []op.Code{op.V_ADD_U32_e64}, asm.Opcodes(gfx900, "V_ADD_U32_e64"))
+	assert.Subset(t, asm.Opcodes(nil, "v_add_u32"), []op.Code{op.V_ADD_U32_e32, op.V_ADD_CO_U32_e32})
+}
+
+func TestWriteRefusesWhatIsNotMachineCode(t *testing.T) {
+	f := &amdgpu.Function{Name: "f", Target: amdgputest.Target(t, "gfx900")}
+	b := f.NewBlock()
+	v0 := amdgpu.VGPR(0, 1).Operand()
+	for _, in := range []amdgpu.Inst{f.Build(op.COPY, v0, v0), f.Build(op.V_MOV_B32_e32, v0, amdgpu.Virtual(0).Operand())} {
+		b.Insts = []amdgpu.Inst{in}
+		assert.ErrorContains(t, asm.Write(io.Discard, f), "is not a machine instruction of gfx900 on physical registers")
 	}
 }

@@ -35,13 +35,16 @@ func (s *Scanner) Expression() Value { return s.binary(1) }
 func (s *Scanner) Int() int64 {
 	s.Peek()
 	start := s.At
-	v := s.Expression()
-	if !v.IsNumber() {
-		s.FailAt(start, "%q has no value here: a symbol in it is not defined yet, or is an address",
-			strings.TrimSpace(s.Text[start:s.At]))
-		return 0
+	s.unknown = ""
+	switch v := s.Expression(); {
+	case v.IsNumber():
+		return v.N
+	case s.unknown != "":
+		s.FailAt(start, "%q has no value here: it, or a symbol that it uses, must be defined earlier or with -D", s.unknown)
+	default:
+		s.FailAt(start, "expected a number, but this depends on an address")
 	}
-	return v.N
+	return 0
 }
 
 // IntIn reads an expression whose value must lie in a closed range.
@@ -279,7 +282,11 @@ func (s *Scanner) symbol() Value {
 	if isFunction(name) && s.Accept('(') {
 		return s.call(name)
 	}
-	return s.Scope.Lookup(name)
+	v := s.Scope.Lookup(name)
+	if v.Unknown {
+		s.unknown = name
+	}
+	return v
 }
 
 func isFunction(name string) bool {

@@ -17,7 +17,8 @@ type Scanner struct {
 	Scope Scope
 	Err   *Error
 
-	depth int
+	depth   int
+	unknown string // the last name that had no value
 }
 
 // An Error is a fault at an offset in a statement.
@@ -138,17 +139,17 @@ func (s *Scanner) Name() string {
 	return name
 }
 
-// QuoteEnd returns the offset after the string that starts at text[start], or -1 if its line ends first.
-func QuoteEnd(text string, start int) int {
-	for i := start + 1; i < len(text) && text[i] != '\n'; i++ {
-		switch text[i] {
+// QuoteEnd returns the offset after the string that starts at text[start], or else the end of its line.
+func QuoteEnd(text string, start int) (end int, isClosed bool) {
+	for end = start + 1; end < len(text) && text[end] != '\n' && text[end] != '\r'; end++ {
+		switch text[end] {
 		case '\\':
-			i++
+			end++
 		case '"':
-			return i + 1
+			return end + 1, true
 		}
 	}
-	return -1
+	return min(end, len(text)), false
 }
 
 // Quoted reads a string and returns what stands between its quotes.
@@ -157,8 +158,9 @@ func (s *Scanner) Quoted() string {
 		s.Expected("a string in quotes")
 		return ""
 	}
-	start, end := s.At, QuoteEnd(s.Text, s.At)
-	if end < 0 {
+	start := s.At
+	end, isClosed := QuoteEnd(s.Text, start)
+	if !isClosed {
 		s.Failf("this string has no closing quote")
 		return ""
 	}

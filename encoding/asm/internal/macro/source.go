@@ -115,10 +115,16 @@ func newFile(name, text string) *file {
 		}
 		switch c := text[i]; {
 		case c == '"':
-			i = max(i, expr.QuoteEnd(text, i)-1)
+			end, _ := expr.QuoteEnd(text, i)
+			i = end - 1
 		case c == '\'':
 			if i+2 < len(text) && text[i+2] == '\'' {
 				i += 2
+			}
+		case c == noBreakSpace[0]:
+			if strings.HasPrefix(text[i:], noBreakSpace) {
+				code.WriteString(text[code.Len():i])
+				blank(&code, noBreakSpace)
 			}
 		case c == '\r':
 			if !strings.HasPrefix(text[i:], "\r\n") {
@@ -136,8 +142,11 @@ func newFile(name, text string) *file {
 	return f
 }
 
-// isSignificant marks the bytes that may start a comment, hide one, or end a line in the old way.
-var isSignificant = [256]bool{';': true, '/': true, '#': true, '"': true, '\'': true, '\r': true}
+// isSignificant marks the bytes that may start a comment, hide one, or stand for other white space.
+var isSignificant = [256]bool{';': true, '/': true, '#': true, '"': true, '\'': true, '\r': true, 0xc2: true}
+
+// noBreakSpace comes with code that is copied from a web page.
+const noBreakSpace = "\u00a0"
 
 func blank(code *strings.Builder, comment string) {
 	const spaces = "                                                                "

@@ -100,7 +100,7 @@ func appendConstant(text []byte, t *amdgpu.Target, o amdgpu.Operand, spec *amdgp
 	value := o.Imm()
 	code, isInline := t.InlineCode(value, spec.Type)
 	switch {
-	case o.Is(amdgpu.WideLiteral):
+	case o.Is(amdgpu.WideLiteral) && (spec.Type != amdgpu.Int64 || value <= math.MaxInt32):
 		return append(appendHex(append(text, "lit64("...), uint64(value)), ')')
 	case isInline && o.Is(amdgpu.ForcedLiteral):
 		word, _ := amdgpu.LiteralWord(value, spec.Type)

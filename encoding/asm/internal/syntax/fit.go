@@ -217,6 +217,8 @@ func (p *Parser) fitConstant(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 		stored.Flags = amdgpu.ForcedLiteral
 	case p.target.IsInline(stored, spec), o.literal&amdgpu.WideLiteral != 0:
 		stored.Flags = o.literal
+	case spec.Type == amdgpu.Int64 && value > math.MaxInt32 && o.literal == 0 && p.target.Has(feature.With64BitLiterals):
+		stored.Flags = amdgpu.WideLiteral // a short literal might have its sign extended
 	}
 	p.result.Args[it.operand] = stored
 	if !inRange || o.kind == float && spec.Constants == amdgpu.NoConstants && it.style != valueStyle && spec.Name != arg.Imm {

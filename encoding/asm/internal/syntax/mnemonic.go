@@ -12,12 +12,12 @@ import (
 
 // A mnemonic is the forms that a name may stand for, with what must be known of them to read operands.
 type mnemonic struct {
-	forms       []candidate
-	isForeign   bool     // the forms are another processor's
-	styles      [4]style // of the first operands, where they have a syntax of their own
-	maxOperands int
-	keywords    []string
-	takesLabel  bool
+	forms                    []candidate
+	isForeign                bool     // the forms are another processor's
+	styles                   [4]style // of the first operands, where they have a syntax of their own
+	minOperands, maxOperands int
+	keywords                 []string
+	takesLabel               bool
 }
 
 // desc describes one of the opcodes, for what they have in common.
@@ -49,7 +49,7 @@ func newMnemonic(t *amdgpu.Target, name string) *mnemonic {
 	if newer := isas >> t.ISA(); newer != 0 {
 		nearest = int(t.ISA()) + bits.TrailingZeros32(uint32(newer))
 	}
-	m := &mnemonic{isForeign: !isas.has(t)}
+	m := &mnemonic{isForeign: !isas.has(t), minOperands: maxWords}
 	for i := range all {
 		if f := &all[i]; f.answersTo(wanted) && f.isas>>nearest&1 != 0 {
 			m.add(newCandidate(t, f))
@@ -71,7 +71,7 @@ func (m *mnemonic) add(c candidate) {
 		}
 		m.takesLabel = m.takesLabel || it.style == decimalStyle
 	}
-	m.maxOperands = max(m.maxOperands, len(c.operands))
+	m.minOperands, m.maxOperands = min(m.minOperands, len(c.operands)), max(m.maxOperands, len(c.operands))
 }
 
 // A candidate is a form with what can be worked out once for all its instances on a target.

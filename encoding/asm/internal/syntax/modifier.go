@@ -38,7 +38,7 @@ func (p *Parser) readModifier(word string, m *mnemonic) bool {
 	} else {
 		// A word such as "done" may also be a label.
 		read = flag(p.folded(word))
-		isSurplus := len(p.operands) >= m.maxOperands || !m.takesLabel && p.Scope.Lookup(word).Unknown
+		isSurplus := len(p.operands) >= m.maxOperands || len(p.operands) >= m.minOperands && p.Scope.Lookup(word).Unknown
 		if !isFlag(read.keyword) || !isSurplus && !slices.Contains(m.keywords, read.keyword) {
 			return false
 		}
