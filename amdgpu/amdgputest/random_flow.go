@@ -170,12 +170,10 @@ func (p *program) divergentIf(body func()) {
 func (p *program) narrowExec(body func()) {
 	exec := p.target.EXEC().Operand()
 	saved := p.compute(p.newMask(), p.target.ForWave(op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64), p.condition())
-	known := len(p.values)
+	p.narrowings++
 	body()
+	p.narrowings--
 	p.emit(oneOf(p, op.COPY, p.target.ForWave(op.S_MOV_B32, op.S_MOV_B64)), exec, saved)
-	p.values = append(p.values[:known], slices.DeleteFunc(p.values[known:], func(v amdgpu.Operand) bool {
-		return p.f.Banks(v) != amdgpu.ScalarBank
-	})...)
 	if p.hasSCC && p.oneIn(2) {
 		p.readSCC()
 	}

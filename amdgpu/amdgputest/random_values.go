@@ -24,6 +24,8 @@ type program struct {
 	uniform []amdgpu.Operand // scalar arguments
 	perLane amdgpu.Operand   // a vector argument
 	hasSCC  bool             // SCC holds a meaningful value
+	// narrowings counts the writes to EXEC that are in force. A vector result under one is undefined in some lanes.
+	narrowings int
 }
 
 func oneOf[T any](p *program, choices ...T) T { return choices[p.IntN(len(choices))] }
@@ -86,10 +88,13 @@ func (p *program) arguments() {
 
 // publish lets later code read a result, and sees to it that the result shows.
 func (p *program) publish(result amdgpu.Operand) {
-	if bits := p.f.Bits(result); bits == 32 || bits == 64 {
+	isDefined := p.narrowings == 0 || p.f.Banks(result) == amdgpu.ScalarBank
+	if bits := p.f.Bits(result); isDefined && (bits == 32 || bits == 64) {
 		p.values = append(p.values, result)
 	}
-	p.unread = append(p.unread, result)
+	if isDefined {
+		p.unread = append(p.unread, result)
+	}
 }
 
 // value returns a register of a bank and a width, made from recent values for choice.

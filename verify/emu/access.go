@@ -158,7 +158,7 @@ func (a access) load(w *Wave, at *addresses, to place) {
 	}
 	for i := range to.dwords() {
 		for lane := range lanesOf(lanes) {
-			w.result.lanes[lane] = uint64(a.element.extend(uint64(w.load(at.lanes[lane].plus(dwordBytes*i), a.bytes()))))
+			w.result.lanes[lane] = uint64(a.element.extend(uint64(w.load(at.dword(lane, i), a.bytes()))))
 		}
 		if w.result.perLane = to.isVector || at.perLane; !w.result.perLane {
 			w.result.fill(w.result.lanes[0])
@@ -174,7 +174,7 @@ func (a access) store(w *Wave, in *amdgpu.Inst, from place) {
 	for i := range from.dwords() {
 		values := from.dword(i).load(&w.result)
 		for lane := range w.accessors(in) {
-			w.store(at.lanes[lane].plus(dwordBytes*i), a.bytes(), uint32(values.lanes[lane]))
+			w.store(at.dword(lane, i), a.bytes(), uint32(values.lanes[lane]))
 		}
 	}
 }

@@ -126,7 +126,7 @@ func (form *aluForm) readScalarInputs(w *Wave, in *amdgpu.Inst, old, flags *vect
 		w.read(form.oldValue(in), old)
 	}
 	if form.flagInput != none {
-		w.readCondition(in.Args[form.flagInput], flags)
+		w.readCondition(in.Args[form.flagInput], allLanes, flags)
 	} else if form.has(readsFlag) {
 		w.read(amdgpu.SCC.Operand(), flags)
 	}

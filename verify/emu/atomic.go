@@ -74,12 +74,12 @@ func decodeAtomic(d *amdgpu.Desc, address addressing) handler {
 		for id := range w.accessors(in) {
 			var old uint64
 			for i := range f.bits / 32 {
-				old |= uint64(w.load(at.lanes[id].plus(dwordBytes*i), dwordBytes)) << (32 * i)
+				old |= uint64(w.load(at.dword(id, i), dwordBytes)) << (32 * i)
 			}
 			w.lane = lane{a: f.extend(old), b: f.extend(b.lanes[id]), c: f.extend(c.lanes[id]), source: f, result: f}
 			updated := update(&w.lane)
 			for i := range f.bits / 32 {
-				w.store(at.lanes[id].plus(dwordBytes*i), dwordBytes, uint32(updated>>(32*i)))
+				w.store(at.dword(id, i), dwordBytes, uint32(updated>>(32*i)))
 			}
 			w.result.lanes[id] = old
 		}

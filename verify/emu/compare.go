@@ -187,8 +187,8 @@ func (t *trial) definedLanes(r result, value *vector, lanes uint64) uint64 {
 	for i := 0; i < witnesses && lanes != 0; i++ {
 		if i == len(t.others) {
 			w := t.start(t.before)
-			if w.undefined = uint32(mix(t.inputs.seed, uint64(i)<<32)); i < 2 {
-				w.undefined = uint32(-i)
+			if w.undefined = uint32(mix(t.inputs.seed, uint64(i)<<32)); i < 3 {
+				w.undefined = uint32(i - 1)
 			}
 			_ = w.Run() // a run that stops early leaves other results, as it should
 			t.others = append(t.others, w)

@@ -68,24 +68,21 @@ func (w *Wave) runCopy(in *amdgpu.Inst) {
 		}
 		w.write(w.place(to), v)
 	case to.Reg() == amdgpu.SCC:
-		w.readCondition(from, v)
+		w.readCondition(from, uint64(choose(from.Reg().IsVirtual(), int64(w.exec), -1)), v)
 		w.write(w.place(to), v)
 	default:
 		w.copyOperand(w.place(to), from)
 	}
 }
 
-// readCondition turns a lane mask that stands for a scalar condition into 0 or 1.
-func (w *Wave) readCondition(o amdgpu.Operand, v *vector) {
-	switch w.read(o, v); {
-	case v.perLane:
-		for lane, value := range &v.lanes {
-			v.lanes[lane] = value >> (lane % max(w.f.Bits(o), 32)) & 1
-		}
-	case o.Reg().IsVirtual():
-		v.fill(uint64(bit(v.lanes[0]&w.exec != 0)))
-	default:
-		v.fill(uint64(bit(v.lanes[0] != 0)))
+// readCondition turns a lane mask that stands for a scalar condition into 0 or 1: whether it has any of some lanes.
+func (w *Wave) readCondition(o amdgpu.Operand, among uint64, v *vector) {
+	if !w.read(o, v).perLane {
+		v.fill(uint64(bit(v.lanes[0]&among != 0)))
+		return
+	}
+	for lane, value := range &v.lanes {
+		v.lanes[lane] = value >> (lane % max(w.f.Bits(o), 32)) & 1
 	}
 }
 

@@ -96,7 +96,13 @@ func (w *Wave) store(at location, bytes int, value uint32) {
 // addresses holds where each lane's access starts.
 type addresses struct {
 	lanes   [maxLanes]location
+	offsets [maxLanes]uint32 // within a buffer, where they wrap around
 	perLane bool
+}
+
+// dword returns where a lane's access goes on.
+func (a *addresses) dword(lane, i int) location {
+	return a.lanes[lane].plus(int(a.offsets[lane]+uint32(dwordBytes*i)) - int(a.offsets[lane]))
 }
 
 // An addressing works out an instruction's addresses.
@@ -112,18 +118,23 @@ func (a *addresses) set(locate func(lane int) location, inputs ...*vector) {
 	}
 }
 
+func (a *addresses) inBuffer(lane int, base, offset uint64) location {
+	a.offsets[lane] = uint32(offset)
+	return flat(lane, base+offset&ones(32))
+}
+
 // scalarAddress serves scalar loads and stores, through a pointer or a descriptor.
 func (w *Wave) scalarAddress(in *amdgpu.Inst, a *addresses) {
 	base, dynamic := w.read(in.Arg(arg.SBase), &w.sources[0]), w.read(in.Arg(arg.SOffset), &w.sources[1])
-	offset, reach := w.constant(in.Arg(arg.Offset)), allLanes
+	offset, isBuffer := w.constant(in.Arg(arg.Offset)), in.Desc().IsScalarBuffer()
 	if w.f.Target.Generation() <= 7 {
 		offset *= dwordBytes
 	}
-	if in.Desc().IsScalarBuffer() {
-		reach = ones(32)
-	}
 	a.set(func(lane int) location {
-		return flat(lane, base.lanes[lane]+(dynamic.lanes[lane]&ones(32)+offset)&reach)
+		if isBuffer {
+			return a.inBuffer(lane, base.lanes[lane], dynamic.lanes[lane]+offset)
+		}
+		return flat(lane, base.lanes[lane]+dynamic.lanes[lane]&ones(32)+offset)
 	}, base, dynamic)
 }
 
@@ -140,10 +151,11 @@ func bufferAddress(hasIndex, hasOffset, isAddr64 bool) addressing {
 			}
 			if hasOffset {
 				offset += operand
-			} else if isAddr64 {
-				base += operand
 			}
-			return flat(lane, base+offset&ones(32))
+			if isAddr64 {
+				return flat(lane, base+operand+offset&ones(32))
+			}
+			return a.inBuffer(lane, base, offset)
 		})
 	}
 }
