@@ -136,11 +136,15 @@ func (o Operand) Value() Operand {
 	return Operand{OperandAttributes{Kind: o.Kind, Sub: o.Sub}, o.value}
 }
 
-// Part returns a part of a register operand, physical or virtual.
+// Part returns a part of a register operand, physical or virtual, or of a constant, which it sign-extends.
 func (o Operand) Part(part SubReg) Operand {
-	if r := o.Reg(); r.IsPhysical() {
+	switch r := o.Reg(); {
+	case o.IsImm() && part != Whole:
+		unused := max(64-part.Bits(), 0)
+		o.value = o.value >> part.BitOffset() << unused >> unused
+	case r.IsPhysical():
 		o.value = int64(r.Sub(part))
-	} else {
+	default:
 		o.Sub = o.Sub.Sub(part)
 	}
 	return o

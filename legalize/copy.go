@@ -75,7 +75,9 @@ func (e *emitter) newCopy(value amdgpu.Operand, class amdgpu.RegClass) amdgpu.Op
 	}
 	return e.assemble(class, func(i int, part amdgpu.Operand) {
 		piece := value
-		if class.Bits() > dwordBits {
+		if value.IsImm() {
+			piece = dword(value, i%2) // a tuple repeats a constant
+		} else if class.Bits() > dwordBits {
 			piece = dword(value, i)
 		}
 		e.add(moveOpcode(e.f.Banks(part), e.f.Banks(piece)), part, piece)

@@ -203,13 +203,6 @@ func imm(value int64) amdgpu.Operand { return amdgpu.Imm(value) }
 // source returns an operand fit to be read elsewhere: without modifiers, and with no flag but Undef.
 func source(o amdgpu.Operand) amdgpu.Operand { return o.Value().With(o.Flags & amdgpu.Undef) }
 
-// dword returns 32 bits of a register or of a 64-bit constant.
-func dword(o amdgpu.Operand, i int) amdgpu.Operand {
-	if o.IsImm() {
-		return imm(int64(int32(o.Imm() >> (dwordBits * (i % 2)))))
-	}
-	return o.Part(amdgpu.Dwords(i, 1))
-}
-
-func low(o amdgpu.Operand) amdgpu.Operand  { return dword(o, 0) }
-func high(o amdgpu.Operand) amdgpu.Operand { return dword(o, 1) }
+func dword(o amdgpu.Operand, i int) amdgpu.Operand { return o.Part(amdgpu.Dwords(i, 1)) }
+func low(o amdgpu.Operand) amdgpu.Operand          { return dword(o, 0) }
+func high(o amdgpu.Operand) amdgpu.Operand         { return dword(o, 1) }

@@ -1,7 +1,6 @@
 package legalize_test
 
 import (
-	"slices"
 	"strings"
 	"testing"
 
@@ -45,9 +44,7 @@ func legalizeAndCheck(t testing.TB, f *amdgpu.Function, opts legalize.Options) l
 	again, err := legalize.Function(f, opts)
 	require.NoError(t, err, f.Name)
 	assert.Zero(t, again, f.Name)
-	assert.True(t, slices.EqualFunc(once.Blocks, f.Blocks, func(a, b *amdgpu.Block) bool {
-		return slices.EqualFunc(a.Insts, b.Insts, func(x, y amdgpu.Inst) bool { return x.Op == y.Op && slices.Equal(x.Args, y.Args) })
-	}), "a second run changed %s", f.Name)
+	assert.True(t, sameCode(once, f), "a second run changed %s", f.Name)
 	return stats
 }
 

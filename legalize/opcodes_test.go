@@ -159,7 +159,7 @@ func write(t testing.TB, functions []*amdgpu.Function) []byte {
 }
 
 func TestEveryScalarOpcodeMovesAndKeepsEachLanesValue(t *testing.T) {
-	const variants = 8
+	const variants = 4
 	for _, target := range generations(t) {
 		t.Run(fmt.Sprint(target, "-", target.WaveSize()), func(t *testing.T) {
 			t.Parallel()

@@ -29,7 +29,7 @@ func (b *Builder) Select(dst, cond, ifTrue, ifFalse amdgpu.Operand) {
 		never := func(amdgpu.SubReg) bool { return false }
 		b.inPieces(dst, b.split(dst, never), sources, func(to amdgpu.Operand, piece amdgpu.SubReg) {
 			b.throughVGPR(to, func(to amdgpu.Operand) {
-				b.legal(op.V_CNDMASK_B32_e64, to, part(ifFalse, piece), part(ifTrue, piece), cond)
+				b.legal(op.V_CNDMASK_B32_e64, to, ifFalse.Part(piece), ifTrue.Part(piece), cond)
 			})
 		})
 	}
@@ -39,15 +39,15 @@ func (b *Builder) isUniform(o amdgpu.Operand) bool { return !o.IsReg() || b.isSc
 
 func (b *Builder) selectScalar(dst, ifTrue, ifFalse amdgpu.Operand) {
 	pieces := b.split(dst, func(piece amdgpu.SubReg) bool {
-		x, y := part(ifTrue, piece), part(ifFalse, piece)
-		return b.fits(op.S_CSELECT_B64, part(dst, piece), x, y) && b.isInline(x.Imm(), amdgpu.Int64) && b.isInline(y.Imm(), amdgpu.Int64)
+		x, y := ifTrue.Part(piece), ifFalse.Part(piece)
+		return b.fits(op.S_CSELECT_B64, dst.Part(piece), x, y) && b.isInline(x.Imm(), amdgpu.Int64) && b.isInline(y.Imm(), amdgpu.Int64)
 	})
 	b.inPieces(dst, pieces, []amdgpu.Operand{ifTrue, ifFalse}, func(to amdgpu.Operand, piece amdgpu.SubReg) {
 		code := op.S_CSELECT_B32
 		if b.Function.Bits(to) == qwordBits {
 			code = op.S_CSELECT_B64
 		}
-		b.legal(code, to, part(ifTrue, piece), part(ifFalse, piece))
+		b.legal(code, to, ifTrue.Part(piece), ifFalse.Part(piece))
 	})
 }
 
@@ -129,7 +129,7 @@ func (b *Builder) Compare(dst, x amdgpu.Operand, relation Relation, y amdgpu.Ope
 		difference := b.temp(b.target().LaneMaskClass())
 		b.legal(op.S_XOR_B64, difference, x, y) // SCC says whether any bit differs
 		if relation == Equal {
-			same := b.reusing(part(difference, amdgpu.Dwords(0, 1)))
+			same := b.reusing(difference.Part(amdgpu.Dwords(0, 1)))
 			b.legal(op.S_CSELECT_B32, same, imm(0), imm(1))
 			b.legal(op.S_CMP_LG_U32, same, imm(0))
 		}

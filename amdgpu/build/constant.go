@@ -22,7 +22,7 @@ func (b *Builder) Constant(dst amdgpu.Operand, value int64) {
 		b.legal(op.V_MOV_B16_t16_e64, dst, imm(int64(int16(value))))
 	default:
 		pieces := b.split(dst, func(piece amdgpu.SubReg) bool {
-			code, _ := b.pairConstant(part(dst, piece), part(imm(value), piece).Imm())
+			code, _ := b.pairConstant(dst.Part(piece), imm(value).Part(piece).Imm())
 			return code != op.Invalid
 		})
 		b.inPieces(dst, pieces, nil, func(to amdgpu.Operand, piece amdgpu.SubReg) {
@@ -30,7 +30,7 @@ func (b *Builder) Constant(dst amdgpu.Operand, value int64) {
 			if b.Function.Bits(to) == qwordBits {
 				choose = b.pairConstant
 			}
-			code, sources := choose(to, part(imm(value), piece).Imm())
+			code, sources := choose(to, imm(value).Part(piece).Imm())
 			b.legal(code, append([]amdgpu.Operand{to}, sources...)...)
 		})
 	}

@@ -44,10 +44,10 @@ func (b *Builder) Copy(dst, src amdgpu.Operand) {
 }
 
 func (b *Builder) copyTuple(dst, src amdgpu.Operand) {
-	pieces := b.split(dst, func(piece amdgpu.SubReg) bool { return b.pairMove(part(dst, piece), part(src, piece)) != op.Invalid })
+	pieces := b.split(dst, func(piece amdgpu.SubReg) bool { return b.pairMove(dst.Part(piece), src.Part(piece)) != op.Invalid })
 	b.inPieces(dst, pieces, []amdgpu.Operand{src}, func(to amdgpu.Operand, piece amdgpu.SubReg) {
 		start := len(b.Block.Insts)
-		b.move(to, part(src, piece))
+		b.move(to, src.Part(piece))
 		if b.Function.IsMIR && piece != amdgpu.Whole && b.err == nil {
 			// LLVM lets a part be undefined only if the whole is read with it.
 			first := &b.Block.Insts[start]

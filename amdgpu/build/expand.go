@@ -176,13 +176,13 @@ func (b *Builder) expandDPP(args []amdgpu.Operand) {
 	dst, old, src := args[0].Value(), plain(args[1]), plain(args[2])
 	halves := []amdgpu.SubReg{amdgpu.Dwords(0, 1), amdgpu.Dwords(1, 1)}
 	b.inPieces(dst, halves, []amdgpu.Operand{src}, func(to amdgpu.Operand, half amdgpu.SubReg) {
-		b.Emit(op.V_MOV_B32_dpp, append([]amdgpu.Operand{to, part(old, half), part(src, half)}, args[firstControl:][:numControls]...)...)
+		b.Emit(op.V_MOV_B32_dpp, append([]amdgpu.Operand{to, old.Part(half), src.Part(half)}, args[firstControl:][:numControls]...)...)
 	})
 }
 
 func (b *Builder) getPC(dst amdgpu.Operand) {
 	b.Emit(op.S_GETPC_B64, dst)
-	if high := part(dst, amdgpu.Dwords(1, 1)); b.target().Generation() >= 12 && !b.target().Has(feature.GFX1250Insts) {
+	if high := dst.Part(amdgpu.Dwords(1, 1)); b.target().Generation() >= 12 && !b.target().Has(feature.GFX1250Insts) {
 		b.Emit(op.S_SEXT_I32_I16, high, high) // the processor extends its 48 bits with zeros
 	}
 }
@@ -194,7 +194,7 @@ func (b *Builder) expandAddress(dst, low, high amdgpu.Operand) {
 	b.getPC(dst)
 	distance := int64(len(b.Block.Insts)-start-1) * dwordSize
 	for i, code := range [...]op.Code{op.S_ADD_U32, op.S_ADDC_U32} {
-		half := part(dst, amdgpu.Dwords(i, 1))
+		half := dst.Part(amdgpu.Dwords(i, 1))
 		in := f.Build(code, half, half, [...]amdgpu.Operand{low, high}[i])
 		if addend := in.Arg(arg.Src1); addend.Kind == amdgpu.KindSymbol {
 			symbol := f.Symbol(addend)

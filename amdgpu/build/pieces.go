@@ -7,19 +7,6 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// part returns some dwords of a register, or of a constant that is sign-extended without end.
-func part(o amdgpu.Operand, piece amdgpu.SubReg) amdgpu.Operand {
-	switch {
-	case piece == amdgpu.Whole:
-		return o
-	case !o.IsImm():
-		return o.Part(piece)
-	case piece.Bits() == dwordBits:
-		return imm(int64(int32(o.Imm() >> piece.BitOffset())))
-	}
-	return imm(o.Imm() >> piece.BitOffset())
-}
-
 // split cuts a register into dwords, and into pairs of them where takesPair agrees. One that needs no cut is Whole.
 func (b *Builder) split(o amdgpu.Operand, takesPair func(amdgpu.SubReg) bool) []amdgpu.SubReg {
 	dwords := b.Function.Bits(o) / dwordBits
@@ -65,7 +52,7 @@ func (b *Builder) inPieces(
 		slices.Reverse(pieces)
 	}
 	for _, piece := range pieces {
-		fill(part(dst, piece), piece)
+		fill(dst.Part(piece), piece)
 	}
 }
 
