@@ -64,10 +64,12 @@ func TestRemovedWaitsAreCaught(t *testing.T) {
 					if !counter.IsWait(&b.Insts[i]) || !standsAlone(f.Target, b.Insts, i) {
 						continue
 					}
-					if removed++; len(errorsOf(hazardtest.Replaced(f, block, i), diag.LLVM22)) > 0 {
+					without := hazardtest.Replaced(f, block, i)
+					if removed++; len(errorsOf(without, diag.LLVM22)) > 0 {
 						caught++
 					} else {
-						t.Log("missed:", file.Source.Locate(b.Insts[i].Pos))
+						overruns := func(f diag.Finding) bool { return f.Rule.ID == "waitcnt/full-counter" }
+						assert.True(t, slices.ContainsFunc(errorsOf(without, diag.Strict), overruns), "%s", file.Source.Locate(b.Insts[i].Pos))
 					}
 				}
 			}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
@@ -21,7 +23,13 @@ type plan = map[trace.Site]cure
 func Repair(f *amdgpu.Function, opts Options) (edits int) {
 	present := kindsIn(f)
 	m := newMachine(f, present, opts)
-	if violations := m.solve(); len(violations) > 0 {
+	violations := m.solve()
+	// No wait can stand in for a move, but a move can end or begin other hazards, so moves get a round of their own.
+	needsMove := func(v violation, _ int) bool { return v.cure.filler == op.V_MOV_B32_e32 }
+	if moves := lo.Filter(violations, needsMove); len(moves) > 0 {
+		return carryOut(f, planFor(moves))
+	}
+	if len(violations) > 0 {
 		edits = carryOut(f, m.improve(violations))
 	}
 	repairs := &checkSequences(f, present, opts).repairs
@@ -64,11 +72,36 @@ func (m *machine) improve(violations []violation) plan {
 		})
 		maps.DeleteFunc(atConsumers, func(at trace.Site, _ cure) bool { _, moved := hoisted[at]; return moved })
 		if settled && maps.Equal(needed, atConsumers) {
+			m.prune(hoisted, needed)
 			return m.planned
 		}
 		atConsumers = needed
 	}
 	return planFor(violations)
+}
+
+// mostPrunings bounds the trials of prune, since each solves the whole function.
+const mostPrunings = 16
+
+// prune drops the hoisted counts that other cures make needless.
+func (m *machine) prune(hoisted map[trace.Site]hoist, needed plan) {
+	if len(hoisted) > mostPrunings {
+		return
+	}
+	for _, from := range slices.SortedFunc(maps.Keys(hoisted), inLayout) {
+		at := hoisted[from].to
+		for c := range hoisted[from].cure.wait.All() {
+			kept, trial := m.planned[at], m.planned[at]
+			trial.wait = trial.wait.With(c, needed[at].wait.Get(c))
+			if m.planned[at] = trial; !maps.Equal(planFor(m.sweep()), needed) {
+				m.planned[at] = kept
+			}
+		}
+	}
+}
+
+func inLayout(a, b trace.Site) int {
+	return cmp.Or(cmp.Compare(a.Block, b.Block), cmp.Compare(a.Index, b.Index))
 }
 
 // A hoist is a cure with a place outside the loop of its consumer.
@@ -98,7 +131,6 @@ func (m *machine) hoistable(violations []violation) map[trace.Site]hoist {
 // carryOut edits a function, tightening a wait where one is at hand.
 func carryOut(f *amdgpu.Function, cures plan) (edits int) {
 	var insertions edit.Plan
-	inLayout := func(a, b trace.Site) int { return cmp.Or(cmp.Compare(a.Block, b.Block), cmp.Compare(a.Index, b.Index)) }
 	for _, at := range slices.SortedFunc(maps.Keys(cures), inLayout) {
 		c, insts := cures[at], f.Blocks[at.Block].Insts
 		for i := min(int(at.Index), len(insts)-1); i >= 0 && !c.wait.IsEmpty(); i-- {
