@@ -51,10 +51,10 @@ func TestErrors(t *testing.T) {
 		_, err := asm.Read([]byte(source), asm.Options{Name: "k.s", Target: amdgpu.TargetChoice{ID: "gfx900"}})
 		var failure *diag.Error
 		require.ErrorAs(t, err, &failure, source)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	_, err := asm.Read([]byte("\ns_endpgm"), asm.Options{Name: "k.s"})
-	assert.ErrorIs(t, err, amdgpu.ErrNoTarget)
+	require.ErrorIs(t, err, amdgpu.ErrNoTarget)
 	assert.EqualError(t, err, "k.s:2:1: "+amdgpu.ErrNoTarget.Error())
 }
 

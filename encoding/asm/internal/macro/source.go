@@ -113,20 +113,20 @@ func newFile(name, text string) *file {
 		if !isSignificant[text[i]] {
 			continue
 		}
-		switch c := text[i]; {
-		case c == '"':
+		switch text[i] {
+		case '"':
 			end, _ := expr.QuoteEnd(text, i)
 			i = end - 1
-		case c == '\'':
+		case '\'':
 			if i+2 < len(text) && text[i+2] == '\'' {
 				i += 2
 			}
-		case c == noBreakSpace[0]:
+		case noBreakSpace[0]:
 			if strings.HasPrefix(text[i:], noBreakSpace) {
 				code.WriteString(text[code.Len():i])
 				blank(&code, noBreakSpace)
 			}
-		case c == '\r':
+		case '\r':
 			if !strings.HasPrefix(text[i:], "\r\n") {
 				code.WriteString(text[code.Len():i])
 				code.WriteByte('\n')
