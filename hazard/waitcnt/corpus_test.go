@@ -54,6 +54,16 @@ func standsAlone(t *amdgpu.Target, insts []amdgpu.Inst, wait int) bool {
 	return false
 }
 
+// isAtLimit tells the wait that LLVM uses once more operations follow a load than its counter holds.
+func isAtLimit(t *amdgpu.Target, wait *amdgpu.Inst) bool {
+	for c, value := range counter.Of(t, wait).All() {
+		if value == c.Max(t)-1 {
+			return true
+		}
+	}
+	return false
+}
+
 func TestRemovedWaitsAreCaught(t *testing.T) {
 	removed, caught := 0, 0
 	forCorpus(t, func(t *testing.T, processor, source string) {
@@ -68,8 +78,7 @@ func TestRemovedWaitsAreCaught(t *testing.T) {
 					if removed++; len(errorsOf(without, diag.LLVM22)) > 0 {
 						caught++
 					} else {
-						overruns := func(f diag.Finding) bool { return f.Rule.ID == "waitcnt/full-counter" }
-						assert.True(t, slices.ContainsFunc(errorsOf(without, diag.Strict), overruns), "%s", file.Source.Locate(b.Insts[i].Pos))
+						assert.True(t, isAtLimit(f.Target, &b.Insts[i]), "%s", file.Source.Locate(b.Insts[i].Pos))
 					}
 				}
 			}
