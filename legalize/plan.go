@@ -239,9 +239,10 @@ func (p *plan) uniformResultMayMove(id instID, place int, v value) bool {
 			return u.inst > 0 && p.insts[u.inst].Desc().IsTerminator() && p.insts[u.inst-1].Desc().IsTerminator()
 		})
 	}
-	// The vector form leaves the bits of inactive lanes clear, which only a reader of numbers could tell.
+	// The vector form leaves the bits of inactive lanes clear, which a reader of numbers could tell, and a scalar
+	// carry-in too once no lane is active.
 	return !p.isMaskResult(id, place) || !slices.ContainsFunc(p.facts[v].uses, func(u use) bool {
 		in := p.insts[u.inst].Inst
-		return !readsAsCondition(in, u.place) && !p.f.ReadsAsLaneMask(in, u.place)
+		return (in.Op != op.COPY || !readsAsCondition(in, u.place)) && !p.f.ReadsAsLaneMask(in, u.place)
 	})
 }

@@ -88,9 +88,9 @@ func moveRecipe(code op.Code) recipe {
 func arithmeticRecipe(code op.Code) recipe {
 	switch code {
 	case op.S_ADD_U32, op.S_UADDO_PSEUDO:
-		return func(x *translation) amdgpu.Operand { return x.unsigned(op.V_ADD_CO_U32_e64, x.add32, x.a, x.b) }
+		return func(x *translation) amdgpu.Operand { return x.unsigned(op.V_ADD_CO_U32_e64, x.add32) }
 	case op.S_SUB_U32, op.S_USUBO_PSEUDO:
-		return func(x *translation) amdgpu.Operand { return x.unsigned(op.V_SUB_CO_U32_e64, x.sub32, x.a, x.b) }
+		return func(x *translation) amdgpu.Operand { return x.unsigned(op.V_SUB_CO_U32_e64, x.sub32) }
 	case op.S_ADDC_U32, op.S_ADD_CO_PSEUDO:
 		return func(x *translation) amdgpu.Operand { return x.withCarry(op.V_ADDC_U32_e64) }
 	case op.S_SUBB_U32, op.S_SUB_CO_PSEUDO:
@@ -226,11 +226,11 @@ func (x *translation) isNonZero(o amdgpu.Operand) amdgpu.Operand {
 }
 
 // unsigned adds or subtracts, with the form that gives a carry only if that is read.
-func (x *translation) unsigned(withCarry op.Code, plain func(a, b amdgpu.Operand) amdgpu.Operand, a, b amdgpu.Operand) (result amdgpu.Operand) {
+func (x *translation) unsigned(withCarry op.Code, plain func(a, b amdgpu.Operand) amdgpu.Operand) (result amdgpu.Operand) {
 	if !x.wantsSCC {
-		return plain(a, b)
+		return plain(x.a, x.b)
 	}
-	result, x.scc = x.computeWithCarry(withCarry, a, b)
+	result, x.scc = x.computeWithCarry(withCarry, x.a, x.b)
 	return result
 }
 
