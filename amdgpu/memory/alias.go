@@ -97,5 +97,5 @@ func isOrdered(in *amdgpu.Inst) bool {
 func inOtherSlots(a, b *amdgpu.Inst) bool {
 	x, y := a.Memory(), b.Memory()
 	return len(x) == 1 && len(y) == 1 && x[0].Kind == amdgpu.ToStackSlot && y[0].Kind == amdgpu.ToStackSlot &&
-		x[0].Slot != y[0].Slot && !(x[0].Slot.IsFixed() && y[0].Slot.IsFixed())
+		x[0].Slot != y[0].Slot && (!x[0].Slot.IsFixed() || !y[0].Slot.IsFixed())
 }

@@ -11,7 +11,7 @@ func mix(id uint32, out, in []uint32, rounds uint32) {
 			out[id] += 1000 - hash>>(j&7)
 			j++
 		}
-		if hash >= 0x80000000 {
+		if hash >= 0x80000000 { //nolint:gocritic // minicc has no switch
 			hash = 77777 * (hash << 3)
 		} else if i != 2 {
 			hash--

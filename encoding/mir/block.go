@@ -40,7 +40,7 @@ func (r *reader) readBody(body span) {
 		if l.isTrivia() {
 			continue
 		}
-		r.scanner.start(l)
+		r.begin(l)
 		if r.at("bb.") || layout == nil {
 			r.checkClosed(bundleStart)
 			starts, layout = append(starts, len(r.insts)), append(layout, r.readLabel(l))
@@ -65,8 +65,8 @@ func (r *reader) readBody(body span) {
 
 // readMember reads an instruction, and returns the offset of the bundle that is open after it, or -1.
 func (r *reader) readMember(l line, bundleStart int) int {
-	if r.original.indent == "" {
-		r.original.indent = r.src.text[l.start:l.first]
+	if r.instIndent == "" {
+		r.instIndent = r.src.text[l.start:l.first]
 	}
 	in := r.readInst()
 	if bundleStart >= 0 {

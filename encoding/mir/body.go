@@ -26,14 +26,14 @@ type bodyWriter struct {
 
 func newBodyWriter(src *source, read *original, f *amdgpu.Function) *bodyWriter {
 	w := &bodyWriter{printer: printer{f: f, virtuals: read.virtuals}, src: src, read: read, cursor: read.body.start}
-	w.labelIndent = strings.Repeat(" ", read.document.indent) + indentStep
+	w.labelIndent = strings.Repeat(" ", read.indent) + indentStep
 	for l := range src.lines(read.body) {
 		if !l.isTrivia() {
 			w.labelIndent = src.text[l.start:l.first]
 			break
 		}
 	}
-	if w.instIndent = read.indent; w.instIndent == "" {
+	if w.instIndent = read.instIndent; w.instIndent == "" {
 		w.instIndent = w.labelIndent + indentStep
 	}
 	return w

@@ -12,12 +12,12 @@ import (
 // An original is what writing needs to know of a function as it was read.
 type original struct {
 	*document
-	body     span
-	indent   string // of an instruction
-	virtuals []virtual
-	headers  map[diag.Pos]*header
-	stack    []amdgpu.StackSlot // in the order of the text
-	isSSA    bool
+	body       span
+	instIndent string
+	virtuals   []virtual
+	headers    map[diag.Pos]*header
+	stack      []amdgpu.StackSlot // in the order of the text
+	isSSA      bool
 	// unreadable holds the instructions that llc would not read back as they stand.
 	unreadable map[diag.Pos]bool
 }
@@ -55,11 +55,11 @@ func newReader(src *source, d *document) *reader {
 // maxNumber bounds the numbers of registers and blocks by the size of the text, and with them the memory used.
 func (r *reader) maxNumber() int {
 	const slack = 1 << 12
-	return r.document.end - r.document.start + slack
+	return r.document.end - r.start + slack
 }
 
 func (r *reader) readFunction(m *module) {
-	start := r.document.start
+	start := r.start
 	if r.f.Name = r.src.scalar(r.document, "name").value; r.f.Name == "" {
 		r.failAt(start, "the machine function has no name")
 		return

@@ -4,13 +4,15 @@
 package mir
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -86,7 +88,7 @@ func (f *File) Bytes() ([]byte, error) {
 	if len(f.Functions) != len(f.originals) || len(f.originals) == 0 {
 		return nil, errors.New("functions cannot be added to or removed from a MIR file: use Write")
 	}
-	pieces := make([][]byte, len(f.originals))
+	pieces := make([][]string, len(f.originals))
 	inParallel(len(pieces), func(i int) {
 		part := span{0, len(f.source.text)}
 		if i > 0 {
@@ -97,7 +99,12 @@ func (f *File) Bytes() ([]byte, error) {
 		}
 		pieces[i] = rewrite(f.source, part, f.originals[i], f.Functions[i])
 	})
-	return bytes.Join(pieces, nil), nil
+	all := slices.Concat(pieces...)
+	out := make([]byte, 0, lo.SumBy(all, func(piece string) int { return len(piece) }))
+	for _, piece := range all {
+		out = append(out, piece...)
+	}
+	return out, nil
 }
 
 // inParallel calls work with each number below count.

@@ -186,7 +186,7 @@ func TestTarget(t *testing.T) {
 func TestUnreadable(t *testing.T) {
 	for body, want := range map[string]string{
 		"S_NOPP 0":                            `4:5: unknown opcode "S_NOPP" in LLVM 22; did you mean "S_NOP"?`,
-		"%0:_(s32) = G_ADD %1, %2":          "4:17: G_ADD is a generic opcode",
+		"%0:_(s32) = G_ADD %1, %2":            "4:17: G_ADD is a generic opcode",
 		"S_BRANCH %bb.4":                      "4:14: there is no block bb.4: is the file cut off?",
 		"bb.0:":                               "4:5: block bb.0 is defined twice",
 		"bb.99999999:":                        "4:5: expected a number from 0 to",

@@ -24,8 +24,8 @@ type rewriter struct {
 	edits []edit
 }
 
-// rewrite returns a part of the source, with the changes made to the one function in it.
-func rewrite(src *source, part span, read *original, f *amdgpu.Function) []byte {
+// rewrite returns the pieces of a part of the source, with the changes made to the one function in it.
+func rewrite(src *source, part span, read *original, f *amdgpu.Function) []string {
 	w := rewriter{bodyWriter: newBodyWriter(src, read, f)}
 	body := read.body
 	if _, found := read.section("body"); found {
@@ -39,12 +39,12 @@ func rewrite(src *source, part span, read *original, f *amdgpu.Function) []byte 
 	w.renumberScavengedSlot()
 
 	slices.SortStableFunc(w.edits, func(a, b edit) int { return a.start - b.start })
-	out := make([]byte, 0, part.end-part.start+lo.SumBy(w.edits, func(e edit) int { return len(e.text) - (e.end - e.start) }))
+	pieces := make([]string, 0, 2*len(w.edits)+1)
 	for _, e := range w.edits {
-		out = append(append(out, src.text[part.start:e.start]...), e.text...)
+		pieces = append(pieces, src.text[part.start:e.start], e.text)
 		part.start = e.end
 	}
-	return append(out, src.slice(part)...)
+	return append(pieces, src.slice(part))
 }
 
 func (w *rewriter) updateProperties() {
@@ -117,7 +117,7 @@ func (w *rewriter) extendList(key string, entries []string) {
 	if len(entries) == 0 {
 		return
 	}
-	margin, newline := strings.Repeat(" ", w.read.document.indent), w.src.newline
+	margin, newline := strings.Repeat(" ", w.read.indent), w.src.newline
 	insert := func(offset int, text string) { w.edits = append(w.edits, edit{span{offset, offset}, text}) }
 	list, found := w.read.section(key)
 	if !found {

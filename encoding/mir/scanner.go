@@ -13,7 +13,7 @@ type scanner struct {
 	err  error
 }
 
-func (s *scanner) start(l line) {
+func (s *scanner) begin(l line) {
 	s.rest, _ = cutComment(l.text)
 	s.end = l.first + len(s.rest)
 	s.advance(0)

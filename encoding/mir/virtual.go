@@ -81,7 +81,7 @@ func (r *reader) reserve(number int) {
 // reserveNumbered makes room for every numbered register, so that named ones can come after them.
 func (r *reader) reserveNumbered() {
 	for _, prefix := range []string{"%", "id:"} {
-		for after := range strings.SplitSeq(r.src.slice(r.document.span), prefix) {
+		for after := range strings.SplitSeq(r.src.slice(r.span), prefix) {
 			number, err := strconv.Atoi(leadingDigits(strings.TrimLeft(after, " \t")))
 			if err == nil && number <= r.maxNumber() {
 				r.reserve(number)
