@@ -77,12 +77,11 @@ func (r *reader) readOpcode() op.Code {
 	name := r.word()
 	code, found := op.Lookup(name)
 	switch {
-	case found:
 	case name == "":
 		r.expected("an opcode")
 	case strings.HasPrefix(name, "G_"):
 		r.failAt(start, "%.60s is a generic opcode: siren reads MIR after instruction selection", name)
-	default:
+	case !found:
 		r.failAt(start, "unknown opcode %.60q in LLVM 22%s", name, diag.Suggest(name, opcodeNames))
 	}
 	return code
