@@ -96,7 +96,7 @@ func (w *Wave) store(at location, bytes int, value uint32) {
 // addresses holds where each lane's access starts.
 type addresses struct {
 	lanes   [maxLanes]location
-	offsets [maxLanes]uint32 // within a buffer, where they wrap around
+	offsets [maxLanes]uint32 // within a buffer, if they wrap around
 	perLane bool
 }
 
@@ -118,9 +118,13 @@ func (a *addresses) set(locate func(lane int) location, inputs ...*vector) {
 	}
 }
 
-func (a *addresses) inBuffer(lane int, base, offset uint64) location {
-	a.offsets[lane] = uint32(offset)
-	return flat(lane, base+offset&ones(32))
+// inBuffer adds an offset to a base. An offset of more than 32 bits lies outside any buffer, so the code may not rely
+// on whether it wraps around.
+func (w *Wave) inBuffer(a *addresses, lane int, base, offset uint64) location {
+	if w.undefined&1 != 0 {
+		offset, a.offsets[lane] = offset&ones(32), uint32(offset)
+	}
+	return flat(lane, base+offset)
 }
 
 // scalarAddress serves scalar loads and stores, through a pointer or a descriptor.
@@ -132,7 +136,7 @@ func (w *Wave) scalarAddress(in *amdgpu.Inst, a *addresses) {
 	}
 	a.set(func(lane int) location {
 		if isBuffer {
-			return a.inBuffer(lane, base.lanes[lane], dynamic.lanes[lane]+offset)
+			return w.inBuffer(a, lane, base.lanes[lane], dynamic.lanes[lane]&ones(32)+offset)
 		}
 		return flat(lane, base.lanes[lane]+dynamic.lanes[lane]&ones(32)+offset)
 	}, base, dynamic)
@@ -145,17 +149,16 @@ func bufferAddress(hasIndex, hasOffset, isAddr64 bool) addressing {
 		descriptor, own := w.read(in.Arg(arg.SRsrc), &w.sources[0]), w.read(in.Arg(arg.VAddr), &w.sources[1])
 		shared, fixed := w.read(in.Arg(arg.SOffset), &w.sources[2]), w.constant(in.Arg(arg.Offset))
 		a.set(func(lane int) location {
-			base, offset, operand := descriptor.lanes[lane], shared.lanes[lane]+fixed, own.lanes[lane]
+			base, offset, operand := descriptor.lanes[lane], shared.lanes[lane]&ones(32)+fixed, own.lanes[lane]
 			if hasIndex {
 				base, operand = base+base>>strideShift&ones(strideBits)*(operand&ones(32)), operand>>32
 			}
 			if hasOffset {
-				offset += operand
+				offset += operand & ones(32)
+			} else if isAddr64 {
+				base += operand
 			}
-			if isAddr64 {
-				return flat(lane, base+operand+offset&ones(32))
-			}
-			return a.inBuffer(lane, base, offset)
+			return w.inBuffer(a, lane, base, offset)
 		})
 	}
 }
