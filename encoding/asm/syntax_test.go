@@ -68,6 +68,10 @@ func TestMisfitsBecomeFindings(t *testing.T) {
 		{"gfx900", "v_add_f16 v0, 1e10, v1", "verify/asm-operand"},
 		{"gfx803", "v_add_u32 v0, v1, v2", "verify/asm-operand"},
 		{"gfx1030", "v_cmp_eq_u32_e32 vcc, v0, v1", "verify/asm-operand"},
+		{"gfx1100", "v_add_f16 v0, v1, v2 op_sel:[0,1,1]", "verify/asm-modifier"},
+		{"gfx1100", "v_and_b16 v0.h, v5, v2.l", "verify/asm-modifier"},
+		{"gfx1100", "v_add_f64 v[0:1], |1000|, v[2:3]", "verify/asm-modifier"},
+		{"gfx900", "v_add_u16 v0, 0x3f800000, v1", "verify/asm-operand"},
 		{"gfx1100", "v_add_f16 v0.l, v1.l, v2.l op_sel:[1,0,0]", "verify/asm-modifier"},
 	} {
 		rules := lo.Map(findings(read(t, c.processor, c.text)), func(f diag.Finding, _ int) string { return f.Rule.ID })
@@ -81,7 +85,6 @@ func TestOtherSpellings(t *testing.T) {
 		{"gfx900", "BUFFER_LOAD_DWORD V1, OFF, S[4:7], S2 OFFSET:4 GLC", "buffer_load_dword v1, off, s[4:7], s2 offset:4 glc"},
 		{"gfx900", "S_WAITCNT\u00a0VMCNT(0)", "s_waitcnt vmcnt(0)"},
 		{"gfx941", "v_mfma_f32_32x32x8f16 acc[0:15], v[0:1], v[2:3], 0", "v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], 0"},
-		{"gfx1100", "v_add_f16 v0, v1, v2 op_sel:[0,1,1]", "v_add_f16_e64 v0.h, v1.l, v2.h op_sel:[0,1,1]"},
 		{"gfx1201", "v_add_f16 v0.l, v1.l, v2.l", "v_add_f16_e32 v0, v1, v2"},
 		{"gfx1201", "v_fma_f16 v0.h, v1.l, v2.h, v3.l", "v_fma_f16 v0, v1, v2, v3 op_sel:[0,1,0,1]"},
 	} {

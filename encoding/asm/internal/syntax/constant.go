@@ -65,6 +65,9 @@ func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, in
 	if o.kind == float && formatOf(spec) == bfloat16() && math.Float64frombits(uint64(o.n)) == inverseTwoPi {
 		value--
 	}
+	if o.kind == integer && spec.Type == amdgpu.Int16 {
+		inRange = value >= math.MinInt16 && value <= math.MaxUint16
+	}
 	if spec.Type != amdgpu.Float64 {
 		return value, inRange
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
@@ -223,9 +225,16 @@ func (p *Parser) fitConstant(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 	p.result.Args[it.operand] = stored
 	if !inRange || o.kind == float && spec.Constants == amdgpu.NoConstants && it.style != valueStyle && spec.Name != arg.Imm {
 		if p.explain {
-			p.misfitf("the %s of %s cannot hold %v", spec.Name, p.name, math.Float64frombits(uint64(o.n)))
+			p.misfitf("the %s of %s cannot hold %s", spec.Name, p.name,
+				lo.Ternary(o.kind == float, fmt.Sprint(math.Float64frombits(uint64(o.n))), fmt.Sprintf("%#x", o.n)))
 		}
 		cost = unencodable
+	}
+	if o.kind == integer && o.mods != 0 && spec.Type == amdgpu.Float64 && p.target.IsLiteral(stored, spec) {
+		if p.explain {
+			p.complainf("an integer literal for a 64-bit float takes no neg or abs: write it as a float")
+		}
+		cost += unencodable
 	}
 	switch {
 	case spec.Constants == amdgpu.NoConstants && it.style == valueStyle, it.style == exportSourceStyle:

@@ -131,26 +131,34 @@ func (it *item) selector(operand int) (element, bool) {
 // Whichever the source uses, the operand gets the width that its opcode declares.
 func (p *Parser) fitHalves(d *amdgpu.Desc, opSel *item) (cost int) {
 	args := p.result.Args
+	hasOpSel := slices.ContainsFunc(args, func(o amdgpu.Operand) bool {
+		return !d.IsVOP3P() && o.Mods&(amdgpu.SelectHigh|amdgpu.ResultHigh) != 0
+	})
+	namesHalves := slices.ContainsFunc(args, func(o amdgpu.Operand) bool { return o.Reg().Bits() == 16 })
 	for i := range args {
 		r := args[i].Reg()
 		if r.Bank() != amdgpu.VGPRBank || r.Bits() > 32 {
 			continue
 		}
 		class := d.Operands()[i].Class(p.target)
+		is16Bit := class.Bits() == 16 || d.IsTrue16() && d.Operands()[i].Type.Bits() == 16
+		if p.explain && r.Bits() == 32 && is16Bit && (namesHalves || hasOpSel && class.Bits() == 16) {
+			p.complainf("%s needs .l or .h here", r)
+		}
 		if r.Bits() == 32 && class.Bits() != 16 {
 			continue
 		}
 		selector, canSelect := opSel.selector(i)
-		if canSelect && r.IsHighHalf() {
+		if canSelect && r.IsHighHalf() && !hasOpSel {
 			selector.set(args, d)
 		}
 		isSelected := canSelect && selector.get(args, d)
 		switch {
 		case r.Bits() == 32:
 			args[i].Set(halfOf(r, isSelected).Operand())
-		case isSelected && !r.IsHighHalf():
+		case canSelect && isSelected != r.IsHighHalf():
 			if p.explain {
-				p.complainf("op_sel selects the high half of %s", r)
+				p.complainf("op_sel selects the other half of %s", r)
 			}
 			cost += unencodable
 		case class.Bits() == 16:
