@@ -1,6 +1,10 @@
 package amdgpu
 
-import "github.com/siren/siren/amdgpu/diag"
+import (
+	"errors"
+
+	"github.com/siren/siren/amdgpu/diag"
+)
 
 // A Module is the functions of one input, with the means to find their instructions in it.
 type Module struct {
@@ -10,6 +14,9 @@ type Module struct {
 	// an operand that no form of its instruction takes, or a value too large for its field.
 	Findings []diag.Finding
 }
+
+// ErrNoCode is returned for a sound input that holds no instruction for the target.
+var ErrNoCode = errors.New("the file has no AMDGPU instructions")
 
 // Label marks the instruction, or its register r if that is not NoReg, for a finding.
 func (in *Inst) Label(r Reg, text string) diag.Label {

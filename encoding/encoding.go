@@ -4,6 +4,7 @@ package encoding
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -124,7 +125,10 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
 }
 
 func readAll(r io.ReaderAt, size int64, opts Options) ([]byte, error) {
-	if size < 0 || size > maxTextSize {
+	switch {
+	case size <= 0:
+		return nil, opts.failure(errors.New("the file is empty"))
+	case size > maxTextSize:
 		return nil, opts.failure(fmt.Errorf("the file is larger than the limit of %d MiB for text", maxTextSize>>20))
 	}
 	text := make([]byte, size)

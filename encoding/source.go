@@ -3,6 +3,7 @@ package encoding
 import (
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/encoding/asm"
@@ -27,6 +28,14 @@ func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
 }
 
 func parseSource(text []byte, opts Options) (*Source, error) {
+	source, err := parseByFormat(text, opts)
+	if err == nil && !slices.ContainsFunc(source.Functions, func(f *amdgpu.Function) bool { return f.NumInsts() > 0 }) {
+		return nil, opts.failure(amdgpu.ErrNoCode)
+	}
+	return source, err
+}
+
+func parseByFormat(text []byte, opts Options) (*Source, error) {
 	switch detect(text) {
 	case binaryFormat:
 		return nil, opts.failure(errors.New("a binary can be checked but not edited: give its assembly"))

@@ -105,5 +105,5 @@ func TestRulesForNamesTheRuleOfEachExample(t *testing.T) {
 			assert.True(t, slices.Contains(hazard.RulesFor(f.Target, in.Op), rule), "%s for %s", rule.ID, in.Op)
 		}
 	}
-	assert.Empty(t, hazard.RulesFor(amdgputest.Target(t, "gfx942"), op.S_BARRIER))
+	assert.Empty(t, hazard.RulesFor(amdgputest.Target(t, "gfx942"), op.S_SLEEP))
 }

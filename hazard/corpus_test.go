@@ -1,6 +1,7 @@
 package hazard_test
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 	"testing"
@@ -17,7 +18,9 @@ import (
 
 var likeLLVM = hazard.Options{Profile: diag.LLVM22}
 
-func forCorpus(t *testing.T, processors []string, stage amdgputest.Stage, test func(*testing.T, amdgputest.File, amdgpu.TargetChoice)) {
+type fileTest func(*testing.T, amdgputest.File, amdgpu.TargetChoice)
+
+func forCorpus(t *testing.T, processors []string, stage amdgputest.Stage, test fileTest) {
 	for _, processor := range processors {
 		for _, file := range amdgputest.Corpus(t, processor, stage) {
 			t.Run(file.Name, func(t *testing.T) { test(t, file, amdgpu.TargetChoice{ID: processor}) })
@@ -69,11 +72,11 @@ func TestRepairRestoresRemovedNops(t *testing.T) {
 	forCorpus(t, amdgputest.GCN(), amdgputest.Assembly, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
 		stripped := nop.ReplaceAll(file.Data, nil)
 		text := read(t, file.Name, stripped, target).repair(t, likeLLVM)
-		assert.True(t, string(stripped) == string(nop.ReplaceAll(text, nil)), "repair changed other lines")
+		assert.True(t, bytes.Equal(stripped, nop.ReplaceAll(text, nil)), "repair changed other lines")
 
 		repaired := read(t, file.Name, text, target)
 		assert.Empty(t, repaired.errors(likeLLVM))
-		assert.True(t, string(text) == string(repaired.repair(t, likeLLVM)), "a second repair changed something")
+		assert.True(t, bytes.Equal(text, repaired.repair(t, likeLLVM)), "a second repair changed something")
 		processor := amdgputest.Target(t, target.ID)
 		amdgputest.LLVM(t, "llvm-mc").Run(t, text, "-triple="+amdgputest.Triple(processor), "-mcpu="+target.ID, "-filetype=null")
 

@@ -38,7 +38,7 @@ func Rules() []*diag.Rule {
 
 // RulesFor returns the rules in which an opcode can be the producer or the consumer on a target, sorted by ID.
 func RulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
-	return sorted(shift.RulesFor(t, code), waitstate.RulesFor(t, code))
+	return sorted(waitcnt.RulesFor(t, code), rdna.RulesFor(t, code), shift.RulesFor(t, code), waitstate.RulesFor(t, code))
 }
 
 func sorted(lists ...[]*diag.Rule) []*diag.Rule {

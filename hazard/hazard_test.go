@@ -164,7 +164,9 @@ func BenchmarkScale(b *testing.B) {
 		for _, size := range []int{1000, 10000} {
 			pieces := lo.Times(size, func(i int) string { return strings.ReplaceAll(piece, "#", fmt.Sprint(i)) })
 			functions := assemble(b, "gfx942", program(strings.Join(pieces, " | ")+" | end: | v_mov_b32 v6, v22")).Functions
-			measure(b, fmt.Sprint("check/", name, size), functions, func(f *amdgpu.Function) { hazard.Check(f, hazard.Options{Surplus: true}) })
+			measure(b, fmt.Sprint("check/", name, size), functions, func(f *amdgpu.Function) {
+				hazard.Check(f, hazard.Options{Surplus: true})
+			})
 			measure(b, fmt.Sprint("repair/", name, size), functions, func(f *amdgpu.Function) {
 				_, err := hazard.Repair(f.Clone(), hazard.Options{})
 				require.NoError(b, err)

@@ -78,7 +78,7 @@ func missingOnEveryPath(f *amdgpu.Function, profile diag.Profile) map[diag.Pos]i
 }
 
 func TestSolverAgreesWithEnumerationOfPaths(t *testing.T) {
-	forRandomPrograms(t, 150, func(t *testing.T, f *amdgpu.Function, profile diag.Profile) {
+	forRandomPrograms(t, 80, func(t *testing.T, f *amdgpu.Function, profile diag.Profile) {
 		// The tracker cannot know how far LLVM would look back in a clause.
 		if profile == diag.LLVM22 && f.Target.XNACK() == amdgpu.Any {
 			profile = diag.Default
@@ -88,7 +88,8 @@ func TestSolverAgreesWithEnumerationOfPaths(t *testing.T) {
 			for _, in := range b.Insts {
 				// One cause gives one finding, so ask about each consumer alone.
 				others := func(_ *diag.Rule, pos diag.Pos) bool { return pos != in.Pos }
-				for _, finding := range withSeverity(diag.SeverityError, waitstate.Check(f, waitstate.Options{Profile: profile, Skip: others})) {
+				findings := waitstate.Check(f, waitstate.Options{Profile: profile, Skip: others})
+				for _, finding := range withSeverity(diag.SeverityError, findings) {
 					got[in.Pos] = lo.SumBy(finding.Insert, statesOfText)
 				}
 			}

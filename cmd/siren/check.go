@@ -8,9 +8,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/cmd/siren/internal/report"
 	"github.com/siren/siren/encoding"
-	"github.com/siren/siren/encoding/codeobject"
 )
 
 type checkCommand struct {
@@ -103,7 +103,7 @@ func (c *checker) checkFile(j job, options encoding.Options, bar *progress) outc
 		case err == nil:
 			o.add(c.checkUnit(unit))
 			o.files = 1
-		case !j.isSearched || !errors.Is(err, codeobject.ErrNoCode): // a build folder also holds host code
+		case !j.isSearched || !errors.Is(err, amdgpu.ErrNoCode): // a build folder also holds host code
 			o.unreadable = append(o.unreadable, withFlagHint(err))
 		}
 	}

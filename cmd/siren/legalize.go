@@ -37,7 +37,8 @@ without changing any value. If some function cannot be made legal, it says why a
 	c.input.register(command)
 	c.edit.register(command)
 	flags := command.Flags()
-	flags.BoolVar(&c.options.AssumeUniform, "assume-uniform", false, "promise that each VGPR-to-SGPR copy carries one value in all lanes")
+	flags.BoolVar(&c.options.AssumeUniform, "assume-uniform", false,
+		"promise that each VGPR-to-SGPR copy carries one value in all lanes; LLVM's per-lane buffer descriptors do not")
 	flags.BoolVar(&c.options.ForceVALU, "force-valu", false, "move users to the VALU even where a copy back would cost less")
 	flags.BoolVar(&c.stats, "stats", false, "count the changes on standard error")
 	flags.BoolVar(&c.shrink, "shrink", false, "also fold constants and use 32-bit encodings")

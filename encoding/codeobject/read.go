@@ -73,9 +73,6 @@ var (
 	errCutOff  = errors.New("the file is cut off")
 )
 
-// ErrNoCode is returned for a sound binary that holds no instruction for the target.
-var ErrNoCode = errors.New("the file has no AMDGPU instructions")
-
 // A walker goes through the containers of one file.
 type walker struct {
 	Options
@@ -104,9 +101,9 @@ func (w *walker) walk(file *io.SectionReader) error {
 		return err
 	case w.skipped != nil:
 		slices.Sort(w.skipped)
-		return fmt.Errorf("%w for %s, only for %s", ErrNoCode, w.Target.ID, strings.Join(slices.Compact(w.skipped), ", "))
+		return fmt.Errorf("%w for %s, only for %s", amdgpu.ErrNoCode, w.Target.ID, strings.Join(slices.Compact(w.skipped), ", "))
 	}
-	return ErrNoCode
+	return amdgpu.ErrNoCode
 }
 
 func hasMagic(r io.ReaderAt, offset int64, magic string) bool {
@@ -125,7 +122,7 @@ func (w *walker) walkELF(data *io.SectionReader) error {
 	}
 	bundles := file.Section(".hip_fatbin")
 	if bundles == nil || bundles.Type == elf.SHT_NOBITS {
-		return fmt.Errorf("%w: it is for %s, and has no .hip_fatbin section", ErrNoCode, file.Machine)
+		return fmt.Errorf("%w: it is for %s, and has no .hip_fatbin section", amdgpu.ErrNoCode, file.Machine)
 	}
 	return w.walkBundles(io.NewSectionReader(data, int64(bundles.Offset), int64(bundles.FileSize)))
 }

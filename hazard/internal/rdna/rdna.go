@@ -41,7 +41,11 @@ func Rules() []*diag.Rule {
 
 // RulesFor returns the rules in which an opcode's class takes part on a target, at either end.
 func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
-	own := kindOf(&amdgpu.Inst{Op: code}, amdgpu.Describe(code))
+	d := amdgpu.Describe(code)
+	own := kindOf(&amdgpu.Inst{Op: code}, d)
+	if own == salu && d.IsSOPP() {
+		return nil // it names no register
+	}
 	for _, p := range patterns {
 		if own&(p.producers|p.consumers) != 0 && p.applies(t) {
 			rules = append(rules, &p.rule)

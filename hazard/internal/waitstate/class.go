@@ -141,7 +141,8 @@ func classifySALU(in *amdgpu.Inst, d *amdgpu.Desc) class {
 	case op.S_ENDPGM, op.S_ENDPGM_SAVED, op.S_ENDPGM_ORDERED_PS_DONE:
 		return stops
 	}
-	return stops.when(d.NeverFallsThrough()) | opaque.when(!in.Is(amdgpu.Local) && (d.IsCall() || d.IsReturn() || d.IsIndirectBranch()))
+	transfers := d.IsCall() || d.IsReturn() || d.IsIndirectBranch()
+	return stops.when(d.NeverFallsThrough()) | opaque.when(transfers && !in.Is(amdgpu.Local))
 }
 
 func classifyVMEM(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
@@ -168,8 +169,9 @@ func classifyVALU(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
 	if d.IsMFMA() {
 		return classifyMFMA(t, in, d)
 	}
+	isDOT := d.IsDOT() || d.IsDPP() && amdgpu.Describe(d.Base()).IsDOT() // LLVM's tables omit some DPP forms
 	c := dpp.when(d.IsDPP()) | compare.when(d.IsCompare()) | transcendental.when(d.IsTranscendental()) |
-		dot.when(d.IsDOT() || d.IsDPP() && amdgpu.Describe(d.Base()).IsDOT()) | interpolation.when(d.IsVINTRP()) | classifyOperation(d.Base())
+		dot.when(isDOT) | interpolation.when(d.IsVINTRP()) | classifyOperation(d.Base())
 	if d.IsSDWA() || d.HasVOP3OpSel() || d.IsVOP3P() {
 		c |= classifyResult(in, d)
 	}

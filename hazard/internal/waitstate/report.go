@@ -10,8 +10,6 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 )
 
-func compareSites(a, b site) int { return int(cmp.Or(a.block-b.block, a.index-b.index)) }
-
 // A cure is the wait that a finding asks for before its consumer.
 type cure struct {
 	at       site

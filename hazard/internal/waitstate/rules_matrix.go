@@ -154,7 +154,7 @@ func matrixRules() []*rule {
 		rows:    []row{llvmOnly(fromGFX90A, dgemm.runs(), fma64.runs(), 2)},
 	}, {
 		id: "valu-matrix-memory", subject: "VGPR written before a matrix instruction read by a memory instruction", source: fromLLVM,
-		why:     "The hardware omits its own wait between a vector write and a memory read when certain matrix instructions lie between.",
+		why:     "Some matrix instructions make the hardware omit its own wait between a vector write and a memory read.",
 		example: example{"gfx90a", "v_mov_b32 v1, 0\n" + dgemmFirst, 1, "global_store_dword v[2:3], v1, off"},
 		rows: []row{
 			established(gfx908, valu.writes(vgprs), (vmem | ds).reads(vgprs).except(usesM0), 2).withBetween(accRead | accWrite),

@@ -2,7 +2,7 @@ package waitstate
 
 // vectorRules are about vector results that the hardware does not forward.
 func vectorRules() []*rule {
-	const notMFMA = valu | memory
+	const user = valu | memory
 	return []*rule{{
 		id: "dpp-vgpr", subject: "VGPR written and then read by DPP", source: fromBoth,
 		why:     "DPP reads other lanes from the register file, past the forwarding of recent results.",
@@ -63,7 +63,7 @@ func vectorRules() []*rule {
 		why:     "A dot product forwards its result only to the accumulator of the same operation.",
 		example: example{"gfx90a", "v_dot4_i32_i8 v1, v2, v3, v4", 3, "v_add_u32 v5, v1, v6"},
 		rows: []row{
-			established(fromGFX90A, dot.overwrites(vgprs), notMFMA.reads(vgprs).except(mfma), 3).when(otherOperation),
+			established(fromGFX90A, dot.overwrites(vgprs), user.reads(vgprs).except(mfma), 3).when(otherOperation),
 			established(fromGFX90A, dot.overwrites(vgprs), dot.reads(vgprs).as(namedReads&^src2), 3),
 			llvmOnly(fromGFX90A, dot.overwrites(vgprs), dot.reads(vgprs), 3).when(otherOpcode),
 			documented(gfx94x, dot.overwrites(vgprs), mfma.reads(vgprs), 3),
@@ -73,7 +73,7 @@ func vectorRules() []*rule {
 		why:     "A dot product writes its result late, over that of a different instruction which follows it.",
 		example: example{"gfx90a", "v_dot4_i32_i8 v1, v2, v3, v4", 3, "v_mov_b32 v1, 0"},
 		rows: []row{
-			established(fromGFX90A, dot.overwrites(vgprs), notMFMA.overwrites(vgprs).except(mfma), 3).when(otherOperation),
+			established(fromGFX90A, dot.overwrites(vgprs), user.overwrites(vgprs).except(mfma), 3).when(otherOperation),
 			llvmOnly(fromGFX90A, dot.overwrites(vgprs), dot.overwrites(vgprs), 3).when(otherOpcode),
 		},
 	}}

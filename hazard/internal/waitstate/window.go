@@ -1,12 +1,16 @@
 package waitstate
 
 import (
+	"cmp"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 )
 
 // A site is an instruction of a function, or the place just before it. Blocks go by their position in the layout.
 type site struct{ block, index int32 }
+
+func compareSites(a, b site) int { return int(cmp.Or(a.block-b.block, a.index-b.index)) }
 
 // A cause is all that decides what a producer demands. Where paths join, the youngest event of each cause survives.
 type cause struct {

@@ -86,6 +86,9 @@ func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, in
 // withSign applies neg and abs to a constant, for an encoding that has no modifiers.
 func withSign(value int64, mods amdgpu.Modifiers, spec *amdgpu.OperandSpec) int64 {
 	sign := formatOf(spec).signBit()
+	if value < 0 && value >= -sign && sign > 0 {
+		value &= 2*sign - 1 // the sign is one bit, not its extension
+	}
 	value &= sign | (sign - 1)
 	if mods&amdgpu.Abs != 0 {
 		value &^= sign

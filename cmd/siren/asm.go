@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bytes"
+	"encoding/hex"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/verify"
+)
+
+type asmCommand struct {
+	input  inputFlags
+	hex    bool
+	output string
+}
+
+func newAsmCommand() *cobra.Command {
+	var c asmCommand
+	command := &cobra.Command{
+		Use:   "asm [flags] FILE",
+		Short: "Encode assembly as bare machine code",
+		Long: `Asm encodes each instruction of a source, in order. It writes no ELF file, no data and no padding.
+If some instruction is illegal, it says why and writes nothing.`,
+		Example: "  siren asm --mcpu gfx942 --hex kernel.s\n  siren asm kernel.s -o kernel.bin",
+		Args:    oneFile,
+		RunE:    func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
+	}
+	c.input.register(command)
+	command.Flags().BoolVar(&c.hex, "hex", false, "print one line of hexadecimal bytes for each instruction, in memory order")
+	command.Flags().StringVarP(&c.output, "output", "o", "", "write the result to `FILE` instead of standard output")
+	return command
+}
+
+func (c *asmCommand) run(path string) error {
+	options, err := c.input.options()
+	if err != nil {
+		return err
+	}
+	name, text, err := readFile(path)
+	if err != nil {
+		return err
+	}
+	options.Name = name
+	file, err := asm.Read(text, asm.Options(options))
+	if err != nil {
+		return withFlagHint(err)
+	}
+	findings := slices.Clone(file.Findings)
+	for _, f := range file.Functions {
+		findings = append(findings, verify.Check(f)...)
+	}
+	if reasons := errorsAmong(findings, file.Source); len(reasons) > 0 {
+		return fail(reasons...)
+	}
+	codes, err := file.Encode()
+	if err != nil {
+		return fail(err)
+	}
+	if !c.hex {
+		return writeOutput(c.output, bytes.Join(codes, nil))
+	}
+	var lines []byte
+	for _, code := range codes {
+		lines = append(hex.AppendEncode(lines, code), '\n')
+	}
+	return writeOutput(c.output, lines)
+}

@@ -1,0 +1,36 @@
+package waitstate
+
+import (
+	"testing"
+	"unsafe"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+func TestRulesFitTheirLimits(t *testing.T) {
+	for _, processor := range amdgpu.Processors() {
+		book := rulebookFor(amdgputest.Target(t, processor), diag.Strict)
+		assert.LessOrEqual(t, len(book.rows), 8*int(unsafe.Sizeof(rowSet{})), processor)
+		assert.LessOrEqual(t, book.reach(book.all, mostPasses), longestWait, processor)
+	}
+}
+
+func TestMissingOperandsDoNoHarm(t *testing.T) {
+	f := &amdgpu.Function{Target: amdgputest.Target(t, "gfx950")}
+	b := f.NewBlock()
+	for code := range op.Code(op.Count) {
+		b.Insts = append(b.Insts, amdgpu.Inst{Op: code})
+		if in := &b.Insts[len(b.Insts)-1]; in.Desc().NeverFallsThrough() {
+			b = f.NewBlock()
+		}
+	}
+	opts := Options{Profile: diag.Strict}
+	assert.NotEmpty(t, Check(f, Options{Profile: diag.Strict, Surplus: true}))
+	Repair(f, opts)
+	assert.Empty(t, Check(f, opts))
+}
