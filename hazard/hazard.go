@@ -14,6 +14,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/rdna"
 	"github.com/siren/siren/hazard/internal/shift"
+	"github.com/siren/siren/hazard/internal/trace"
 	"github.com/siren/siren/hazard/internal/waitstate"
 	"github.com/siren/siren/hazard/waitcnt"
 )
@@ -27,9 +28,7 @@ type Options struct {
 	Skip func(*diag.Rule, diag.Pos) bool
 }
 
-func (o Options) skips(finding diag.Finding) bool {
-	return o.Skip != nil && o.Skip(finding.Rule, finding.At.Pos)
-}
+func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
 
 // Rules returns every rule that [Check] applies, sorted by ID.
 func Rules() []*diag.Rule {
@@ -50,15 +49,24 @@ func sorted(lists ...[]*diag.Rule) []*diag.Rule {
 // Check returns the function's hazards, each at its consumer, in the order of their positions.
 // It does not change the function.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
+	var findings []diag.Finding
+	if view := trace.Unfold(f); view != f {
+		findings = checkUnfolded(f, view, opts)
+	} else {
+		findings = checkPaths(f, opts)
+	}
+	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
+	return findings
+}
+
+func checkPaths(f *amdgpu.Function, opts Options) []diag.Finding {
 	findings := slices.Concat(
 		waitcnt.Check(f, waitcnt.Options(opts)),
 		rdna.Check(f, rdna.Options(opts)),
 		shift.Check(f, opts.Profile),
 		waitstate.Check(f, waitstate.Options(opts)),
 	)
-	findings = slices.DeleteFunc(findings, opts.skips)
-	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
-	return findings
+	return slices.DeleteFunc(findings, func(f diag.Finding) bool { return opts.skips(f.Rule, f.At.Pos) })
 }
 
 // A Result is what [Repair] did, and what it had to leave.
@@ -79,11 +87,12 @@ func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 	var result Result
 	opts.Surplus = false
 	for range mostRounds {
+		wanted := opts.sparingFalsePaths(f)
 		// Wait states come last, since every instruction that the others add is one.
-		edits := shift.Repair(f, opts.Profile, opts.Skip)
-		edits += waitcnt.Repair(f, waitcnt.Options(opts))
-		edits += rdna.Repair(f, rdna.Options(opts))
-		edits += waitstate.Repair(f, waitstate.Options(opts))
+		edits := shift.Repair(f, wanted.Profile, wanted.Skip)
+		edits += waitcnt.Repair(f, waitcnt.Options(wanted))
+		edits += rdna.Repair(f, rdna.Options(wanted))
+		edits += waitstate.Repair(f, waitstate.Options(wanted))
 		if edits == 0 {
 			result.Remaining = Check(f, opts)
 			return result, nil

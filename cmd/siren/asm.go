@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/verify"
 )
@@ -48,11 +50,7 @@ func (c *asmCommand) run(path string) error {
 	if err != nil {
 		return withFlagHint(err)
 	}
-	findings := slices.Clone(file.Findings)
-	for _, f := range file.Functions {
-		findings = append(findings, verify.Check(f)...)
-	}
-	if reasons := errorsAmong(findings, file.Source); len(reasons) > 0 {
+	if reasons := errorsAmong(illegalInstructions(&file.Module), file.Source); len(reasons) > 0 {
 		return fail(reasons...)
 	}
 	codes, err := file.Encode()
@@ -67,4 +65,15 @@ func (c *asmCommand) run(path string) error {
 		lines = append(hex.AppendEncode(lines, code), '\n')
 	}
 	return writeOutput(c.output, lines)
+}
+
+// illegalInstructions leaves it to check whether the processor and the kernel have the registers that are encoded.
+func illegalInstructions(m *amdgpu.Module) []diag.Finding {
+	findings := slices.Clone(m.Findings)
+	for _, f := range m.Functions {
+		findings = append(findings, verify.Check(f)...)
+	}
+	return slices.DeleteFunc(findings, func(f diag.Finding) bool {
+		return anyMatches([]rulePattern{"verify/register", "verify/kernel-registers"}, f.Rule)
+	})
 }

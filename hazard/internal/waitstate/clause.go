@@ -54,6 +54,8 @@ type clause struct {
 	kinds  class // that form clauses
 	// hasLongMemory says which of its two LLVM 22 has. If it is nil, the longer counts.
 	hasLongMemory func() bool
+	// isLiteral takes LLVM's tables at their word: a 16-bit load reads its result, and a load into LDS is a store.
+	isLiteral bool
 
 	kind    class
 	first   int32
@@ -87,6 +89,12 @@ func (c *clause) end() { c.kind, c.first, c.members = 0, c.next(), c.members[:0]
 // overlapWith returns what overlap and overlapped would be if the instruction joined.
 func (c *clause) overlapWith(in *amdgpu.Inst) (int32, amdgpu.Reg) {
 	c.defs, c.uses = in.AppendDefs(c.defs[:0], c.target), in.AppendUses(c.uses[:0], c.target)
+	if !c.isLiteral && in.Desc().IgnoresTiedSource() && len(c.defs) > 0 {
+		// A 16-bit load only keeps the other half of its result, which a replay does again.
+		if i := slices.Index(c.uses, c.defs[0]); i >= 0 {
+			c.uses = slices.Delete(c.uses, i, i+1)
+		}
+	}
 	overlap, overlapped := c.overlap, c.overlapped
 	meet := func(r amdgpu.Reg, members *[clauseRegisters]int32) {
 		for _, member := range within(members, r) {
@@ -130,7 +138,7 @@ func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, of class, 
 	case overlap > c.overlap: // otherwise an earlier member already has this fault
 		add(&rules().clauseOverlap.rows[farOverlap], from, reg)
 	}
-	if in.Desc().MayStore() && c.isRemembered(c.load) {
+	if d := in.Desc(); d.MayStore() && (c.isLiteral || !d.IsLDSTransfer() || in.Op == op.BUFFER_STORE_LDS_DWORD) && c.isRemembered(c.load) {
 		add(&rules().clauseStore.rows[0], c.load, amdgpu.NoReg)
 	}
 	return found
@@ -169,7 +177,7 @@ func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
 	if kinds == 0 {
 		return nil
 	}
-	c := clause{target: s.f.Target, kinds: kinds, first: 1}
+	c := clause{target: s.f.Target, kinds: kinds, first: 1, isLiteral: s.book.profile != diag.Default}
 	if s.mimic {
 		c.hasLongMemory = sync.OnceValue(func() bool { return mayUse(s.f, amdgpu.AGPR(0, 1)) })
 	}

@@ -16,7 +16,7 @@ type Tracker struct {
 
 // NewTracker returns a tracker with nothing in flight.
 func NewTracker(t *amdgpu.Target, profile diag.Profile) *Tracker {
-	return &Tracker{target: t, window: newWindow(t, profile), clause: clause{target: t, kinds: clauseKinds(t), first: 1}}
+	return &Tracker{target: t, window: newWindow(t, profile), clause: clause{target: t, kinds: clauseKinds(t), first: 1, isLiteral: profile != diag.Default}}
 }
 
 // Needs returns the wait states that must go by before the instruction.
