@@ -9,8 +9,8 @@ import (
 
 // A Desc describes an opcode. The slices that it returns are shared: do not modify them.
 type Desc struct {
+	lowTraits, highTraits            uint64 // here and not in a shared row, since every pass asks for them first
 	code, base                       op.Code
-	traits                           uint16
 	firstSpec                        uint16
 	numSpecs, numResults             uint8
 	firstImplicit                    uint16

@@ -5,9 +5,12 @@ import "github.com/siren/siren/amdgpu/feature"
 // A trait is one bit of what is known about an opcode.
 type trait uint8
 
-type traitSet [2]uint64
-
-func (d *Desc) is(t trait) bool { return traitSets[d.traits][t/64]>>(t%64)&1 != 0 }
+func (d *Desc) is(t trait) bool {
+	if t < 64 {
+		return d.lowTraits&(1<<t) != 0
+	}
+	return d.highTraits&(1<<(t-64)) != 0
+}
 
 // IsSALU reports whether the opcode runs on the scalar ALU, or controls the program.
 func (d *Desc) IsSALU() bool { return d.is(saluTrait) }

@@ -3,6 +3,7 @@
 package encoding
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -103,12 +104,9 @@ func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
 }
 
 func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
-	text, err := readAll(r, size, opts)
+	text, err := readAll(transform.NewReader(io.NewSectionReader(r, 0, size), unicode.BOMOverride(transform.Nop)), size, opts)
 	if err != nil {
 		return nil, err
-	}
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-		return nil, opts.failure(err)
 	}
 	if detect(text) == listingFormat {
 		m, err := listing.Read(text, listing.Options{Name: opts.Name, Target: opts.Target})
@@ -124,18 +122,18 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
 	return source.Unit(), nil
 }
 
-func readAll(r io.ReaderAt, size int64, opts Options) ([]byte, error) {
+func readAll(r io.Reader, size int64, opts Options) ([]byte, error) {
 	switch {
 	case size <= 0:
 		return nil, opts.failure(errors.New("the file is empty"))
 	case size > maxTextSize:
 		return nil, opts.failure(fmt.Errorf("the file is larger than the limit of %d MiB for text", maxTextSize>>20))
 	}
-	text := make([]byte, size)
-	if _, err := io.ReadFull(io.NewSectionReader(r, 0, size), text); err != nil {
+	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	if _, err := text.ReadFrom(r); err != nil {
 		return nil, opts.failure(err)
 	}
-	return text, nil
+	return text.Bytes(), nil
 }
 
 func (opts Options) failure(cause error) error {

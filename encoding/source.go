@@ -20,7 +20,7 @@ type Source struct {
 
 // ReadSource reads assembly or MIR of the given size. An error is a [*diag.Error].
 func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
-	text, err := readAll(r, size, opts)
+	text, err := readAll(io.NewSectionReader(r, 0, size), size, opts)
 	if err != nil {
 		return nil, err
 	}

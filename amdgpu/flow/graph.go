@@ -30,19 +30,20 @@ type Edge struct {
 
 // NewGraph returns the control flow of a function. Calls are not edges: they return to the next instruction.
 func NewGraph(f *amdgpu.Function) *Graph {
-	g := &Graph{
-		Succs:     make([][]Edge, len(f.Blocks)),
-		Preds:     make([][]Edge, len(f.Blocks)),
-		positions: slices.Repeat([]int{-1}, f.NumBlockIDs()),
-	}
+	lists := make([][]Edge, 2*len(f.Blocks))
+	g := &Graph{Succs: slices.Clip(lists[:len(f.Blocks)]), Preds: lists[len(f.Blocks):], positions: slices.Repeat([]int{-1}, f.NumBlockIDs())}
 	for i, b := range f.Blocks {
 		if b.ID >= 0 && int(b.ID) < len(g.positions) {
 			g.positions[b.ID] = i
 		}
 	}
+	edges := make([]Edge, 0, 2*len(f.Blocks)-min(len(f.Blocks), 2))
 	for i, b := range f.Blocks {
-		g.addEdges(i, b)
+		first := len(edges)
+		edges = g.appendEdges(edges, i, b)
+		g.Succs[i] = slices.Clip(edges[first:])
 	}
+	g.listPreds(edges)
 	g.order()
 	return g
 }
@@ -55,32 +56,53 @@ func (g *Graph) Position(id amdgpu.BlockID) int {
 	return g.positions[id]
 }
 
-func (g *Graph) addEdges(from int, b *amdgpu.Block) {
-	fallsThrough, end := true, len(b.Insts)
-	for i := range b.Insts {
-		in := &b.Insts[i]
-		if target, ok := in.BranchTarget(); ok {
-			g.add(Edge{From: from, To: g.Position(target), Exit: i + 1, Taken: true})
+func (g *Graph) appendEdges(edges []Edge, from int, b *amdgpu.Block) []Edge {
+	first, fallsThrough, end := len(edges), true, len(b.Insts)
+	add := func(e Edge) {
+		if e.To >= 0 {
+			edges = append(edges, e)
 		}
-		if d := in.Desc(); d.NeverFallsThrough() || d.IsReturn() {
+	}
+	for i := range b.Insts {
+		d := b.Insts[i].Desc()
+		if !d.IsBranch() && !d.IsTerminator() && !d.NeverFallsThrough() && !d.IsReturn() {
+			continue
+		}
+		if target, ok := b.Insts[i].BranchTarget(); ok {
+			add(Edge{From: from, To: g.Position(target), Exit: i + 1, Taken: true})
+		}
+		if d.NeverFallsThrough() || d.IsReturn() {
 			fallsThrough, end = false, i+1
 			break
 		}
 	}
 	isNext := func(id amdgpu.BlockID) bool { return g.Position(id) == from+1 }
 	if fallsThrough && from+1 < len(g.Succs) && (b.Succs == nil || slices.ContainsFunc(b.Succs, isNext)) {
-		g.add(Edge{From: from, To: from + 1, Exit: end})
+		add(Edge{From: from, To: from + 1, Exit: end})
 	}
 	for _, id := range b.Succs {
-		if to := g.Position(id); !slices.ContainsFunc(g.Succs[from], func(e Edge) bool { return e.To == to }) {
-			g.add(Edge{From: from, To: to, Exit: end, Taken: end > 0})
+		if to := g.Position(id); !slices.ContainsFunc(edges[first:], func(e Edge) bool { return e.To == to }) {
+			add(Edge{From: from, To: to, Exit: end, Taken: end > 0})
 		}
 	}
+	return edges
 }
 
 func (g *Graph) add(e Edge) {
-	if e.To >= 0 {
-		g.Succs[e.From] = append(g.Succs[e.From], e)
+	g.Succs[e.From] = append(g.Succs[e.From], e)
+	g.Preds[e.To] = append(g.Preds[e.To], e)
+}
+
+// listPreds groups the edges by where they lead, in one allocation.
+func (g *Graph) listPreds(edges []Edge) {
+	counts, room := make([]int, len(g.Preds)), make([]Edge, len(edges))
+	for _, e := range edges {
+		counts[e.To]++
+	}
+	for block, count := range counts {
+		g.Preds[block], room = room[:0:count], room[count:]
+	}
+	for _, e := range edges {
 		g.Preds[e.To] = append(g.Preds[e.To], e)
 	}
 }
@@ -88,7 +110,8 @@ func (g *Graph) add(e Edge) {
 // order fills in a reverse postorder, without recursion, since functions can have many thousands of blocks.
 func (g *Graph) order() {
 	type frame struct{ block, left int }
-	var stack []frame
+	stack := make([]frame, 0, 16)
+	g.Order = make([]int, 0, len(g.Succs))
 	visited := make([]bool, len(g.Succs))
 	visit := func(block int) {
 		if !visited[block] {

@@ -63,6 +63,9 @@ func (p *propagation) chooseTracked() {
 		known = p.numTracked
 		for i := len(p.Insts) - 1; i >= 0; i-- {
 			in := &p.Insts[i]
+			if !in.Desc().IsScalarUnit() {
+				continue
+			}
 			_, computes := operationOf(in.Op)
 			isFollowed := computes || isCopy(in.Op) || isTableLoad(in)
 			if isIndirect(in) || isFollowed && len(in.Args) > 0 && p.position(in.Args[0].Reg()) >= 0 {
@@ -236,6 +239,9 @@ func (p *propagation) localTarget(in *amdgpu.Inst, target content) (int, bool) {
 func (p *propagation) execute(i int, s state) {
 	in := &p.Insts[i]
 	d := in.Desc()
+	if !d.IsScalarUnit() && !p.mayWriteScalars(in) {
+		return
+	}
 	var written amdgpu.Reg
 	var result contents
 	if compare, ok := comparisonOf(in.Op); ok {
@@ -254,6 +260,16 @@ func (p *propagation) execute(i int, s state) {
 	if n := p.position(written); n >= 0 {
 		s[n] = result
 	}
+}
+
+// mayWriteScalars lets most vector instructions be passed over.
+func (p *propagation) mayWriteScalars(in *amdgpu.Inst) bool {
+	for _, o := range in.Args {
+		if o.Is(amdgpu.Def) && o.Reg().Bank() == amdgpu.ScalarBank {
+			return true
+		}
+	}
+	return len(in.Desc().ImplicitDefs(p.f.Target)) > 0
 }
 
 // result returns the low word of what a scalar instruction writes.

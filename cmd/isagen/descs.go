@@ -84,15 +84,15 @@ type descTables struct {
 func writeDescs(s *source, m *model) error {
 	var t descTables
 	absent := t.byISA.add("{}")
-	descs := []string{fmt.Sprintf("{0, 0, %d, 0, 0, 0, 0, 0, 0, %d, %d} // INVALID", t.traits.add("{}"), absent, absent)}
+	descs := []string{fmt.Sprintf("{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, %d, %d} // INVALID", absent, absent)}
 	latencies := lo.Map(m.isas, func(set *isa, _ int) map[*opcode]int {
 		return lo.Associate(set.Lowerings, func(l lowering) (*opcode, int) { return m.opcodes[l.Pseudo], l.Latency })
 	})
 	for _, o := range m.kept {
 		specs := m.operandSpecs(o)
 		implicit := slices.Concat(o.ImplicitDefs, o.ImplicitUses)
-		descs = append(descs, fmt.Sprintf("{%d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d} // %s",
-			o.code, o.base.code, t.addTraits(o),
+		descs = append(descs, fmt.Sprintf("{%s, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d} // %s",
+			t.addTraits(o), o.code, o.base.code,
 			t.specs.add(specs...), len(specs), o.Defs,
 			t.implicit.add(implicitRows(implicit)...), len(o.ImplicitDefs), len(o.ImplicitUses),
 			t.addByISA(m, func(set *isa) int { return set.support(o) }),
@@ -104,8 +104,12 @@ func writeDescs(s *source, m *model) error {
 		s.line("%s%s", traitConstant(name), lo.Ternary(i == 0, " trait = iota", ""))
 	}
 	s.line(")\n")
+	s.line("// The sets of traits that opcodes share.\nconst (")
+	for i, row := range t.traits.rows {
+		s.line("%s = %s", traitSetNames(i), row)
+	}
+	s.line(")\n")
 	s.array("descs", "Desc", descs)
-	s.array("traitSets", "traitSet", t.traits.rows)
 	s.array("operandSpecs", "OperandSpec", t.specs.rows)
 	s.array("implicitRegs", "Reg", t.implicit.rows)
 	s.array("valuesByISA", "[NumISAs]uint8", t.byISA.rows)
@@ -114,7 +118,10 @@ func writeDescs(s *source, m *model) error {
 
 func traitConstant(name string) string { return name + "Trait" }
 
-func (t *descTables) addTraits(o *opcode) int {
+func traitSetNames(row int) string { return fmt.Sprintf("low%d, high%d", row, row) }
+
+// addTraits returns the two words of an opcode's traits, as Go.
+func (t *descTables) addTraits(o *opcode) string {
 	var words [2]uint64
 	traits := o.traits()
 	for _, name := range traits {
@@ -125,9 +132,9 @@ func (t *descTables) addTraits(o *opcode) int {
 		words[bit/64] |= 1 << (bit % 64)
 	}
 	if len(traits) == 0 {
-		return t.traits.add("{}")
+		return "0, 0"
 	}
-	return t.traits.add(fmt.Sprintf("{%#016x, %#08x} // %s", words[0], words[1], strings.Join(traits, " ")))
+	return traitSetNames(t.traits.add(fmt.Sprintf("%#016x, %#08x // %s", words[0], words[1], strings.Join(traits, " "))))
 }
 
 func (t *descTables) addByISA(m *model, value func(*isa) int) int {

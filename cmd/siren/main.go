@@ -29,6 +29,7 @@ func main() {
 }
 
 func run() int {
+	paceCollector()
 	err := newRootCommand().Execute()
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)

@@ -205,8 +205,9 @@ func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {
 
 // countRegisters keeps the symbols that say how many registers the instructions so far have named.
 func (r *reader) countRegisters(args []amdgpu.Operand) {
-	for _, o := range args {
-		switch reg := o.Reg(); {
+	for i := range args {
+		switch reg := args[i].Reg(); {
+		case reg == amdgpu.NoReg:
 		case reg.Bank() == amdgpu.VGPRBank:
 			r.nextFreeVGPR.Raise(reg.Number() + reg.Dwords())
 		case reg.IsSGPR():

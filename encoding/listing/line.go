@@ -62,12 +62,12 @@ var (
 
 const byteOrderMark = "\ufeff"
 
-func lines(text string) iter.Seq[*line] {
+func lines[Text string | []byte](texts iter.Seq[Text]) iter.Seq[*line] {
 	return func(yield func(*line) bool) {
 		var l line
-		for raw := range strings.Lines(strings.TrimPrefix(text, byteOrderMark)) {
+		for text := range texts {
 			l = line{number: l.number + 1}
-			if l.parse(strings.TrimSpace(raw)); !yield(&l) {
+			if l.parse(strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark))); !yield(&l) {
 				return
 			}
 		}

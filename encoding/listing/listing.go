@@ -3,8 +3,10 @@
 package listing
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"sync"
@@ -34,13 +36,15 @@ const sniffLength = 1 << 20
 
 // Sniff reports whether a text is a listing and not an assembler's source. It is also true for SP3, AMD's other assembly
 // language, so that [Read] can say what to do about it.
-func Sniff(text []byte) bool { return styleOf(string(text[:min(len(text), sniffLength)])) != noListing }
+func Sniff(text []byte) bool {
+	return styleOf(lines(bytes.Lines(text[:min(len(text), sniffLength)]))) != noListing
+}
 
-func styleOf(text string) style {
+func styleOf(lines iter.Seq[*line]) style {
 	const enough = 32 // instructions, from the first that has words
 	var hasHeader, isShader bool
 	var before, worded, plain int
-	for l := range lines(text) {
+	for l := range lines {
 		switch {
 		case l.kind == objdumpLine:
 			hasHeader = true
@@ -77,7 +81,7 @@ func styleOf(text string) style {
 func Read(text []byte, opts Options) (*amdgpu.Module, error) {
 	r := &reader{Options: opts, text: string(text), sites: make([]site, 1)}
 	r.starts = sync.OnceValue(r.lineStarts)
-	style := styleOf(r.text)
+	style := styleOf(r.lines())
 	if style == sp3 {
 		return nil, r.errorAt(0, "this is SP3, which is another assembly language: assemble it, and check the binary")
 	}
@@ -103,6 +107,8 @@ type reader struct {
 	sites  []site       // by Pos
 	starts func() []int // of the lines
 }
+
+func (r *reader) lines() iter.Seq[*line] { return lines(strings.Lines(r.text)) }
 
 // A site is where an instruction is printed.
 type site struct {

@@ -1,6 +1,8 @@
 package waitcnt
 
 import (
+	"slices"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
@@ -80,15 +82,15 @@ func (a *analysis) initialState() (s state) {
 	}
 	scalars := span{0, spanOf(amdgpu.SGPR(a.target.NumSGPRs()-1, 1)).end}
 	vectors := span{spanOf(amdgpu.AGPR(0, 1)).first, spanOf(amdgpu.VGPR(255, 1)).end}
-	claims := []pending{{span: scalars, event: scalarMemory}}
-	for _, e := range []event{load, sample, rayTrace, lds} {
-		claims = append(claims, pending{span: vectors, event: e})
+	claims := []pending{
+		{span: scalars, event: scalarMemory},
+		{span: vectors, event: load}, {span: vectors, event: sample}, {span: vectors, event: rayTrace}, {span: vectors, event: lds},
+		{span: vectors, claim: reads, event: colorExport}, {span: spanOf(a.target.EXEC()), claim: reads, event: colorExport},
 	}
-	if !a.target.Has(feature.GFX90AInsts) {
-		claims = append(claims,
-			pending{span: vectors, claim: reads, event: colorExport},
-			pending{span: spanOf(a.target.EXEC()), claim: reads, event: colorExport})
+	if a.target.Has(feature.GFX90AInsts) { // it has no exports
+		claims = slices.DeleteFunc(claims, func(p pending) bool { return p.event == colorExport })
 	}
+	s.pending = make([]pending, 0, len(claims))
 	for _, p := range claims {
 		p.origin, p.via, p.lastWait = caller, trace.Local, counter.None
 		s.put(p)

@@ -57,10 +57,7 @@ func (w *walker) findConflicts() {
 	}
 }
 
-func (w *walker) isWatched(r amdgpu.Reg) bool {
-	first, end := r.Units()
-	return end <= amdgpu.NumUnits && slices.Contains(w.watched[first/2:(end+1)/2], true)
-}
+func (w *walker) isWatched(r amdgpu.Reg) bool { return w.watched.overlaps(spanOf(r)) }
 
 // touchesExtra reports whether the hardware touches an operand that MIR lists beyond the descriptor's.
 // Most such operands only keep a register alive: a call's arguments, or the tuple around a named register.
@@ -100,7 +97,7 @@ func (w *walker) touch(a access) {
 		}
 	}
 	if !claimed {
-		w.setWatched(whole, false)
+		w.watched.remove(whole)
 	}
 }
 

@@ -4,23 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
-
-// A span is a half-open range of register units.
-type span struct{ first, end uint16 }
-
-func spanOf(r amdgpu.Reg) span {
-	first, end := r.Units()
-	return span{uint16(first), uint16(end)}
-}
-
-func (s span) overlaps(other span) bool { return s.first < other.end && other.first < s.end }
-
-// whole widens the span to 32-bit registers.
-func (s span) whole() span { return span{s.first &^ 1, (s.end + 1) &^ 1} }
 
 type site = trace.Site
 

@@ -15,8 +15,8 @@ import (
 type walker struct {
 	*analysis
 	state
-	// watched marks at least the 32-bit registers that have a claim, so that most operands need no search.
-	watched [amdgpu.NumUnits / 2]bool
+	// watched holds at least the 32-bit registers that have a claim, so that most operands need no search.
+	watched unitSet
 	// following makes the walker follow only the claims that it started with.
 	following bool
 
@@ -38,13 +38,7 @@ func (w *walker) start(s *state) {
 
 func (w *walker) watch(p *pending) {
 	if p.claim <= reads {
-		w.setWatched(p.span, true)
-	}
-}
-
-func (w *walker) setWatched(s span, watched bool) {
-	for i := s.first / 2; i < (s.end+1)/2; i++ {
-		w.watched[i] = watched
+		w.watched.add(p.span.whole())
 	}
 }
 

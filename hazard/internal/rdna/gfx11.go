@@ -271,7 +271,7 @@ var dualIssueInterlock = pattern{
 	},
 	consumers: dualIssue,
 	check: func(m *machine, f *fact) {
-		for _, names := range [][2]arg.Name{{arg.Src0X, arg.Src0Y}, {arg.Src1X, arg.Src1Y}} {
+		for _, names := range [...][2]arg.Name{{arg.Src0X, arg.Src0Y}, {arg.Src1X, arg.Src1Y}} {
 			x, y := m.Arg(names[0]).Reg(), m.Arg(names[1]).Reg()
 			if isVGPR(x) && isVGPR(y) && x.Number()%2 == y.Number()%2 && (x.Overlaps(f.reg) || y.Overlaps(f.reg)) {
 				m.violate(f, diag.Established, cure{})

@@ -140,7 +140,7 @@ func (m *machine) finding(v *violation, c cure) diag.Finding {
 		Cure:    p.advice,
 	}
 	f.Related = append(f.Related, m.graph.Branches(m.path(v))...)
-	if m.set(consumer); m.leavesFunction() && (p == &maskWrite || p == &scalarReread) {
+	if m.set(consumer); m.leavesFunction() && primes(p) {
 		f.Message = fmt.Sprintf("control leaves the function before the write of %s is known to be done", v.reg)
 		f.At.Text = ""
 	}

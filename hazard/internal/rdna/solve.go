@@ -55,7 +55,12 @@ type state struct {
 }
 
 func (s *state) find(p progress) int {
-	return slices.IndexFunc(s.facts, func(f fact) bool { return f.progress == p })
+	for i := range s.facts {
+		if f := &s.facts[i]; f.reg == p.reg && f.progress == p {
+			return i
+		}
+	}
+	return -1
 }
 
 // join adds what arrives from a predecessor, and reports whether that is news.
@@ -124,11 +129,13 @@ func (m *machine) solve() []violation {
 		return nil
 	}
 	// What is primed decides both what begins and what ends, so facts count only once that is known.
-	if first := m.sweep(); len(first) == 0 || m.target.Generation() < 11 {
+	if first := m.sweep(); len(first) == 0 || !slices.ContainsFunc(m.patterns, primes) {
 		return first
 	}
 	return m.sweep()
 }
+
+func primes(p *pattern) bool { return p == &maskWrite || p == &scalarReread }
 
 func (m *machine) sweep() []violation {
 	for block := range m.entries {
@@ -203,10 +210,13 @@ func (m *machine) run() {
 		if !f.pattern.lasts(m, f) {
 			continue
 		}
-		if hasTwin := (f.phase != phase || f.basis != basis) && m.find(f.progress) < kept; !hasTwin {
-			m.facts[kept] = *f
-			kept++
+		if hasTwin := (f.phase != phase || f.basis != basis) && m.find(f.progress) < kept; hasTwin {
+			continue
 		}
+		if kept != i {
+			m.facts[kept] = *f
+		}
+		kept++
 	}
 	m.facts = m.facts[:kept]
 	for _, m.current = range m.patterns {

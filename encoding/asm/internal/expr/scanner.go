@@ -57,12 +57,14 @@ func IsSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
 func IsDigit(c byte) bool { return c-'0' <= 9 }
 
 // IsNameByte reports whether c may be part of a name.
-func IsNameByte(c byte) bool { return nameBytes[c/64]>>(c%64)&1 != 0 }
+func IsNameByte(c byte) bool { return nameBytes[c] == 'x' }
 
-var nameBytes = [4]uint64{
-	1<<'$' | 1<<'.' | (1<<10-1)<<'0',
-	(1<<26-1)<<('A'-64) | 1<<('_'-64) | (1<<26-1)<<('a'-64),
-}
+// nameBytes has an x for each of $ . 0-9 A-Z _ a-z.
+const nameBytes = "" +
+	"                                    x         x xxxxxxxxxx      " +
+	" xxxxxxxxxxxxxxxxxxxxxxxxxx    x xxxxxxxxxxxxxxxxxxxxxxxxxx     " +
+	"                                                                " +
+	"                                                                "
 
 // Peek skips white space and returns the next byte, or 0 at the end.
 func (s *Scanner) Peek() byte {

@@ -109,10 +109,7 @@ func newFile(name, text string) *file {
 	var code strings.Builder
 	code.Grow(len(text))
 	blank(&code, text[:len(text)-len(strings.TrimPrefix(text, ByteOrderMark))])
-	for i := code.Len(); i < len(text); i++ {
-		if !isSignificant[text[i]] {
-			continue
-		}
+	for i := nextSignificant(text, code.Len()); i < len(text); i = nextSignificant(text, i+1) {
 		switch text[i] {
 		case '"':
 			end, _ := expr.QuoteEnd(text, i)
@@ -143,7 +140,18 @@ func newFile(name, text string) *file {
 }
 
 // isSignificant marks the bytes that may start a comment, hide one, or stand for other white space.
-var isSignificant = [256]bool{';': true, '/': true, '#': true, '"': true, '\'': true, '\r': true, 0xc2: true}
+var isSignificant = [256]uint8{';': 1, '/': 1, '#': 1, '"': 1, '\'': 1, '\r': 1, 0xc2: 1}
+
+func nextSignificant(text string, from int) int {
+	rest := text[min(from, len(text)):]
+	for len(rest) >= 4 && isSignificant[rest[0]]|isSignificant[rest[1]]|isSignificant[rest[2]]|isSignificant[rest[3]] == 0 {
+		rest = rest[4:]
+	}
+	for rest != "" && isSignificant[rest[0]] == 0 {
+		rest = rest[1:]
+	}
+	return len(text) - len(rest)
+}
 
 // noBreakSpace comes with code that is copied from a web page.
 const noBreakSpace = "\u00a0"
@@ -194,10 +202,16 @@ func endsInIndent(code string) bool {
 
 func (f *file) lineAt(offset int32) int {
 	f.indexed.Do(func() {
-		f.lineStarts = []int32{int32(len(f.text) - len(strings.TrimPrefix(f.text, ByteOrderMark)))}
-		for i := range len(f.code) {
-			if f.code[i] == '\n' || f.text[i] == '\n' {
-				f.lineStarts = append(f.lineStarts, int32(i+1))
+		f.lineStarts = make([]int32, 1, strings.Count(f.code, "\n")+1)
+		f.lineStarts[0] = int32(len(f.text) - len(strings.TrimPrefix(f.text, ByteOrderMark)))
+		end := 0
+		// The code has the breaks between statements, and only the text has those inside comments.
+		for statement := range strings.Lines(f.code) {
+			for line := range strings.Lines(f.text[end:][:len(statement)]) {
+				end += len(line)
+				if f.code[end-1] == '\n' || f.text[end-1] == '\n' {
+					f.lineStarts = append(f.lineStarts, int32(end))
+				}
 			}
 		}
 	})
