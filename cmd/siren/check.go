@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"slices"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -59,14 +58,22 @@ func (c *checkCommand) run(paths []string) error {
 	jobs := findJobs(paths)
 	bar := &progress{total: lo.SumBy(jobs, func(j job) int64 { return j.size })}
 	stop := bar.show(os.Stderr)
-	r, found := &report.Report{Limit: int(c.limit)}, report.Baseline{}
-	for o := range inOrder(slices.Values(jobs), func(j job) outcome { return checker.checkFile(j, options, bar) }) {
+	r, found := c.output.newReport(os.Stdout), report.Baseline{}
+	r.Limit = int(c.limit)
+	inOrder(jobs, func(j job, emit func(outcome)) { checker.checkFile(j, options, bar, emit) }, func(o outcome) {
 		if c.writeBaseline != "" {
 			found.Record(o.findings)
 			known.Record(o.findings)
 		}
-		o.addTo(r, known)
-	}
+		if len(o.findings) == 0 {
+			o.addTo(r, known)
+			return
+		}
+		bar.whileHidden(func() {
+			o.addTo(r, known)
+			r.Flush()
+		})
+	})
 	stop()
 
 	if r.Files == 0 && len(r.Unreadable) == 0 {
@@ -81,33 +88,35 @@ func (c *checkCommand) run(paths []string) error {
 			return err
 		}
 	}
-	return c.output.print(r, os.Stdout)
+	return conclude(r)
 }
 
-func (c *checker) checkFile(j job, options encoding.Options, bar *progress) outcome {
+func (c *checker) checkFile(j job, options encoding.Options, bar *progress, emit func(outcome)) {
 	if j.err != nil {
-		return outcome{unreadable: []error{j.err}}
+		emit(outcome{unreadable: []error{j.err}})
+		return
 	}
 	in, err := openInput(j.path)
 	if err != nil {
-		return outcome{unreadable: []error{err}}
+		emit(outcome{unreadable: []error{err}})
+		return
 	}
 	defer in.Close()
 	metered := bar.meter(in.SectionReader)
 	defer metered.finish()
 
-	var o outcome
+	var file outcome
 	options.Name = in.name
 	for unit, err := range encoding.Read(metered, in.Size(), options) {
 		switch {
 		case err == nil:
-			o.add(c.checkUnit(unit))
-			o.files = 1
+			c.checkUnit(unit, emit)
+			file.files = 1
 		case !j.isSearched || !errors.Is(err, amdgpu.ErrNoCode): // a build folder also holds host code
-			o.unreadable = append(o.unreadable, withFlagHint(err))
+			file.unreadable = append(file.unreadable, withFlagHint(err))
 		}
 	}
-	return o
+	emit(file)
 }
 
 func readBaseline(path string) (report.Baseline, error) {

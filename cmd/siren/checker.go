@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/siren/siren/amdgpu/diag"
@@ -69,8 +68,8 @@ func (o *outcome) addTo(r *report.Report, known report.Baseline) {
 	r.Functions += o.functions
 	r.Insts += o.insts
 	r.Suppressed += o.suppressed
-	for _, f := range o.findings {
-		if known.Take(&f) {
+	for i := range o.findings {
+		if f := &o.findings[i]; known.Take(f) {
 			r.Suppressed++
 		} else {
 			r.Add(f)
@@ -78,13 +77,21 @@ func (o *outcome) addTo(r *report.Report, known report.Baseline) {
 	}
 }
 
-func (c *checker) checkUnit(unit *encoding.Unit) outcome {
-	var o outcome
-	indices := slices.Values(lo.Range(unit.NumFunctions()))
-	for checked := range inOrder(indices, func(i int) outcome { return c.checkFunction(unit, i) }) {
-		o.add(checked)
+// checkUnit emits the outcome of one batch of functions after another, so that findings do not pile up.
+func (c *checker) checkUnit(unit *encoding.Unit, emit func(outcome)) {
+	const batchSize = 512
+	for first := 0; first < unit.NumFunctions(); first += batchSize {
+		var batch outcome
+		for _, o := range inParallel(min(batchSize, unit.NumFunctions()-first), func(i int) outcome { return c.checkFunction(unit, first+i) }) {
+			batch.add(o)
+		}
+		emit(batch)
 	}
-	return o
+}
+
+func (c *checker) checkWhole(unit *encoding.Unit) (whole outcome) {
+	c.checkUnit(unit, whole.add)
+	return whole
 }
 
 func (c *checker) checkFunction(unit *encoding.Unit, index int) outcome {
@@ -96,7 +103,7 @@ func (c *checker) checkFunction(unit *encoding.Unit, index int) outcome {
 	}
 	findings := slices.Concat(unit.Findings(index), verify.Check(f), hazard.Check(f, c.hazards))
 	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
-	o := outcome{functions: 1, insts: f.NumInsts()}
+	o := outcome{functions: 1, insts: f.NumInsts(), findings: make([]report.Finding, 0, len(findings))}
 	for _, finding := range findings {
 		resolved := report.Resolve(finding, unit.Source)
 		if c.suppresses(finding.Rule, resolved.At.Location) {

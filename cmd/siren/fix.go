@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -8,7 +9,6 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/cmd/siren/internal/report"
-	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/hazard"
 )
 
@@ -67,8 +67,8 @@ func (c *fixCommand) run(path string) error {
 	if err := e.write(result); err != nil {
 		return err
 	}
-	remaining := checker.report(repaired)
-	if len(remaining.Findings) > 0 || c.output.format.value != "text" {
+	remaining := checker.checkWhole(repaired.Unit())
+	if len(remaining.findings) > 0 || c.output.format.value != "text" {
 		return c.output.print(remaining, os.Stderr)
 	}
 	if isTerminal(os.Stderr) {
@@ -84,15 +84,8 @@ func (c *fixCommand) decline(checker *checker, e *edit, reason error) error {
 	if err != nil {
 		return err
 	}
-	if err := c.output.write(checker.report(untouched), os.Stderr); err != nil {
+	if err := c.output.print(checker.checkWhole(untouched.Unit()), os.Stderr); err != nil && !errors.Is(err, exitCode(exitFindings)) {
 		return err
 	}
 	return fail(reason)
-}
-
-func (c *checker) report(source *encoding.Source) *report.Report {
-	r := &report.Report{Files: 1}
-	o := c.checkUnit(source.Unit())
-	o.addTo(r, nil)
-	return r
 }

@@ -17,29 +17,33 @@ func (f *formatFlags) register(command *cobra.Command) {
 	f.color.register(command, "color", "when to colour text; auto means on a terminal, unless NO_COLOR is set", "auto", "always", "never")
 }
 
-// print writes a report, and returns the error that ends the command.
-func (f *formatFlags) print(r *report.Report, w *os.File) error {
-	if err := f.write(r, w); err != nil {
-		return err
+func (f *formatFlags) newReport(w *os.File) *report.Report {
+	switch f.format.value {
+	case "json":
+		return report.NewJSON(w)
+	case "sarif":
+		return report.NewSARIF(w, version())
 	}
-	switch {
+	return report.NewText(w, f.color.value == "always" || f.color.value == "auto" && !color.NoColor && isTerminal(w))
+}
+
+// print writes the whole report of one file, and returns the error that ends the command.
+func (f *formatFlags) print(o outcome, w *os.File) error {
+	r := f.newReport(w)
+	r.Files = 1
+	o.addTo(r, nil)
+	return conclude(r)
+}
+
+// conclude ends a report, and returns the error that ends the command.
+func conclude(r *report.Report) error {
+	switch err := r.Close(); {
+	case err != nil:
+		return err
 	case len(r.Unreadable) > 0:
 		return exitCode(exitUnreadable)
 	case !r.IsClean():
 		return exitCode(exitFindings)
 	}
 	return nil
-}
-
-func (f *formatFlags) write(r *report.Report, w *os.File) error {
-	switch f.format.value {
-	case "json":
-		return r.WriteJSON(w)
-	case "sarif":
-		return r.WriteSARIF(w, version())
-	}
-	if r.Files == 0 {
-		return nil // nothing was read, and the reasons are on standard error
-	}
-	return r.WriteText(w, f.color.value == "always" || f.color.value == "auto" && !color.NoColor && isTerminal(w))
 }

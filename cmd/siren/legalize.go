@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -60,7 +59,7 @@ func (c *legalizeCommand) run(path string) error {
 		return err
 	}
 	total := legalization{failures: errorsAmong(e.Findings, e.Module.Source)}
-	for done := range inOrder(slices.Values(e.Functions), func(f *amdgpu.Function) legalization { return c.legalize(f, e.Module.Source) }) {
+	for _, done := range inParallel(len(e.Functions), func(i int) legalization { return c.legalize(e.Functions[i], e.Module.Source) }) {
 		total.stats.Add(done.stats)
 		total.compacted.Add(done.compacted)
 		total.failures = append(total.failures, done.failures...)

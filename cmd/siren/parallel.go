@@ -1,46 +1,55 @@
 package main
 
 import (
-	"iter"
 	"runtime"
 	"sync"
+	"sync/atomic"
 )
 
-// inOrder does work on items in parallel, and yields the results in the items' order.
-// It runs only a little ahead of its consumer, so memory stays bounded however many items there are.
-func inOrder[Item, Result any](items iter.Seq[Item], work func(Item) Result) iter.Seq[Result] {
-	const lookahead = 16
-	type task struct {
-		item   Item
-		result chan Result
+// inParallel returns the results of work for each index below count. It suits many small pieces of work.
+func inParallel[Result any](count int, work func(index int) Result) []Result {
+	results := make([]Result, count)
+	var taken atomic.Int64
+	run := func() {
+		for i := int(taken.Add(1)) - 1; i < count; i = int(taken.Add(1)) - 1 {
+			results[i] = work(i)
+		}
 	}
-	return func(yield func(Result) bool) {
-		tasks := make(chan task, lookahead*runtime.GOMAXPROCS(0))
-		var workers sync.WaitGroup
-		defer workers.Wait()
-		defer close(tasks)
-		for range runtime.GOMAXPROCS(0) {
-			workers.Go(func() {
-				for t := range tasks {
-					t.result <- work(t.item)
-				}
-			})
+	var helpers sync.WaitGroup
+	for range min(count, runtime.GOMAXPROCS(0)) - 1 {
+		helpers.Go(run)
+	}
+	run()
+	helpers.Wait()
+	return results
+}
+
+// inOrder works on items in parallel, and hands what each emits to consume, in the items' order.
+// Work runs only a little ahead of its consumer, so memory stays bounded however much is emitted.
+func inOrder[Item, Result any](items []Item, work func(item Item, emit func(Result)), consume func(Result)) {
+	if len(items) == 1 {
+		work(items[0], consume)
+		return
+	}
+	const lookahead = 4
+	streams := make(chan chan Result, lookahead*runtime.GOMAXPROCS(0))
+	go func() {
+		defer close(streams)
+		busy := make(chan struct{}, runtime.GOMAXPROCS(0))
+		for _, item := range items {
+			stream := make(chan Result, lookahead)
+			streams <- stream
+			busy <- struct{}{}
+			go func() {
+				work(item, func(r Result) { stream <- r })
+				close(stream)
+				<-busy
+			}()
 		}
-		var pending []chan Result
-		for item := range items {
-			if len(pending) == cap(tasks) {
-				if !yield(<-pending[0]) {
-					return
-				}
-				pending = pending[1:]
-			}
-			pending = append(pending, make(chan Result, 1))
-			tasks <- task{item, pending[len(pending)-1]}
-		}
-		for _, result := range pending {
-			if !yield(<-result) {
-				return
-			}
+	}()
+	for stream := range streams {
+		for result := range stream {
+			consume(result)
 		}
 	}
 }

@@ -18,6 +18,9 @@ func isTerminal(file *os.File) bool { return isatty.IsTerminal(file.Fd()) }
 type progress struct {
 	total int64
 	done  atomic.Int64
+
+	drawing sync.Mutex
+	shownOn *os.File // nil while there is no bar to wipe
 }
 
 // show draws a bar on a terminal while a run is long. The function that it returns wipes the bar away.
@@ -25,26 +28,37 @@ func (p *progress) show(terminal *os.File) (stop func()) {
 	if !isTerminal(terminal) || p.total == 0 {
 		return func() {}
 	}
-	const interval, width, wipe = 500 * time.Millisecond, 40, "\r\x1b[K"
+	const interval, width = 500 * time.Millisecond, 40
 	stopped := make(chan struct{})
-	var drawing sync.WaitGroup
-	drawing.Go(func() {
-		for erase := ""; ; erase = wipe {
+	go func() {
+		for {
 			select {
 			case <-stopped:
-				fmt.Fprint(terminal, erase)
 				return
 			case <-time.After(interval):
-				done := min(p.done.Load(), p.total)
-				bar := strings.Repeat("=", int(width*done/p.total))
-				fmt.Fprintf(terminal, "%schecking [%-*s] %d%%", wipe, width, bar, 100*done/p.total)
+				p.whileHidden(func() {
+					done := min(p.done.Load(), p.total)
+					fmt.Fprintf(terminal, "checking [%-*s] %d%%", width, strings.Repeat("=", int(width*done/p.total)), 100*done/p.total)
+					p.shownOn = terminal
+				})
 			}
 		}
-	})
+	}()
 	return func() {
-		close(stopped)
-		drawing.Wait()
+		stopped <- struct{}{}
+		p.whileHidden(func() {})
 	}
+}
+
+// whileHidden wipes the bar, and keeps it away while something else is printed.
+func (p *progress) whileHidden(write func()) {
+	p.drawing.Lock()
+	defer p.drawing.Unlock()
+	if p.shownOn != nil {
+		fmt.Fprint(p.shownOn, "\r\x1b[K")
+		p.shownOn = nil
+	}
+	write()
 }
 
 // A meteredFile adds what is read of it to a progress, so that the bar moves within one large library.

@@ -94,6 +94,6 @@ func (b Baseline) Bytes() ([]byte, error) {
 			cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Instruction, b.Instruction))
 	})
 	var text bytes.Buffer
-	err := writeJSON(&text, baselineFile{baselineVersion, entries})
+	err := writeJSON(&text, "", baselineFile{baselineVersion, entries})
 	return text.Bytes(), err
 }

@@ -1,8 +1,8 @@
 package report
 
 import (
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/samber/lo"
@@ -13,9 +13,8 @@ import (
 // jsonVersion changes only when a field is removed or changes its meaning.
 const jsonVersion = 1
 
-type jsonReport struct {
-	Version    int           `json:"version"`
-	Findings   []jsonFinding `json:"findings"`
+// jsonEnd is what follows the version and the findings.
+type jsonEnd struct {
 	Unreadable []jsonProblem `json:"unreadable,omitempty"`
 	Summary    jsonSummary   `json:"summary"`
 }
@@ -65,16 +64,24 @@ type jsonSummary struct {
 	Groups       []group `json:"groups"`
 }
 
-// WriteJSON prints the report as one object.
-func (r *Report) WriteJSON(w io.Writer) error {
-	return writeJSON(w, jsonReport{
-		Version: jsonVersion,
-		Findings: lo.Map(r.Findings, func(f Finding, _ int) jsonFinding {
-			return jsonFinding{
-				Rule: f.Rule.ID, Severity: f.Severity.String(), jsonLabel: toJSONLabel(f.At, 0), Function: f.Function,
-				Target: f.Target, Message: f.Message, Fix: f.advice(), Related: lo.Map(f.Related, toJSONLabel),
-			}
-		}),
+// NewJSON returns a report that is printed as one object.
+func NewJSON(w io.Writer) *Report {
+	r := newReport(w)
+	r.format = &jsonFormat{jsonArray{out: r.out, opening: fmt.Sprintf("{\n  \"version\": %d,\n  \"findings\": [", jsonVersion)}}
+	return r
+}
+
+type jsonFormat struct{ findings jsonArray }
+
+func (j *jsonFormat) finding(f *Finding) {
+	appendElement(&j.findings, jsonFinding{
+		Rule: f.Rule.ID, Severity: f.Severity.String(), jsonLabel: toJSONLabel(f.At, 0), Function: f.Function,
+		Target: f.Target, Message: f.Message, Fix: f.advice(), Related: lo.Map(f.Related, toJSONLabel),
+	})
+}
+
+func (j *jsonFormat) end(r *Report) error {
+	return endObject(&j.findings, jsonEnd{
 		Unreadable: lo.Map(r.Unreadable, func(err error, _ int) jsonProblem {
 			location, cause := splitError(err)
 			return jsonProblem{toJSONPlace(location, 0), cause}
@@ -85,7 +92,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 			Warnings: r.bySeverity[diag.SeverityWarning], Notes: r.bySeverity[diag.SeverityNote],
 			Suppressed: r.Suppressed, Omitted: r.omitted(), Groups: r.groups(),
 		},
-	})
+	}, "")
 }
 
 func toJSONLabel(l Label, _ int) jsonLabel {
@@ -101,11 +108,4 @@ func splitError(err error) (location diag.Location, cause string) {
 		return located.Location, located.Cause
 	}
 	return diag.Location{}, err.Error()
-}
-
-func writeJSON[Document any](w io.Writer, document Document) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(document)
 }

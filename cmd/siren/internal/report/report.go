@@ -1,9 +1,12 @@
-// Package report collects findings from many inputs, and prints them as text, JSON or SARIF.
+// Package report prints the findings of many inputs as they come, as text, JSON or SARIF.
 package report
 
 import (
+	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -44,24 +47,34 @@ func Resolve(f diag.Finding, source diag.Locator) Finding {
 
 // advice returns the cure with "this instruction" replaced by its place.
 func (f *Finding) advice() string {
-	place := fmt.Sprint("line ", f.At.Line)
-	if f.At.InBinary() {
-		place = fmt.Sprintf("address %#x", f.At.Address)
+	lead, rest, found := strings.Cut(f.Cure, " this instruction")
+	switch {
+	case !found || !strings.HasSuffix(lead, "before") && !strings.HasSuffix(lead, "after"):
+		return f.Cure
+	case f.At.InBinary():
+		return fmt.Sprintf("%s address %#x%s", lead, f.At.Address, rest)
 	}
-	return strings.NewReplacer("before this instruction", "before "+place, "after this instruction", "after "+place).Replace(f.Cure)
+	return fmt.Sprintf("%s line %d%s", lead, f.At.Line, rest)
 }
 
-// A Report is the outcome of a run. Its counts are exact even when Findings is capped.
-type Report struct {
-	Limit int // the most findings to keep; 0 for all
+// A format prints a report.
+type format interface {
+	finding(*Finding)
+	end(*Report) error
+}
 
-	Findings   []Finding
+// A Report is the outcome of a run. Its counts are exact even when only some findings are printed.
+type Report struct {
+	Limit int // the most findings to print; 0 for all
+
 	Unreadable []error
 	Files      int
 	Functions  int
 	Insts      int
 	Suppressed int
 
+	out        *bufio.Writer
+	format     format
 	bySeverity [diag.SeverityError + 1]int
 	byGroup    map[groupKey]int
 }
@@ -76,17 +89,27 @@ type group struct {
 	Count    int    `json:"count"`
 }
 
-// Add counts a finding, and keeps it if there is room.
-func (r *Report) Add(f Finding) {
-	if r.byGroup == nil {
-		r.byGroup = map[groupKey]int{}
-	}
+func newReport(w io.Writer) *Report {
+	const bufferSize = 16 << 10
+	return &Report{out: bufio.NewWriterSize(w, bufferSize), byGroup: map[groupKey]int{}}
+}
+
+// Add counts a finding, and prints it unless the limit is reached.
+func (r *Report) Add(f *Finding) {
 	r.bySeverity[f.Severity]++
 	r.byGroup[groupKey{f.Rule.ID, f.At.File, f.Function}]++
-	if r.Limit == 0 || len(r.Findings) < r.Limit {
-		r.Findings = append(r.Findings, f)
+	if r.omitted() == 0 {
+		r.format.finding(f)
 	}
 }
+
+// Flush shows the findings so far. Close returns any error.
+func (r *Report) Flush() { _ = r.out.Flush() }
+
+// Close prints the summary.
+func (r *Report) Close() error { return errors.Join(r.format.end(r), r.out.Flush()) }
+
+func (r *Report) total() int { return lo.Sum(r.bySeverity[:]) }
 
 // IsClean reports whether nothing is wrong and nothing went unchecked.
 func (r *Report) IsClean() bool {
@@ -94,7 +117,7 @@ func (r *Report) IsClean() bool {
 }
 
 // omitted returns how many findings the limit left out.
-func (r *Report) omitted() int { return lo.Sum(r.bySeverity[:]) - len(r.Findings) }
+func (r *Report) omitted() int { return lo.Ternary(r.Limit == 0, 0, max(r.total()-r.Limit, 0)) }
 
 // groups returns the counts by rule, and within a rule the commonest first.
 func (r *Report) groups() []group {

@@ -20,8 +20,8 @@ func label(line int, text, operand, note string) report.Label {
 	return report.Label{Location: diag.Location{File: "my kernel.s", Line: line, Column: column, Text: text}, Operand: operand, Note: note}
 }
 
-func hazard() report.Finding {
-	return report.Finding{
+func hazard() *report.Finding {
+	return &report.Finding{
 		Rule:     &diag.Rule{ID: "hazard/trans-use", Why: "It takes longer.", Targets: "gfx942", Source: "a manual"},
 		Severity: diag.SeverityError, Function: "k", Message: "v[0:1] read too early",
 		Cure: "insert `s_nop 0` before this instruction", Insert: []string{"s_nop 0"},
@@ -31,9 +31,10 @@ func hazard() report.Finding {
 }
 
 func Example() {
-	r := report.Report{Files: 1, Functions: 1, Insts: 2}
+	r := report.NewText(os.Stdout, false)
+	r.Files, r.Functions, r.Insts = 1, 1, 2
 	r.Add(hazard())
-	fmt.Println(r.WriteText(os.Stdout, false))
+	fmt.Println(r.Close())
 	// Output:
 	// my kernel.s:10:2: error: v[0:1] read too early [hazard/trans-use]
 	//    9 |   v_rcp_f32 v1, v1
@@ -47,26 +48,28 @@ func Example() {
 }
 
 func TestManyFindingsAreGroupedByRuleAndFunction(t *testing.T) {
-	r := report.Report{Limit: 1}
+	var text strings.Builder
+	r := report.NewText(&text, false)
+	r.Files, r.Limit = 1, 1
 	for i := range 7 {
 		f := hazard()
 		f.Function = fmt.Sprint("k", i%2)
 		r.Add(f)
 	}
-	var text strings.Builder
-	require.NoError(t, r.WriteText(&text, false))
+	require.NoError(t, r.Close())
 	assert.Regexp(t, `6 more findings not shown\n\nhazard/trans-use +7\n +4 +in k0 of my kernel.s\n +3 +in k1`, text.String())
 }
 
 // The expected log validates against the OASIS schema of SARIF 2.1.0; validate it again after changing it.
 func TestSARIF(t *testing.T) {
-	r := report.Report{Unreadable: []error{errors.New("no code"), &diag.Error{Location: diag.Location{File: "/a.s", Line: 2}, Cause: "typo"}}}
+	var text bytes.Buffer
+	r := report.NewSARIF(&text, "v1")
+	r.Unreadable = []error{errors.New("no code"), &diag.Error{Location: diag.Location{File: "/a.s", Line: 2}, Cause: "typo"}}
 	inBinary := hazard()
 	inBinary.Severity, inBinary.At.Location = diag.SeverityUnchecked, diag.Location{File: "k.o", HasAddress: true}
 	r.Add(hazard())
 	r.Add(inBinary)
-	var text bytes.Buffer
-	require.NoError(t, r.WriteSARIF(&text, "v1"))
+	require.NoError(t, r.Close())
 
 	want, err := os.ReadFile("testdata/report.sarif")
 	require.NoError(t, err)

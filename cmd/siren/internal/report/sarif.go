@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,18 +15,13 @@ import (
 
 // The parts of SARIF 2.1.0 that siren fills in.
 type (
-	sarifLog struct {
-		Schema  string     `json:"$schema"`
-		Version string     `json:"version"`
-		Runs    []sarifRun `json:"runs"`
-	}
+	// sarifRun is what follows the results.
 	sarifRun struct {
 		Tool struct {
 			Driver sarifDriver `json:"driver"`
 		} `json:"tool"`
 		Invocations []sarifInvocation `json:"invocations"`
 		ColumnKind  string            `json:"columnKind"`
-		Results     []sarifResult     `json:"results"`
 	}
 	sarifDriver struct {
 		Name           string      `json:"name"`
@@ -92,33 +88,59 @@ type (
 	}
 )
 
-// WriteSARIF prints the report as a SARIF 2.1.0 log from the given version of siren.
-func (r *Report) WriteSARIF(w io.Writer, version string) error {
+const sarifOpening = `{
+  "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+  "version": "2.1.0",
+  "runs": [
+    {
+      "results": [`
+
+// NewSARIF returns a report that is printed as a SARIF 2.1.0 log from the given version of siren.
+func NewSARIF(w io.Writer, version string) *Report {
+	r := newReport(w)
+	r.format = &sarifFormat{version: version, results: jsonArray{out: r.out, opening: sarifOpening, indent: "    "}}
+	return r
+}
+
+type sarifFormat struct {
+	version string
+	results jsonArray
+	rules   []*diag.Rule // of the results
+}
+
+func (s *sarifFormat) finding(f *Finding) {
+	if !slices.ContainsFunc(s.rules, func(r *diag.Rule) bool { return r.ID == f.Rule.ID }) {
+		s.rules = append(s.rules, f.Rule)
+	}
+	appendElement(&s.results, toSARIFResult(f))
+}
+
+func (s *sarifFormat) end(r *Report) error {
 	run := sarifRun{
 		ColumnKind: "unicodeCodePoints",
-		Results:    lo.Map(r.Findings, toSARIFResult),
 		Invocations: []sarifInvocation{{
 			Successful:    len(r.Unreadable) == 0,
 			Notifications: lo.Map(r.Unreadable, toSARIFNotification),
 		}},
 	}
-	rules := lo.UniqBy(r.Findings, func(f Finding) string { return f.Rule.ID })
 	run.Tool.Driver = sarifDriver{
-		Name: "siren", Version: version, InformationURI: "https://github.com/siren/siren",
-		Rules: lo.Map(rules, func(f Finding, _ int) sarifRule {
-			help := "Targets: " + f.Rule.Targets + ". Source: " + f.Rule.Source
-			return sarifRule{f.Rule.ID, sarifText{f.Rule.Why}, sarifText{help}}
+		Name: "siren", Version: s.version, InformationURI: "https://github.com/siren/siren",
+		Rules: lo.Map(s.rules, func(rule *diag.Rule, _ int) sarifRule {
+			return sarifRule{rule.ID, sarifText{rule.Why}, sarifText{"Targets: " + rule.Targets + ". Source: " + rule.Source}}
 		}),
 	}
-	return writeJSON(w, sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+	return endObject(&s.results, run, "  ]\n}\n")
 }
 
 // message escapes what SARIF would take for a link: register tuples are full of brackets.
 func message(text string) sarifText {
-	return sarifText{strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`).Replace(text)}
+	for _, special := range [...]string{`\`, "[", "]"} {
+		text = strings.ReplaceAll(text, special, `\`+special)
+	}
+	return sarifText{text}
 }
 
-func toSARIFResult(f Finding, _ int) sarifResult {
+func toSARIFResult(f *Finding) sarifResult {
 	result := sarifResult{
 		RuleID:    f.Rule.ID,
 		Level:     lo.Ternary(f.Severity == diag.SeverityUnchecked, "error", f.Severity.String()),
@@ -168,7 +190,7 @@ func toSARIFLocation(l diag.Location) sarifLocation {
 }
 
 // toSARIFFixes offers the edit for a finding whose cure is to put instructions before a line of plain assembly.
-func toSARIFFixes(f Finding) []sarifFix {
+func toSARIFFixes(f *Finding) []sarifFix {
 	if len(f.Insert) == 0 || f.At.HasAddress || len(f.At.Expansions) > 0 {
 		return nil
 	}

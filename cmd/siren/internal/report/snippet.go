@@ -21,6 +21,9 @@ func excerpt(line string) string {
 
 // Printable returns text with its control characters escaped, so that an input cannot steer the terminal.
 func Printable(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var safe strings.Builder
 	for _, r := range text {
 		switch {

@@ -47,20 +47,25 @@ func severityColor(s diag.Severity) color.Attribute {
 	return color.FgYellow
 }
 
-// WriteText prints each finding with the lines that it concerns, and then a summary.
-func (r *Report) WriteText(w io.Writer, colored bool) error {
-	p := printer{bufio.NewWriter(w), colored}
-	for i := range r.Findings {
-		p.finding(&r.Findings[i])
+// NewText returns a report that prints each finding with the lines that it concerns, and then a summary.
+func NewText(w io.Writer, colored bool) *Report {
+	r := newReport(w)
+	r.format = printer{r.out, colored}
+	return r
+}
+
+func (p printer) end(r *Report) error {
+	if r.Files == 0 {
+		return nil // nothing was read, and the reasons are given elsewhere
 	}
 	if omitted := r.omitted(); omitted > 0 {
 		fmt.Fprintf(p, "%s not shown\n\n", Count(omitted, "more finding"))
 	}
-	if lo.Sum(r.bySeverity[:]) > fewFindings {
+	if r.total() > fewFindings {
 		p.groups(r.groups())
 	}
-	fmt.Fprintln(p, r.summary())
-	return p.Flush()
+	_, err := fmt.Fprintln(p, r.summary())
+	return err
 }
 
 func (p printer) finding(f *Finding) {
@@ -72,6 +77,7 @@ func (p printer) finding(f *Finding) {
 	labels := append(slices.Clone(f.Related), f.At)
 	width := len(margin(slices.MaxFunc(labels, func(a, b Label) int { return len(margin(a)) - len(margin(b)) })))
 	for _, l := range f.Related {
+		l.Expansions = withoutSharedCalls(l.Expansions, f.At.Expansions)
 		p.label(l, f.At.File, width, "-", color.FgBlue)
 	}
 	p.label(f.At, f.At.File, width, "^", severityColor(f.Severity))
@@ -79,6 +85,14 @@ func (p printer) finding(f *Finding) {
 		fmt.Fprintf(p, "  %s %s\n", p.paint("fix:", color.Bold, color.FgGreen), Printable(f.advice()))
 	}
 	fmt.Fprintln(p)
+}
+
+// withoutSharedCalls drops the outer calls that a chain of expansions has in common with another.
+func withoutSharedCalls(chain, other []diag.Location) []diag.Location {
+	for len(chain) > 0 && len(other) > 0 && chain[len(chain)-1].String() == other[len(other)-1].String() {
+		chain, other = chain[:len(chain)-1], other[:len(other)-1]
+	}
+	return chain
 }
 
 // sourceLine names the line that debug information gives for an address.
