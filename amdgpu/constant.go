@@ -104,6 +104,9 @@ func (t *Target) IsInline(o Operand, spec *OperandSpec) bool {
 	if !o.IsImm() || o.Is(ForcedLiteral) || spec.Constants != InlineConstants && spec.Constants != LiteralConstants {
 		return false
 	}
+	if minInlineInteger <= o.value && o.value <= maxInlineInteger {
+		return true
+	}
 	_, ok := t.InlineCode(o.value, spec.Type)
 	return ok
 }

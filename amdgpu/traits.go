@@ -1,6 +1,10 @@
 package amdgpu
 
-import "github.com/siren/siren/amdgpu/feature"
+import (
+	"math"
+
+	"github.com/siren/siren/amdgpu/feature"
+)
 
 // A trait is one bit of what is known about an opcode.
 type trait uint8
@@ -11,6 +15,15 @@ func (d *Desc) is(t trait) bool {
 	}
 	return d.highTraits&(1<<(t-64)) != 0
 }
+
+// Groups of traits that every pass asks about, as bits.
+const (
+	bufferTraits = 1<<mubufTrait | 1<<mtbufTrait
+	imageTraits  = 1<<mimgTrait | 1<<vimageTrait | 1<<vsampleTrait
+	vmemTraits   = bufferTraits | imageTraits | 1<<flatTrait
+)
+
+func (d *Desc) isAny(low, high uint64) bool { return d.lowTraits&low|d.highTraits&high != 0 }
 
 // IsSALU reports whether the opcode runs on the scalar ALU, or controls the program.
 func (d *Desc) IsSALU() bool { return d.is(saluTrait) }
@@ -257,19 +270,19 @@ func (d *Desc) NeverFallsThrough() bool { return d.is(barrierTrait) }
 func (d *Desc) IsScalarUnit() bool { return d.IsSALU() || d.IsSMEM() }
 
 // IsBuffer reports whether the opcode is a vector buffer operation, typed or not.
-func (d *Desc) IsBuffer() bool { return d.IsMUBUF() || d.IsMTBUF() }
+func (d *Desc) IsBuffer() bool { return d.isAny(bufferTraits&math.MaxUint64, bufferTraits>>64) }
 
 // IsImage reports whether the opcode is an image operation of any generation.
-func (d *Desc) IsImage() bool { return d.IsMIMG() || d.IsVIMAGE() || d.IsVSAMPLE() }
+func (d *Desc) IsImage() bool { return d.isAny(imageTraits&math.MaxUint64, imageTraits>>64) }
 
 // IsVMEM reports whether the opcode is a buffer, image, flat, global or scratch operation.
-func (d *Desc) IsVMEM() bool { return d.IsBuffer() || d.IsImage() || d.IsFLAT() }
+func (d *Desc) IsVMEM() bool { return d.isAny(vmemTraits&math.MaxUint64, vmemTraits>>64) }
 
 // IsSegmentSpecificFLAT reports whether the opcode is a global or a scratch operation.
 func (d *Desc) IsSegmentSpecificFLAT() bool { return d.IsGlobal() || d.IsScratch() }
 
 // IsLDSTransfer reports whether the opcode moves data between memory and LDS without passing through VGPRs.
-func (d *Desc) IsLDSTransfer() bool { return d.IsVALU() && d.IsVMEM() }
+func (d *Desc) IsLDSTransfer() bool { return d.IsVMEM() && d.IsVALU() }
 
 // IsAtomic reports whether the opcode is an atomic, returning or not.
 func (d *Desc) IsAtomic() bool {

@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -6,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -14,10 +17,11 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 )
 
+var timedProcessors = []string{"gfx900", "gfx942", "gfx1100", "gfx1201"}
+
 // BenchmarkBesideLLVM times whole processes, siren's and LLVM's in turn, and reports the median of each.
 func BenchmarkBesideLLVM(b *testing.B) {
-	siren := filepath.Join(b.TempDir(), "siren")
-	require.NoError(b, exec.Command("go", "build", "-o", siren, ".").Run())
+	siren := buildSiren(b)
 	llvm := func(name string) string { return string(amdgputest.LLVM(b, name)) }
 
 	b.Run("startup", func(b *testing.B) {
@@ -25,7 +29,7 @@ func BenchmarkBesideLLVM(b *testing.B) {
 		race(b, []string{siren, "check", "--mcpu=gfx942", source},
 			[]string{llvm("llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=null", source})
 	})
-	for _, processor := range []string{"gfx900", "gfx942", "gfx1100", "gfx1201"} {
+	for _, processor := range timedProcessors {
 		mcpu := "-mcpu=" + processor
 		b.Run("object/"+processor, func(b *testing.B) {
 			object := largeCodeObject(b, processor)
@@ -44,6 +48,35 @@ func BenchmarkBesideLLVM(b *testing.B) {
 	}
 }
 
+// BenchmarkInProcess does the same work without starting a process, for profiles such as default.pgo.
+func BenchmarkInProcess(b *testing.B) {
+	output := filepath.Join(b.TempDir(), "out.mir")
+	var commands [][]string
+	for _, processor := range timedProcessors {
+		mir := save(b, "libclc.mir", libclc(b, processor, amdgputest.Selected))
+		source := []string{"check", "--max-findings=1", save(b, "libclc.s", libclc(b, processor, amdgputest.Assembly))}
+		commands = append(commands, source, source, source, source,
+			[]string{"check", "--max-findings=1", largeCodeObject(b, processor)},
+			[]string{"legalize", "--assume-uniform", "--mcpu", processor, mir, "-o", output})
+	}
+	for b.Loop() {
+		for _, args := range commands {
+			root := newRootCommand()
+			root.SetArgs(args)
+			if err := root.Execute(); err != nil {
+				require.ErrorIs(b, err, exitCode(exitFindings))
+			}
+		}
+	}
+}
+
+func buildSiren(b *testing.B) string {
+	b.Helper()
+	siren := filepath.Join(b.TempDir(), "siren")
+	require.NoError(b, exec.Command("go", "build", "-o", siren, ".").Run())
+	return siren
+}
+
 func libclc(b *testing.B, processor string, stage amdgputest.Stage) []byte {
 	b.Helper()
 	return amdgputest.Corpus(b, processor, stage)[1].Data
@@ -59,7 +92,7 @@ func save(b *testing.B, name string, data []byte) string {
 // largeCodeObject links copies of the libclc sample, to some 400,000 instructions.
 func largeCodeObject(b *testing.B, processor string) string {
 	b.Helper()
-	const copies = 24
+	const copies = 30
 	args := []string{"-shared", "-o", "-"}
 	for i := range copies {
 		renamed := amdgputest.LLVM(b, "llvm-objcopy").Run(b, libclc(b, processor, amdgputest.Object), fmt.Sprint("--prefix-symbols=copy", i), "-", "-")
@@ -72,7 +105,7 @@ func race(b *testing.B, siren, llvm []string) {
 	b.Helper()
 	var ours, theirs []time.Duration
 	for b.Loop() {
-		ours, theirs = append(ours, timed(b, siren)), append(theirs, timed(b, llvm))
+		ours, theirs = append(ours, measure(b, siren).time), append(theirs, measure(b, llvm).time)
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(medianMilliseconds(ours), "siren-ms")
@@ -80,14 +113,23 @@ func race(b *testing.B, siren, llvm []string) {
 	b.ReportMetric(medianMilliseconds(theirs)/medianMilliseconds(ours), "times-faster")
 }
 
-func timed(b *testing.B, command []string) time.Duration {
+// A cost is what a process took.
+type cost struct {
+	time      time.Duration
+	kilobytes int64 // resident, at the peak
+}
+
+func measure(b *testing.B, command []string) cost {
 	b.Helper()
 	process := exec.Command(command[0], command[1:]...)
 	start := time.Now()
 	err := process.Run()
 	elapsed := time.Since(start)
-	require.NoError(b, err, command)
-	return elapsed
+	// LLVM 22's own output breaks rules that came after it.
+	if filepath.Base(command[0]) != "siren" || process.ProcessState.ExitCode() != exitFindings {
+		require.NoError(b, err, command)
+	}
+	return cost{elapsed, process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
 }
 
 func medianMilliseconds(times []time.Duration) float64 {

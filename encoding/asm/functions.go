@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
+	"github.com/siren/siren/encoding/internal/parallel"
 )
 
 // A piece is a part of a section that becomes one function. It lasts until the next piece.
@@ -27,6 +28,7 @@ func isNumbered(name string) bool { return name != "" && expr.IsDigit(name[0]) }
 func (r *reader) finish() (*File, error) {
 	f := r.file
 	f.Source, f.assumed = f, r.assumed
+	var drafts []draft
 	for _, s := range r.sections {
 		f.sectionSizes = append(f.sectionSizes, s.address)
 		if len(s.insts) == 0 {
@@ -37,12 +39,17 @@ func (r *reader) finish() (*File, error) {
 		for i, p := range pieces[:len(pieces)-1] {
 			next := pieces[i+1]
 			count, _ := slices.BinarySearchFunc(references, next.firstInst, func(ref reference, end int) int { return ref.inst - end })
-			if err := r.addFunction(s, p, next, references[:count]); err != nil {
-				return nil, err
+			if p.firstInst < next.firstInst {
+				d, err := r.link(s, p, next, references[:count])
+				if err != nil {
+					return nil, err
+				}
+				drafts, f.Functions = append(drafts, d), append(f.Functions, d.function)
 			}
 			references = references[count:]
 		}
 	}
+	parallel.For(len(drafts), func(i int) { r.makeBlocks(drafts[i]) })
 	slices.SortStableFunc(f.Functions, func(a, b *amdgpu.Function) int { return cmp.Compare(a.Pos, b.Pos) })
 	return f, nil
 }
@@ -151,11 +158,14 @@ func (r *reader) branches(s *section) func(yield func(int, uint32) bool) {
 	}
 }
 
-func (r *reader) addFunction(s *section, p, next piece, references []reference) error {
+// A draft is a function whose operands are known, but whose code is not in blocks yet.
+type draft struct {
+	function *amdgpu.Function
+	code     flow.Code
+}
+
+func (r *reader) link(s *section, p, next piece, references []reference) (draft, error) {
 	code := flow.Code{Insts: s.insts[p.firstInst:next.firstInst:next.firstInst]}
-	if len(code.Insts) == 0 {
-		return nil
-	}
 	code.Addresses = make([]uint64, len(code.Insts)+1)
 	for i := range code.Insts {
 		at := &r.file.sites[code.Insts[i].Pos]
@@ -170,16 +180,18 @@ func (r *reader) addFunction(s *section, p, next piece, references []reference) 
 	l := linker{File: r.file, function: f, section: s.number, code: code}
 	for _, ref := range references {
 		if err := l.resolve(&s.insts[ref.inst], ref); err != nil {
-			return err
+			return draft{}, err
 		}
 	}
-	flow.Resolve(f, code)
-	r.file.dropTables(f)
-	for _, b := range f.Blocks {
+	return draft{f, code}, nil
+}
+
+func (r *reader) makeBlocks(d draft) {
+	flow.Resolve(d.function, d.code)
+	r.file.dropTables(d.function)
+	for _, b := range d.function.Blocks {
 		b.Align = r.alignments[b.Pos]
 	}
-	r.file.Functions = append(r.file.Functions, f)
-	return nil
 }
 
 func (r *reader) newFunction(p piece, code flow.Code) *amdgpu.Function {
@@ -190,7 +202,12 @@ func (r *reader) newFunction(p piece, code flow.Code) *amdgpu.Function {
 		f.Name, f.Pos = code.Labels[0].Name, code.Labels[0].Pos
 	}
 	has := func(wanted op.Code) bool {
-		return slices.ContainsFunc(code.Insts, func(in amdgpu.Inst) bool { return in.Op == wanted })
+		for i := len(code.Insts) - 1; i >= 0; i-- { // both stand at the end as a rule
+			if code.Insts[i].Op == wanted {
+				return true
+			}
+		}
+		return false
 	}
 	switch {
 	case p.info.kernel != nil:

@@ -23,6 +23,7 @@ type reader struct {
 	parser          *syntax.Parser         // for the current wave size; nil until the target is needed
 	parsers         map[int]*syntax.Parser // by wave size
 	firstTarget     *amdgpu.Target
+	ahead           *lookahead      // for firstTarget
 	arena           amdgpu.Function // holds the operands
 
 	sections          []*section
@@ -94,7 +95,8 @@ func newReader(text string, opts Options, assumed statements) *reader {
 const typicalLineLength = 16
 
 func (r *reader) run() error {
-	if err := r.Run(); err != nil {
+	err := r.Run()
+	if r.ahead.stop(); err != nil {
 		return err
 	}
 	if r.kernel != nil {
@@ -175,6 +177,10 @@ func (r *reader) instruction(name string) {
 	s, t := r.current, r.parser.Target()
 	s.isCode, s.inObject = true, false
 	r.decodeData()
+	if known := r.ahead.take(place, t); known != nil {
+		r.addMnemonic(&known.Inst, place, int(known.size))
+		return
+	}
 	parsed := r.parser.Parse(name, &r.Scanner)
 	if parsed == nil {
 		if r.Err == nil {
@@ -182,17 +188,21 @@ func (r *reader) instruction(name string) {
 		}
 		return
 	}
-	r.countRegisters(parsed.Args)
 	in := r.arena.NewInst(parsed.Op, parsed.Args...)
 	for _, d := range parsed.Deferred {
 		s.references = append(s.references, reference{len(s.insts), d.Index, d.Text, r.Capture(d.Text)})
 	}
-	size := max(t.Size(&in), wordSize)
-	r.add(&in, r.addSite(place, mnemonicSite, s.address, size))
-	s.address += uint32(size)
+	r.addMnemonic(&in, place, t.Size(&in))
 	for _, c := range parsed.Complaints {
 		r.file.report(ruleFor(c.About), &in, c.Message)
 	}
+}
+
+func (r *reader) addMnemonic(in *amdgpu.Inst, place macro.Place, size int) {
+	size = max(size, wordSize)
+	r.countRegisters(in.Args)
+	r.add(in, r.addSite(place, mnemonicSite, r.current.address, size))
+	r.current.address += uint32(size)
 }
 
 func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {

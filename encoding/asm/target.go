@@ -40,7 +40,9 @@ func (r *reader) useWave(wave int) {
 			r.Fail(err)
 			return
 		}
-		r.parsers[wave], r.firstTarget = syntax.NewParser(t), cmp.Or(r.firstTarget, t)
+		if r.parsers[wave] = syntax.NewParser(t); r.firstTarget == nil {
+			r.firstTarget, r.ahead = t, startLookahead(r.Code(), t)
+		}
 	}
 	r.parser = r.parsers[wave]
 }

@@ -7,15 +7,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding/internal/parallel"
 )
 
 // maxFileSize keeps every offset within a diag.Pos.
@@ -50,7 +48,7 @@ func Read(text []byte, opts Options) (*File, error) {
 	file := &File{source: src, originals: make([]*original, count)}
 	file.Source, file.Functions = src, make([]*amdgpu.Function, count)
 	findings, errs := make([][]diag.Finding, count), make([]error, count)
-	inParallel(count, func(i int) {
+	parallel.For(count, func(i int) {
 		r := newReader(src, outline.documents[i])
 		r.readFunction(module)
 		file.Functions[i], file.originals[i], findings[i], errs[i] = r.f, r.original, r.findings, r.err
@@ -89,7 +87,7 @@ func (f *File) Bytes() ([]byte, error) {
 		return nil, errors.New("functions cannot be added to or removed from a MIR file: use Write")
 	}
 	pieces := make([][]string, len(f.originals))
-	inParallel(len(pieces), func(i int) {
+	parallel.For(len(pieces), func(i int) {
 		part := span{0, len(f.source.text)}
 		if i > 0 {
 			part.start = f.originals[i].start
@@ -108,15 +106,3 @@ func (f *File) Bytes() ([]byte, error) {
 }
 
 // inParallel calls work with each number below count.
-func inParallel(count int, work func(int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(count, runtime.GOMAXPROCS(0)) {
-		workers.Go(func() {
-			for i := int(next.Add(1)); i <= count; i = int(next.Add(1)) {
-				work(i - 1)
-			}
-		})
-	}
-	workers.Wait()
-}

@@ -75,6 +75,7 @@ type rulebook struct {
 	byClass, notClass    [64]match
 	byAccess             [numRoles][numFiles]match
 	whole, writes, reads match // the sides that are about each kind of access
+	implicitReads        match
 	all                  rowSet
 	apart                rowSet
 	nearest, longest     rowSet // the rows with each quirk
@@ -123,6 +124,9 @@ func (b *rulebook) index(s side, m match) {
 	}
 	if s.roles&anyRead != 0 {
 		b.reads = b.reads.or(m)
+	}
+	if s.roles&(implicitRead|carryIn) != 0 {
+		b.implicitReads = b.implicitReads.or(m)
 	}
 	for i := range b.byClass {
 		if s.is>>i&1 != 0 {

@@ -191,8 +191,13 @@ func (s *step) addReads(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 			s.add(book, o.Reg(), implicitRead)
 		}
 	}
+	if s.candidates.and(book.implicitReads).isEmpty() {
+		return
+	}
 	for _, r := range d.ImplicitUses(t) {
-		s.add(book, r, implicitRead)
+		if r != amdgpu.Mode { // nearly every VALU operation reads it, and no row asks
+			s.add(book, r, implicitRead)
+		}
 	}
 }
 
