@@ -1,5 +1,3 @@
-//go:build linux
-
 package main
 
 import (
@@ -8,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
 	"time"
 
@@ -105,7 +102,7 @@ func race(b *testing.B, siren, llvm []string) {
 	b.Helper()
 	var ours, theirs []time.Duration
 	for b.Loop() {
-		ours, theirs = append(ours, measure(b, siren).time), append(theirs, measure(b, llvm).time)
+		ours, theirs = append(ours, timed(b, siren)), append(theirs, timed(b, llvm))
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(medianMilliseconds(ours), "siren-ms")
@@ -113,23 +110,17 @@ func race(b *testing.B, siren, llvm []string) {
 	b.ReportMetric(medianMilliseconds(theirs)/medianMilliseconds(ours), "times-faster")
 }
 
-// A cost is what a process took.
-type cost struct {
-	time      time.Duration
-	kilobytes int64 // resident, at the peak
-}
-
-func measure(b *testing.B, command []string) cost {
+func timed(b *testing.B, command []string) time.Duration {
 	b.Helper()
 	process := exec.Command(command[0], command[1:]...)
 	start := time.Now()
 	err := process.Run()
 	elapsed := time.Since(start)
-	// LLVM 22's own output breaks rules that came after it.
-	if filepath.Base(command[0]) != "siren" || process.ProcessState.ExitCode() != exitFindings {
+	// Even LLVM 22's output breaks some rules, which came after it.
+	if !slices.Contains(command, "check") && !slices.Contains(command, "fix") || process.ProcessState.ExitCode() != exitFindings {
 		require.NoError(b, err, command)
 	}
-	return cost{elapsed, process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}
+	return elapsed
 }
 
 func medianMilliseconds(times []time.Duration) float64 {
