@@ -104,5 +104,3 @@ func (f *File) Bytes() ([]byte, error) {
 	}
 	return out, nil
 }
-
-// inParallel calls work with each number below count.
