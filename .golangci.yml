@@ -16,7 +16,8 @@ linters:
     gocognit:
       min-complexity: 30
     misspell:
-      locale: ""
+      ignore-rules:
+        - rela # ELF's name for relocations with addends
   exclusions:
     presets:
       - std-error-handling

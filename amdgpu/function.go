@@ -153,7 +153,7 @@ const (
 // NewSymbol returns an operand that refers to a symbol.
 func (f *Function) NewSymbol(s Symbol) Operand {
 	f.symbols = append(f.symbols, s)
-	return newOperand(KindSymbol, int64(len(f.symbols) - 1))
+	return newOperand(KindSymbol, int64(len(f.symbols)-1))
 }
 
 // NewOpaque returns an operand that stands for uninterpreted text.

@@ -25,9 +25,9 @@ func program(lines string) string {
 }
 
 // twoCalls has a load into v1 in flight over one call of a subroutine, and a load into v2 over another.
-func twoCalls(afterFirst, afterSecond string) string {
+func twoCalls(afterFirst string) string {
 	return "ds_read_b32 v1, v9 | s_call_b64 s[4:5], sub | " + afterFirst + " | s_waitcnt lgkmcnt(0) | " +
-		"ds_read_b32 v2, v9 | s_call_b64 s[4:5], sub | " + afterSecond + " | s_endpgm | " +
+		"ds_read_b32 v2, v9 | s_call_b64 s[4:5], sub | v_mov_b32 v0, v1 | s_endpgm | " +
 		"sub: | s_cbranch_scc1 back | s_mov_b32 s0, 0 | back: | s_setpc_b64 s[4:5]"
 }
 
@@ -75,8 +75,8 @@ func TestFindings(t *testing.T) {
 		"a load into LDS in a clause": {
 			"gfx942", "global_load_dword v8, v[0:1], off | global_load_lds_dword v[2:3], off", "", "2 error", "2 error",
 		},
-		"a call returns to its own caller": {"gfx900", twoCalls("v_mov_b32 v0, v2", "v_mov_b32 v0, v1"), "", "", ""},
-		"a load across a call":             {"gfx900", twoCalls("v_mov_b32 v0, v1", "v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
+		"a call returns to its own caller": {"gfx900", twoCalls("v_mov_b32 v0, v2"), "", "", ""},
+		"a load across a call":             {"gfx900", twoCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
 		"a shift below a higher VGPR":      {"gfx90a", "v_lshlrev_b64 v[20:21], v7, v[2:3]", "1 warning", "1 error", "1 error"},
 		"a shift on gfx942":                {"gfx942", "v_lshlrev_b64 v[0:1], v7, v[2:3]", "1 error", "", "1 error"},
 		"a shift beside a used VGPR":       {"gfx90a", "v_lshlrev_b64 v[8:9], v7, v[2:3]", "", "", ""},
@@ -115,8 +115,8 @@ func TestRepairPlacesWaits(t *testing.T) {
 		"before a loop": {"MFMA | a: | " + use + " | s_cbranch_scc1 a", "MFMA | s_nop 6 | a: | " + use + " | s_cbranch_scc1 a"},
 		"after a loop":  {"a: | MFMA | s_cbranch_scc1 a | " + use, "a: | MFMA | s_cbranch_scc1 a | s_nop 5 | " + use},
 		"only for the caller at fault": {
-			twoCalls("v_mov_b32 v0, v1", "v_mov_b32 v0, v1"),
-			strings.Replace(twoCalls("v_mov_b32 v0, v1", "v_mov_b32 v0, v1"), "s_call_b64", "s_waitcnt lgkmcnt(0) | s_call_b64", 1),
+			twoCalls("v_mov_b32 v0, v1"),
+			strings.Replace(twoCalls("v_mov_b32 v0, v1"), "s_call_b64", "s_waitcnt lgkmcnt(0) | s_call_b64", 1),
 		},
 		"outside an address": {
 			"MFMA | s_getpc_b64 s[0:1] | s_add_u32 s0, s0, x@rel32@lo+4 | s_addc_u32 s1, s1, x@rel32@hi+12 | " + use,

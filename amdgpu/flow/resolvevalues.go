@@ -62,10 +62,10 @@ func (s contents) union(other contents) contents {
 	return sorted(slices.Concat(s, added))
 }
 
-func (c content) isConstant() bool { return c.origin() == constant }
+func (v content) isConstant() bool { return v.origin() == constant }
 
 // isData reports whether an unknown word could just as well be this.
-func (c content) isData() bool { return c == unknown || c == argument || c.isConstant() }
+func (v content) isData() bool { return v == unknown || v == argument || v.isConstant() }
 
 // covers reports whether the set allows for all that other has.
 func (s contents) covers(other contents) bool {

@@ -41,9 +41,9 @@ func (w *walker) walkBundles(data *io.SectionReader) error {
 		var size int64
 		var err error
 		switch {
-		case hasMagic(rest, 0, bundleMagic):
+		case hasMagic(rest, bundleMagic):
 			size, err = w.walkPlain(rest)
-		case hasMagic(rest, 0, compressedMagic):
+		case hasMagic(rest, compressedMagic):
 			size, err = w.walkCompressed(rest)
 		default:
 			err = fmt.Errorf("expected a code object or an offload bundle at offset %#x", offset)
@@ -158,7 +158,7 @@ func (w *walker) selects(e entry) bool {
 
 func (w *walker) emitEntry(e entry, data *io.SectionReader) error {
 	file, err := openELF(data)
-	if !hasMagic(data, 0, elf.ELFMAG) || err == nil && file.Machine != elf.EM_AMDGPU {
+	if !hasMagic(data, elf.ELFMAG) || err == nil && file.Machine != elf.EM_AMDGPU {
 		err = errors.New("it is no code object; if it is bitcode, link it first")
 	}
 	if err != nil {

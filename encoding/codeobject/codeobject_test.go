@@ -254,7 +254,7 @@ func TestErrors(t *testing.T) {
 	} {
 		_, errs := readAll(data, "")
 		require.Len(t, errs, 1, want)
-		assert.ErrorContains(t, errs[0], want)
+		require.ErrorContains(t, errs[0], want)
 	}
 	_, errs := readAll(example(t), "gfx900")
 	assert.ErrorContains(t, errs[0], "is for gfx942, but gfx900 was given")
@@ -293,7 +293,8 @@ func BenchmarkDecoder(b *testing.B) {
 	var d codeobject.Decoder
 	insts := 0
 	for b.Loop() {
-		for object := range codeobject.Objects(bytes.NewReader(data), int64(len(data)), codeobject.Options{}) {
+		for object, err := range codeobject.Objects(bytes.NewReader(data), int64(len(data)), codeobject.Options{}) {
+			require.NoError(b, err)
 			for i := range object.NumFunctions() {
 				f, _ := d.Decode(object, i)
 				insts += f.NumInsts()

@@ -91,7 +91,7 @@ func (w *walker) walk(file *io.SectionReader) error {
 		}
 	}
 	var err error
-	if hasMagic(file, 0, elf.ELFMAG) {
+	if hasMagic(file, elf.ELFMAG) {
 		err = w.walkELF(file)
 	} else {
 		err = w.walkBundles(file)
@@ -106,9 +106,9 @@ func (w *walker) walk(file *io.SectionReader) error {
 	return amdgpu.ErrNoCode
 }
 
-func hasMagic(r io.ReaderAt, offset int64, magic string) bool {
+func hasMagic(r io.ReaderAt, magic string) bool {
 	head := make([]byte, len(magic))
-	n, _ := r.ReadAt(head, offset)
+	n, _ := r.ReadAt(head, 0)
 	return string(head[:n]) == magic
 }
 

@@ -157,7 +157,7 @@ func TestReadErrors(t *testing.T) {
 		"is for gfx1100, but gfx900 was given":  strings.Replace(rga, "GFX10_3", "gfx1100", 1),
 	} {
 		_, err := read(text, "gfx900")
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	_, err := read(objdump, "")
 	assert.ErrorContains(t, err, "no target")
