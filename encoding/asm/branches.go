@@ -3,6 +3,7 @@ package asm
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
@@ -50,11 +51,11 @@ func (l *layout) destination(in *amdgpu.Inst, o *amdgpu.Operand, blocks []int64)
 
 // addStops sends each branch that is too long to a stop: an s_branch on its way. That needs no register, and leaves SCC alone.
 func (l *layout) addStops(f *amdgpu.Function, branches []*amdgpu.Inst, blocks []int64) error {
-	all := slices.Collect(instructions(f))
+	places := l.stopPlaces(f)
 	operands := map[*amdgpu.Inst][]*amdgpu.Operand{} // of the branches, by the instruction that follows their stops
 	for _, in := range branches {
 		o := branchOperand(in)
-		before := l.findStop(all, l.address(in), blocks[o.Block()])
+		before := l.findStop(places, l.address(in), blocks[o.Block()])
 		if before == nil {
 			return l.original.errorAt(in.Pos, "after the edits this branch no longer reaches, and there is no place for a stop on its way")
 		}
@@ -71,22 +72,34 @@ func (l *layout) addStops(f *amdgpu.Function, branches []*amdgpu.Inst, blocks []
 	return nil
 }
 
-// findStop returns an instruction in the middle half of a way, before which branches may be put.
-// Where possible that is one to which nothing falls through.
-func (l *layout) findStop(all []*amdgpu.Inst, from, to int64) (found *amdgpu.Inst) {
-	low, quarter := min(from, to), max(to-from, from-to)/4
-	first, _ := slices.BinarySearchFunc(all, low+quarter, func(in *amdgpu.Inst, address int64) int { return int(l.address(in) - address) })
-	for i := max(first, 1); i < len(all) && l.address(all[i]) < low+3*quarter; i++ {
-		switch previous := all[i-1]; {
-		case !l.source.sites[all[i].Pos].InRoot():
+// stopPlaces returns the instructions before which branches may be put: first those to which nothing falls through,
+// where a stop costs other paths nothing, and then the others that are outside any clause.
+func (l *layout) stopPlaces(f *amdgpu.Function) (places [2][]*amdgpu.Inst) {
+	var previous *amdgpu.Inst
+	for in := range instructions(f) {
+		switch {
+		case previous == nil || !l.source.sites[in.Pos].InRoot():
 		case !continues(previous):
-			return all[i]
-		case found == nil && (previous.Desc().IsSOPP() && previous.Op != op.S_CLAUSE && previous.Op != op.S_DELAY_ALU ||
-			previous.Desc().IsVALU() && !previous.Desc().IsVMEM() && l.functions[0].Target.Generation() < 10):
-			found = all[i] // outside any clause
+			places[0] = append(places[0], in)
+		case previous.Desc().IsSOPP() && previous.Op != op.S_CLAUSE && previous.Op != op.S_DELAY_ALU,
+			previous.Desc().IsVALU() && !previous.Desc().IsVMEM() && f.Target.Generation() < 10:
+			places[1] = append(places[1], in)
+		}
+		previous = in
+	}
+	return places
+}
+
+// findStop returns the best place in the middle half of a way, or nil.
+func (l *layout) findStop(places [2][]*amdgpu.Inst, from, to int64) *amdgpu.Inst {
+	low, quarter := min(from, to), max(to-from, from-to)/4
+	for _, list := range places {
+		i := sort.Search(len(list), func(i int) bool { return l.address(list[i]) >= low+quarter })
+		if i < len(list) && l.address(list[i]) < low+3*quarter {
+			return list[i]
 		}
 	}
-	return found
+	return nil
 }
 
 // insertStops splits a block, and puts a stop for each branch operand between its parts.
@@ -116,10 +129,11 @@ func (l *layout) insertStops(f *amdgpu.Function, position, index int, operands [
 }
 
 func (r *rewriter) newLabel() string {
-	for {
-		r.numLabels++
-		if label := fmt.Sprint(".Lstop", r.numLabels); !strings.Contains(r.source.text, label) {
-			return label
+	if r.numLabels == 0 {
+		for r.labelPrefix = ".Lstop"; strings.Contains(r.source.text, r.labelPrefix); {
+			r.labelPrefix += "_"
 		}
 	}
+	r.numLabels++
+	return fmt.Sprint(r.labelPrefix, r.numLabels)
 }

@@ -50,6 +50,7 @@ type rewriter struct {
 	original, source *File
 	functions        []*amdgpu.Function        // copies, since distances are corrected in them
 	offsets          map[*amdgpu.Operand]int64 // for the branches that need a new number
+	labelPrefix      string                    // that the source does not have
 	numLabels        int
 }
 
