@@ -108,8 +108,8 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if detect(text) == listingFormat {
-		m, err := listing.Read(text, listing.Options{Name: opts.Name, Target: opts.Target})
+	if lines, _ := withLineFeeds(text); detect(lines) == listingFormat {
+		m, err := listing.Read(lines, listing.Options{Name: opts.Name, Target: opts.Target})
 		if err != nil {
 			return nil, err
 		}

@@ -70,7 +70,7 @@ func check(f *amdgpu.Function) []diag.Finding {
 
 func TestEveryFormatIsToldByItsContent(t *testing.T) {
 	for line, input := range map[int]string{3: tooEarly, 5: tooEarlyMIR, 7: tooEarlyListing} {
-		for _, saved := range []string{input, "\uFEFF" + strings.ReplaceAll(input, "\n", "\r\n")} {
+		for _, saved := range []string{input, "\uFEFF" + strings.ReplaceAll(input, "\n", "\r\n"), strings.ReplaceAll(input, "\n", "\r")} {
 			unit, err := readUnit(saved, on("gfx942"))
 			require.NoError(t, err)
 			f, err := unit.Function(0, nil)
@@ -79,6 +79,19 @@ func TestEveryFormatIsToldByItsContent(t *testing.T) {
 			require.Len(t, findings, 1)
 			assert.Equal(t, "hazard/trans-use", findings[0].Rule.ID)
 			assert.Equal(t, line, unit.Source.Locate(findings[0].At.Pos).Line)
+		}
+	}
+}
+
+func TestEditsKeepLineEnds(t *testing.T) {
+	repaired := func(input string) string {
+		source := lo.Must(readSource(input, on("gfx942")))
+		lo.Must(hazard.Repair(source.Functions[0], hazard.Options{}))
+		return string(lo.Must(source.Bytes()))
+	}
+	for _, input := range []string{tooEarly, tooEarlyMIR} {
+		for _, end := range []string{"\r\n", "\r"} {
+			assert.Equal(t, strings.ReplaceAll(repaired(input), "\n", end), repaired(strings.ReplaceAll(input, "\n", end)))
 		}
 	}
 }

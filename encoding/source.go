@@ -1,6 +1,7 @@
 package encoding
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -16,6 +17,7 @@ type Source struct {
 
 	original        []byte
 	bytes, expanded func() ([]byte, error)
+	endsLinesWithCR bool
 }
 
 // ReadSource reads assembly or MIR of the given size. An error is a [*diag.Error].
@@ -28,11 +30,24 @@ func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
 }
 
 func parseSource(text []byte, opts Options) (*Source, error) {
-	source, err := parseByFormat(text, opts)
-	if err == nil && !slices.ContainsFunc(source.Functions, func(f *amdgpu.Function) bool { return f.NumInsts() > 0 }) {
+	lines, hadCR := withLineFeeds(text)
+	source, err := parseByFormat(lines, opts)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(source.Functions, func(f *amdgpu.Function) bool { return f.NumInsts() > 0 }) {
 		return nil, opts.failure(amdgpu.ErrNoCode)
 	}
-	return source, err
+	source.original, source.endsLinesWithCR = text, hadCR
+	return source, nil
+}
+
+// withLineFeeds converts a text whose lines all end in a carriage return alone.
+func withLineFeeds(text []byte) (_ []byte, isConverted bool) {
+	if bytes.ContainsRune(text, '\n') || !bytes.ContainsRune(text, '\r') {
+		return text, false
+	}
+	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), true
 }
 
 func parseByFormat(text []byte, opts Options) (*Source, error) {
@@ -46,13 +61,13 @@ func parseByFormat(text []byte, opts Options) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &Source{&file.Module, text, file.Bytes, file.Bytes}, nil
+		return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Bytes}, nil
 	}
 	file, err := asm.Read(text, asm.Options(opts))
 	if err != nil {
 		return nil, err
 	}
-	return &Source{&file.Module, text, file.Bytes, file.Expanded}, nil
+	return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Expanded}, nil
 }
 
 // Original returns the text as it was read.
@@ -60,10 +75,17 @@ func (s *Source) Original() []byte { return s.original }
 
 // Bytes returns the text with the edits made to its functions. Every other byte is untouched.
 // It fails where an edit falls inside a macro or an included file.
-func (s *Source) Bytes() ([]byte, error) { return s.bytes() }
+func (s *Source) Bytes() ([]byte, error) { return s.withOwnLineEnds(s.bytes()) }
 
 // Expanded is like Bytes, but expands macros and includes, so that every edit has a place.
-func (s *Source) Expanded() ([]byte, error) { return s.expanded() }
+func (s *Source) Expanded() ([]byte, error) { return s.withOwnLineEnds(s.expanded()) }
+
+func (s *Source) withOwnLineEnds(text []byte, err error) ([]byte, error) {
+	if s.endsLinesWithCR {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r"))
+	}
+	return text, err
+}
 
 // Unit returns the source as [Read] would give it.
 func (s *Source) Unit() *Unit { return newUnit(s.Module) }
