@@ -56,8 +56,8 @@ func (c *checker) checkBudget() {
 	if agprs.first != nil {
 		c.reportExcess(&agprs).cure("raise .amdhsa_next_free_vgpr to at least %d", descriptor.AccumOffset+agprs.needed)
 	}
-	if sgprs.first != nil {
-		// RDNA gives every wave all SGPRs.
+	// RDNA gives every wave all SGPRs, so kernels for it often leave the count at 0.
+	if sgprs.first != nil && (!isRDNA(c.t) || sgprs.declared > 0) {
 		c.reportExcess(&sgprs).onlyWarnIf(isRDNA(c.t)).cure("raise .amdhsa_next_free_sgpr to at least %d", sgprs.needed)
 	}
 }

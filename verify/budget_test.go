@@ -24,6 +24,7 @@ func TestEachShortCountIsReportedOnceWithWhatWouldDo(t *testing.T) {
 			"error: raise .amdhsa_next_free_vgpr to at least 22", "error: raise .amdhsa_next_free_sgpr to at least 9",
 		}},
 		{"gfx1030", "s_mov_b32 s8, 0", "", []string{"warning: raise .amdhsa_next_free_sgpr to at least 9"}},
+		{"gfx1030", "s_mov_b32 s8, 0", ".amdhsa_next_free_sgpr 0", []string{}},
 		{"gfx908", "v_accvgpr_write_b32 a15, v15", "", []string{}},
 		{"gfx90a", "v_accvgpr_write_b32 a7, v7", ".amdhsa_accum_offset 8", []string{}},
 		{"gfx90a", "v_accvgpr_write_b32 a8, v7", ".amdhsa_accum_offset 8", []string{"error: raise .amdhsa_next_free_vgpr to at least 17"}},
