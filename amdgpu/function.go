@@ -56,6 +56,9 @@ type Block struct {
 	Succs []BlockID
 	// LiveIns lists the physical registers that hold a value on entry, where the source states them.
 	LiveIns []Reg
+	// Subroutine is set where the block takes a return address, by a call or s_getpc_b64, for code that other callers
+	// share. It has the blocks of that code, and for those that return, which of their Succs they take for this caller.
+	Subroutine map[BlockID][]BlockID
 }
 
 // NewBlock appends an empty block.
@@ -184,6 +187,7 @@ func (f *Function) Clone() *Function {
 	for i, b := range f.Blocks {
 		block := *b
 		block.Succs, block.LiveIns, block.Insts = slices.Clone(b.Succs), slices.Clone(b.LiveIns), slices.Clone(b.Insts)
+		block.Subroutine = maps.Clone(b.Subroutine)
 		for j := range block.Insts {
 			if in := &block.Insts[j]; in.Extra == nil {
 				in.Args = append(clone.NewOperands(len(in.Args))[:0], in.Args...)

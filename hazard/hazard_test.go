@@ -31,6 +31,21 @@ func twoCalls(afterFirst string) string {
 		"sub: | s_cbranch_scc1 back | s_mov_b32 s0, 0 | back: | s_setpc_b64 s[4:5]"
 }
 
+// twoBranches is like twoCalls, but the callers read the program counter and may branch, and the subroutine adds the rest.
+func twoBranches(afterFirst string) string {
+	return "ds_read_b32 v1, v9 | s_getpc_b64 s[4:5] | s_cbranch_vccz sub | " + afterFirst + " | s_waitcnt lgkmcnt(0) | " +
+		"ds_read_b32 v2, v9 | s_getpc_b64 s[4:5] | s_cbranch_vccz sub | v_mov_b32 v0, v1 | s_endpgm | " +
+		"sub: | s_add_u32 s4, s4, 4 | s_addc_u32 s5, s5, 0 | s_setpc_b64 s[4:5]"
+}
+
+// nestedCalls is like twoCalls, but the subroutine calls another twice, with a load into v4 in flight over the second call.
+func nestedCalls(afterFirst string) string {
+	return "global_load_dword v1, v[8:9], off | s_call_b64 s[4:5], outer | " + afterFirst + " | s_waitcnt vmcnt(0) | " +
+		"global_load_dword v2, v[8:9], off | s_call_b64 s[4:5], outer | v_mov_b32 v0, v1 | s_endpgm | " +
+		"outer: | s_call_b64 s[6:7], inner | v_mov_b32 v0, v4 | ds_read_b32 v4, v9 | s_call_b64 s[6:7], inner | " +
+		"s_waitcnt lgkmcnt(0) | s_setpc_b64 s[4:5] | inner: | s_setpc_b64 s[6:7]"
+}
+
 func TestFindingTeaches(t *testing.T) {
 	s := assemble(t, "gfx942", program(";;#ASMSTART | MFMA | ;;#ASMEND | s_cbranch_scc1 short | s_nop 3 | s_branch join | "+
 		"short: | s_mov_b32 s7, 1 | join: | v_add_f32 v1, v21, v2"))
@@ -75,11 +90,15 @@ func TestFindings(t *testing.T) {
 		"a load into LDS in a clause": {
 			"gfx942", "global_load_dword v8, v[0:1], off | global_load_lds_dword v[2:3], off", "", "2 error", "2 error",
 		},
-		"a call returns to its own caller": {"gfx900", twoCalls("v_mov_b32 v0, v2"), "", "", ""},
-		"a load across a call":             {"gfx900", twoCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
-		"a shift below a higher VGPR":      {"gfx90a", "v_lshlrev_b64 v[20:21], v7, v[2:3]", "1 warning", "1 error", "1 error"},
-		"a shift on gfx942":                {"gfx942", "v_lshlrev_b64 v[0:1], v7, v[2:3]", "1 error", "", "1 error"},
-		"a shift beside a used VGPR":       {"gfx90a", "v_lshlrev_b64 v[8:9], v7, v[2:3]", "", "", ""},
+		"a call returns to its own caller":   {"gfx900", twoCalls("v_mov_b32 v0, v2"), "", "", ""},
+		"a branch returns to its own caller": {"gfx900", twoBranches("v_mov_b32 v0, v2"), "", "", ""},
+		"a load across a branch and back":    {"gfx900", twoBranches("v_mov_b32 v0, v1"), "4 error", "4 error", "4 error"},
+		"calls within calls":                 {"gfx900", nestedCalls("v_mov_b32 v0, v2"), "", "", ""},
+		"a load across calls within calls":   {"gfx900", nestedCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
+		"a load across a call":               {"gfx900", twoCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
+		"a shift below a higher VGPR":        {"gfx90a", "v_lshlrev_b64 v[20:21], v7, v[2:3]", "1 warning", "1 error", "1 error"},
+		"a shift on gfx942":                  {"gfx942", "v_lshlrev_b64 v[0:1], v7, v[2:3]", "1 error", "", "1 error"},
+		"a shift beside a used VGPR":         {"gfx90a", "v_lshlrev_b64 v[8:9], v7, v[2:3]", "", "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := assemble(t, c.processor, program(c.code))

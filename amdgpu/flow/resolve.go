@@ -67,8 +67,11 @@ func Resolve(f *amdgpu.Function, code Code) {
 			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
 		}
 	}
-	r.followJumps(jumps)
+	p := r.followJumps(jumps)
 	r.makeBlocks()
+	if p != nil {
+		p.findSubroutines()
+	}
 	if hasIndexing {
 		resolveIndexing(f)
 	}

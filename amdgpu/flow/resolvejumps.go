@@ -38,13 +38,14 @@ type propagation struct {
 
 const sccIndex = 0 // in a state
 
-func (r *resolver) followJumps(jumps []int) {
+// followJumps returns nil if no search was needed.
+func (r *resolver) followJumps(jumps []int) *propagation {
 	// The commonest function neither calls nor reads the program counter, and needs no search.
 	if len(jumps) == 0 || !r.readsPC && !slices.ContainsFunc(jumps, func(i int) bool { return !r.mayReturn(&r.Insts[i]) }) {
 		for _, i := range jumps {
 			r.Insts[i].Op, r.starts[i+1] = op.S_SETPC_B64_return, true
 		}
-		return
+		return nil
 	}
 	p := &propagation{
 		resolver: r, entries: map[int]state{}, exits: map[int]state{}, reached: map[int]contents{}, ruledOut: map[int]bool{},
@@ -55,6 +56,7 @@ func (r *resolver) followJumps(jumps []int) {
 	for _, i := range jumps {
 		p.classify(i)
 	}
+	return p
 }
 
 func (p *propagation) chooseTracked() {
