@@ -65,8 +65,8 @@ func (c RegClass) String() string {
 // Bits returns the width of the class's registers. It is 1 for a lane mask that awaits lowering (vreg_1).
 func (c RegClass) Bits() int { return int(c.row().bits) }
 
-// IsAllocatable reports whether a virtual register may have this class.
-func (c RegClass) IsAllocatable() bool { return c.row().allocatable }
+// isAllocatable reports whether a virtual register may have this class.
+func (c RegClass) isAllocatable() bool { return c.row().allocatable }
 
 // Banks returns the banks in which the class has members.
 func (c RegClass) Banks() Bank {
@@ -159,9 +159,9 @@ func (row *classRow) size() int {
 // Intersect returns the largest allocatable class within both c and other, or NoClass.
 func (c RegClass) Intersect(other RegClass) RegClass {
 	switch {
-	case other.Includes(c) && c.IsAllocatable():
+	case other.Includes(c) && c.isAllocatable():
 		return c
-	case c.Includes(other) && other.IsAllocatable():
+	case c.Includes(other) && other.isAllocatable():
 		return other
 	}
 	return largestClass(c.Bits(), func(inner RegClass) bool { return c.Includes(inner) && other.Includes(inner) })

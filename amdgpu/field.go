@@ -119,7 +119,7 @@ func (t *Target) fieldFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	case o.IsReg() && o.Reg().IsPhysical() && !o.Reg().IsSpecial() && !t.HasReg(o.Reg()):
 		return NoSuchRegister
 	case o.IsImm() && o.value != 0 && !t.FieldRange(d.code, spec.Name).Contains(o.value):
-		return FieldRange
+		return OutOfRange
 	}
 	return Legal
 }

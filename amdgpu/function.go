@@ -1,13 +1,15 @@
 package amdgpu
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/siren/siren/amdgpu/diag"
 )
 
-// A Function is a kernel, a callable function or a fragment of code.
+// A Function is a kernel, a callable function or a fragment of code. It needs a Target, and blocks that come from
+// [Function.NewBlock] or [Function.InsertBlock]. Calls that return no error take that for granted; see [Function.Validate].
 type Function struct {
 	Name   string
 	Target *Target
@@ -49,7 +51,7 @@ type Block struct {
 	ID    BlockID
 	Label string // its name in assembly, if it has one
 	Pos   diag.Pos
-	Align int // of its first instruction, in bytes; 0 if it asks for none
+	Align int // of its first instruction, in bytes: a power of two, or 0 for none
 	Insts []Inst
 	// Succs lists the successors where the source states them, as MIR does, or where they were worked out for an
 	// indirect jump. Where it is nil, the branches and the layout decide.
@@ -59,6 +61,27 @@ type Block struct {
 	// Subroutine is set where the block takes a return address, by a call or s_getpc_b64, for code that other callers
 	// share. It has the blocks of that code, and for those that return, which of their Succs they take for this caller.
 	Subroutine map[BlockID][]BlockID
+}
+
+// maxAlign is far above a page, and keeps padding small.
+const maxAlign = 1 << 20
+
+// Validate reports whether the function has a target and sound blocks. Its instructions are for package verify to judge.
+func (f *Function) Validate() error {
+	if f.Target == nil || f.Target.waveSize == 0 {
+		return ErrNoTarget
+	}
+	seen := make([]bool, f.nextBlock)
+	for position, b := range f.Blocks {
+		switch {
+		case b == nil || b.ID < 0 || b.ID >= f.nextBlock || seen[b.ID]:
+			return fmt.Errorf("block %d of %s was not made by NewBlock, or stands twice", position, f.Name)
+		case b.Align < 0 || b.Align > maxAlign || b.Align&(b.Align-1) != 0:
+			return fmt.Errorf("block %d of %s cannot be aligned to %d bytes", position, f.Name, b.Align)
+		}
+		seen[b.ID] = true
+	}
+	return nil
 }
 
 // NewBlock appends an empty block.
@@ -126,52 +149,6 @@ func (f *Function) Bits(o Operand) int {
 	default:
 		return f.Class(r).Bits()
 	}
-}
-
-// A Symbol is a value that is known only after linking.
-type Symbol struct {
-	Name       string // or a whole expression, or the text of an opaque operand
-	Offset     int64
-	Relocation Relocation
-}
-
-// A Relocation says which value the linker derives from a symbol's address.
-type Relocation uint8
-
-// The relocations.
-const (
-	NoRelocation Relocation = iota
-	GOTPCRel
-	GOTPCRel32Lo
-	GOTPCRel32Hi
-	GOTPCRel64
-	Rel32Lo
-	Rel32Hi
-	Rel64
-	Abs32Lo
-	Abs32Hi
-	Abs64
-)
-
-// NewSymbol returns an operand that refers to a symbol.
-func (f *Function) NewSymbol(s Symbol) Operand {
-	f.symbols = append(f.symbols, s)
-	return newOperand(KindSymbol, int64(len(f.symbols)-1))
-}
-
-// NewOpaque returns an operand that stands for uninterpreted text.
-func (f *Function) NewOpaque(text string) Operand {
-	o := f.NewSymbol(Symbol{Name: text})
-	o.Kind = KindOpaque
-	return o
-}
-
-// Symbol returns what an operand of KindSymbol or KindOpaque refers to.
-func (f *Function) Symbol(o Operand) Symbol {
-	if o.Kind != KindSymbol && o.Kind != KindOpaque || o.value >= int64(len(f.symbols)) {
-		return Symbol{}
-	}
-	return f.symbols[o.value]
 }
 
 // Clone returns a copy that shares nothing mutable with the function.

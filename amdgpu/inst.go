@@ -140,3 +140,12 @@ func (in *Inst) String() string {
 	}
 	return strings.TrimSpace(in.Op.String() + " " + strings.Join(operands, ", "))
 }
+
+// Label marks the instruction, or its register r if that is not NoReg, for a finding.
+func (in *Inst) Label(r Reg, text string) diag.Label {
+	label := diag.Label{Pos: in.Pos, Text: text, InlineAsm: in.Is(InlineAsm)}
+	if r != NoReg {
+		label.Operand = r.String()
+	}
+	return label
+}

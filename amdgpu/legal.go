@@ -1,6 +1,8 @@
 package amdgpu
 
 import (
+	"github.com/samber/lo"
+
 	"strings"
 
 	"github.com/siren/siren/amdgpu/arg"
@@ -22,10 +24,18 @@ const (
 	NotInClass    // bank, width and alignment are right, but this register is excluded
 	NeedsLiteral  // the encoding has no room for a literal
 	LiteralRange  // the constant does not fit in a literal
-	FieldRange    // the offset or control does not fit in its field; see [Target.FieldRange]
+	OutOfRange    // the offset or control does not fit in its field; see [Target.FieldRange]
 	SecondLiteral // the instruction already has a different literal
 	ConstantBus   // the instruction would read too many scalar values
 )
+
+func (f Fault) String() string {
+	names := [...]string{
+		"legal", "wrong kind", "no such register", "wrong bank", "wrong width", "misaligned", "not in class",
+		"needs a literal", "too large for a literal", "out of range", "second literal", "constant bus",
+	}
+	return lo.NthOr(names[:], f, "unknown fault")
+}
 
 // OperandFault returns why o may not be operand i of the instruction, given its other operands, or Legal.
 func (f *Function) OperandFault(in *Inst, i int, o Operand) Fault {

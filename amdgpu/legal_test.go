@@ -46,7 +46,7 @@ func TestOperandFault(t *testing.T) {
 		"odd VGPR pair on CDNA2":  {"gfx90a", op.V_FRACT_F64_e32, operands{v(0, 2), v(3, 2)}, amdgpu.Misaligned},
 		"AGPR without MFMA":       {"gfx900", op.V_MOV_B32_e32, operands{v0, amdgpu.AGPR(0, 1).Operand()}, amdgpu.NoSuchRegister},
 		"lds_direct in src1":      {"gfx900", op.V_ADD_F32_e64, operands{v0, v0, amdgpu.LDSDirect.Operand()}, amdgpu.NotInClass},
-		"DS offset":               {"gfx900", op.DS_READ_B32_gfx9, operands{v0, v0, imm(1 << 16)}, amdgpu.FieldRange},
+		"DS offset":               {"gfx900", op.DS_READ_B32_gfx9, operands{v0, v0, imm(1 << 16)}, amdgpu.OutOfRange},
 	} {
 		f := &amdgpu.Function{Target: amdgputest.Target(t, c.processor)}
 		in, last := f.Build(c.code, c.operands...), len(c.operands)-1

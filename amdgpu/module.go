@@ -9,7 +9,7 @@ import (
 // A Module is the functions of one input, with the means to find their instructions in it.
 type Module struct {
 	Functions []*Function
-	Source    diag.Locator
+	Locator   diag.Locator
 	// Findings holds what the reader noticed that the functions cannot show:
 	// an operand that no form of its instruction takes, or a value too large for its field.
 	Findings []diag.Finding
@@ -17,12 +17,3 @@ type Module struct {
 
 // ErrNoCode is returned for a sound input that holds no instruction for the target.
 var ErrNoCode = errors.New("the file has no AMDGPU instructions")
-
-// Label marks the instruction, or its register r if that is not NoReg, for a finding.
-func (in *Inst) Label(r Reg, text string) diag.Label {
-	label := diag.Label{Pos: in.Pos, Text: text, InlineAsm: in.Is(InlineAsm)}
-	if r != NoReg {
-		label.Operand = r.String()
-	}
-	return label
-}

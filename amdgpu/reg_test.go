@@ -26,12 +26,12 @@ func TestRegisterNames(t *testing.T) {
 	} {
 		assert.Equal(t, c.asm, c.reg.String())
 		assert.Equal(t, c.mir, c.reg.MIRName())
-		parsed, ok := amdgpu.ParseMIRReg(c.mir)
+		parsed, ok := amdgpu.LookupMIRReg(c.mir)
 		assert.True(t, ok, c.mir)
 		assert.Equal(t, c.reg, parsed)
 	}
 	for _, name := range []string{"vgpr0", "$vgpr", "$vgpr0_vgpr2", "$vgpr0_sgpr1", "$vgpr5000", "$vgpr0_vgpr1_lo16"} {
-		_, ok := amdgpu.ParseMIRReg(name)
+		_, ok := amdgpu.LookupMIRReg(name)
 		assert.False(t, ok, name)
 	}
 }
@@ -49,12 +49,12 @@ func TestRegistersOverlapThroughUnits(t *testing.T) {
 
 func TestSubRegisterIndices(t *testing.T) {
 	for _, name := range []string{"sub0", "sub2_sub3", "lo16", "hi16", "sub1_hi16", "sub31"} {
-		part, ok := amdgpu.ParseSubReg(name)
+		part, ok := amdgpu.LookupSubReg(name)
 		require.True(t, ok, name)
 		assert.Equal(t, name, part.String())
 	}
 	for _, name := range []string{"", "sub", "sub32", "sub0_sub2", "sub0_sub1_lo16"} {
-		_, ok := amdgpu.ParseSubReg(name)
+		_, ok := amdgpu.LookupSubReg(name)
 		assert.False(t, ok, name)
 	}
 	assert.Equal(t, amdgpu.Dwords(3, 1), amdgpu.Dwords(2, 2).Sub(amdgpu.Dwords(1, 1)))

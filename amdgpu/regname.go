@@ -76,8 +76,8 @@ func (r Reg) MIRName() string {
 	return "$" + joinNumbered(prefix, r.Number(), r.Dwords())
 }
 
-// ParseMIRReg reads a physical register as MIR spells it, with its dollar sign.
-func ParseMIRReg(name string) (Reg, bool) {
+// LookupMIRReg reads a physical register as MIR spells it, with its dollar sign.
+func LookupMIRReg(name string) (Reg, bool) {
 	name, isPhysical := strings.CutPrefix(name, "$")
 	if !isPhysical || name == "noreg" {
 		return NoReg, isPhysical
@@ -112,9 +112,9 @@ func mirTuple(name string) Reg {
 	return NoReg
 }
 
-// SpecialReg returns the special register that assembly calls by this name.
+// LookupSpecialReg returns the special register that assembly calls by this name.
 // Where one name serves several widths, as for null, it returns the 32-bit register.
-func SpecialReg(name string) (Reg, bool) {
+func LookupSpecialReg(name string) (Reg, bool) {
 	found := NoReg
 	for i := range specialRegs {
 		if s := &specialRegs[i]; s.asm == name && (found == NoReg || s.reg.Bits() < found.Bits()) {

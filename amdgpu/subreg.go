@@ -37,12 +37,6 @@ func (s SubReg) Sub(part SubReg) SubReg {
 	return subReg(s.offset()+part.offset(), part.units())
 }
 
-// Overlaps reports whether two parts of one register share a bit.
-func (s SubReg) Overlaps(other SubReg) bool {
-	return s == Whole || other == Whole ||
-		s.offset() < other.offset()+other.units() && other.offset() < s.offset()+s.units()
-}
-
 // String returns the index as MIR spells it: sub2_sub3, lo16, sub1_hi16.
 func (s SubReg) String() string {
 	first := s.offset() / 2
@@ -56,8 +50,8 @@ func (s SubReg) String() string {
 	return "sub" + strconv.Itoa(first) + "_" + half
 }
 
-// ParseSubReg reads an index as MIR spells it.
-func ParseSubReg(name string) (SubReg, bool) {
+// LookupSubReg reads an index as MIR spells it.
+func LookupSubReg(name string) (SubReg, bool) {
 	dwords, half := cutHalf("_" + name)
 	if dwords == "" {
 		return half, half != Whole

@@ -41,7 +41,8 @@ type processor struct {
 
 type processorAlias struct{ alias, name string }
 
-// A Target is a processor, with its settings and a wave size. It is immutable.
+// A Target is a processor, with its settings and a wave size. It comes from [ParseTarget] or
+// [TargetChoice.Resolve], and is immutable.
 type Target struct {
 	processor
 	isa            ISA

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // A trait is one bit of what is known about an opcode.
@@ -64,9 +65,6 @@ func (d *Desc) IsVOP3P() bool { return d.is(vop3pTrait) }
 // IsVOPD reports whether the opcode is a pair of dual-issued operations.
 func (d *Desc) IsVOPD() bool { return d.is(vopdTrait) }
 
-// IsVOPD3 reports whether the opcode is a dual-issued pair with the 96-bit encoding.
-func (d *Desc) IsVOPD3() bool { return d.is(vopd3Trait) }
-
 // IsVINTRP reports whether the opcode interpolates a parameter from LDS, before GFX11.
 func (d *Desc) IsVINTRP() bool { return d.is(vintrpTrait) }
 
@@ -90,12 +88,6 @@ func (d *Desc) IsMTBUF() bool { return d.is(mtbufTrait) }
 
 // IsMIMG reports whether the opcode is an image operation before GFX12.
 func (d *Desc) IsMIMG() bool { return d.is(mimgTrait) }
-
-// IsVIMAGE reports whether the opcode is a GFX12 image operation without a sampler.
-func (d *Desc) IsVIMAGE() bool { return d.is(vimageTrait) }
-
-// IsVSAMPLE reports whether the opcode is a GFX12 image operation with a sampler.
-func (d *Desc) IsVSAMPLE() bool { return d.is(vsampleTrait) }
 
 // IsFLAT reports whether the opcode is a flat, global or scratch operation.
 func (d *Desc) IsFLAT() bool { return d.is(flatTrait) }
@@ -142,8 +134,8 @@ func (d *Desc) IsTrue16() bool { return d.is(true16Trait) }
 // IsCompare reports whether the opcode is a compare.
 func (d *Desc) IsCompare() bool { return d.is(compareTrait) }
 
-// IsMoveImmediate reports whether the opcode can set a register to a constant.
-func (d *Desc) IsMoveImmediate() bool { return d.is(moveImmediateTrait) }
+// IsInlineAsm reports whether the opcode stands for inline assembly in MIR.
+func (d *Desc) IsInlineAsm() bool { return d.code == op.INLINEASM || d.code == op.INLINEASM_BR }
 
 // IsCommutable reports whether the opcode may exchange its first two sources, perhaps by taking its [Reversed]
 // opcode.
@@ -181,9 +173,6 @@ func (d *Desc) HasVOP3OpSel() bool { return d.is(vop3OpSelTrait) }
 
 // UsesFPDPRounding reports whether the opcode rounds by the mode for 64-bit and 16-bit floats.
 func (d *Desc) UsesFPDPRounding() bool { return d.is(fpDPRoundingTrait) }
-
-// MayRaiseFPException reports whether the opcode may raise a floating-point exception.
-func (d *Desc) MayRaiseFPException() bool { return d.is(fpExceptionTrait) }
 
 // IsSOPKUnsigned reports whether the opcode zero-extends its 16-bit constant.
 func (d *Desc) IsSOPKUnsigned() bool { return d.is(sopkUnsignedTrait) }
@@ -227,9 +216,6 @@ func (d *Desc) IsScalarBuffer() bool { return d.is(scalarBufferTrait) }
 // IsGather4 reports whether the opcode gathers one component of four texels.
 func (d *Desc) IsGather4() bool { return d.is(gather4Trait) }
 
-// IsD16Buffer reports whether the opcode is a buffer operation on 16-bit components.
-func (d *Desc) IsD16Buffer() bool { return d.is(d16BufferTrait) }
-
 // IsGWS reports whether the opcode is a global wave sync operation.
 func (d *Desc) IsGWS() bool { return d.is(gwsTrait) }
 
@@ -241,9 +227,6 @@ func (d *Desc) IsSpill() bool { return d.is(spillTrait) }
 
 // UsesVMCount reports whether the opcode counts on a vector memory counter.
 func (d *Desc) UsesVMCount() bool { return d.is(vmCountTrait) }
-
-// UsesExpCount reports whether the opcode may count on the export counter.
-func (d *Desc) UsesExpCount() bool { return d.is(expCountTrait) }
 
 // UsesLGKMCount reports whether the opcode counts on the counter for LDS, GDS, constants and messages.
 func (d *Desc) UsesLGKMCount() bool { return d.is(lgkmCountTrait) }

@@ -38,8 +38,8 @@ const maxTextSize = 256 << 20
 
 // A Unit is a text file, or one code object of a binary. It is safe to use from many goroutines.
 type Unit struct {
-	// Source resolves the positions in the unit's functions.
-	Source diag.Locator
+	// Locator resolves the positions in the unit's functions.
+	Locator diag.Locator
 
 	functions []*amdgpu.Function
 	findings  map[int][]diag.Finding // by function
@@ -78,7 +78,7 @@ func newUnit(m *amdgpu.Module) *Unit {
 		after := sort.Search(len(byPosition), func(i int) bool { return m.Functions[byPosition[i]].Pos > finding.At.Pos })
 		return lo.NthOrEmpty(byPosition, max(after-1, 0))
 	})
-	return &Unit{Source: m.Source, functions: m.Functions, findings: findings}
+	return &Unit{Locator: m.Locator, functions: m.Functions, findings: findings}
 }
 
 // Read yields the units of an input of the given size. A library is read one code object at a time, from r, for as long
@@ -94,7 +94,7 @@ func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
 		for object, err := range codeobject.Objects(r, size, codeobject.Options{Name: opts.Name, Target: opts.Target}) {
 			var unit *Unit
 			if err == nil {
-				unit = &Unit{Source: object, object: object}
+				unit = &Unit{Locator: object, object: object}
 			}
 			if !yield(unit, err) {
 				return

@@ -28,7 +28,7 @@ func ExampleRead() {
 				log.Fatal(err)
 			}
 			for _, finding := range hazard.Check(f, hazard.Options{}) {
-				fmt.Println(f.Name, "line", unit.Source.Locate(finding.At.Pos).Line, finding.Rule.ID)
+				fmt.Println(f.Name, "line", unit.Locator.Locate(finding.At.Pos).Line, finding.Rule.ID)
 			}
 		}
 	}

@@ -56,7 +56,7 @@ func judge(t *testing.T, file txtar.File, head map[string]string) {
 	before, _, _ := bytes.Cut(file.Data, []byte("<- here"))
 	line := bytes.Count(before, []byte("\n")) + 1
 	require.True(t, slices.ContainsFunc(withSeverity(diag.SeverityError, s.check(opts)), func(f diag.Finding) bool {
-		return s.Source.Locate(f.At.Pos).Line == line && strings.HasPrefix(f.Rule.ID, head["kind"]+"/")
+		return s.Locator.Locate(f.At.Pos).Line == line && strings.HasPrefix(f.Rule.ID, head["kind"]+"/")
 	}), "want an error on line %d, got %q", line, s.errors(opts))
 	repaired := read(t, file.Name, s.repair(t, opts), target)
 	require.Equal(t, head["fix"] == "manual", len(repaired.errors(opts)) > 0, "after repair: %q", repaired.errors(opts))

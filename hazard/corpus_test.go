@@ -45,7 +45,7 @@ func TestShortenedNopsAreCaught(t *testing.T) {
 		caught, tried, inSpills := 0, 0, 0
 		forCorpus(t, amdgputest.GCN(), stage, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
 			s := read(t, file.Name, file.Data, target)
-			isSpill := func(in amdgpu.Inst) bool { return strings.Contains(s.Source.Locate(in.Pos).Text, "Folded Spill") }
+			isSpill := func(in amdgpu.Inst) bool { return strings.Contains(s.Locator.Locate(in.Pos).Text, "Folded Spill") }
 			for _, f := range s.Functions {
 				for at := range nops(f) {
 					tried++
@@ -56,7 +56,7 @@ func TestShortenedNopsAreCaught(t *testing.T) {
 					case at.index > 0 && at.index+1 < len(insts) && isSpill(insts[at.index-1]) && isSpill(insts[at.index+1]):
 						inSpills++
 					default:
-						t.Logf("%s: not caught", s.Source.Locate(insts[at.index].Pos))
+						t.Logf("%s: not caught", s.Locator.Locate(insts[at.index].Pos))
 					}
 				}
 			}

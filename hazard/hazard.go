@@ -6,6 +6,7 @@ package hazard
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -47,7 +48,8 @@ func sorted(lists ...[]*diag.Rule) []*diag.Rule {
 }
 
 // Check returns the function's hazards, each at its consumer, in the order of their positions.
-// It does not change the function.
+// It does not change the function. Where virtual registers remain, it checks only the wait states between physical
+// ones. It finds nothing on a target that package verify reports as unchecked.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 	var findings []diag.Finding
 	if view := trace.Unfold(f); view != f {
@@ -77,6 +79,9 @@ type Result struct {
 	Remaining []diag.Finding
 }
 
+// ErrVirtualRegisters says that a function cannot be repaired yet.
+var ErrVirtualRegisters = errors.New("hazards can be repaired only once every register is allocated")
+
 // mostRounds bounds Repair. One cure can call for another, but real code settles in two or three rounds.
 const mostRounds = 64
 
@@ -84,6 +89,12 @@ const mostRounds = 64
 // In MIR it also moves the amount of a 64-bit shift that no wait would cure.
 // It leaves warnings alone, and changes nothing in a function that it has repaired before.
 func Repair(f *amdgpu.Function, opts Options) (Result, error) {
+	if err := f.Validate(); err != nil {
+		return Result{}, err
+	}
+	if trace.HasVirtuals(f) {
+		return Result{}, fmt.Errorf("function %s: %w", f.Name, ErrVirtualRegisters)
+	}
 	var result Result
 	opts.Surplus = false
 	for range mostRounds {

@@ -2,6 +2,7 @@ package hazard_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,7 +60,7 @@ func TestFindingTeaches(t *testing.T) {
 	assert.Equal(t,
 		[]string{"2 v[20:23] written here true", "4  on the path that takes this branch false", "10 v21 read here false"},
 		lo.Map(append(f.Related, f.At), func(l diag.Label, _ int) string {
-			return fmt.Sprintf("%d %s %s %t", s.Source.Locate(l.Pos).Line, l.Operand, l.Text, l.InlineAsm)
+			return fmt.Sprintf("%d %s %s %t", s.Locator.Locate(l.Pos).Line, l.Operand, l.Text, l.InlineAsm)
 		}))
 }
 
@@ -104,7 +105,7 @@ func TestFindings(t *testing.T) {
 			s := assemble(t, c.processor, program(c.code))
 			for profile, want := range map[diag.Profile]string{diag.Default: c.byDefault, diag.LLVM22: c.llvm22, diag.Strict: c.strict} {
 				got := lo.Map(s.check(hazard.Options{Profile: profile}), func(f diag.Finding, _ int) string {
-					return fmt.Sprint(s.Source.Locate(f.At.Pos).Line, " ", f.Severity)
+					return fmt.Sprint(s.Locator.Locate(f.At.Pos).Line, " ", f.Severity)
 				})
 				assert.Equal(t, want, strings.Join(got, ", "), profile)
 			}
@@ -186,6 +187,11 @@ func TestOnlyRealInstructionsOfMIRAreWaitStates(t *testing.T) {
     %1:vgpr_32 = V_MOV_B32_e32 %0, implicit $exec
     S_ENDPGM 0`)
 	require.NoError(t, err)
+	assert.Len(t, hazard.Check(f, hazard.Options{}), 1)
+	_, err = hazard.Repair(f, hazard.Options{})
+	require.ErrorIs(t, err, hazard.ErrVirtualRegisters)
+
+	f.Blocks[0].Insts = slices.Delete(f.Blocks[0].Insts, 4, 6)
 	result, err := hazard.Repair(f, hazard.Options{})
 	require.NoError(t, err)
 	assert.Equal(t, hazard.Result{Edits: 1}, result)

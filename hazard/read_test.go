@@ -46,7 +46,7 @@ func (s source) check(opts hazard.Options) (findings []diag.Finding) {
 // errors returns each error as a line of text.
 func (s source) errors(opts hazard.Options) (lines []string) {
 	for _, f := range withSeverity(diag.SeverityError, s.check(opts)) {
-		lines = append(lines, s.Source.Locate(f.At.Pos).String()+": "+f.Message+" ["+f.Rule.ID+"]")
+		lines = append(lines, s.Locator.Locate(f.At.Pos).String()+": "+f.Message+" ["+f.Rule.ID+"]")
 	}
 	return lines
 }

@@ -27,12 +27,12 @@ type Options struct {
 
 // Stats counts what [Function] did.
 type Stats struct {
-	Moved          int `json:"moved"`           // scalar instructions that became vector instructions
-	CopiesInserted int `json:"copies_inserted"` // moves, copies and first-lane reads
-	CopiesDeleted  int `json:"copies_deleted"`
-	Commuted       int `json:"commuted"`
-	Promoted       int `json:"promoted"` // instructions that took the VOP3 encoding
-	Waterfalls     int `json:"waterfalls"`
+	Moved          int // scalar instructions that became vector instructions
+	CopiesInserted int // moves, copies and first-lane reads
+	CopiesDeleted  int
+	Commuted       int
+	Promoted       int // instructions that took the VOP3 encoding
+	Waterfalls     int
 }
 
 // Add adds the counts of another function.
@@ -56,6 +56,9 @@ func (e *Error) Error() string { return e.Cause }
 
 // Function legalizes a function in place. If it cannot, it returns an [*Error] and leaves the function as it was.
 func Function(f *amdgpu.Function, opts Options) (Stats, error) {
+	if err := f.Validate(); err != nil {
+		return Stats{}, &Error{Pos: f.Pos, Cause: err.Error()}
+	}
 	faulty := findFaulty(f)
 	if len(faulty) == 0 {
 		return Stats{}, nil

@@ -179,7 +179,7 @@ func (e *emitter) refuse(in *amdgpu.Inst) {
 		case fault == amdgpu.Legal:
 		case fault == amdgpu.WrongBank && class.Banks() == amdgpu.ScalarBank && !o.Is(amdgpu.Def):
 			e.fail("%s needs one value for the whole wave, but %s may hold a different one in each lane", in.Op, e.name(o))
-		case fault == amdgpu.FieldRange:
+		case fault == amdgpu.OutOfRange:
 			e.fail("%s does not fit in the %s of %s", o, spec.Name, in.Op)
 		case fault == amdgpu.NoSuchRegister:
 			e.fail("%s has no register %s", e.t.Processor(), e.name(o))

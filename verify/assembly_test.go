@@ -62,7 +62,7 @@ func TestEveryOpcodeIsLegalAndHasItsSize(t *testing.T) {
 		m := readAssembly(t, processor, amdgputest.File{Name: processor, Data: []byte(strings.Join(lines, "\n"))})
 		assert.Empty(t, describe(m, lo.Reject(lo.Filter(check(m), isError), func(f diag.Finding, _ int) bool {
 			// GFX11 dropped lds_direct. llvm-mc rejects it everywhere but in a dual-issued pair.
-			return f.At.Operand == amdgpu.LDSDirect.String() && strings.HasPrefix(m.Source.Locate(f.At.Pos).Text, "v_dual")
+			return f.At.Operand == amdgpu.LDSDirect.String() && strings.HasPrefix(m.Locator.Locate(f.At.Pos).Text, "v_dual")
 		})))
 
 		var wrong []string
@@ -109,7 +109,7 @@ func TestReportedBugs(t *testing.T) {
 		if strings.HasSuffix(file.Name, ".good.s") {
 			assert.Empty(t, describe(m, findings))
 		} else if assert.Len(t, lo.Filter(findings, isError), 1, file.Name) {
-			assert.Contains(t, m.Source.Locate(findings[0].At.Pos).Text, "<- here", file.Name)
+			assert.Contains(t, m.Locator.Locate(findings[0].At.Pos).Text, "<- here", file.Name)
 		}
 	}
 }

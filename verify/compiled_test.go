@@ -30,7 +30,7 @@ func check(m *amdgpu.Module) []diag.Finding {
 // describe gives the first few findings with their lines.
 func describe(m *amdgpu.Module, findings []diag.Finding) []string {
 	return lo.Map(lo.Slice(findings, 0, 10), func(finding diag.Finding, _ int) string {
-		at := m.Source.Locate(finding.At.Pos)
+		at := m.Locator.Locate(finding.At.Pos)
 		return fmt.Sprintf("%s: %s: %s [%s]: %s", at, finding.Severity, finding.Message, finding.Rule.ID, at.Text)
 	})
 }
@@ -61,7 +61,7 @@ func TestSelectedMIRHasOnlyIllegalCopies(t *testing.T) {
 			illegalCopies, others := lo.FilterReject(check(m), func(f diag.Finding, _ int) bool { return f.Rule.ID == "verify/vgpr-to-sgpr" })
 			assert.Empty(t, describe(m, lo.Reject(others, func(f diag.Finding, _ int) bool {
 				// See testdata/llvm-faults/gfx12-shift-constant-bus.mir.
-				return f.Rule.ID == "verify/constant-bus" && strings.Contains(m.Source.Locate(f.At.Pos).Text, "V_LSHLREV_B64_pseudo")
+				return f.Rule.ID == "verify/constant-bus" && strings.Contains(m.Locator.Locate(f.At.Pos).Text, "V_LSHLREV_B64_pseudo")
 			})))
 			copies += len(illegalCopies)
 		}

@@ -32,7 +32,7 @@ func (c *checker) reportFault(fault amdgpu.Fault, i int) {
 	case amdgpu.LiteralRange:
 		c.errorf(&literalRule, "%s does not fit in %s: %s", o, place, literalLimit(spec.Type)).
 			cure("build the value in registers first")
-	case amdgpu.FieldRange:
+	case amdgpu.OutOfRange:
 		c.reportRange(i)
 	}
 }

@@ -66,7 +66,7 @@ func (c *checker) checkOperands() (wellFormed bool) {
 		switch fault := c.f.PlaceFault(c.d, spec, o); {
 		case fault != amdgpu.Legal:
 			c.reportFault(fault, i)
-			wellFormed = wellFormed && fault == amdgpu.FieldRange && spec.Role == amdgpu.RoleOffset
+			wellFormed = wellFormed && fault == amdgpu.OutOfRange && spec.Role == amdgpu.RoleOffset
 		case tie >= 0:
 			c.checkTie(i)
 		case spec.Role == amdgpu.RoleSource && (!o.IsReg() || c.d.IsVALU() && o.Reg().Bank() != amdgpu.VGPRBank):

@@ -10,7 +10,7 @@ import (
 
 // checkStructure applies the rules of a compiler's IR: the order within blocks, the edges between them, and SSA form.
 func (c *checker) checkStructure() {
-	if !c.f.IsMIR && c.f.NumVirtuals() == 0 {
+	if !c.f.IsMIR && c.f.NumVirtuals() == 0 && c.branchesToOwnBlocks() {
 		return
 	}
 	g := flow.NewGraph(c.f)
@@ -29,6 +29,23 @@ func (c *checker) checkStructure() {
 	if c.f.IsSSA {
 		c.checkSSA(g)
 	}
+}
+
+// branchesToOwnBlocks is a quick test that spares machine code, whose reader has made its blocks, the other rules.
+func (c *checker) branchesToOwnBlocks() bool {
+	present := make([]bool, c.f.NumBlockIDs()+1)
+	slot := func(id amdgpu.BlockID) uint { return min(uint(id), uint(c.f.NumBlockIDs())) }
+	for _, b := range c.f.Blocks {
+		present[slot(b.ID)] = true
+	}
+	for _, b := range c.f.Blocks {
+		for i := len(b.Insts) - 1; i >= 0 && b.Insts[i].Desc().IsTerminator(); i-- {
+			if target, branches := b.Insts[i].BranchTarget(); branches && !present[slot(target)] {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (c *checker) checkOrder(b *amdgpu.Block) {

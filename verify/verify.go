@@ -43,7 +43,7 @@ func (c *checker) visit(in *amdgpu.Inst) { c.in, c.d = in, in.Desc() }
 
 // checkInst applies the rules that concern one instruction. A step runs only if those that it relies on found nothing.
 func (c *checker) checkInst() {
-	if c.in.Op == op.Invalid || c.in.Op == op.INLINEASM || c.in.Op == op.INLINEASM_BR {
+	if c.in.Op == op.Invalid || c.d.IsInlineAsm() {
 		c.reportOpaque()
 		return
 	}

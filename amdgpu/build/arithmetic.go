@@ -78,12 +78,12 @@ func (b *Builder) SelectCost(dst, cond, ifTrue, ifFalse amdgpu.Operand) (int, er
 	return cost, trial.err
 }
 
-// A Relation is a comparison of integers. For "greater", exchange the operands.
-type Relation uint8
+// A Comparison is a comparison of integers. For "greater", exchange the operands.
+type Comparison uint8
 
 // The relations.
 const (
-	Equal Relation = iota
+	Equal Comparison = iota
 	NotEqual
 	Less // signed
 	LessOrEqual
@@ -102,7 +102,7 @@ var compareCodes = [...]struct{ scalar32, scalar64, vector32, vector64 op.Code }
 
 // Compare sets SCC, or a lane mask, to whether a relation holds between two values of 32 or 64 bits.
 // SCC needs scalar values, and for 64 bits Equal or NotEqual, for which GFX6 and GFX7 need a scratch pair of SGPRs.
-func (b *Builder) Compare(dst, x amdgpu.Operand, relation Relation, y amdgpu.Operand) {
+func (b *Builder) Compare(dst, x amdgpu.Operand, relation Comparison, y amdgpu.Operand) {
 	dst, x, y = dst.Value(), plain(x), plain(y)
 	defer b.sequence(dst, x, y)()
 	codes := compareCodes[min(relation, BelowOrEqual)]

@@ -6,11 +6,13 @@
 package build
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -34,6 +36,8 @@ type Builder struct {
 	// In a function that is in SSA form, or for a virtual destination, new virtual registers serve instead.
 	Scratch []amdgpu.Reg
 	Frame   Frame
+	// Pos is given to each new instruction, and comes back in the findings and errors about it. Its meaning is the caller's.
+	Pos diag.Pos
 
 	depth     int          // of sequences within sequences
 	busy      []amdgpu.Reg // the operands and temporaries of those sequences
@@ -148,8 +152,16 @@ func (b *Builder) fail(kind error, format string, args ...any) {
 	}
 }
 
+func (b *Builder) requireBlock() {
+	if b.Block == nil {
+		b.Block = new(amdgpu.Block)
+		b.illegal("the builder has no block")
+	}
+}
+
 func (b *Builder) put(in amdgpu.Inst) {
-	if b.err == nil {
+	if b.requireBlock(); b.err == nil {
+		in.Pos = cmp.Or(in.Pos, b.Pos)
 		b.Block.Insts = append(b.Block.Insts, in)
 	}
 }
@@ -162,6 +174,7 @@ func (b *Builder) amendLast(amend func(*amdgpu.Inst)) {
 
 // sequence starts a run of instructions on some operands, and returns what ends it. A run that fails is taken back.
 func (b *Builder) sequence(operands ...amdgpu.Operand) (end func()) {
+	b.requireBlock()
 	length, busy := len(b.Block.Insts), len(b.busy)
 	for _, o := range operands {
 		b.busy = append(b.busy, o.Reg())

@@ -6,7 +6,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// If runs what then builds in the lanes that are set in a mask, and what otherwise builds, unless it is nil, in the rest.
+// If runs what then builds in the lanes that are set in a mask, and what otherwise builds in the rest. Either may be nil.
 // It keeps EXEC in a virtual register, and loses SCC. [flow.MaskIf] does the same for blocks that exist already.
 func (b *Builder) If(cond amdgpu.Operand, then, otherwise func()) {
 	if otherwise != nil {
@@ -16,7 +16,9 @@ func (b *Builder) If(cond amdgpu.Operand, then, otherwise func()) {
 	}
 	head := b.Block
 	b.NewBlock()
-	then()
+	if then != nil {
+		then()
+	}
 	if join := b.NewBlock(); b.err == nil {
 		b.check(flow.MaskIf(b.Function, head, join, cond, b.NewMask()))
 	}

@@ -21,7 +21,7 @@ func (b *Builder) Copy(dst, src amdgpu.Operand) {
 	switch bits := b.Function.Bits(dst); {
 	case src.IsImm():
 		b.Constant(dst, src.Imm())
-	case !src.IsReg() && bits == dwordBits:
+	case !src.IsReg() && bits == dwordBits && b.fits(op.S_MOV_B32, amdgpu.M0.Operand(), src):
 		b.move(dst, src)
 	case dst.Reg() == amdgpu.NoReg || src.Reg() == amdgpu.NoReg:
 		b.illegal("cannot copy %s to %s", src, dst)

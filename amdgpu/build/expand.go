@@ -15,6 +15,9 @@ import (
 // wide moves, the terminator forms of scalar operations, whole-wave and indexed accesses, PC-relative addresses and
 // returns. It leaves any other, and those on virtual registers. If one fails, it stays, and so do those after it.
 func (b *Builder) Expand() error {
+	if err := b.Function.Validate(); err != nil {
+		return err
+	}
 	current := b.Block
 	for _, block := range b.Function.Blocks {
 		b.Block = &amdgpu.Block{Insts: make([]amdgpu.Inst, 0, len(block.Insts))}

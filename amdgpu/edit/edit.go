@@ -31,6 +31,7 @@ func (p *Plan) Insert(block, index int, insts ...amdgpu.Inst) {
 func (p *Plan) Len() int { return len(p.insertions) }
 
 // Apply carries out the plan, in one pass over each block that it touches, and empties it.
+// The positions index the function's slices, and must be within them.
 func (p *Plan) Apply(f *amdgpu.Function) {
 	for i := range p.insertions {
 		at := &p.insertions[i]

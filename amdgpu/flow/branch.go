@@ -44,6 +44,7 @@ func conditionOf(in *amdgpu.Inst) Condition {
 const Next amdgpu.BlockID = -1
 
 // A Branch is how a block ends: control goes to Taken when the condition holds, and else to Otherwise.
+// An Otherwise of 0 is the block with that ID, not [Next].
 type Branch struct {
 	When             Condition
 	Taken, Otherwise amdgpu.BlockID
@@ -51,6 +52,11 @@ type Branch struct {
 
 // Jump returns the branch that always goes to a block.
 func Jump(to amdgpu.BlockID) Branch { return Branch{When: Always, Taken: to, Otherwise: Next} }
+
+// JumpIf returns the branch that goes to a block on a condition, and else falls through.
+func JumpIf(when Condition, to amdgpu.BlockID) Branch {
+	return Branch{When: when, Taken: to, Otherwise: Next}
+}
 
 // Reversed returns the branch that does the same with the opposite condition.
 func (br Branch) Reversed() Branch { return Branch{br.When.Not(), br.Otherwise, br.Taken} }

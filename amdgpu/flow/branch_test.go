@@ -154,7 +154,7 @@ func TestMaskIfAndLoop(t *testing.T) {
 		require.NoError(t, flow.MaskIf(f, head, join, mask(0), mask(2)))
 		require.Error(t, flow.MaskLoop(f, preheader, loop, mask(0), mask(4)))
 		require.Empty(t, verify.Check(f))
-		require.Equal(t, 1, flow.Prologue(f, join))
+		require.Equal(t, 1, flow.PrologueLen(f, join))
 
 		for _, exec := range []uint64{0xf0f0f0f7, 0x3} {
 			w := emu.NewWave(f, 1)
@@ -212,7 +212,7 @@ func TestWhatDependsOnEXEC(t *testing.T) {
 		"$vgpr0 = V_MOV_B32_e32 0", "S_SENDMSG 1", "$sgpr0 = V_READFIRSTLANE_B32 $vgpr0", "SI_KILL_I1_PSEUDO 0, 0",
 		"SI_LOOP $vcc, %bb.0")
 	b := f.Blocks[0]
-	assert.Equal(t, 2, flow.Prologue(f, b))
+	assert.Equal(t, 2, flow.PrologueLen(f, b))
 	for i := range b.Insts {
 		in := &b.Insts[i]
 		terminator, isKill := flow.KillTerminator(in.Op)

@@ -56,6 +56,9 @@ func MaskLoop(f *amdgpu.Function, preheader, latch *amdgpu.Block, again, saved a
 }
 
 func onlySuccessor(b *amdgpu.Block) (amdgpu.BlockID, bool) {
+	if b == nil {
+		return Next, false
+	}
 	br, ok := BranchOf(b)
 	return br.Taken, ok && br.When == Always
 }
@@ -98,9 +101,9 @@ func KillTerminator(code op.Code) (op.Code, bool) {
 	return op.Invalid, false
 }
 
-// Prologue returns how many instructions at a block's start set EXEC up for the rest: its PHIs, the instructions
+// PrologueLen returns how many instructions at a block's start set EXEC up for the rest: its PHIs, the instructions
 // that write EXEC, and the scalar reloads that come before those. Vector code that is added must go after them.
-func Prologue(f *amdgpu.Function, b *amdgpu.Block) int {
+func PrologueLen(f *amdgpu.Function, b *amdgpu.Block) int {
 	length := 0
 	for i := range b.Insts {
 		in := &b.Insts[i]

@@ -28,6 +28,9 @@ var ErrNoScratch = errors.New("no scratch register")
 // distances as constants, so call Relax again after any edit that moves code: it corrects them.
 // After an error the function still means the same, but some branches are out of range.
 func Relax(f *amdgpu.Function, scratch amdgpu.Reg) (int, error) {
+	if err := f.Validate(); err != nil {
+		return 0, err
+	}
 	for total := 0; ; {
 		addresses := blockAddresses(f)
 		relaxed, err := relaxOnce(f, addresses, scratch)

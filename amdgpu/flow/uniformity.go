@@ -71,9 +71,6 @@ func (u *Uniformity) Origin(r amdgpu.Reg) (Origin, bool) {
 	return u.originOf(value(r.Number()).is(perLane))
 }
 
-// DivergentBranch reports whether lanes may go different ways at the end of a block, and why.
-func (u *Uniformity) DivergentBranch(block int) (Origin, bool) { return u.originOf(u.branches[block]) }
-
 func (u *Uniformity) holds(c claim) bool { return u.origins[c] != 0 }
 
 func (u *Uniformity) originOf(c claim) (Origin, bool) {

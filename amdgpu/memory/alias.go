@@ -89,7 +89,7 @@ func (a Access) endsBefore(other Access) bool { return a.Size > 0 && a.Offset+a.
 
 func isOrdered(in *amdgpu.Inst) bool {
 	d := in.Desc()
-	return d.HasSideEffects() && !d.IsSpill() || d.IsCall() || d.IsAtomic() && len(in.Memory()) == 0 || isInlineAsm(in) ||
+	return d.HasSideEffects() && !d.IsSpill() || d.IsCall() || d.IsAtomic() && len(in.Memory()) == 0 || in.Desc().IsInlineAsm() ||
 		slices.ContainsFunc(in.Memory(), func(m amdgpu.MemOperand) bool { return m.IsOrdered() })
 }
 

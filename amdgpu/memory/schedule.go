@@ -77,5 +77,3 @@ func IsSchedulingBoundary(f *amdgpu.Function, in *amdgpu.Inst) bool {
 		return r == amdgpu.Mode || amdgpu.EXEC.Overlaps(r)
 	})
 }
-
-func isInlineAsm(in *amdgpu.Inst) bool { return in.Op == op.INLINEASM || in.Op == op.INLINEASM_BR }

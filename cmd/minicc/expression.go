@@ -65,7 +65,7 @@ func (t *translator) arithmetic(node ast.Node, operator token.Token, x, y amdgpu
 	return t.refuse(node, "the operator "+operator.String()+" is not supported here")
 }
 
-var relations = map[token.Token]build.Relation{
+var relations = map[token.Token]build.Comparison{
 	token.EQL: build.Equal, token.NEQ: build.NotEqual,
 	token.LSS: build.Below, token.LEQ: build.BelowOrEqual, token.GTR: build.Below, token.GEQ: build.BelowOrEqual,
 }

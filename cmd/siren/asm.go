@@ -50,7 +50,7 @@ func (c *asmCommand) run(path string) error {
 	if err != nil {
 		return withFlagHint(err)
 	}
-	if reasons := errorsAmong(illegalInstructions(&file.Module), file.Source); len(reasons) > 0 {
+	if reasons := among(illegalInstructions(&file.Module), diag.SeverityError, file.Locator); len(reasons) > 0 {
 		return fail(reasons...)
 	}
 	codes, err := file.Encode()

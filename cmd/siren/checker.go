@@ -105,7 +105,7 @@ func (c *checker) checkFunction(unit *encoding.Unit, index int) outcome {
 	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
 	o := outcome{functions: 1, insts: f.NumInsts(), findings: make([]report.Finding, 0, len(findings))}
 	for _, finding := range findings {
-		resolved := report.Resolve(finding, unit.Source)
+		resolved := report.Resolve(finding, unit.Locator)
 		if c.suppresses(finding.Rule, resolved.At.Location) {
 			o.suppressed++
 			continue

@@ -23,9 +23,10 @@ func errorAt(source diag.Locator, pos diag.Pos, cause string) error {
 }
 
 // errorsAmong turns the findings that are errors into reasons to write nothing.
-func errorsAmong(findings []diag.Finding, source diag.Locator) []error {
+// among returns the findings of one severity as errors.
+func among(findings []diag.Finding, severity diag.Severity, source diag.Locator) []error {
 	return lo.FilterMap(findings, func(f diag.Finding, _ int) (error, bool) {
-		return errorAt(source, f.At.Pos, fmt.Sprintf("%s [%s]", f.Message, f.Rule.ID)), f.Severity == diag.SeverityError
+		return errorAt(source, f.At.Pos, fmt.Sprintf("%s [%s]", f.Message, f.Rule.ID)), f.Severity == severity
 	})
 }
 

@@ -47,7 +47,7 @@ func (c *fixCommand) run(path string) error {
 		return err
 	}
 	options := checker.hazards
-	options.Skip = func(rule *diag.Rule, pos diag.Pos) bool { return checker.suppresses(rule, e.Module.Source.Locate(pos)) }
+	options.Skip = func(rule *diag.Rule, pos diag.Pos) bool { return checker.suppresses(rule, e.Locator.Locate(pos)) }
 	edits := 0
 	for _, f := range e.Functions {
 		repaired, err := hazard.Repair(f, options)

@@ -50,7 +50,7 @@ type legalization struct {
 	stats     legalize.Stats
 	compacted rewrite.Stats
 	failures  []error // why the result must not be written
-	unchecked error   // why it could not be validated
+	unchecked error   // what could not be checked or validated
 }
 
 func (c *legalizeCommand) run(path string) error {
@@ -58,8 +58,8 @@ func (c *legalizeCommand) run(path string) error {
 	if err != nil {
 		return err
 	}
-	total := legalization{failures: errorsAmong(e.Findings, e.Module.Source)}
-	for _, done := range inParallel(len(e.Functions), func(i int) legalization { return c.legalize(e.Functions[i], e.Module.Source) }) {
+	total := legalization{failures: among(e.Findings, diag.SeverityError, e.Locator)}
+	for _, done := range inParallel(len(e.Functions), func(i int) legalization { return c.legalize(e.Functions[i], e.Locator) }) {
 		total.stats.Add(done.stats)
 		total.compacted.Add(done.compacted)
 		total.failures = append(total.failures, done.failures...)
@@ -96,8 +96,10 @@ func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (don
 	if c.shrink {
 		done.compacted = rewrite.Compact(f)
 	}
-	done.failures = errorsAmong(verify.Check(f), source)
-	if c.validate && done.failures == nil {
+	findings := verify.Check(f)
+	done.failures = among(findings, diag.SeverityError, source)
+	done.unchecked = errors.Join(among(findings, diag.SeverityUnchecked, source)...)
+	if c.validate && len(done.failures) == 0 {
 		c.compare(before, f, source, &done)
 	}
 	return done
@@ -106,8 +108,8 @@ func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (don
 func (c *legalizeCommand) compare(before, after *amdgpu.Function, source diag.Locator, done *legalization) {
 	comparison, err := emu.Compare(before, after, emu.Options{AssumeUniform: c.options.AssumeUniform})
 	pos := before.Pos
-	if stopped, ok := errors.AsType[*emu.Error](err); ok && stopped.Pos() != 0 {
-		pos = stopped.Pos()
+	if stopped, ok := errors.AsType[*emu.Error](err); ok && stopped.Inst.Pos != 0 {
+		pos = stopped.Inst.Pos
 	}
 	switch {
 	case err != nil:

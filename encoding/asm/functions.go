@@ -27,7 +27,7 @@ func isNumbered(name string) bool { return name != "" && expr.IsDigit(name[0]) }
 // finish turns the sections into functions.
 func (r *reader) finish() (*File, error) {
 	f := r.file
-	f.Source, f.assumed = f, r.assumed
+	f.Locator, f.assumed = f, r.assumed
 	var drafts []draft
 	for _, s := range r.sections {
 		f.sectionSizes = append(f.sectionSizes, s.address)

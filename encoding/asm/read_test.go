@@ -118,7 +118,7 @@ func TestLocationsShowTheirExpansions(t *testing.T) {
 	require.NoError(t, err)
 	var got []string
 	each(file, func(_ *amdgpu.Function, in *amdgpu.Inst) {
-		at := file.Source.Locate(in.Pos)
+		at := file.Locator.Locate(in.Pos)
 		got = append(got, fmt.Sprint(filepath.Base(at.String()), at.Expansions, in.Is(amdgpu.InlineAsm), at.Text))
 	})
 	assert.Equal(t, []string{"m.inc:5:3[k.s:3:2 k.s:2:1] false  v_mov_b32 v5, 0 ; d", "k.s:6:4[] truel: v_nop ; c", "k.s:8:1[] falsev_nop"}, got)

@@ -5,12 +5,16 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math/bits"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
+	"github.com/siren/siren/encoding/machine"
 )
 
 // Format returns one instruction as LLVM spells it. A pseudo-instruction, which has no spelling, is shown by its opcode.
@@ -45,10 +49,14 @@ func appendInst(text []byte, f *amdgpu.Function, in *amdgpu.Inst, label func(amd
 }
 
 // Write writes functions for one processor as a source that llvm-mc assembles. A kernel that has a descriptor gets an
-// .amdhsa_kernel block with its register counts. Write fails on virtual registers and on pseudo-instructions.
+// .amdhsa_kernel block with its register counts. Write fails, with a [*machine.Error], on virtual registers,
+// pseudo-instructions and branches to blocks that the function lacks.
 func Write(w io.Writer, functions ...*amdgpu.Function) error {
 	var text bytes.Buffer
 	for i, f := range functions {
+		if err := f.Validate(); err != nil {
+			return err
+		}
 		if first := functions[0].Target; f.Target.String() != first.String() {
 			return fmt.Errorf("%s is for %s, but %s is for %s", f.Name, f.Target, functions[0].Name, first)
 		}
@@ -64,20 +72,17 @@ func Write(w io.Writer, functions ...*amdgpu.Function) error {
 }
 
 func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
-	const codeAlignmentBits, entryAlignmentBits = 2, 8
 	name := quoteName(cmp.Or(f.Name, fmt.Sprint("function", number)))
-	switch text.WriteString("\t.text\n"); f.Kind {
-	case amdgpu.Kernel, amdgpu.Shader:
-		fmt.Fprintf(text, "\t.globl %s\n\t.p2align %d\n\t.type %[1]s,@function\n", name, entryAlignmentBits)
-	case amdgpu.Callable:
-		fmt.Fprintf(text, "\t.globl %s\n\t.p2align %d\n\t.type %[1]s,@function\n", name, codeAlignmentBits)
-	default:
-		fmt.Fprintf(text, "\t.globl %s\n", name)
+	fmt.Fprintf(text, "\t.text\n\t.globl %s\n", name)
+	writeAlignment(text, entryAlignment(f))
+	if f.Kind != amdgpu.Fragment {
+		fmt.Fprintf(text, "\t.type %s,@function\n", name)
 	}
 	fmt.Fprintf(text, "%s:\n", name)
 	label := func(id amdgpu.BlockID) string { return fmt.Sprintf(".LBB%d_%d", number, id) }
-	targets := branchTargets(f)
+	targets, g := branchTargets(f), flow.NewGraph(f)
 	for _, b := range f.Blocks {
+		writeAlignment(text, b.Align)
 		if targets[b.ID] {
 			fmt.Fprintf(text, "%s:\n", label(b.ID))
 		}
@@ -88,7 +93,11 @@ func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
 			}
 			line, ok := appendInst(append(text.AvailableBuffer(), '\t'), f, in, label)
 			if !ok || !isAssemblable(f.Target, in) {
-				return fmt.Errorf("%s: %s is not a machine instruction of %s on physical registers", name, in, f.Target.Processor())
+				cause := fmt.Sprintf("%s is not a machine instruction of %s on physical registers", in, f.Target.Processor())
+				return &machine.Error{Pos: in.Pos, Op: in.Op, Cause: cause}
+			}
+			if target, branches := in.BranchTarget(); branches && g.Position(target) < 0 {
+				return &machine.Error{Pos: in.Pos, Op: in.Op, Cause: fmt.Sprintf("%s has no block %s", name, target.Operand())}
 			}
 			text.Write(append(line, '\n'))
 		}
@@ -98,6 +107,22 @@ func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
 		writeDescriptor(text, name, f.Target, f.Descriptor)
 	}
 	return nil
+}
+
+// entryAlignment is at least that of each block, so that the padding is the same wherever the function is put.
+func entryAlignment(f *amdgpu.Function) int {
+	const launchAlignment = 256
+	alignment := lo.Ternary(f.Kind == amdgpu.Kernel || f.Kind == amdgpu.Shader, launchAlignment, machine.WordSize)
+	for _, b := range f.Blocks {
+		alignment = max(alignment, b.Align)
+	}
+	return alignment
+}
+
+func writeAlignment(text *bytes.Buffer, alignment int) {
+	if alignment > 0 {
+		fmt.Fprintf(text, "\t.p2align %d\n", bits.TrailingZeros(uint(alignment)))
+	}
 }
 
 func isAssemblable(t *amdgpu.Target, in *amdgpu.Inst) bool {

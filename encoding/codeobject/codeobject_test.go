@@ -153,7 +153,7 @@ func TestSymbolsAndRelocations(t *testing.T) {
 		insts := instructions(m.Functions[0])
 		assert.Equal(t, []amdgpu.InstFlags{0, amdgpu.Local, amdgpu.TailCall}, []amdgpu.InstFlags{insts[3].Flags, insts[6].Flags, insts[10].Flags})
 		for line, in := range map[int]*amdgpu.Inst{9: insts[3], 24: instructions(m.Functions[1])[0]} {
-			l := m.Source.Locate(in.Pos)
+			l := m.Locator.Locate(in.Pos)
 			assert.Equal(t, line, l.Line)
 			assert.NotEmpty(t, l.DebugFile)
 			assert.Contains(t, strings.Split(calls, "\n")[line-1], l.Text)
@@ -282,7 +282,7 @@ func FuzzRead(f *testing.F) {
 		for _, m := range modules {
 			for _, function := range m.Functions {
 				flow.NewGraph(function)
-				m.Source.Locate(function.Pos)
+				m.Locator.Locate(function.Pos)
 			}
 		}
 	})
@@ -312,7 +312,7 @@ func Example() {
 			continue
 		}
 		f := m.Functions[0]
-		l := m.Source.Locate(f.Blocks[0].Insts[1].Pos)
+		l := m.Locator.Locate(f.Blocks[0].Insts[1].Pos)
 		fmt.Printf("%s for %s\n%s: %s, from line %d\n", f.Name, f.Target, l, l.Text, l.Line)
 	}
 	// Output:

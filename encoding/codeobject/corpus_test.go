@@ -53,7 +53,7 @@ func requireSameCode(t *testing.T, want, got *amdgpu.Module) {
 			require.Equal(t, f.Descriptor.AccumOffset, g.Descriptor.AccumOffset, f.Name)
 		}
 		for in, why := range flow.Unresolved(g) {
-			t.Errorf("%s: %s", got.Source.Locate(in.Pos), why)
+			t.Errorf("%s: %s", got.Locator.Locate(in.Pos), why)
 		}
 		decoded := instructions(g)
 		for _, in := range instructions(f) {
@@ -63,7 +63,7 @@ func requireSameCode(t *testing.T, want, got *amdgpu.Module) {
 			}
 			require.NotEmpty(t, decoded, f.Name)
 			if !isSame(f.Target, in, decoded[0]) {
-				t.Fatalf("%s is %s, but %s is %s", want.Source.Locate(in.Pos), in, got.Source.Locate(decoded[0].Pos), decoded[0])
+				t.Fatalf("%s is %s, but %s is %s", want.Locator.Locate(in.Pos), in, got.Locator.Locate(decoded[0].Pos), decoded[0])
 			}
 			decoded = decoded[1:]
 		}

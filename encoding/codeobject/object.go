@@ -45,7 +45,7 @@ func (o *Object) NumFunctions() int { return len(o.functions) }
 
 // Module decodes all of the object's functions.
 func (o *Object) Module() (*amdgpu.Module, error) {
-	m := &amdgpu.Module{Source: o, Functions: make([]*amdgpu.Function, len(o.functions))}
+	m := &amdgpu.Module{Locator: o, Functions: make([]*amdgpu.Function, len(o.functions))}
 	for i := range m.Functions {
 		var err error
 		if m.Functions[i], err = new(Decoder).Decode(o, i); err != nil {

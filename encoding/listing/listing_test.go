@@ -96,7 +96,7 @@ func summary(m *amdgpu.Module) string {
 		fmt.Fprintf(&b, "[%s %s %d]", f.Name, []string{"fragment", "kernel", "shader", "callable"}[f.Kind], f.Target.WaveSize())
 		for _, block := range f.Blocks {
 			for _, in := range block.Insts {
-				l := m.Source.Locate(in.Pos)
+				l := m.Locator.Locate(in.Pos)
 				fmt.Fprintf(&b, " %d", l.Line)
 				if l.HasAddress {
 					fmt.Fprintf(&b, "@%x", l.Address&0xff)
@@ -191,6 +191,6 @@ func Example() {
 	m, _ := listing.Read([]byte(text), listing.Options{Name: "scale.dis", Target: amdgpu.TargetChoice{ID: "gfx942"}})
 	f := m.Functions[0]
 	last := f.Blocks[0].Insts[1]
-	fmt.Println(f.Name, last.Op, m.Source.Locate(last.Pos))
+	fmt.Println(f.Name, last.Op, m.Locator.Locate(last.Pos))
 	// Output: scale S_ENDPGM scale.dis:4
 }

@@ -32,7 +32,7 @@ func (r *reader) readText() (*amdgpu.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &amdgpu.Module{Source: r}
+	m := &amdgpu.Module{Locator: r}
 	for _, s := range sources {
 		if s.text.Len() > 0 {
 			if err := r.assemble(m, s, t); err != nil {

@@ -62,7 +62,7 @@ func (r *reader) readWords() (*amdgpu.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &amdgpu.Module{Source: r}
+	m := &amdgpu.Module{Locator: r}
 	for _, pieces := range divide(g.pieces, t) {
 		m.Functions = append(m.Functions, r.decode(pieces, t))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -32,11 +33,15 @@ func Append(code []byte, t *amdgpu.Target, in *amdgpu.Inst) ([]byte, error) {
 	return e.append(code, in)
 }
 
-// Encode returns the machine code of a function, with the offsets of its branches filled in.
-// Instructions that take no space, such as debug values, are left out.
+// Encode returns the machine code of a function, with the offsets of its branches filled in and its blocks aligned
+// from its start. Instructions that take no space, such as debug values, are left out. A symbol is encoded as 0.
 func Encode(f *amdgpu.Function) ([]byte, error) {
-	starts, size := make([]int, f.NumBlockIDs()), 0
+	if err := f.Validate(); err != nil {
+		return nil, err
+	}
+	starts, size := slices.Repeat([]int{-1}, f.NumBlockIDs()), 0
 	for _, b := range f.Blocks {
+		size += -size & max(b.Align-1, 0)
 		starts[b.ID] = size
 		for i := range b.Insts {
 			size += sizeOf(f.Target, &b.Insts[i])
@@ -44,6 +49,9 @@ func Encode(f *amdgpu.Function) ([]byte, error) {
 	}
 	code := make([]byte, 0, size)
 	for _, b := range f.Blocks {
+		for len(code) < starts[b.ID] {
+			code = binary.LittleEndian.AppendUint32(code, nopWord)
+		}
 		for i := range b.Insts {
 			in := &b.Insts[i]
 			if in.Desc().IsMeta() || in.Op == op.BUNDLE {
@@ -59,6 +67,9 @@ func Encode(f *amdgpu.Function) ([]byte, error) {
 	return code, nil
 }
 
+// nopWord is s_nop 0 on every generation.
+const nopWord = 0xbf800000
+
 func sizeOf(t *amdgpu.Target, in *amdgpu.Inst) int {
 	if in.Op == op.Invalid {
 		return WordSize * len(in.Args)
@@ -68,7 +79,7 @@ func sizeOf(t *amdgpu.Target, in *amdgpu.Inst) int {
 
 type encoder struct {
 	target      *amdgpu.Target
-	blockStarts []int // by ID, in bytes; nil outside a function
+	blockStarts []int // by ID, in bytes, or -1; nil outside a function
 	next        int   // where a branch's offset counts from
 
 	words     words
@@ -181,7 +192,7 @@ func (s *slot) holds(v value) bool {
 func (e *encoder) number(o amdgpu.Operand, s *slot) (value, bool) {
 	n, width := o.Imm(), bits.Len32(s.kept)
 	if o.Kind == amdgpu.KindBlock && e.blockStarts != nil {
-		if id := int(o.Block()); id >= 0 && id < len(e.blockStarts) {
+		if id := int(o.Block()); id >= 0 && id < len(e.blockStarts) && e.blockStarts[id] >= 0 {
 			n = int64(e.blockStarts[id]-e.next) / WordSize
 			return value(n), n >= math.MinInt16 && n <= math.MaxInt16
 		}

@@ -103,8 +103,6 @@ func (r *reader) readOperands(code op.Code, extra *amdgpu.Extra) {
 	}
 }
 
-func isInlineAsm(code op.Code) bool { return code == op.INLINEASM || code == op.INLINEASM_BR }
-
 // foldModifiers turns LLVM's operands into r.args: each srcN_modifiers joins its source, and implicit operands go last.
 func (r *reader) foldModifiers(d *amdgpu.Desc, pos diag.Pos, ties []amdgpu.Tie) {
 	r.args = r.args[:0]
@@ -119,7 +117,7 @@ func (r *reader) foldModifiers(d *amdgpu.Desc, pos diag.Pos, ties []amdgpu.Tie) 
 		r.args = append(r.args, r.operands[i])
 		r.args[len(r.args)-1].Mods = mods
 	}
-	goesLast := func(i int) bool { return r.operands[i].Is(amdgpu.Implicit) && !isInlineAsm(d.Code()) }
+	goesLast := func(i int) bool { return r.operands[i].Is(amdgpu.Implicit) && !d.IsInlineAsm() }
 	specs := d.Operands()
 	for i := 0; i < len(r.operands); i++ {
 		switch o := r.operands[i]; {

@@ -46,7 +46,7 @@ func Read(text []byte, opts Options) (*File, error) {
 	module := readModule(outline, opts.Target)
 	count := len(outline.documents)
 	file := &File{source: src, originals: make([]*original, count)}
-	file.Source, file.Functions = src, make([]*amdgpu.Function, count)
+	file.Locator, file.Functions = src, make([]*amdgpu.Function, count)
 	findings, errs := make([][]diag.Finding, count), make([]error, count)
 	parallel.For(count, func(i int) {
 		r := newReader(src, outline.documents[i])
@@ -64,6 +64,9 @@ func Read(text []byte, opts Options) (*File, error) {
 
 // ParseBody reads the body of one function, whose first "bb.0:" may be left out. The function is a Fragment.
 func ParseBody(t *amdgpu.Target, body string) (*amdgpu.Function, error) {
+	if t == nil {
+		return nil, amdgpu.ErrNoTarget
+	}
 	src := newSource("body", body)
 	whole := span{0, len(body)}
 	r := newReader(src, &document{span: whole})

@@ -84,7 +84,7 @@ func TestHandWritten(t *testing.T) {
 			assert.Equal(t, amdgpu.StackObject{Size: 8, Align: 4}, f.Stack[2])
 			add := &f.Blocks[0].Insts[1]
 			assert.Equal(t, amdgpu.Neg|amdgpu.Abs, add.Arg(arg.Src0).Mods)
-			assert.Equal(t, "test.mir:19:5", file.Source.Locate(add.Pos).String())
+			assert.Equal(t, "test.mir:19:5", file.Locator.Locate(add.Pos).String())
 			assert.Equal(t, "V_CMP_EQ_U32_e32 0, %0, implicit-def $vcc, implicit $exec", mir.Format(f, &f.Blocks[0].Insts[2]))
 			assert.Equal(t, amdgpu.Dwords(1, 1).Operand(), f.Blocks[1].Insts[0].Args[4])
 		})

@@ -105,7 +105,7 @@ func (r *reader) otherOperand(code op.Code) amdgpu.Operand {
 	case code == op.CFI_INSTRUCTION:
 		text, _, _ := strings.Cut(r.rest, ", debug-location")
 		return r.f.NewOpaque(r.take(len(text)))
-	case c == '@', c == '&' && !isInlineAsm(code), c == '<',
+	case c == '@', c == '&' && !amdgpu.Describe(code).IsInlineAsm(), c == '<',
 		word == "target-flags", word == "blockaddress", word == "target-index":
 		return r.symbol()
 	case c == '&', c == '!', isOpaqueWord(word):
@@ -165,7 +165,7 @@ func (r *reader) stackSlot() amdgpu.StackSlot {
 
 func (r *reader) subReg() amdgpu.SubReg {
 	start := r.offset()
-	part, ok := amdgpu.ParseSubReg(r.word())
+	part, ok := amdgpu.LookupSubReg(r.word())
 	if !ok {
 		r.failAt(start, "unknown sub-register index %.40q", r.since(start))
 	}
@@ -173,7 +173,7 @@ func (r *reader) subReg() amdgpu.SubReg {
 }
 
 func (r *reader) physical() amdgpu.Reg {
-	reg, ok := amdgpu.ParseMIRReg(r.peekWord())
+	reg, ok := amdgpu.LookupMIRReg(r.peekWord())
 	if !ok {
 		r.expected("a register of LLVM 22")
 	}

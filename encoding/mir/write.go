@@ -18,8 +18,10 @@ import (
 // Write writes functions as a file that llc accepts, with a module that gives their targets and calling conventions.
 // References to LLVM IR, such as debug information, are left out; [File.Bytes] keeps them.
 func Write(w io.Writer, functions ...*amdgpu.Function) error {
-	if slices.ContainsFunc(functions, func(f *amdgpu.Function) bool { return f.Target == nil }) {
-		return amdgpu.ErrNoTarget
+	for _, f := range functions {
+		if err := f.Validate(); err != nil {
+			return err
+		}
 	}
 	names := lo.Map(functions, func(f *amdgpu.Function, i int) string {
 		return lo.Ternary(f.Name == "", fmt.Sprint("function", i), f.Name)

@@ -5,6 +5,9 @@
 //
 // Nothing is in flight at the entry of a kernel, a shader or a fragment. At the entry of a callable function anything
 // may be, and a call ends everything. Waits that only order memory, as before a barrier, are not demanded.
+//
+// Package hazard includes these rules, and is the one to use on whole programs: it also keeps apart the callers of a
+// subroutine, which this package takes together.
 package waitcnt
 
 import (

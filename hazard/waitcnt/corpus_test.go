@@ -78,7 +78,7 @@ func TestRemovedWaitsAreCaught(t *testing.T) {
 					if removed++; len(errorsOf(without, diag.LLVM22)) > 0 {
 						caught++
 					} else {
-						assert.True(t, isAtLimit(f.Target, &b.Insts[i]), "%s", file.Source.Locate(b.Insts[i].Pos))
+						assert.True(t, isAtLimit(f.Target, &b.Insts[i]), "%s", file.Locator.Locate(b.Insts[i].Pos))
 					}
 				}
 			}

@@ -114,7 +114,7 @@ func TestAFindingShowsProducerPathAndCure(t *testing.T) {
 	assert.Contains(t, findings[0].Message, "needs vmcnt(1), has vmcnt(2)")
 	assert.Equal(t, "tighten the wait before this instruction to `s_waitcnt vmcnt(1) lgkmcnt(0)`", findings[0].Cure)
 	assert.Equal(t, []string{"1 issued here, with 1 more behind it in order", "3 on the path that takes this branch"},
-		lo.Map(findings[0].Related, func(l diag.Label, _ int) string { return fmt.Sprint(file.Source.Locate(l.Pos).Line, " ", l.Text) }))
+		lo.Map(findings[0].Related, func(l diag.Label, _ int) string { return fmt.Sprint(file.Locator.Locate(l.Pos).Line, " ", l.Text) }))
 }
 
 func TestRepair(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 
 // Stats counts what [Compact] did.
 type Stats struct {
-	Folded  int `json:"folded"`  // registers that an instruction now reads as a constant
-	Removed int `json:"removed"` // moves of constants that nothing reads any more
-	Shrunk  int `json:"shrunk"`
+	Folded  int // registers that an instruction now reads as a constant
+	Removed int // moves of constants that nothing reads any more
+	Shrunk  int
 }
 
 // Add adds the counts of another function.

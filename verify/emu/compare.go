@@ -69,6 +69,9 @@ var ErrPromiseBroken = errors.New("a copy to a scalar register is not uniform, e
 // The error says why nothing could be compared: one function needs what the interpreter lacks, or no state let the
 // original reach its end.
 func Compare(before, after *amdgpu.Function, opts Options) (Report, error) {
+	if err := cmp.Or(before.Validate(), after.Validate()); err != nil {
+		return Report{}, err
+	}
 	if before.Target.WaveSize() != after.Target.WaveSize() {
 		return Report{}, errors.New("the functions have different wave sizes")
 	}

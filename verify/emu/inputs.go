@@ -80,7 +80,7 @@ func (w *Wave) initialize(c *cell, r amdgpu.Reg) {
 // isStackDescriptor reports whether a register holds the high address bits of the buffer that is the stack.
 func (w *Wave) isStackDescriptor(r amdgpu.Reg) bool {
 	if r.IsSpecial() {
-		placeholder, _ := amdgpu.SpecialReg("private_rsrc")
+		placeholder, _ := amdgpu.LookupSpecialReg("private_rsrc")
 		return r == placeholder.Slice(1, 1)
 	}
 	return r == amdgpu.SGPR(1, 1) && w.f.Kind == amdgpu.Callable && !w.f.Target.Has(feature.ArchitectedFlatScratch)

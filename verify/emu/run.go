@@ -73,7 +73,7 @@ func (p *program) plan(b *blockPlan, in *amdgpu.Inst) {
 func (w *Wave) Run() error {
 	for block := 0; block >= 0 && block < len(w.blocks); {
 		if block = w.runBlock(block); w.failure != nil {
-			stop := &Error{Reason: w.failure}
+			stop := &Error{Err: w.failure}
 			if w.last != nil {
 				stop.Inst = *w.last
 			}

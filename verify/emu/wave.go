@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/diag"
 )
 
 const (
@@ -25,17 +24,14 @@ var (
 
 // An Error says at which instruction a wave stopped early, and why.
 type Error struct {
-	Inst   amdgpu.Inst
-	Reason error
+	Inst amdgpu.Inst
+	Err  error
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%v: %v", e.Inst.Op, e.Reason) }
+func (e *Error) Error() string { return fmt.Sprintf("%v: %v", e.Inst.Op, e.Err) }
 
-// Unwrap returns the reason.
-func (e *Error) Unwrap() error { return e.Reason }
-
-// Pos returns where the instruction was read.
-func (e *Error) Pos() diag.Pos { return e.Inst.Pos }
+// Unwrap returns Err.
+func (e *Error) Unwrap() error { return e.Err }
 
 // A Wave is the state of one wave: registers and memory.
 type Wave struct {

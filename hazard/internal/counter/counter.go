@@ -54,7 +54,7 @@ func (c Counter) Max(t *amdgpu.Target) int {
 }
 
 // A layout says where each counter lies in s_waitcnt or s_waitcnt_depctr.
-type layout [Count]amdgpu.Field
+type layout [Count]amdgpu.WaitField
 
 func layoutOf(t *amdgpu.Target) layout {
 	w, d := t.Waitcnt(), t.Depctr()

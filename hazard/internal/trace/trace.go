@@ -37,11 +37,13 @@ type Graph struct {
 
 // Covers reports whether a function has code, on physical registers, for a target whose rules are known.
 func Covers(f *amdgpu.Function) bool {
-	if len(f.Blocks) == 0 || f.Target.Has(feature.GFX1250Insts) {
-		return false
-	}
+	return len(f.Blocks) > 0 && !f.Target.Has(feature.GFX1250Insts) && !HasVirtuals(f)
+}
+
+// HasVirtuals reports whether some instruction names a virtual register.
+func HasVirtuals(f *amdgpu.Function) bool {
 	isVirtual := func(o amdgpu.Operand) bool { return o.Reg().IsVirtual() }
-	return f.NumVirtuals() == 0 || !AnyInst(f, func(in *amdgpu.Inst) bool { return slices.ContainsFunc(in.Args, isVirtual) })
+	return f.NumVirtuals() > 0 && AnyInst(f, func(in *amdgpu.Inst) bool { return slices.ContainsFunc(in.Args, isVirtual) })
 }
 
 // AnyInst reports whether some instruction of a function satisfies a condition.

@@ -94,7 +94,7 @@ func classify(t *amdgpu.Target, in *amdgpu.Inst) class {
 		return silent
 	case d.IsMeta():
 		return anything | silent
-	case in.Op == op.INLINEASM || in.Op == op.INLINEASM_BR:
+	case in.Desc().IsInlineAsm():
 		return anything | inlineAsm | opaque
 	case in.Op == op.Invalid:
 		return anything | opaque

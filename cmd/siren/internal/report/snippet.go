@@ -81,7 +81,7 @@ func operandWords(text string, start, end int) []extent {
 }
 
 func spellsRegister(word, register string) bool {
-	if r, isMIR := amdgpu.ParseMIRReg(word); isMIR {
+	if r, isMIR := amdgpu.LookupMIRReg(word); isMIR {
 		word = r.String()
 	}
 	if strings.HasPrefix(word, "%") {

@@ -13,7 +13,7 @@ import (
 
 type counter struct {
 	name  string
-	field amdgpu.Field
+	field amdgpu.WaitField
 }
 
 // counters appends the fields of s_waitcnt or s_waitcnt_depctr, and returns the operand that waits for nothing.

@@ -263,13 +263,13 @@ func specialRegister(word string) (amdgpu.Reg, bool) {
 		return amdgpu.EXEC, true
 	case "vcc_lo", "vcc_hi", "exec_lo", "exec_hi", "m0", "null", "flat_scratch", "flat_scratch_lo", "flat_scratch_hi",
 		"xnack_mask", "xnack_mask_lo", "xnack_mask_hi", "tba", "tba_lo", "tba_hi", "tma", "tma_lo", "tma_hi":
-		return amdgpu.SpecialReg(word)
+		return amdgpu.LookupSpecialReg(word)
 	case "scc", "vccz", "execz", "lds_direct", "pops_exiting_wave_id",
 		"shared_base", "shared_limit", "private_base", "private_limit":
-		return amdgpu.SpecialReg("src_" + word)
+		return amdgpu.LookupSpecialReg("src_" + word)
 	}
 	if strings.HasPrefix(word, "src_") {
-		return amdgpu.SpecialReg(word)
+		return amdgpu.LookupSpecialReg(word)
 	}
 	return amdgpu.NoReg, false
 }
