@@ -54,7 +54,7 @@ const (
 // OperandFlags say how an operand is used.
 type OperandFlags uint16
 
-// The operand flags. All but Def, Implicit and those for literals are a compiler's notes, as in MIR.
+// The operand flags. All but Def, Implicit, Indexed and those for literals are a compiler's notes, as in MIR.
 const (
 	Def OperandFlags = 1 << iota
 	Implicit
@@ -67,6 +67,7 @@ const (
 	DebugUse
 	ForcedLiteral // encoded as a literal although it has an inline code
 	WideLiteral   // encoded as a literal of 64 bits although 32 would do
+	Indexed       // implicit: the register that a named operand reaches through a known index
 )
 
 func newOperand(kind OperandKind, value int64) Operand {

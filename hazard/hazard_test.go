@@ -94,12 +94,24 @@ func TestFindings(t *testing.T) {
 		"a call returns to its own caller":   {"gfx900", twoCalls("v_mov_b32 v0, v2"), "", "", ""},
 		"a branch returns to its own caller": {"gfx900", twoBranches("v_mov_b32 v0, v2"), "", "", ""},
 		"a load across a branch and back":    {"gfx900", twoBranches("v_mov_b32 v0, v1"), "4 error", "4 error", "4 error"},
-		"calls within calls":                 {"gfx900", nestedCalls("v_mov_b32 v0, v2"), "", "", ""},
-		"a load across calls within calls":   {"gfx900", nestedCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
-		"a load across a call":               {"gfx900", twoCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
-		"a shift below a higher VGPR":        {"gfx90a", "v_lshlrev_b64 v[20:21], v7, v[2:3]", "1 warning", "1 error", "1 error"},
-		"a shift on gfx942":                  {"gfx942", "v_lshlrev_b64 v[0:1], v7, v[2:3]", "1 error", "", "1 error"},
-		"a shift beside a used VGPR":         {"gfx90a", "v_lshlrev_b64 v[8:9], v7, v[2:3]", "", "", ""},
+		"a subroutine with a symbol": {
+			"gfx900", "s_call_b64 s[6:7], sub | v_mov_b32 v1, v0 | s_endpgm | .type sub,@function | sub: | ds_read_b32 v0, v2 | s_setpc_b64 s[6:7]",
+			"2 error", "2 error", "2 error",
+		},
+		"a shader that runs into its epilog": {"gfx900", ".type ps,@function | ps: | v_add_f32 v0, 1.0, v0", "", "", ""},
+		"an instruction as a string":         {"gfx900", `ds_read_b32 v0, v2 | .ascii "\x00\x03\x02\x7e"`, "2 error", "2 error", "2 error"},
+		"an instruction in an object":        {"gfx900", "ds_read_b32 v0, v2 | .type x,@object | x: .long 0x7e020300", "3 error", "3 error", "3 error"},
+		"an indexed source":                  {"gfx942", "MFMA | s_set_gpr_idx_on 20, gpr_idx(SRC0) | v_mov_b32 v9, v0", "3 error", "3 error", "3 error"},
+		"an indexed result": {
+			"gfx803", "s_mov_b32 m0, 4 | flat_store_dwordx4 v[0:1], v[4:7] | v_movreld_b32 v2, v9", "3 error", "3 error", "3 error",
+		},
+		"an indexed source on RDNA":        {"gfx1100", "s_mov_b32 m0, 4 | v_sqrt_f32 v4, v2 | v_movrels_b32 v1, v0", "3 error", "3 error", "3 error"},
+		"calls within calls":               {"gfx900", nestedCalls("v_mov_b32 v0, v2"), "", "", ""},
+		"a load across calls within calls": {"gfx900", nestedCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
+		"a load across a call":             {"gfx900", twoCalls("v_mov_b32 v0, v1"), "3 error", "3 error", "3 error"},
+		"a shift below a higher VGPR":      {"gfx90a", "v_lshlrev_b64 v[20:21], v7, v[2:3]", "1 warning", "1 error", "1 error"},
+		"a shift on gfx942":                {"gfx942", "v_lshlrev_b64 v[0:1], v7, v[2:3]", "1 error", "", "1 error"},
+		"a shift beside a used VGPR":       {"gfx90a", "v_lshlrev_b64 v[8:9], v7, v[2:3]", "", "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := assemble(t, c.processor, program(c.code))

@@ -97,6 +97,8 @@ func whyUnresolved(in *amdgpu.Inst) string {
 		return "memory accesses after this may be skipped, and then do not count in the waits that follow"
 	case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
 		return "the paths through the hardware's branch stack are not followed"
+	case in.Desc().IsCall() && !in.Is(amdgpu.Local) && linkOf(in) != returnAddress():
+		return "this call leaves the function, and follows no convention that says what is in flight on its return"
 	case isIndirect(in):
 		return "the target of this jump could not be worked out"
 	case in.Desc().IsBranch(), in.Desc().IsCall():

@@ -5,9 +5,11 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
+func returnAddress() amdgpu.Reg { return amdgpu.SGPR(30, 2) }
+
 // mayReturn reports whether an instruction jumps to the return address of the calling convention.
 func (r *resolver) mayReturn(in *amdgpu.Inst) bool {
-	return in.Op == op.S_SETPC_B64 && in.Args[0].Reg() == amdgpu.SGPR(30, 2) && !r.isLaunched()
+	return in.Op == op.S_SETPC_B64 && in.Args[0].Reg() == returnAddress() && !r.isLaunched()
 }
 
 func (r *resolver) isLaunched() bool { return r.f.Kind == amdgpu.Kernel || r.f.Kind == amdgpu.Shader }
@@ -40,6 +42,7 @@ func (p *propagation) classify(i int) {
 		in.Flags |= amdgpu.Local
 		isLost = isLost || isVague || leaves
 	case isCall:
+		isLost = isLost || in.Args[0].Reg() != returnAddress() // so the callee follows no convention
 	case p.mayReturn(in) && !isLost:
 		in.Op = op.S_SETPC_B64_return
 	case leaves && !isVague && !isLost && !p.isLaunched():

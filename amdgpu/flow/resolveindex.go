@@ -70,7 +70,7 @@ func (x *indexing) resolve(in *amdgpu.Inst) {
 		}
 		base := in.Args[position].Reg()
 		if reached := shifted(base, int(x.index.Imm()), base.Dwords()); x.index.IsImm() && !hasTwoIndices && x.target.HasReg(reached) {
-			flags := amdgpu.Implicit
+			flags := amdgpu.Implicit | amdgpu.Indexed
 			if indexMode(1<<bit) == indexResult {
 				flags |= amdgpu.Def
 			}

@@ -70,7 +70,13 @@ func (r *reader) readStrings(isTerminated bool) {
 		if isTerminated {
 			text += "\x00"
 		}
-		r.skip(uint64(len(text)))
+		if !runsOn(r.current.insts) {
+			r.skip(uint64(len(text)))
+			continue
+		}
+		for _, b := range []byte(text) {
+			r.emit(uint64(b), 1, r.Here())
+		}
 	}
 }
 

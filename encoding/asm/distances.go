@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
@@ -29,6 +30,8 @@ type tracer struct {
 	seen      map[trace]bool
 	steps     int
 	distances []distance
+	escape    *amdgpu.Inst   // the first that reaches an unknown place from an address among the instructions
+	addresses map[int64]bool // of the function's instructions
 }
 
 // A trace is a register that holds an address before an instruction.
@@ -36,6 +39,7 @@ type trace struct {
 	block, index int
 	reg          amdgpu.Reg
 	address      int64
+	isInexact    bool // whether something unknown has been added to it
 }
 
 // maxTraceSteps limits the instructions that are looked at for one function.
@@ -45,7 +49,7 @@ const maxTraceSteps = 1 << 25
 func (f *File) findDistances(functions []*amdgpu.Function) ([]distance, error) {
 	t := &tracer{File: f}
 	for _, function := range functions {
-		t.function, t.graph, t.steps = function, nil, 0
+		t.function, t.graph, t.addresses, t.steps = function, nil, nil, 0
 		for position, b := range function.Blocks {
 			for i := range b.Insts {
 				if in := &b.Insts[i]; in.Op == op.S_GETPC_B64 && f.isInstruction(in.Pos) && !t.findRelocations(b.Insts[i:]) {
@@ -64,6 +68,9 @@ func (f *File) findDistances(functions []*amdgpu.Function) ([]distance, error) {
 		if t.steps > maxTraceSteps {
 			return nil, f.errorAt(t.origin.Pos, "this address has too many uses to keep them right after the edits")
 		}
+	}
+	if t.escape != nil && slices.ContainsFunc(functions, f.isResized) {
+		return nil, f.errorAt(t.escape.Pos, "this uses an address in the code, with an offset that may span the edits and cannot be rewritten")
 	}
 	return t.distances, nil
 }
@@ -101,10 +108,15 @@ func (t *tracer) findRelocations(run []amdgpu.Inst) (found bool) {
 
 func (t *tracer) follow(origin *amdgpu.Inst, block, index int) {
 	if t.graph == nil {
-		t.graph = flow.NewGraph(t.function)
+		t.graph, t.addresses = flow.NewGraph(t.function), map[int64]bool{}
+		for in := range instructions(t.function) {
+			if t.isInstruction(in.Pos) {
+				t.addresses[t.addressOf(in.Pos)] = true
+			}
+		}
 	}
 	t.origin, t.seen = origin, map[trace]bool{}
-	work := []trace{{block, index + 1, origin.Args[0].Reg().Resize(1), t.addressOf(origin.Pos) + wordSize}}
+	work := []trace{{block, index + 1, origin.Args[0].Reg().Resize(1), t.addressOf(origin.Pos) + wordSize, false}}
 	for len(work) > 0 && t.steps <= maxTraceSteps {
 		next := work[len(work)-1]
 		if work = work[:len(work)-1]; !t.seen[next] {
@@ -123,47 +135,85 @@ func (t *tracer) walk(work []trace, at trace) []trace {
 	for i := at.index; i < len(insts); i++ {
 		t.steps++
 		in := &insts[i]
-		if address, ok := t.derive(in, at); ok {
-			work = append(work, trace{at.block, i + 1, in.Args[0].Reg().Resize(1), address})
+		if next, ok := t.derive(in, at); ok {
+			next.index, next.reg = i+1, in.Args[0].Reg().Resize(1)
+			work = append(work, next)
 		}
 		if defs = in.AppendDefs(defs[:0], t.function.Target); slices.ContainsFunc(defs, at.reg.Overlaps) {
 			return work
 		}
 	}
 	for _, e := range t.graph.Succs[at.block] {
-		work = append(work, trace{e.To, 0, at.reg, at.address})
+		work = append(work, trace{e.To, 0, at.reg, at.address, at.isInexact})
 	}
 	return work
 }
 
-// derive returns the address that an instruction computes from the traced one, if it does.
-func (t *tracer) derive(in *amdgpu.Inst, at trace) (int64, bool) {
-	if !in.Desc().IsSALU() || len(in.Args) < 2 {
-		return 0, false
-	}
-	source := 1 + slices.IndexFunc(in.Args[1:], func(o amdgpu.Operand) bool { return o.Reg().Resize(1) == at.reg })
-	constant := slices.IndexFunc(in.Args, amdgpu.Operand.IsImm)
-	if source == 0 {
-		return 0, false
+// derive notes how an instruction uses the traced address, and returns the address that it computes from it, if any.
+func (t *tracer) derive(in *amdgpu.Inst, at trace) (trace, bool) {
+	d := in.Desc()
+	source := slices.IndexFunc(in.Args, func(o amdgpu.Operand) bool { return !o.Is(amdgpu.Def) && o.Reg().Resize(1) == at.reg })
+	switch {
+	case source < 0, d.Base() == op.V_WRITELANE_B32: // which is how a return address is spilled
+		return at, false
+	case d.IsSMEM():
+		t.noteAccess(in, at)
+		return at, false
+	case !d.IsSALU():
+		t.noteEscape(in, at.address)
+		return at, false
+	case d.NumResults() == 0 || d.IsCall():
+		return at, false
 	}
 	switch in.Op {
 	case op.S_MOV_B32, op.S_MOV_B64, op.S_CMOV_B32, op.S_CMOV_B64, op.S_CSELECT_B32, op.S_CSELECT_B64:
-		return at.address, true
+		return at, true
 	}
-	sign := signOf(in.Op)
-	if sign == 0 || constant < 0 || sign < 0 && constant < source || !t.isInstruction(in.Pos) {
-		return 0, false
+	sign, constant := signOf(in.Op), slices.IndexFunc(in.Args, amdgpu.Operand.IsImm)
+	if at.isInexact || sign == 0 || constant < 0 || sign < 0 && constant < source || !t.isInstruction(in.Pos) {
+		at.isInexact = true
+		return at, true
 	}
 	value := int64(int32(in.Args[constant].Imm()))
 	if in.Op == op.S_ADDK_I32 {
 		value = int64(int16(value))
 	}
-	to := at.address + sign*value
+	at.address = t.noteDistance(in, constant, at.address, sign*value)
+	return at, at.address >= 0 && at.address <= t.endOf(t.origin.Pos)
+}
+
+// noteAccess handles a scalar load, whose offset is a distance like any other.
+func (t *tracer) noteAccess(in *amdgpu.Inst, at trace) {
+	offset, index := in.Desc().Index(arg.Offset), in.Arg(arg.SOffset).Reg()
+	if offset >= 0 && in.Args[offset].IsImm() && !at.isInexact && t.isInstruction(in.Pos) {
+		at.address = t.noteDistance(in, offset, at.address, in.Args[offset].Imm()*bytesPerUnit(t.function.Target, in))
+	}
+	if at.isInexact || index != amdgpu.NoReg && !index.IsNull() {
+		t.noteEscape(in, at.address)
+	}
+}
+
+func (t *tracer) noteDistance(in *amdgpu.Inst, operand int, from, length int64) (to int64) {
 	// An expression of labels looks after itself.
 	if _, isSymbolic := t.expressions[in.Pos]; !isSymbolic {
-		t.distances = append(t.distances, distance{origin: t.origin, user: in, operand: constant, from: at.address, to: to})
+		t.distances = append(t.distances, distance{function: t.function, origin: t.origin, user: in, operand: operand, from: from, to: from + length})
 	}
-	return to, to >= 0 && to <= t.endOf(t.origin.Pos)
+	return from + length
+}
+
+// noteEscape passes over an address that has already reached a table: what is added to it stays within that.
+func (t *tracer) noteEscape(in *amdgpu.Inst, address int64) {
+	if t.escape == nil && t.addresses[address] {
+		t.escape = in
+	}
+}
+
+// bytesPerUnit returns how far an instruction moves an address for each 1 in its constant.
+func bytesPerUnit(t *amdgpu.Target, in *amdgpu.Inst) int64 {
+	if in.Desc().IsSMEM() {
+		return lo.Ternary[int64](t.Generation() < 8, wordSize, 1)
+	}
+	return signOf(in.Op)
 }
 
 func signOf(code op.Code) int64 {
@@ -190,7 +240,10 @@ func (l *layout) correctDistances(distances []distance) error {
 			continue
 		}
 		from := lo.Ternary(d.from == oldCounter, counter, l.moved(d.origin, d.from))
-		value := signOf(d.user.Op) * (l.moved(d.origin, d.to) - from)
+		value := (l.moved(d.origin, d.to) - from) / bytesPerUnit(d.function.Target, d.user)
+		if d.user.Desc().IsSMEM() && !d.function.Target.FieldRange(d.user.Op, arg.Offset).Contains(value) {
+			return l.original.errorAt(d.user.Pos, "after the edits this offset no longer reaches")
+		}
 		if earlier, ok := wanted[o]; ok && earlier != value {
 			return l.original.errorAt(d.user.Pos, "this distance is added to several addresses, which the edits would move by different amounts")
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
+	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/internal/parallel"
 )
 
@@ -93,7 +94,7 @@ func (r *reader) join(s *section, pieces []piece) []piece {
 	for from, address := range r.branches(s) {
 		to := r.pieceAt(pieces, address)
 		isEntry := pieces[to].entry != nil && r.file.sites[pieces[to].entry.pos].address == address
-		if in := &s.insts[from]; !in.Desc().IsCall() || !isEntry {
+		if in := &s.insts[from]; !isEntry || !followsConvention(in) {
 			link(r.pieceAt(pieces, r.file.sites[in.Pos].address), to)
 		}
 	}
@@ -105,6 +106,11 @@ func (r *reader) join(s *section, pieces []piece) []piece {
 		last = max(last, reach[i])
 	}
 	return joined
+}
+
+// followsConvention tells a compiler's call from that of a subroutine, whose code must be checked with its caller's.
+func followsConvention(in *amdgpu.Inst) bool {
+	return in.Desc().IsCall() && in.Args[0].Reg() == amdgpu.SGPR(30, 2)
 }
 
 func (r *reader) pieceAt(pieces []piece, address uint32) int {
@@ -123,12 +129,17 @@ func (r *reader) fallsOutOf(s *section, p, next piece) bool {
 	if p.info.size != nil {
 		return false
 	}
-	for i := next.firstInst - 1; i >= p.firstInst; i-- {
-		if in := &s.insts[i]; in.Op != op.S_NOP && in.Op != op.Invalid {
+	return runsOn(s.insts[p.firstInst:next.firstInst])
+}
+
+// runsOn reports whether execution may get past the end of some code, padding aside.
+func runsOn(insts []amdgpu.Inst) bool {
+	for i := len(insts) - 1; i >= 0; i-- {
+		if in := &insts[i]; in.Op != op.S_NOP && in.Op != op.Invalid {
 			return continues(in)
 		}
 	}
-	return next.firstInst > p.firstInst
+	return len(insts) > 0
 }
 
 // branches yields the index of each direct branch or call within a section, with the address of its target.
@@ -201,19 +212,11 @@ func (r *reader) newFunction(p piece, code flow.Code) *amdgpu.Function {
 	} else if len(code.Labels) > 0 && code.Labels[0].Index == 0 && !isLocal(code.Labels[0].Name) {
 		f.Name, f.Pos = code.Labels[0].Name, code.Labels[0].Pos
 	}
-	has := func(wanted op.Code) bool {
-		for i := len(code.Insts) - 1; i >= 0; i-- { // both stand at the end as a rule
-			if code.Insts[i].Op == wanted {
-				return true
-			}
-		}
-		return false
-	}
 	switch {
 	case p.info.kernel != nil:
 		f.Kind, f.Descriptor = amdgpu.Kernel, p.info.kernel.descriptor(f.Target)
-	case p.info.isFunction && (has(op.S_SETPC_B64) || !has(op.S_ENDPGM)):
-		f.Kind = amdgpu.Callable // what ends the program and cannot return is an entry of some kind
+	case p.info.isFunction && disasm.CanReturn(code.Insts):
+		f.Kind = amdgpu.Callable
 	}
 	return f
 }

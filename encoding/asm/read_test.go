@@ -70,7 +70,7 @@ func TestFunctions(t *testing.T) {
 		".globl a, b\na: x: s_endpgm\nb: s_branch x": "fragment a 2",
 		".globl a, b\na: s_branch 0\nb: s_endpgm":    "fragment a 2",
 		".type f,@function\nk: s_call_b64 s[30:31], f\ns_endpgm\nf: s_setpc_b64 s[30:31]\n" + descriptor: "kernel k 2, callable f 1",
-		".type f,@function\nf: s_trap 2\n.size f, 4\nk: s_endpgm\n" + descriptor:                         "callable f 1, kernel k 1",
+		".type f,@function\nf: s_trap 2\n.size f, 4\nk: s_endpgm\n" + descriptor:                         "fragment f 1, kernel k 1",
 		"a: v_nop\n.section .text.b,\"ax\"\nb: s_endpgm\n.text\ns_endpgm":                                "fragment a 2, fragment b 1",
 		"k: s_endpgm\n.type t,@object\nt: .long 0\n.fill 96, 4, 0xbf800000":                              "fragment k 1",
 		"k: s_endpgm\nt: .long 0xffffffff":                                                               "fragment k 1",

@@ -146,7 +146,7 @@ func (r *reader) Label(name string) expr.Value {
 		r.useWave(wave)
 	}
 	if info := r.symbols[name]; info != nil && (info.isObject || info.isFunction) {
-		s.inObject = info.isObject
+		s.inObject = info.isObject && !runsOn(s.insts)
 	}
 	l := label{name: name, pos: r.addSite(r.Here(), labelSite, s.address, 0), index: len(s.insts)}
 	r.file.sites[l.pos].End = r.Span(r.At, r.At).End

@@ -63,6 +63,14 @@ func TestBytes(t *testing.T) {
 			" .long 0xbf820002, 0xbf8e0001, 0xbf920001, 0xbf810000\n",
 			" s_branch 3\n s_nop 7\n .long 0xbf8e0001\n s_trap 9\n .long 0xbf810000\n",
 		},
+		"offset of a load": {
+			"s_getpc_b64 s[0:1]\ns_load_dword s2, s[0:1], 0x10\ns_sleep 1\ns_endpgm\n.long 7",
+			"s_getpc_b64 s[0:1]\ns_load_dword s2, s[0:1], 0x14\ns_nop 7\ns_sleep 1\ns_endpgm\n.long 7",
+		},
+		"index into a table": {
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 16\nv_mov_b32 v0, s0\ns_sleep 1\ns_endpgm\n.long 7",
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 20\nv_mov_b32 v0, s0\ns_nop 7\ns_sleep 1\ns_endpgm\n.long 7",
+		},
 		"distance": {
 			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_sleep 1\ns_endpgm",
 			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 20\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\ns_endpgm",
@@ -85,11 +93,13 @@ func TestBytes(t *testing.T) {
 
 func TestBytesDeclines(t *testing.T) {
 	for source, cause := range map[string]string{
-		".rept 2\nv_nop\ns_sleep 1\n.endr":                                        "k.s:3:1: cannot insert `s_nop 7` inside a macro",
-		".macro m\ns_trap 1\n.endm\nm":                                            "k.s:2:1: cannot change this instruction inside a macro",
-		".quad 0xbf8e0001bf800000":                                                "part of a larger piece of data",
-		"a: s_sleep 1\n.if . - a > 4\nv_nop\n.endif":                              "depends on what was changed",
-		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1": "k.s:3:1: this jump may depend",
+		".rept 2\nv_nop\ns_sleep 1\n.endr":                                                                 "k.s:3:1: cannot insert `s_nop 7` inside a macro",
+		".macro m\ns_trap 1\n.endm\nm":                                                                     "k.s:2:1: cannot change this instruction inside a macro",
+		"s_getpc_b64 s[0:1]\nv_mov_b32 v0, s0\ns_sleep 1":                                                  "k.s:2:1: this uses an address in the code",
+		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s4\ns_load_dword s2, s[0:1], 8\ns_sleep 1":                  "k.s:3:1: this uses an address in the code",
+		".quad 0xbf8e0001bf800000":                                                                         "part of a larger piece of data",
+		"a: s_sleep 1\n.if . - a > 4\nv_nop\n.endif":                                                       "depends on what was changed",
+		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1":                          "k.s:3:1: this jump may depend",
 		"s_getpc_b64 s[0:1]\ns_mov_b32 s2, 16\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1\nv_nop": "k.s:4:1: the edits would move the target",
 	} {
 		_, err := edit(read(t, "gfx900", source)).Bytes()

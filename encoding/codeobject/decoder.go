@@ -33,6 +33,9 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 	}
 	f := &d.f
 	f.Name, f.Kind, f.Pos = disasm.Demangle(e.name), e.kind, diag.Pos(e.start)
+	if f.Kind == amdgpu.Callable && !disasm.CanReturn(d.run.Insts) {
+		f.Kind = amdgpu.Fragment
+	}
 	if e.resources != nil {
 		f.Descriptor = e.resources.descriptor(f.Target)
 	}

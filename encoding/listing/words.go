@@ -217,7 +217,7 @@ func kindOf(o opening, insts []amdgpu.Inst) amdgpu.FunctionKind {
 		return amdgpu.Shader
 	case o == fragment:
 		return amdgpu.Fragment
-	case has(op.S_SETPC_B64) && (startsWithWait || !has(op.S_ENDPGM)):
+	case disasm.CanReturn(insts) && (startsWithWait || !has(op.S_ENDPGM)):
 		return amdgpu.Callable
 	case has(op.S_ENDPGM):
 		return amdgpu.Kernel

@@ -57,6 +57,16 @@ func WiderTarget(t *amdgpu.Target, insts []amdgpu.Inst) (*amdgpu.Target, bool) {
 	return wide, err == nil
 }
 
+// CanReturn tells a callable function from an entry of some kind, such as a shader, which has the same kind of symbol.
+func CanReturn(insts []amdgpu.Inst) bool {
+	for i := len(insts) - 1; i >= 0; i-- { // a return stands at the end as a rule
+		if insts[i].Op == op.S_SETPC_B64 {
+			return true
+		}
+	}
+	return false
+}
+
 // Demangle returns the name that a symbol has in C++, cut off at 4 KiB: templates can make it grow exponentially.
 func Demangle(symbol string) string {
 	const maxLengthBits = 12

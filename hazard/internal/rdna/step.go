@@ -133,7 +133,13 @@ func (s *step) leavesFunction() bool {
 }
 
 // named returns the operands that the descriptor lists. Any others only keep registers alive in MIR.
-func (s *step) named() []amdgpu.Operand { return s.Args[:min(len(s.Args), len(s.desc.Operands()))] }
+func (s *step) named() []amdgpu.Operand {
+	count := min(len(s.Args), len(s.desc.Operands()))
+	for count < len(s.Args) && s.Args[count].Is(amdgpu.Indexed) {
+		count++
+	}
+	return s.Args[:count]
+}
 
 // uses yields the registers that the instruction reads.
 func (s *step) uses() iter.Seq[amdgpu.Reg] { return s.regs(0, s.desc.ImplicitUses(s.target)) }
@@ -175,8 +181,8 @@ func (s *step) source(r amdgpu.Reg) int {
 }
 
 func (s *step) namesResult(r amdgpu.Reg) bool {
-	for _, o := range s.Args[:min(len(s.Args), s.desc.NumResults())] {
-		if o.Reg().Overlaps(r) {
+	for _, o := range s.named() {
+		if o.Is(amdgpu.Def) && o.Reg().Overlaps(r) {
 			return true
 		}
 	}

@@ -168,7 +168,7 @@ func (s *step) addWrites(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 	}
 	for _, o := range in.Args[min(len(d.Operands()), len(in.Args)):] {
 		switch {
-		case o.Is(amdgpu.Def) && o.Is(amdgpu.Implicit):
+		case o.Is(amdgpu.Def) && o.Is(amdgpu.Implicit) && !o.Is(amdgpu.Indexed):
 			s.add(book, o.Reg(), implicitWrite)
 		case o.Is(amdgpu.Def):
 			s.add(book, o.Reg(), result)
@@ -187,7 +187,10 @@ func (s *step) addReads(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 		case !o.IsReg():
 		case i < len(specs):
 			s.add(book, o.Reg(), roleOf(&specs[i], s.class))
-		case !o.Is(amdgpu.Def):
+		case o.Is(amdgpu.Def):
+		case o.Is(amdgpu.Indexed):
+			s.add(book, o.Reg(), otherSource)
+		default:
 			s.add(book, o.Reg(), implicitRead)
 		}
 	}
