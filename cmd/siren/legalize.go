@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -107,17 +108,17 @@ func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (don
 
 func (c *legalizeCommand) compare(before, after *amdgpu.Function, source diag.Locator, done *legalization) {
 	comparison, err := emu.Compare(before, after, emu.Options{AssumeUniform: c.options.AssumeUniform})
-	pos := before.Pos
+	pos, name := before.Pos, cmp.Or(before.Name, "the code")
 	if stopped, ok := errors.AsType[*emu.Error](err); ok && stopped.Inst.Pos != 0 {
 		pos = stopped.Inst.Pos
 	}
 	switch {
 	case err != nil:
-		done.unchecked = errorAt(source, pos, fmt.Sprintf("%s was not validated: %v", before.Name, err))
+		done.unchecked = errorAt(source, pos, fmt.Sprintf("%s was not validated: %v", name, err))
 	case comparison.Difference != nil:
-		done.failures = []error{errorAt(source, pos, fmt.Sprintf("legalizing changed %s: %v", before.Name, comparison.Difference))}
+		done.failures = []error{errorAt(source, pos, fmt.Sprintf("legalizing changed %s: %v", name, comparison.Difference))}
 	case comparison.Values == 0:
-		done.unchecked = errorAt(source, pos, before.Name+" was not validated: it has no result to compare")
+		done.unchecked = errorAt(source, pos, name+" was not validated: it has no result to compare")
 	}
 }
 
