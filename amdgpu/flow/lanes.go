@@ -45,7 +45,13 @@ func crossesLanes(d *amdgpu.Desc) bool {
 func mayKeepBits(in *amdgpu.Inst) bool {
 	d := in.Desc()
 	switch d.Base() {
-	case op.S_CMOV_B32, op.S_CMOV_B64, op.S_CMOVK_I32, op.V_WRITELANE_B32:
+	case op.S_CMOV_B32, op.S_CMOV_B64, op.S_CMOVK_I32, op.V_WRITELANE_B32, // may write nothing
+		op.V_INTERP_P2_F32_e64,                                           // adds to its result
+		op.V_CVT_PKACCUM_U8_F32_e64, op.V_CVT_SCALEF32_SR_PK_FP4_F32_e64, // write one byte
+		op.V_ASHR_PK_I8_I32_e64, op.V_ASHR_PK_U8_I32_e64, op.V_SAT_PK4_I4_I8_e64, op.V_SAT_PK4_U4_U8_e64, // write one half
+		op.GLOBAL_LOAD_BLOCK, op.SCRATCH_LOAD_BLOCK, // M0 says which registers
+		op.DS_ADD_GS_REG_RTN, op.DS_SUB_GS_REG_RTN, // the offset says how many
+		op.DS_ORDERED_COUNT: // promises a result in one lane only
 		return true
 	}
 	if d.IsVALU() && !d.IsCompare() {

@@ -59,6 +59,24 @@ func TestWhetherV0IsLiveAtTheStart(t *testing.T) {
 	assert.True(t, livenessOfAssembly("s_nop 0").IsLive(amdgpu.VGPR(0, 1), 0, 0), "at the end of a fragment")
 }
 
+func TestAPartialWriteEndsNoLife(t *testing.T) {
+	for processor, writes := range map[string][]string{
+		"gfx700":  {"v_cvt_pkaccum_u8_f32_e32 v0, v2, v3", "v_interp_p2_f32 v0, v2, attr0.x"},
+		"gfx900":  {"v_cvt_pkaccum_u8_f32 v0, v2, 1", "v_interp_p2_f32_e64 v0, v2, attr0.x", "ds_ordered_count v0, v2 gds"},
+		"gfx942":  {"v_cvt_pk_fp8_f32 v0, v2, v3", "v_cvt_sr_bf8_f32 v0, v2, v3", "v_dot4c_i32_i8 v0, v2, v3"},
+		"gfx950":  {"v_ashr_pk_i8_i32 v0, v2, v3, 1", "v_ashr_pk_u8_i32 v0, v2, v3, 1", "v_cvt_scalef32_sr_pk_fp4_f32 v0, v[2:3], v4, v5"},
+		"gfx1100": {"ds_add_gs_reg_rtn v[0:1], v2 gds", "v_dual_fmac_f32 v0, v2, v3 :: v_dual_mov_b32 v5, v4"},
+		"gfx1200": {"global_load_block v[0:31], v40, s[0:1]", "scratch_load_block v[0:31], off, s0", "v_cvt_sr_fp8_f32 v0, v2, v3"},
+		"gfx1250": {"v_sat_pk4_i4_i8 v0, v2", "v_sat_pk4_u4_u8 v0, v2"},
+	} {
+		for _, write := range writes {
+			text := []byte(write + "\nds_write_b32 v50, v0\ns_endpgm")
+			f := lo.Must(asm.Read(text, asm.Options{Target: amdgpu.TargetChoice{ID: processor}})).Functions[0]
+			assert.True(t, flow.NewLiveness(f, flow.NewGraph(f)).IsLive(amdgpu.VGPR(0, 1), 0, 0), write)
+		}
+	}
+}
+
 func TestVirtualRegistersLiveFromTheirWriteToTheirLastRead(t *testing.T) {
 	f := gfx900Body(`bb.0:
   %0:sreg_32 = S_MOV_B32 0
