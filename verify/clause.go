@@ -48,6 +48,12 @@ func (c *checker) checkClauses() {
 	}
 }
 
+// takesPlaceInClause also counts the pseudo-instructions that get their opcode only when they are emitted, such as
+// the loads and stores of half a register.
+func (c *checker) takesPlaceInClause(d *amdgpu.Desc) bool {
+	return c.t.Encodes(d.Code()) || c.t.Supports(d.Code()) && !d.IsMeta() && !d.IsSpill() && clauseKindOf(d) != outsideClauses
+}
+
 // checkClause warns, since the assembler accepts any clause and the hardware ends one that it cannot continue.
 func (c *checker) checkClause(following []amdgpu.Inst) {
 	const lengthField = 0x3f
@@ -63,7 +69,7 @@ func (c *checker) checkClause(following []amdgpu.Inst) {
 	kind, members := anyClause, 0
 	for i := 0; i < len(following) && members < length; i++ {
 		member := &following[i]
-		if member.Op == op.Invalid || !c.t.Encodes(member.Op) {
+		if !c.takesPlaceInClause(member.Desc()) {
 			continue
 		}
 		next := clauseKindOf(member.Desc())

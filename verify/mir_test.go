@@ -63,6 +63,15 @@ func mirCases() []mirCase {
 		{name: "scalar store", processor: "gfx803", body: "S_STORE_DWORD_SGPR $sgpr0, $sgpr2_sgpr3, $sgpr4, 0", rules: "register-class"},
 		{name: "unsigned SOPK", body: "S_CMPK_EQ_U32 $sgpr0, -1, implicit-def $scc", rules: "immediate-range"},
 		{name: "GDS", processor: "gfx90a", body: "$vgpr0 = DS_READ_B32_gfx9 $vgpr1, 0, 1" + exec, rules: "data-share"},
+		{
+			name: "clause of half registers", processor: "gfx1100",
+			body: "S_CLAUSE 1\n$vgpr0_lo16 = GLOBAL_LOAD_UBYTE_D16_t16 $vgpr2_vgpr3, 0, 0" + exec +
+				"\nGLOBAL_STORE_SHORT_t16 $vgpr2_vgpr3, $vgpr1_hi16, 0, 0" + exec + "\nS_WAITCNT 0",
+		},
+		{
+			name: "clause that a half register ends", processor: "gfx1100", rules: "clause", llcAccepts: true,
+			body: "S_CLAUSE 1\n$vgpr0 = GLOBAL_LOAD_DWORD $vgpr2_vgpr3, 0, 0" + exec + "\n$vgpr1_lo16 = DS_READ_U16_t16 $vgpr2, 0, 0" + exec,
+		},
 		{name: "comment in inline assembly", body: `INLINEASM &"; use", 1`},
 	}
 }
