@@ -29,15 +29,16 @@ func (p *plan) isVectorResultInScalar(u use) bool {
 
 // isUniformEntry reports whether an entry is to be treated as the same in all lanes.
 //
-// Instruction selection also puts per-lane halves together in a scalar REG_SEQUENCE, so the promise covers such an
-// instruction only if scalar code reads its result.
+// Instruction selection copies per-lane descriptors and callees to scalar registers too, and leaves them to a waterfall
+// loop. It also puts per-lane halves together in a scalar REG_SEQUENCE. The promise covers neither, unless scalar code
+// reads the result.
 func (p *plan) isUniformEntry(u use) bool {
 	in, o := p.insts[u.inst], p.operandAt(u)
 	_, isConstant := p.constantIn(o)
 	switch {
 	case o.Is(amdgpu.Def):
 		return false
-	case p.opts.AssumeUniform && (in.Op == op.COPY || p.needs[u.inst] == neededByScalarCode):
+	case p.opts.AssumeUniform && (in.Op == op.COPY && p.needs[u.inst] == notNeeded || p.needs[u.inst] == neededByScalarCode):
 		return true
 	case isGeneric(in.Op) && hasVirtualResults(in.Inst) && p.needs[u.inst] == notNeeded && !isConstant:
 		return false // it would move either way
@@ -71,7 +72,7 @@ func (p *plan) findScalarNeeds() {
 		for _, u := range p.facts[v].uses {
 			switch in := p.insts[u.inst]; {
 			case isGeneric(in.Op) && hasVirtualResults(in.Inst) && !isPendingMask(p.f, in.Args[0]), !p.wantsScalar(u):
-			case in.Desc().IsBuffer(), in.Desc().IsImage(), in.Desc().IsCall():
+			case in.Op == op.SI_CALL_ISEL, (in.Desc().IsBuffer() || in.Desc().IsImage()) && isLaneLocal(p.f, in.Inst):
 				raise(v, neededByVectorCode)
 			default:
 				raise(v, neededByScalarCode)

@@ -19,7 +19,8 @@ import (
 // Options steer [Function]. The zero value lets each lane keep its own value, and chooses by cost.
 type Options struct {
 	// AssumeUniform is the promise that LLVM's instruction selection makes:
-	// every VGPR-to-SGPR copy carries the same value in all lanes.
+	// every VGPR-to-SGPR copy carries the same value in all lanes. A value that only becomes a descriptor,
+	// a sampler, an soffset or a callee still gets a waterfall loop unless it is proven uniform, as in LLVM.
 	AssumeUniform bool
 	// ForceVALU moves the users of a uniform value to the vector ALU even where a copy back would cost less.
 	ForceVALU bool

@@ -98,18 +98,18 @@ func (m *mover) rewriteBlock(block int, b *amdgpu.Block) {
 // rewriteRun rewrites some instructions of a block, the first of which has the given index.
 func (m *mover) rewriteRun(block, start int, insts []amdgpu.Inst) {
 	for i := 0; i < len(insts) && m.err == nil; i++ {
-		m.live.seek(block, start+i)
-		id := m.plan.first[block] + instID(start+i)
-		if call, end, found := m.findPerLaneCall(id, insts[i:]); found {
-			m.callInWaterfall(insts[i:i+end], call, func() { m.rewriteRun(block, start+i, insts[i:i+end]) })
-			i += end - 1
+		if call, found := m.findPerLaneCall(m.plan.first[block]+instID(start+i), insts[i:]); found {
+			m.callInWaterfall(block, start+i, call)
+			i += len(call.insts) - 1
 		} else {
-			m.rewriteInst(id, insts[i])
+			m.rewriteInst(block, start+i, insts[i])
 		}
 	}
 }
 
-func (m *mover) rewriteInst(id instID, in amdgpu.Inst) {
+func (m *mover) rewriteInst(block, index int, in amdgpu.Inst) {
+	m.live.seek(block, index)
+	id := m.plan.first[block] + instID(index)
 	m.current, m.at = id, in.Pos
 	m.live.noSCC = m.isMoved(m.plan.valueAt(use{id, sccPlace}))
 	start, pieces := len(m.out), len(m.blocks)

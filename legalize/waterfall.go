@@ -16,20 +16,24 @@ func (m *mover) servePerLane(in amdgpu.Inst, perLane []use) {
 	for i, u := range perLane {
 		places[i] = u.place
 	}
-	d := in.Desc()
-	isLaneLocal := (d.IsVALU() || d.IsVMEM() || d.IsDS() || d.IsVINTRP() || d.IsLDSDirect()) &&
-		!d.IsConvergent() && !d.IsDPP() && !d.IsGWS() && !d.IsTerminator() && !writes(m.t, &in, amdgpu.EXEC) &&
-		!slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Is(amdgpu.Def) && isScalar(m.f, o) })
 	switch {
 	case in.Op == op.V_READLANE_B32 && in.Args[0].Reg().IsVirtual():
 		m.inNeededLanes(&in, func() { m.emitInWaterfall(in, places) })
-	case !isLaneLocal:
+	case !isLaneLocal(m.f, &in):
 		m.refusePerLane(perLane[0])
 	case len(places) == 1 && (m.takeVectorAddress(&in, places[0]) || m.takeAddr64(&in, places[0])):
 		m.emit(in)
 	default:
 		m.emitInWaterfall(in, places)
 	}
+}
+
+// isLaneLocal reports whether an instruction may run for some of its lanes at a time.
+func isLaneLocal(f *amdgpu.Function, in *amdgpu.Inst) bool {
+	d := in.Desc()
+	return (d.IsVALU() || d.IsVMEM() || d.IsDS() || d.IsVINTRP() || d.IsLDSDirect()) &&
+		!d.IsConvergent() && !d.IsDPP() && !d.IsGWS() && !d.IsTerminator() && !writes(f.Target, in, amdgpu.EXEC) &&
+		!slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Is(amdgpu.Def) && isScalar(f, o) })
 }
 
 // takeVectorAddress turns a flat access whose scalar address is per-lane into the form without one.
