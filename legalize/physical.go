@@ -16,6 +16,7 @@ func legalizePhysical(original *amdgpu.Function, faulty faultyInsts, opts Option
 	live := &liveRegs{f: original, graph: flow.NewGraph(original), mayAsk: faulty.has}
 	e := newEmitter(original.Clone(), live)
 	e.scratch = &scratch{f: original, live: live, assumeUniform: opts.AssumeUniform, named: namedRegisters(original)}
+	e.scratch.sgprRoom, _ = original.SGPRRoom()
 	var edits edit.Plan
 	for block, b := range e.f.Blocks {
 		e.startBlock(b, faulty[block])

@@ -13,6 +13,7 @@ type scratch struct {
 	live          *liveRegs
 	assumeUniform bool
 	named         amdgpu.KernelDescriptor // how many registers the function names
+	sgprRoom      int                     // see [amdgpu.Function.SGPRRoom]
 
 	taken   flow.RegSet // besides what is live
 	results flow.RegSet
@@ -88,6 +89,7 @@ func (s *scratch) limit(class amdgpu.RegClass) int {
 	if s.f.Descriptor == nil {
 		return countIn(&budget, class)
 	}
+	budget.SGPRs = min(budget.SGPRs, s.sgprRoom)
 	return min(countIn(&budget, class), countIn(s.f.Descriptor, class))
 }
 

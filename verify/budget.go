@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -59,6 +60,33 @@ func (c *checker) checkBudget() {
 	// RDNA gives every wave all SGPRs, so kernels for it often leave the count at 0.
 	if sgprs.first != nil && (!isRDNA(c.t) || sgprs.declared > 0) {
 		c.reportExcess(&sgprs).onlyWarnIf(isRDNA(c.t)).cure("raise .amdhsa_next_free_sgpr to at least %d", sgprs.needed)
+	} else {
+		c.checkSpecialSGPRs(sgprs.needed)
+	}
+}
+
+// checkSpecialSGPRs reports the first SGPR that is declared, but lies where the kernel's special registers do.
+func (c *checker) checkSpecialSGPRs(needed int) {
+	room, special := c.f.SGPRRoom()
+	if special == amdgpu.NoReg || needed <= room {
+		return
+	}
+	reserved := c.t.ReservedSGPRs(special)
+	cure := fmt.Sprintf("allocate at least %d SGPRs", needed+reserved)
+	if !c.f.Descriptor.Rounded {
+		cure = "set .amdhsa_reserve_" + strings.TrimSuffix(strings.TrimSuffix(special.String(), "_lo"), "_hi") + " to 1"
+	}
+	for _, b := range c.f.Blocks {
+		for i := range b.Insts {
+			for _, o := range b.Insts[i].Args {
+				if r := o.Reg(); r.IsSGPR() && r.Number()+r.Dwords() > room && c.t.HasReg(r) {
+					c.visit(&b.Insts[i])
+					c.pointAtDescriptor(c.errorf(&budgetRule, "%s is among the last %d of the kernel's %d SGPRs, which it gives up by using %s",
+						o, reserved, room+reserved, special).on(o)).cure("%s", cure)
+					return
+				}
+			}
+		}
 	}
 }
 
@@ -95,8 +123,11 @@ func (c *checker) usesRegisterByBothNames() bool {
 
 func (c *checker) reportExcess(b *budget) report {
 	c.visit(b.first)
-	r := c.errorf(&budgetRule, "%s is past the %s that the kernel's descriptor declares; the code needs %d",
-		b.firstReg, count(b.declared, b.kind), b.needed).on(b.firstReg)
+	return c.pointAtDescriptor(c.errorf(&budgetRule, "%s is past the %s that the kernel's descriptor declares; the code needs %d",
+		b.firstReg, count(b.declared, b.kind), b.needed).on(b.firstReg))
+}
+
+func (c *checker) pointAtDescriptor(r report) report {
 	if pos := c.f.Descriptor.Pos; pos != 0 {
 		r.see(diag.Label{Pos: pos, Text: "declared here"})
 	}

@@ -290,8 +290,9 @@ var clauseRule = diag.Rule{
 }
 
 var budgetRule = diag.Rule{
-	ID:      "verify/kernel-registers",
-	Why:     "A wave gets only the registers that its kernel's descriptor declares; writes past them are lost or hit other registers.",
+	ID: "verify/kernel-registers",
+	Why: "A wave gets only the registers that its kernel's descriptor declares; writes past them are lost or hit other registers. " +
+		"Before GFX10, VCC, XNACK_MASK and FLAT_SCRATCH are the last of its SGPRs.",
 	Targets: "all", Source: "AMD's ISA manuals; the AMDHSA code object specification",
 	Example: diag.Example{
 		Processor: "gfx1100",

@@ -33,7 +33,8 @@ func (r *reader) readField(k *kernel, name string) {
 		}
 	case "wavefront_size":
 		r.stateWave(k.name, 1<<min(uint64(value.N), 8))
-	case "next_free_vgpr", "next_free_sgpr", "accum_offset", "granulated_workitem_vgpr_count", "granulated_wavefront_sgpr_count":
+	case "next_free_vgpr", "next_free_sgpr", "accum_offset", "granulated_workitem_vgpr_count", "granulated_wavefront_sgpr_count",
+		"reserve_vcc", "reserve_xnack_mask", "reserve_flat_scratch":
 		k.fields[name] = r.Capture(r.Text[start:])
 	}
 }
@@ -89,6 +90,29 @@ func (k *kernel) descriptor(t *amdgpu.Target) *amdgpu.KernelDescriptor {
 		return nil
 	}
 	d := t.NewKernelDescriptor(vgprs, sgprs, accumOffset)
-	d.Pos, d.Rounded = k.pos, isRounded
+	d.Pos, d.Rounded, d.ReservedSGPRs = k.pos, isRounded, 0
+	if !isRounded {
+		d.ReservedSGPRs = k.reservedSGPRs(t)
+	}
 	return d
+}
+
+// reservedSGPRs takes a special register to be reserved unless the source is known to decline it.
+func (k *kernel) reservedSGPRs(t *amdgpu.Target) int {
+	reserves := func(name string) bool {
+		if k.fields[name] == nil {
+			return true
+		}
+		v := k.fields[name].Value()
+		return !v.IsNumber() || v.N != 0
+	}
+	switch {
+	case t.Has(feature.ArchitectedFlatScratch), t.HasReg(amdgpu.FlatScratch) && reserves("reserve_flat_scratch"):
+		return t.ReservedSGPRs(amdgpu.FlatScratch)
+	case t.HasReg(amdgpu.XNACKMask) && t.XNACK() != amdgpu.Off && reserves("reserve_xnack_mask"):
+		return t.ReservedSGPRs(amdgpu.XNACKMask)
+	case reserves("reserve_vcc"):
+		return t.ReservedSGPRs(amdgpu.VCC)
+	}
+	return 0
 }

@@ -62,7 +62,7 @@ func (r *resources) descriptor(t *amdgpu.Target) *amdgpu.KernelDescriptor {
 		sgprs += sgprs % (2 * sgprUnit) // they are allocated in pairs of units
 	}
 	d := t.NewKernelDescriptor(vgprs, sgprs, int(r.third&accumMask+1)*accumUnit)
-	d.Rounded = true
+	d.Rounded, d.ReservedSGPRs = true, 0
 	return d
 }
 
