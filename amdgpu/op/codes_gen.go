@@ -19081,12 +19081,16 @@ const (
 	V_ADD_F16_sdwa
 	V_ADD_F16_t16_dpp
 	_ // V_ADD_F16_t16_dpp8_gfx11
+	_ // V_ADD_F16_t16_dpp8_gfx12
 	_ // V_ADD_F16_t16_dpp_gfx11
+	_ // V_ADD_F16_t16_dpp_gfx12
 	V_ADD_F16_t16_e32
 	V_ADD_F16_t16_e64
 	V_ADD_F16_t16_e64_dpp
 	_ // V_ADD_F16_t16_e64_dpp8_gfx11
+	_ // V_ADD_F16_t16_e64_dpp8_gfx12
 	_ // V_ADD_F16_t16_e64_dpp_gfx11
+	_ // V_ADD_F16_t16_e64_dpp_gfx12
 	V_ADD_F16_t16_sdwa
 	V_ADD_F32_dpp
 	_ // V_ADD_F32_dpp8_gfx10
@@ -19146,7 +19150,9 @@ const (
 	_ // V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp_gfx11
 	_ // V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp_gfx12
 	_ // V_ADD_NC_I16V_ADD_I16_t16_e64_dpp8_gfx11
+	_ // V_ADD_NC_I16V_ADD_I16_t16_e64_dpp8_gfx12
 	_ // V_ADD_NC_I16V_ADD_I16_t16_e64_dpp_gfx11
+	_ // V_ADD_NC_I16V_ADD_I16_t16_e64_dpp_gfx12
 	_ // V_ADD_NC_I32_e64_dpp8_gfx11
 	_ // V_ADD_NC_I32_e64_dpp8_gfx12
 	_ // V_ADD_NC_I32_e64_dpp_gfx11
@@ -19162,7 +19168,9 @@ const (
 	V_ADD_NC_U16_t16_e64
 	V_ADD_NC_U16_t16_e64_dpp
 	_ // V_ADD_NC_U16_t16_e64_dpp8_gfx11
+	_ // V_ADD_NC_U16_t16_e64_dpp8_gfx12
 	_ // V_ADD_NC_U16_t16_e64_dpp_gfx11
+	_ // V_ADD_NC_U16_t16_e64_dpp_gfx12
 	_ // V_ADD_NC_U32_dpp8_gfx10
 	_ // V_ADD_NC_U32_dpp8_gfx11
 	_ // V_ADD_NC_U32_dpp8_gfx12
@@ -19195,7 +19203,9 @@ const (
 	_ // V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp_gfx11
 	_ // V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp_gfx12
 	_ // V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp8_gfx11
+	_ // V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp8_gfx12
 	_ // V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp_gfx11
+	_ // V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp_gfx12
 	V_ALIGNBIT_B32_e64
 	V_ALIGNBIT_B32_e64_dpp
 	V_ALIGNBIT_B32_fake16_e64
@@ -19209,7 +19219,9 @@ const (
 	_ // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp_gfx11
 	_ // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp_gfx12
 	_ // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp8_gfx11
+	_ // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp8_gfx12
 	_ // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp_gfx11
+	_ // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp_gfx12
 	V_ALIGNBYTE_B32_e64
 	V_ALIGNBYTE_B32_e64_dpp
 	V_ALIGNBYTE_B32_fake16_e64
@@ -19227,7 +19239,9 @@ const (
 	V_AND_B16_t16_e64
 	V_AND_B16_t16_e64_dpp
 	_ // V_AND_B16_t16_e64_dpp8_gfx11
+	_ // V_AND_B16_t16_e64_dpp8_gfx12
 	_ // V_AND_B16_t16_e64_dpp_gfx11
+	_ // V_AND_B16_t16_e64_dpp_gfx12
 	V_AND_B32_dpp
 	_ // V_AND_B32_dpp8_gfx10
 	_ // V_AND_B32_dpp8_gfx11
@@ -19264,7 +19278,9 @@ const (
 	V_ASHRREV_I16_t16_e64
 	V_ASHRREV_I16_t16_e64_dpp
 	_ // V_ASHRREV_I16_t16_e64_dpp8_gfx11
+	_ // V_ASHRREV_I16_t16_e64_dpp8_gfx12
 	_ // V_ASHRREV_I16_t16_e64_dpp_gfx11
+	_ // V_ASHRREV_I16_t16_e64_dpp_gfx12
 	V_ASHRREV_I32_dpp
 	_ // V_ASHRREV_I32_dpp8_gfx10
 	_ // V_ASHRREV_I32_dpp8_gfx11
@@ -19359,6 +19375,8 @@ const (
 	_ // V_BITOP3_B16_gfx1250_fake16_e64_dpp_gfx1250
 	V_BITOP3_B16_gfx1250_t16_e64
 	V_BITOP3_B16_gfx1250_t16_e64_dpp
+	_ // V_BITOP3_B16_gfx1250_t16_e64_dpp8_gfx1250
+	_ // V_BITOP3_B16_gfx1250_t16_e64_dpp_gfx1250
 	V_BITOP3_B32_e64
 	V_BITOP3_B32_e64_dpp
 	_ // V_BITOP3_B32_e64_dpp8_gfx1250
@@ -19385,12 +19403,16 @@ const (
 	V_CEIL_F16_sdwa
 	V_CEIL_F16_t16_dpp
 	_ // V_CEIL_F16_t16_dpp8_gfx11
+	_ // V_CEIL_F16_t16_dpp8_gfx12
 	_ // V_CEIL_F16_t16_dpp_gfx11
+	_ // V_CEIL_F16_t16_dpp_gfx12
 	V_CEIL_F16_t16_e32
 	V_CEIL_F16_t16_e64
 	V_CEIL_F16_t16_e64_dpp
 	_ // V_CEIL_F16_t16_e64_dpp8_gfx11
+	_ // V_CEIL_F16_t16_e64_dpp8_gfx12
 	_ // V_CEIL_F16_t16_e64_dpp_gfx11
+	_ // V_CEIL_F16_t16_e64_dpp_gfx12
 	V_CEIL_F16_t16_sdwa
 	V_CEIL_F32_dpp
 	_ // V_CEIL_F32_dpp8_gfx10
@@ -19798,11 +19820,15 @@ const (
 	V_CMPX_CLASS_F16_t16_e32
 	V_CMPX_CLASS_F16_t16_e32_dpp
 	_ // V_CMPX_CLASS_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_CLASS_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_CLASS_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_CLASS_F16_t16_e32_dpp_gfx12
 	V_CMPX_CLASS_F16_t16_e64
 	V_CMPX_CLASS_F16_t16_e64_dpp
 	_ // V_CMPX_CLASS_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_CLASS_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_CLASS_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_CLASS_F16_t16_e64_dpp_gfx12
 	V_CMPX_CLASS_F16_t16_nosdst_e32
 	V_CMPX_CLASS_F16_t16_nosdst_e32_dpp
 	V_CMPX_CLASS_F16_t16_nosdst_e64
@@ -19862,11 +19888,15 @@ const (
 	V_CMPX_EQ_F16_t16_e32
 	V_CMPX_EQ_F16_t16_e32_dpp
 	_ // V_CMPX_EQ_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_EQ_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_EQ_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_EQ_F16_t16_e32_dpp_gfx12
 	V_CMPX_EQ_F16_t16_e64
 	V_CMPX_EQ_F16_t16_e64_dpp
 	_ // V_CMPX_EQ_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_EQ_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_EQ_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_EQ_F16_t16_e64_dpp_gfx12
 	V_CMPX_EQ_F16_t16_nosdst_e32
 	V_CMPX_EQ_F16_t16_nosdst_e32_dpp
 	V_CMPX_EQ_F16_t16_nosdst_e64
@@ -19926,11 +19956,15 @@ const (
 	V_CMPX_EQ_I16_t16_e32
 	V_CMPX_EQ_I16_t16_e32_dpp
 	_ // V_CMPX_EQ_I16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_EQ_I16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_EQ_I16_t16_e32_dpp_gfx11
+	_ // V_CMPX_EQ_I16_t16_e32_dpp_gfx12
 	V_CMPX_EQ_I16_t16_e64
 	V_CMPX_EQ_I16_t16_e64_dpp
 	_ // V_CMPX_EQ_I16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_EQ_I16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_EQ_I16_t16_e64_dpp_gfx11
+	_ // V_CMPX_EQ_I16_t16_e64_dpp_gfx12
 	V_CMPX_EQ_I16_t16_nosdst_e32
 	V_CMPX_EQ_I16_t16_nosdst_e32_dpp
 	V_CMPX_EQ_I16_t16_nosdst_e64
@@ -19990,11 +20024,15 @@ const (
 	V_CMPX_EQ_U16_t16_e32
 	V_CMPX_EQ_U16_t16_e32_dpp
 	_ // V_CMPX_EQ_U16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_EQ_U16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_EQ_U16_t16_e32_dpp_gfx11
+	_ // V_CMPX_EQ_U16_t16_e32_dpp_gfx12
 	V_CMPX_EQ_U16_t16_e64
 	V_CMPX_EQ_U16_t16_e64_dpp
 	_ // V_CMPX_EQ_U16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_EQ_U16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_EQ_U16_t16_e64_dpp_gfx11
+	_ // V_CMPX_EQ_U16_t16_e64_dpp_gfx12
 	V_CMPX_EQ_U16_t16_nosdst_e32
 	V_CMPX_EQ_U16_t16_nosdst_e32_dpp
 	V_CMPX_EQ_U16_t16_nosdst_e64
@@ -20206,11 +20244,15 @@ const (
 	V_CMPX_GE_F16_t16_e32
 	V_CMPX_GE_F16_t16_e32_dpp
 	_ // V_CMPX_GE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_GE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_GE_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_GE_F16_t16_e32_dpp_gfx12
 	V_CMPX_GE_F16_t16_e64
 	V_CMPX_GE_F16_t16_e64_dpp
 	_ // V_CMPX_GE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_GE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_GE_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_GE_F16_t16_e64_dpp_gfx12
 	V_CMPX_GE_F16_t16_nosdst_e32
 	V_CMPX_GE_F16_t16_nosdst_e32_dpp
 	V_CMPX_GE_F16_t16_nosdst_e64
@@ -20270,11 +20312,15 @@ const (
 	V_CMPX_GE_I16_t16_e32
 	V_CMPX_GE_I16_t16_e32_dpp
 	_ // V_CMPX_GE_I16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_GE_I16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_GE_I16_t16_e32_dpp_gfx11
+	_ // V_CMPX_GE_I16_t16_e32_dpp_gfx12
 	V_CMPX_GE_I16_t16_e64
 	V_CMPX_GE_I16_t16_e64_dpp
 	_ // V_CMPX_GE_I16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_GE_I16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_GE_I16_t16_e64_dpp_gfx11
+	_ // V_CMPX_GE_I16_t16_e64_dpp_gfx12
 	V_CMPX_GE_I16_t16_nosdst_e32
 	V_CMPX_GE_I16_t16_nosdst_e32_dpp
 	V_CMPX_GE_I16_t16_nosdst_e64
@@ -20334,11 +20380,15 @@ const (
 	V_CMPX_GE_U16_t16_e32
 	V_CMPX_GE_U16_t16_e32_dpp
 	_ // V_CMPX_GE_U16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_GE_U16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_GE_U16_t16_e32_dpp_gfx11
+	_ // V_CMPX_GE_U16_t16_e32_dpp_gfx12
 	V_CMPX_GE_U16_t16_e64
 	V_CMPX_GE_U16_t16_e64_dpp
 	_ // V_CMPX_GE_U16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_GE_U16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_GE_U16_t16_e64_dpp_gfx11
+	_ // V_CMPX_GE_U16_t16_e64_dpp_gfx12
 	V_CMPX_GE_U16_t16_nosdst_e32
 	V_CMPX_GE_U16_t16_nosdst_e32_dpp
 	V_CMPX_GE_U16_t16_nosdst_e64
@@ -20398,11 +20448,15 @@ const (
 	V_CMPX_GT_F16_t16_e32
 	V_CMPX_GT_F16_t16_e32_dpp
 	_ // V_CMPX_GT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_GT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_GT_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_GT_F16_t16_e32_dpp_gfx12
 	V_CMPX_GT_F16_t16_e64
 	V_CMPX_GT_F16_t16_e64_dpp
 	_ // V_CMPX_GT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_GT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_GT_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_GT_F16_t16_e64_dpp_gfx12
 	V_CMPX_GT_F16_t16_nosdst_e32
 	V_CMPX_GT_F16_t16_nosdst_e32_dpp
 	V_CMPX_GT_F16_t16_nosdst_e64
@@ -20462,11 +20516,15 @@ const (
 	V_CMPX_GT_I16_t16_e32
 	V_CMPX_GT_I16_t16_e32_dpp
 	_ // V_CMPX_GT_I16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_GT_I16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_GT_I16_t16_e32_dpp_gfx11
+	_ // V_CMPX_GT_I16_t16_e32_dpp_gfx12
 	V_CMPX_GT_I16_t16_e64
 	V_CMPX_GT_I16_t16_e64_dpp
 	_ // V_CMPX_GT_I16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_GT_I16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_GT_I16_t16_e64_dpp_gfx11
+	_ // V_CMPX_GT_I16_t16_e64_dpp_gfx12
 	V_CMPX_GT_I16_t16_nosdst_e32
 	V_CMPX_GT_I16_t16_nosdst_e32_dpp
 	V_CMPX_GT_I16_t16_nosdst_e64
@@ -20526,11 +20584,15 @@ const (
 	V_CMPX_GT_U16_t16_e32
 	V_CMPX_GT_U16_t16_e32_dpp
 	_ // V_CMPX_GT_U16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_GT_U16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_GT_U16_t16_e32_dpp_gfx11
+	_ // V_CMPX_GT_U16_t16_e32_dpp_gfx12
 	V_CMPX_GT_U16_t16_e64
 	V_CMPX_GT_U16_t16_e64_dpp
 	_ // V_CMPX_GT_U16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_GT_U16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_GT_U16_t16_e64_dpp_gfx11
+	_ // V_CMPX_GT_U16_t16_e64_dpp_gfx12
 	V_CMPX_GT_U16_t16_nosdst_e32
 	V_CMPX_GT_U16_t16_nosdst_e32_dpp
 	V_CMPX_GT_U16_t16_nosdst_e64
@@ -20590,11 +20652,15 @@ const (
 	V_CMPX_LE_F16_t16_e32
 	V_CMPX_LE_F16_t16_e32_dpp
 	_ // V_CMPX_LE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LE_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LE_F16_t16_e32_dpp_gfx12
 	V_CMPX_LE_F16_t16_e64
 	V_CMPX_LE_F16_t16_e64_dpp
 	_ // V_CMPX_LE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LE_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LE_F16_t16_e64_dpp_gfx12
 	V_CMPX_LE_F16_t16_nosdst_e32
 	V_CMPX_LE_F16_t16_nosdst_e32_dpp
 	V_CMPX_LE_F16_t16_nosdst_e64
@@ -20654,11 +20720,15 @@ const (
 	V_CMPX_LE_I16_t16_e32
 	V_CMPX_LE_I16_t16_e32_dpp
 	_ // V_CMPX_LE_I16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LE_I16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LE_I16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LE_I16_t16_e32_dpp_gfx12
 	V_CMPX_LE_I16_t16_e64
 	V_CMPX_LE_I16_t16_e64_dpp
 	_ // V_CMPX_LE_I16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LE_I16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LE_I16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LE_I16_t16_e64_dpp_gfx12
 	V_CMPX_LE_I16_t16_nosdst_e32
 	V_CMPX_LE_I16_t16_nosdst_e32_dpp
 	V_CMPX_LE_I16_t16_nosdst_e64
@@ -20718,11 +20788,15 @@ const (
 	V_CMPX_LE_U16_t16_e32
 	V_CMPX_LE_U16_t16_e32_dpp
 	_ // V_CMPX_LE_U16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LE_U16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LE_U16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LE_U16_t16_e32_dpp_gfx12
 	V_CMPX_LE_U16_t16_e64
 	V_CMPX_LE_U16_t16_e64_dpp
 	_ // V_CMPX_LE_U16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LE_U16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LE_U16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LE_U16_t16_e64_dpp_gfx12
 	V_CMPX_LE_U16_t16_nosdst_e32
 	V_CMPX_LE_U16_t16_nosdst_e32_dpp
 	V_CMPX_LE_U16_t16_nosdst_e64
@@ -20782,11 +20856,15 @@ const (
 	V_CMPX_LG_F16_t16_e32
 	V_CMPX_LG_F16_t16_e32_dpp
 	_ // V_CMPX_LG_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LG_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LG_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LG_F16_t16_e32_dpp_gfx12
 	V_CMPX_LG_F16_t16_e64
 	V_CMPX_LG_F16_t16_e64_dpp
 	_ // V_CMPX_LG_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LG_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LG_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LG_F16_t16_e64_dpp_gfx12
 	V_CMPX_LG_F16_t16_nosdst_e32
 	V_CMPX_LG_F16_t16_nosdst_e32_dpp
 	V_CMPX_LG_F16_t16_nosdst_e64
@@ -20846,11 +20924,15 @@ const (
 	V_CMPX_LT_F16_t16_e32
 	V_CMPX_LT_F16_t16_e32_dpp
 	_ // V_CMPX_LT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LT_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LT_F16_t16_e32_dpp_gfx12
 	V_CMPX_LT_F16_t16_e64
 	V_CMPX_LT_F16_t16_e64_dpp
 	_ // V_CMPX_LT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LT_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LT_F16_t16_e64_dpp_gfx12
 	V_CMPX_LT_F16_t16_nosdst_e32
 	V_CMPX_LT_F16_t16_nosdst_e32_dpp
 	V_CMPX_LT_F16_t16_nosdst_e64
@@ -20910,11 +20992,15 @@ const (
 	V_CMPX_LT_I16_t16_e32
 	V_CMPX_LT_I16_t16_e32_dpp
 	_ // V_CMPX_LT_I16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LT_I16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LT_I16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LT_I16_t16_e32_dpp_gfx12
 	V_CMPX_LT_I16_t16_e64
 	V_CMPX_LT_I16_t16_e64_dpp
 	_ // V_CMPX_LT_I16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LT_I16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LT_I16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LT_I16_t16_e64_dpp_gfx12
 	V_CMPX_LT_I16_t16_nosdst_e32
 	V_CMPX_LT_I16_t16_nosdst_e32_dpp
 	V_CMPX_LT_I16_t16_nosdst_e64
@@ -20974,11 +21060,15 @@ const (
 	V_CMPX_LT_U16_t16_e32
 	V_CMPX_LT_U16_t16_e32_dpp
 	_ // V_CMPX_LT_U16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_LT_U16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_LT_U16_t16_e32_dpp_gfx11
+	_ // V_CMPX_LT_U16_t16_e32_dpp_gfx12
 	V_CMPX_LT_U16_t16_e64
 	V_CMPX_LT_U16_t16_e64_dpp
 	_ // V_CMPX_LT_U16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_LT_U16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_LT_U16_t16_e64_dpp_gfx11
+	_ // V_CMPX_LT_U16_t16_e64_dpp_gfx12
 	V_CMPX_LT_U16_t16_nosdst_e32
 	V_CMPX_LT_U16_t16_nosdst_e32_dpp
 	V_CMPX_LT_U16_t16_nosdst_e64
@@ -21038,11 +21128,15 @@ const (
 	V_CMPX_NEQ_F16_t16_e32
 	V_CMPX_NEQ_F16_t16_e32_dpp
 	_ // V_CMPX_NEQ_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NEQ_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NEQ_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NEQ_F16_t16_e32_dpp_gfx12
 	V_CMPX_NEQ_F16_t16_e64
 	V_CMPX_NEQ_F16_t16_e64_dpp
 	_ // V_CMPX_NEQ_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NEQ_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NEQ_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NEQ_F16_t16_e64_dpp_gfx12
 	V_CMPX_NEQ_F16_t16_nosdst_e32
 	V_CMPX_NEQ_F16_t16_nosdst_e32_dpp
 	V_CMPX_NEQ_F16_t16_nosdst_e64
@@ -21102,11 +21196,15 @@ const (
 	V_CMPX_NE_I16_t16_e32
 	V_CMPX_NE_I16_t16_e32_dpp
 	_ // V_CMPX_NE_I16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NE_I16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NE_I16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NE_I16_t16_e32_dpp_gfx12
 	V_CMPX_NE_I16_t16_e64
 	V_CMPX_NE_I16_t16_e64_dpp
 	_ // V_CMPX_NE_I16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NE_I16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NE_I16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NE_I16_t16_e64_dpp_gfx12
 	V_CMPX_NE_I16_t16_nosdst_e32
 	V_CMPX_NE_I16_t16_nosdst_e32_dpp
 	V_CMPX_NE_I16_t16_nosdst_e64
@@ -21166,11 +21264,15 @@ const (
 	V_CMPX_NE_U16_t16_e32
 	V_CMPX_NE_U16_t16_e32_dpp
 	_ // V_CMPX_NE_U16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NE_U16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NE_U16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NE_U16_t16_e32_dpp_gfx12
 	V_CMPX_NE_U16_t16_e64
 	V_CMPX_NE_U16_t16_e64_dpp
 	_ // V_CMPX_NE_U16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NE_U16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NE_U16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NE_U16_t16_e64_dpp_gfx12
 	V_CMPX_NE_U16_t16_nosdst_e32
 	V_CMPX_NE_U16_t16_nosdst_e32_dpp
 	V_CMPX_NE_U16_t16_nosdst_e64
@@ -21230,11 +21332,15 @@ const (
 	V_CMPX_NGE_F16_t16_e32
 	V_CMPX_NGE_F16_t16_e32_dpp
 	_ // V_CMPX_NGE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NGE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NGE_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NGE_F16_t16_e32_dpp_gfx12
 	V_CMPX_NGE_F16_t16_e64
 	V_CMPX_NGE_F16_t16_e64_dpp
 	_ // V_CMPX_NGE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NGE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NGE_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NGE_F16_t16_e64_dpp_gfx12
 	V_CMPX_NGE_F16_t16_nosdst_e32
 	V_CMPX_NGE_F16_t16_nosdst_e32_dpp
 	V_CMPX_NGE_F16_t16_nosdst_e64
@@ -21294,11 +21400,15 @@ const (
 	V_CMPX_NGT_F16_t16_e32
 	V_CMPX_NGT_F16_t16_e32_dpp
 	_ // V_CMPX_NGT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NGT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NGT_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NGT_F16_t16_e32_dpp_gfx12
 	V_CMPX_NGT_F16_t16_e64
 	V_CMPX_NGT_F16_t16_e64_dpp
 	_ // V_CMPX_NGT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NGT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NGT_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NGT_F16_t16_e64_dpp_gfx12
 	V_CMPX_NGT_F16_t16_nosdst_e32
 	V_CMPX_NGT_F16_t16_nosdst_e32_dpp
 	V_CMPX_NGT_F16_t16_nosdst_e64
@@ -21358,11 +21468,15 @@ const (
 	V_CMPX_NLE_F16_t16_e32
 	V_CMPX_NLE_F16_t16_e32_dpp
 	_ // V_CMPX_NLE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NLE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NLE_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NLE_F16_t16_e32_dpp_gfx12
 	V_CMPX_NLE_F16_t16_e64
 	V_CMPX_NLE_F16_t16_e64_dpp
 	_ // V_CMPX_NLE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NLE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NLE_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NLE_F16_t16_e64_dpp_gfx12
 	V_CMPX_NLE_F16_t16_nosdst_e32
 	V_CMPX_NLE_F16_t16_nosdst_e32_dpp
 	V_CMPX_NLE_F16_t16_nosdst_e64
@@ -21422,11 +21536,15 @@ const (
 	V_CMPX_NLG_F16_t16_e32
 	V_CMPX_NLG_F16_t16_e32_dpp
 	_ // V_CMPX_NLG_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NLG_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NLG_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NLG_F16_t16_e32_dpp_gfx12
 	V_CMPX_NLG_F16_t16_e64
 	V_CMPX_NLG_F16_t16_e64_dpp
 	_ // V_CMPX_NLG_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NLG_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NLG_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NLG_F16_t16_e64_dpp_gfx12
 	V_CMPX_NLG_F16_t16_nosdst_e32
 	V_CMPX_NLG_F16_t16_nosdst_e32_dpp
 	V_CMPX_NLG_F16_t16_nosdst_e64
@@ -21486,11 +21604,15 @@ const (
 	V_CMPX_NLT_F16_t16_e32
 	V_CMPX_NLT_F16_t16_e32_dpp
 	_ // V_CMPX_NLT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_NLT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_NLT_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_NLT_F16_t16_e32_dpp_gfx12
 	V_CMPX_NLT_F16_t16_e64
 	V_CMPX_NLT_F16_t16_e64_dpp
 	_ // V_CMPX_NLT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_NLT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_NLT_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_NLT_F16_t16_e64_dpp_gfx12
 	V_CMPX_NLT_F16_t16_nosdst_e32
 	V_CMPX_NLT_F16_t16_nosdst_e32_dpp
 	V_CMPX_NLT_F16_t16_nosdst_e64
@@ -21550,11 +21672,15 @@ const (
 	V_CMPX_O_F16_t16_e32
 	V_CMPX_O_F16_t16_e32_dpp
 	_ // V_CMPX_O_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_O_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_O_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_O_F16_t16_e32_dpp_gfx12
 	V_CMPX_O_F16_t16_e64
 	V_CMPX_O_F16_t16_e64_dpp
 	_ // V_CMPX_O_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_O_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_O_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_O_F16_t16_e64_dpp_gfx12
 	V_CMPX_O_F16_t16_nosdst_e32
 	V_CMPX_O_F16_t16_nosdst_e32_dpp
 	V_CMPX_O_F16_t16_nosdst_e64
@@ -21766,11 +21892,15 @@ const (
 	V_CMPX_U_F16_t16_e32
 	V_CMPX_U_F16_t16_e32_dpp
 	_ // V_CMPX_U_F16_t16_e32_dpp8_gfx11
+	_ // V_CMPX_U_F16_t16_e32_dpp8_gfx12
 	_ // V_CMPX_U_F16_t16_e32_dpp_gfx11
+	_ // V_CMPX_U_F16_t16_e32_dpp_gfx12
 	V_CMPX_U_F16_t16_e64
 	V_CMPX_U_F16_t16_e64_dpp
 	_ // V_CMPX_U_F16_t16_e64_dpp8_gfx11
+	_ // V_CMPX_U_F16_t16_e64_dpp8_gfx12
 	_ // V_CMPX_U_F16_t16_e64_dpp_gfx11
+	_ // V_CMPX_U_F16_t16_e64_dpp_gfx12
 	V_CMPX_U_F16_t16_nosdst_e32
 	V_CMPX_U_F16_t16_nosdst_e32_dpp
 	V_CMPX_U_F16_t16_nosdst_e64
@@ -21828,15 +21958,23 @@ const (
 	V_CMP_CLASS_F16_t16_e32
 	V_CMP_CLASS_F16_t16_e32_dpp
 	_ // V_CMP_CLASS_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_CLASS_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_CLASS_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_CLASS_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_CLASS_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_CLASS_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_CLASS_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_CLASS_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_CLASS_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_CLASS_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_CLASS_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_CLASS_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_CLASS_F16_t16_e64
 	V_CMP_CLASS_F16_t16_e64_dpp
 	_ // V_CMP_CLASS_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_CLASS_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_CLASS_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_CLASS_F16_t16_e64_dpp_gfx12
 	V_CMP_CLASS_F16_t16_sdwa
 	V_CMP_CLASS_F32_e32
 	V_CMP_CLASS_F32_e32_dpp
@@ -21890,15 +22028,23 @@ const (
 	V_CMP_EQ_F16_t16_e32
 	V_CMP_EQ_F16_t16_e32_dpp
 	_ // V_CMP_EQ_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_EQ_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_EQ_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_EQ_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_EQ_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_EQ_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_EQ_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_EQ_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_EQ_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_EQ_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_EQ_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_EQ_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_EQ_F16_t16_e64
 	V_CMP_EQ_F16_t16_e64_dpp
 	_ // V_CMP_EQ_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_EQ_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_EQ_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_EQ_F16_t16_e64_dpp_gfx12
 	V_CMP_EQ_F16_t16_sdwa
 	V_CMP_EQ_F32_e32
 	V_CMP_EQ_F32_e32_dpp
@@ -21952,15 +22098,23 @@ const (
 	V_CMP_EQ_I16_t16_e32
 	V_CMP_EQ_I16_t16_e32_dpp
 	_ // V_CMP_EQ_I16_t16_e32_dpp8_gfx11
+	_ // V_CMP_EQ_I16_t16_e32_dpp8_gfx12
 	_ // V_CMP_EQ_I16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_EQ_I16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_EQ_I16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_EQ_I16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_EQ_I16_t16_e32_dpp_gfx11
+	_ // V_CMP_EQ_I16_t16_e32_dpp_gfx12
 	_ // V_CMP_EQ_I16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_EQ_I16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_EQ_I16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_EQ_I16_t16_e32_dpp_w64_gfx12
 	V_CMP_EQ_I16_t16_e64
 	V_CMP_EQ_I16_t16_e64_dpp
 	_ // V_CMP_EQ_I16_t16_e64_dpp8_gfx11
+	_ // V_CMP_EQ_I16_t16_e64_dpp8_gfx12
 	_ // V_CMP_EQ_I16_t16_e64_dpp_gfx11
+	_ // V_CMP_EQ_I16_t16_e64_dpp_gfx12
 	V_CMP_EQ_I16_t16_sdwa
 	V_CMP_EQ_I32_e32
 	V_CMP_EQ_I32_e32_dpp
@@ -22014,15 +22168,23 @@ const (
 	V_CMP_EQ_U16_t16_e32
 	V_CMP_EQ_U16_t16_e32_dpp
 	_ // V_CMP_EQ_U16_t16_e32_dpp8_gfx11
+	_ // V_CMP_EQ_U16_t16_e32_dpp8_gfx12
 	_ // V_CMP_EQ_U16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_EQ_U16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_EQ_U16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_EQ_U16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_EQ_U16_t16_e32_dpp_gfx11
+	_ // V_CMP_EQ_U16_t16_e32_dpp_gfx12
 	_ // V_CMP_EQ_U16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_EQ_U16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_EQ_U16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_EQ_U16_t16_e32_dpp_w64_gfx12
 	V_CMP_EQ_U16_t16_e64
 	V_CMP_EQ_U16_t16_e64_dpp
 	_ // V_CMP_EQ_U16_t16_e64_dpp8_gfx11
+	_ // V_CMP_EQ_U16_t16_e64_dpp8_gfx12
 	_ // V_CMP_EQ_U16_t16_e64_dpp_gfx11
+	_ // V_CMP_EQ_U16_t16_e64_dpp_gfx12
 	V_CMP_EQ_U16_t16_sdwa
 	V_CMP_EQ_U32_e32
 	V_CMP_EQ_U32_e32_dpp
@@ -22182,15 +22344,23 @@ const (
 	V_CMP_GE_F16_t16_e32
 	V_CMP_GE_F16_t16_e32_dpp
 	_ // V_CMP_GE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_GE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_GE_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_GE_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_GE_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_GE_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_GE_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_GE_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_GE_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_GE_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_GE_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_GE_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_GE_F16_t16_e64
 	V_CMP_GE_F16_t16_e64_dpp
 	_ // V_CMP_GE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_GE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_GE_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_GE_F16_t16_e64_dpp_gfx12
 	V_CMP_GE_F16_t16_sdwa
 	V_CMP_GE_F32_e32
 	V_CMP_GE_F32_e32_dpp
@@ -22244,15 +22414,23 @@ const (
 	V_CMP_GE_I16_t16_e32
 	V_CMP_GE_I16_t16_e32_dpp
 	_ // V_CMP_GE_I16_t16_e32_dpp8_gfx11
+	_ // V_CMP_GE_I16_t16_e32_dpp8_gfx12
 	_ // V_CMP_GE_I16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_GE_I16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_GE_I16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_GE_I16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_GE_I16_t16_e32_dpp_gfx11
+	_ // V_CMP_GE_I16_t16_e32_dpp_gfx12
 	_ // V_CMP_GE_I16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_GE_I16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_GE_I16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_GE_I16_t16_e32_dpp_w64_gfx12
 	V_CMP_GE_I16_t16_e64
 	V_CMP_GE_I16_t16_e64_dpp
 	_ // V_CMP_GE_I16_t16_e64_dpp8_gfx11
+	_ // V_CMP_GE_I16_t16_e64_dpp8_gfx12
 	_ // V_CMP_GE_I16_t16_e64_dpp_gfx11
+	_ // V_CMP_GE_I16_t16_e64_dpp_gfx12
 	V_CMP_GE_I16_t16_sdwa
 	V_CMP_GE_I32_e32
 	V_CMP_GE_I32_e32_dpp
@@ -22306,15 +22484,23 @@ const (
 	V_CMP_GE_U16_t16_e32
 	V_CMP_GE_U16_t16_e32_dpp
 	_ // V_CMP_GE_U16_t16_e32_dpp8_gfx11
+	_ // V_CMP_GE_U16_t16_e32_dpp8_gfx12
 	_ // V_CMP_GE_U16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_GE_U16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_GE_U16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_GE_U16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_GE_U16_t16_e32_dpp_gfx11
+	_ // V_CMP_GE_U16_t16_e32_dpp_gfx12
 	_ // V_CMP_GE_U16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_GE_U16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_GE_U16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_GE_U16_t16_e32_dpp_w64_gfx12
 	V_CMP_GE_U16_t16_e64
 	V_CMP_GE_U16_t16_e64_dpp
 	_ // V_CMP_GE_U16_t16_e64_dpp8_gfx11
+	_ // V_CMP_GE_U16_t16_e64_dpp8_gfx12
 	_ // V_CMP_GE_U16_t16_e64_dpp_gfx11
+	_ // V_CMP_GE_U16_t16_e64_dpp_gfx12
 	V_CMP_GE_U16_t16_sdwa
 	V_CMP_GE_U32_e32
 	V_CMP_GE_U32_e32_dpp
@@ -22368,15 +22554,23 @@ const (
 	V_CMP_GT_F16_t16_e32
 	V_CMP_GT_F16_t16_e32_dpp
 	_ // V_CMP_GT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_GT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_GT_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_GT_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_GT_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_GT_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_GT_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_GT_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_GT_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_GT_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_GT_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_GT_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_GT_F16_t16_e64
 	V_CMP_GT_F16_t16_e64_dpp
 	_ // V_CMP_GT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_GT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_GT_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_GT_F16_t16_e64_dpp_gfx12
 	V_CMP_GT_F16_t16_sdwa
 	V_CMP_GT_F32_e32
 	V_CMP_GT_F32_e32_dpp
@@ -22430,15 +22624,23 @@ const (
 	V_CMP_GT_I16_t16_e32
 	V_CMP_GT_I16_t16_e32_dpp
 	_ // V_CMP_GT_I16_t16_e32_dpp8_gfx11
+	_ // V_CMP_GT_I16_t16_e32_dpp8_gfx12
 	_ // V_CMP_GT_I16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_GT_I16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_GT_I16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_GT_I16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_GT_I16_t16_e32_dpp_gfx11
+	_ // V_CMP_GT_I16_t16_e32_dpp_gfx12
 	_ // V_CMP_GT_I16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_GT_I16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_GT_I16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_GT_I16_t16_e32_dpp_w64_gfx12
 	V_CMP_GT_I16_t16_e64
 	V_CMP_GT_I16_t16_e64_dpp
 	_ // V_CMP_GT_I16_t16_e64_dpp8_gfx11
+	_ // V_CMP_GT_I16_t16_e64_dpp8_gfx12
 	_ // V_CMP_GT_I16_t16_e64_dpp_gfx11
+	_ // V_CMP_GT_I16_t16_e64_dpp_gfx12
 	V_CMP_GT_I16_t16_sdwa
 	V_CMP_GT_I32_e32
 	V_CMP_GT_I32_e32_dpp
@@ -22492,15 +22694,23 @@ const (
 	V_CMP_GT_U16_t16_e32
 	V_CMP_GT_U16_t16_e32_dpp
 	_ // V_CMP_GT_U16_t16_e32_dpp8_gfx11
+	_ // V_CMP_GT_U16_t16_e32_dpp8_gfx12
 	_ // V_CMP_GT_U16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_GT_U16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_GT_U16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_GT_U16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_GT_U16_t16_e32_dpp_gfx11
+	_ // V_CMP_GT_U16_t16_e32_dpp_gfx12
 	_ // V_CMP_GT_U16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_GT_U16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_GT_U16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_GT_U16_t16_e32_dpp_w64_gfx12
 	V_CMP_GT_U16_t16_e64
 	V_CMP_GT_U16_t16_e64_dpp
 	_ // V_CMP_GT_U16_t16_e64_dpp8_gfx11
+	_ // V_CMP_GT_U16_t16_e64_dpp8_gfx12
 	_ // V_CMP_GT_U16_t16_e64_dpp_gfx11
+	_ // V_CMP_GT_U16_t16_e64_dpp_gfx12
 	V_CMP_GT_U16_t16_sdwa
 	V_CMP_GT_U32_e32
 	V_CMP_GT_U32_e32_dpp
@@ -22554,15 +22764,23 @@ const (
 	V_CMP_LE_F16_t16_e32
 	V_CMP_LE_F16_t16_e32_dpp
 	_ // V_CMP_LE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LE_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LE_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LE_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LE_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LE_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_LE_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_LE_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LE_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LE_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LE_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_LE_F16_t16_e64
 	V_CMP_LE_F16_t16_e64_dpp
 	_ // V_CMP_LE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LE_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_LE_F16_t16_e64_dpp_gfx12
 	V_CMP_LE_F16_t16_sdwa
 	V_CMP_LE_F32_e32
 	V_CMP_LE_F32_e32_dpp
@@ -22616,15 +22834,23 @@ const (
 	V_CMP_LE_I16_t16_e32
 	V_CMP_LE_I16_t16_e32_dpp
 	_ // V_CMP_LE_I16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LE_I16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LE_I16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LE_I16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LE_I16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LE_I16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LE_I16_t16_e32_dpp_gfx11
+	_ // V_CMP_LE_I16_t16_e32_dpp_gfx12
 	_ // V_CMP_LE_I16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LE_I16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LE_I16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LE_I16_t16_e32_dpp_w64_gfx12
 	V_CMP_LE_I16_t16_e64
 	V_CMP_LE_I16_t16_e64_dpp
 	_ // V_CMP_LE_I16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LE_I16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LE_I16_t16_e64_dpp_gfx11
+	_ // V_CMP_LE_I16_t16_e64_dpp_gfx12
 	V_CMP_LE_I16_t16_sdwa
 	V_CMP_LE_I32_e32
 	V_CMP_LE_I32_e32_dpp
@@ -22678,15 +22904,23 @@ const (
 	V_CMP_LE_U16_t16_e32
 	V_CMP_LE_U16_t16_e32_dpp
 	_ // V_CMP_LE_U16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LE_U16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LE_U16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LE_U16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LE_U16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LE_U16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LE_U16_t16_e32_dpp_gfx11
+	_ // V_CMP_LE_U16_t16_e32_dpp_gfx12
 	_ // V_CMP_LE_U16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LE_U16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LE_U16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LE_U16_t16_e32_dpp_w64_gfx12
 	V_CMP_LE_U16_t16_e64
 	V_CMP_LE_U16_t16_e64_dpp
 	_ // V_CMP_LE_U16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LE_U16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LE_U16_t16_e64_dpp_gfx11
+	_ // V_CMP_LE_U16_t16_e64_dpp_gfx12
 	V_CMP_LE_U16_t16_sdwa
 	V_CMP_LE_U32_e32
 	V_CMP_LE_U32_e32_dpp
@@ -22740,15 +22974,23 @@ const (
 	V_CMP_LG_F16_t16_e32
 	V_CMP_LG_F16_t16_e32_dpp
 	_ // V_CMP_LG_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LG_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LG_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LG_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LG_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LG_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LG_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_LG_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_LG_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LG_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LG_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LG_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_LG_F16_t16_e64
 	V_CMP_LG_F16_t16_e64_dpp
 	_ // V_CMP_LG_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LG_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LG_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_LG_F16_t16_e64_dpp_gfx12
 	V_CMP_LG_F16_t16_sdwa
 	V_CMP_LG_F32_e32
 	V_CMP_LG_F32_e32_dpp
@@ -22802,15 +23044,23 @@ const (
 	V_CMP_LT_F16_t16_e32
 	V_CMP_LT_F16_t16_e32_dpp
 	_ // V_CMP_LT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LT_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LT_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LT_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LT_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LT_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_LT_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_LT_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LT_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LT_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LT_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_LT_F16_t16_e64
 	V_CMP_LT_F16_t16_e64_dpp
 	_ // V_CMP_LT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LT_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_LT_F16_t16_e64_dpp_gfx12
 	V_CMP_LT_F16_t16_sdwa
 	V_CMP_LT_F32_e32
 	V_CMP_LT_F32_e32_dpp
@@ -22864,15 +23114,23 @@ const (
 	V_CMP_LT_I16_t16_e32
 	V_CMP_LT_I16_t16_e32_dpp
 	_ // V_CMP_LT_I16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LT_I16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LT_I16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LT_I16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LT_I16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LT_I16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LT_I16_t16_e32_dpp_gfx11
+	_ // V_CMP_LT_I16_t16_e32_dpp_gfx12
 	_ // V_CMP_LT_I16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LT_I16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LT_I16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LT_I16_t16_e32_dpp_w64_gfx12
 	V_CMP_LT_I16_t16_e64
 	V_CMP_LT_I16_t16_e64_dpp
 	_ // V_CMP_LT_I16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LT_I16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LT_I16_t16_e64_dpp_gfx11
+	_ // V_CMP_LT_I16_t16_e64_dpp_gfx12
 	V_CMP_LT_I16_t16_sdwa
 	V_CMP_LT_I32_e32
 	V_CMP_LT_I32_e32_dpp
@@ -22926,15 +23184,23 @@ const (
 	V_CMP_LT_U16_t16_e32
 	V_CMP_LT_U16_t16_e32_dpp
 	_ // V_CMP_LT_U16_t16_e32_dpp8_gfx11
+	_ // V_CMP_LT_U16_t16_e32_dpp8_gfx12
 	_ // V_CMP_LT_U16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_LT_U16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_LT_U16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_LT_U16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_LT_U16_t16_e32_dpp_gfx11
+	_ // V_CMP_LT_U16_t16_e32_dpp_gfx12
 	_ // V_CMP_LT_U16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_LT_U16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_LT_U16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_LT_U16_t16_e32_dpp_w64_gfx12
 	V_CMP_LT_U16_t16_e64
 	V_CMP_LT_U16_t16_e64_dpp
 	_ // V_CMP_LT_U16_t16_e64_dpp8_gfx11
+	_ // V_CMP_LT_U16_t16_e64_dpp8_gfx12
 	_ // V_CMP_LT_U16_t16_e64_dpp_gfx11
+	_ // V_CMP_LT_U16_t16_e64_dpp_gfx12
 	V_CMP_LT_U16_t16_sdwa
 	V_CMP_LT_U32_e32
 	V_CMP_LT_U32_e32_dpp
@@ -22988,15 +23254,23 @@ const (
 	V_CMP_NEQ_F16_t16_e32
 	V_CMP_NEQ_F16_t16_e32_dpp
 	_ // V_CMP_NEQ_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NEQ_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NEQ_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NEQ_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NEQ_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NEQ_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NEQ_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_NEQ_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_NEQ_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NEQ_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NEQ_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NEQ_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_NEQ_F16_t16_e64
 	V_CMP_NEQ_F16_t16_e64_dpp
 	_ // V_CMP_NEQ_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NEQ_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NEQ_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_NEQ_F16_t16_e64_dpp_gfx12
 	V_CMP_NEQ_F16_t16_sdwa
 	V_CMP_NEQ_F32_e32
 	V_CMP_NEQ_F32_e32_dpp
@@ -23050,15 +23324,23 @@ const (
 	V_CMP_NE_I16_t16_e32
 	V_CMP_NE_I16_t16_e32_dpp
 	_ // V_CMP_NE_I16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NE_I16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NE_I16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NE_I16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NE_I16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NE_I16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NE_I16_t16_e32_dpp_gfx11
+	_ // V_CMP_NE_I16_t16_e32_dpp_gfx12
 	_ // V_CMP_NE_I16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NE_I16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NE_I16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NE_I16_t16_e32_dpp_w64_gfx12
 	V_CMP_NE_I16_t16_e64
 	V_CMP_NE_I16_t16_e64_dpp
 	_ // V_CMP_NE_I16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NE_I16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NE_I16_t16_e64_dpp_gfx11
+	_ // V_CMP_NE_I16_t16_e64_dpp_gfx12
 	V_CMP_NE_I16_t16_sdwa
 	V_CMP_NE_I32_e32
 	V_CMP_NE_I32_e32_dpp
@@ -23112,15 +23394,23 @@ const (
 	V_CMP_NE_U16_t16_e32
 	V_CMP_NE_U16_t16_e32_dpp
 	_ // V_CMP_NE_U16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NE_U16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NE_U16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NE_U16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NE_U16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NE_U16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NE_U16_t16_e32_dpp_gfx11
+	_ // V_CMP_NE_U16_t16_e32_dpp_gfx12
 	_ // V_CMP_NE_U16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NE_U16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NE_U16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NE_U16_t16_e32_dpp_w64_gfx12
 	V_CMP_NE_U16_t16_e64
 	V_CMP_NE_U16_t16_e64_dpp
 	_ // V_CMP_NE_U16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NE_U16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NE_U16_t16_e64_dpp_gfx11
+	_ // V_CMP_NE_U16_t16_e64_dpp_gfx12
 	V_CMP_NE_U16_t16_sdwa
 	V_CMP_NE_U32_e32
 	V_CMP_NE_U32_e32_dpp
@@ -23174,15 +23464,23 @@ const (
 	V_CMP_NGE_F16_t16_e32
 	V_CMP_NGE_F16_t16_e32_dpp
 	_ // V_CMP_NGE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NGE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NGE_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NGE_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NGE_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NGE_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NGE_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_NGE_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_NGE_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NGE_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NGE_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NGE_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_NGE_F16_t16_e64
 	V_CMP_NGE_F16_t16_e64_dpp
 	_ // V_CMP_NGE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NGE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NGE_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_NGE_F16_t16_e64_dpp_gfx12
 	V_CMP_NGE_F16_t16_sdwa
 	V_CMP_NGE_F32_e32
 	V_CMP_NGE_F32_e32_dpp
@@ -23236,15 +23534,23 @@ const (
 	V_CMP_NGT_F16_t16_e32
 	V_CMP_NGT_F16_t16_e32_dpp
 	_ // V_CMP_NGT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NGT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NGT_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NGT_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NGT_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NGT_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NGT_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_NGT_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_NGT_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NGT_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NGT_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NGT_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_NGT_F16_t16_e64
 	V_CMP_NGT_F16_t16_e64_dpp
 	_ // V_CMP_NGT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NGT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NGT_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_NGT_F16_t16_e64_dpp_gfx12
 	V_CMP_NGT_F16_t16_sdwa
 	V_CMP_NGT_F32_e32
 	V_CMP_NGT_F32_e32_dpp
@@ -23298,15 +23604,23 @@ const (
 	V_CMP_NLE_F16_t16_e32
 	V_CMP_NLE_F16_t16_e32_dpp
 	_ // V_CMP_NLE_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NLE_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NLE_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NLE_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NLE_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NLE_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NLE_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_NLE_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_NLE_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NLE_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NLE_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NLE_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_NLE_F16_t16_e64
 	V_CMP_NLE_F16_t16_e64_dpp
 	_ // V_CMP_NLE_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NLE_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NLE_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_NLE_F16_t16_e64_dpp_gfx12
 	V_CMP_NLE_F16_t16_sdwa
 	V_CMP_NLE_F32_e32
 	V_CMP_NLE_F32_e32_dpp
@@ -23360,15 +23674,23 @@ const (
 	V_CMP_NLG_F16_t16_e32
 	V_CMP_NLG_F16_t16_e32_dpp
 	_ // V_CMP_NLG_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NLG_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NLG_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NLG_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NLG_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NLG_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NLG_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_NLG_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_NLG_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NLG_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NLG_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NLG_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_NLG_F16_t16_e64
 	V_CMP_NLG_F16_t16_e64_dpp
 	_ // V_CMP_NLG_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NLG_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NLG_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_NLG_F16_t16_e64_dpp_gfx12
 	V_CMP_NLG_F16_t16_sdwa
 	V_CMP_NLG_F32_e32
 	V_CMP_NLG_F32_e32_dpp
@@ -23422,15 +23744,23 @@ const (
 	V_CMP_NLT_F16_t16_e32
 	V_CMP_NLT_F16_t16_e32_dpp
 	_ // V_CMP_NLT_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_NLT_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_NLT_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_NLT_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_NLT_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_NLT_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_NLT_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_NLT_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_NLT_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_NLT_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_NLT_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_NLT_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_NLT_F16_t16_e64
 	V_CMP_NLT_F16_t16_e64_dpp
 	_ // V_CMP_NLT_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_NLT_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_NLT_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_NLT_F16_t16_e64_dpp_gfx12
 	V_CMP_NLT_F16_t16_sdwa
 	V_CMP_NLT_F32_e32
 	V_CMP_NLT_F32_e32_dpp
@@ -23484,15 +23814,23 @@ const (
 	V_CMP_O_F16_t16_e32
 	V_CMP_O_F16_t16_e32_dpp
 	_ // V_CMP_O_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_O_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_O_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_O_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_O_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_O_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_O_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_O_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_O_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_O_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_O_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_O_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_O_F16_t16_e64
 	V_CMP_O_F16_t16_e64_dpp
 	_ // V_CMP_O_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_O_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_O_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_O_F16_t16_e64_dpp_gfx12
 	V_CMP_O_F16_t16_sdwa
 	V_CMP_O_F32_e32
 	V_CMP_O_F32_e32_dpp
@@ -23652,15 +23990,23 @@ const (
 	V_CMP_U_F16_t16_e32
 	V_CMP_U_F16_t16_e32_dpp
 	_ // V_CMP_U_F16_t16_e32_dpp8_gfx11
+	_ // V_CMP_U_F16_t16_e32_dpp8_gfx12
 	_ // V_CMP_U_F16_t16_e32_dpp8_w32_gfx11
+	_ // V_CMP_U_F16_t16_e32_dpp8_w32_gfx12
 	_ // V_CMP_U_F16_t16_e32_dpp8_w64_gfx11
+	_ // V_CMP_U_F16_t16_e32_dpp8_w64_gfx12
 	_ // V_CMP_U_F16_t16_e32_dpp_gfx11
+	_ // V_CMP_U_F16_t16_e32_dpp_gfx12
 	_ // V_CMP_U_F16_t16_e32_dpp_w32_gfx11
+	_ // V_CMP_U_F16_t16_e32_dpp_w32_gfx12
 	_ // V_CMP_U_F16_t16_e32_dpp_w64_gfx11
+	_ // V_CMP_U_F16_t16_e32_dpp_w64_gfx12
 	V_CMP_U_F16_t16_e64
 	V_CMP_U_F16_t16_e64_dpp
 	_ // V_CMP_U_F16_t16_e64_dpp8_gfx11
+	_ // V_CMP_U_F16_t16_e64_dpp8_gfx12
 	_ // V_CMP_U_F16_t16_e64_dpp_gfx11
+	_ // V_CMP_U_F16_t16_e64_dpp_gfx12
 	V_CMP_U_F16_t16_sdwa
 	V_CMP_U_F32_e32
 	V_CMP_U_F32_e32_dpp
@@ -23699,7 +24045,9 @@ const (
 	V_CNDMASK_B16_t16_e64
 	V_CNDMASK_B16_t16_e64_dpp
 	_ // V_CNDMASK_B16_t16_e64_dpp8_gfx11
+	_ // V_CNDMASK_B16_t16_e64_dpp8_gfx12
 	_ // V_CNDMASK_B16_t16_e64_dpp_gfx11
+	_ // V_CNDMASK_B16_t16_e64_dpp_gfx12
 	V_CNDMASK_B16_t16_sdwa
 	V_CNDMASK_B32_dpp
 	_ // V_CNDMASK_B32_dpp8_gfx10
@@ -23733,6 +24081,10 @@ const (
 	_ // V_COS_BF16V_COS_BF16_fake16_dpp_gfx1250
 	_ // V_COS_BF16V_COS_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_COS_BF16V_COS_BF16_fake16_e64_dpp_gfx1250
+	_ // V_COS_BF16V_COS_BF16_t16_dpp8_gfx1250
+	_ // V_COS_BF16V_COS_BF16_t16_dpp_gfx1250
+	_ // V_COS_BF16V_COS_BF16_t16_e64_dpp8_gfx1250
+	_ // V_COS_BF16V_COS_BF16_t16_e64_dpp_gfx1250
 	V_COS_BF16_dpp
 	V_COS_BF16_e32
 	V_COS_BF16_e64
@@ -23757,9 +24109,13 @@ const (
 	_ // V_COS_F16V_COS_F16_fake16_e64_dpp_gfx11
 	_ // V_COS_F16V_COS_F16_fake16_e64_dpp_gfx12
 	_ // V_COS_F16V_COS_F16_t16_dpp8_gfx11
+	_ // V_COS_F16V_COS_F16_t16_dpp8_gfx12
 	_ // V_COS_F16V_COS_F16_t16_dpp_gfx11
+	_ // V_COS_F16V_COS_F16_t16_dpp_gfx12
 	_ // V_COS_F16V_COS_F16_t16_e64_dpp8_gfx11
+	_ // V_COS_F16V_COS_F16_t16_e64_dpp8_gfx12
 	_ // V_COS_F16V_COS_F16_t16_e64_dpp_gfx11
+	_ // V_COS_F16V_COS_F16_t16_e64_dpp_gfx12
 	V_COS_F16_dpp
 	_ // V_COS_F16_dpp8_gfx10
 	_ // V_COS_F16_dpp_gfx10
@@ -23828,6 +24184,10 @@ const (
 	_ // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_dpp_gfx1250
 	_ // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_e64_dpp8_gfx1250
 	_ // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_e64_dpp_gfx1250
+	_ // V_CVT_F16_BF8V_CVT_F16_BF8_t16_dpp8_gfx1250
+	_ // V_CVT_F16_BF8V_CVT_F16_BF8_t16_dpp_gfx1250
+	_ // V_CVT_F16_BF8V_CVT_F16_BF8_t16_e64_dpp8_gfx1250
+	_ // V_CVT_F16_BF8V_CVT_F16_BF8_t16_e64_dpp_gfx1250
 	V_CVT_F16_BF8_dpp
 	V_CVT_F16_BF8_e32
 	V_CVT_F16_BF8_e64
@@ -23851,9 +24211,13 @@ const (
 	_ // V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp_gfx11
 	_ // V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp_gfx12
 	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_dpp8_gfx11
+	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_dpp8_gfx12
 	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_dpp_gfx11
+	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_dpp_gfx12
 	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp8_gfx11
+	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp8_gfx12
 	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp_gfx11
+	_ // V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp_gfx12
 	V_CVT_F16_F32_dpp
 	_ // V_CVT_F16_F32_dpp8_gfx10
 	_ // V_CVT_F16_F32_dpp_gfx10
@@ -23875,6 +24239,10 @@ const (
 	_ // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_dpp_gfx1250
 	_ // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_e64_dpp8_gfx1250
 	_ // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_e64_dpp_gfx1250
+	_ // V_CVT_F16_FP8V_CVT_F16_FP8_t16_dpp8_gfx1250
+	_ // V_CVT_F16_FP8V_CVT_F16_FP8_t16_dpp_gfx1250
+	_ // V_CVT_F16_FP8V_CVT_F16_FP8_t16_e64_dpp8_gfx1250
+	_ // V_CVT_F16_FP8V_CVT_F16_FP8_t16_e64_dpp_gfx1250
 	V_CVT_F16_FP8_dpp
 	V_CVT_F16_FP8_e32
 	V_CVT_F16_FP8_e64
@@ -23898,9 +24266,13 @@ const (
 	_ // V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp_gfx11
 	_ // V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp_gfx12
 	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_dpp8_gfx11
+	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_dpp8_gfx12
 	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_dpp_gfx11
+	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_dpp_gfx12
 	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp8_gfx11
+	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp8_gfx12
 	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp_gfx11
+	_ // V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp_gfx12
 	V_CVT_F16_I16_dpp
 	_ // V_CVT_F16_I16_dpp8_gfx10
 	_ // V_CVT_F16_I16_dpp_gfx10
@@ -23927,9 +24299,13 @@ const (
 	_ // V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp_gfx11
 	_ // V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp_gfx12
 	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_dpp8_gfx11
+	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_dpp8_gfx12
 	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_dpp_gfx11
+	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_dpp_gfx12
 	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp8_gfx11
+	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp8_gfx12
 	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp_gfx11
+	_ // V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp_gfx12
 	V_CVT_F16_U16_dpp
 	_ // V_CVT_F16_U16_dpp8_gfx10
 	_ // V_CVT_F16_U16_dpp_gfx10
@@ -23960,6 +24336,10 @@ const (
 	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_dpp_gfx1250
 	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_e64_dpp8_gfx1250
 	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_e64_dpp_gfx1250
+	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_dpp8_gfx1250
+	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_dpp_gfx1250
+	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_e64_dpp8_gfx1250
+	_ // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_e64_dpp_gfx1250
 	V_CVT_F32_BF16_gfx1250_fake16_dpp
 	V_CVT_F32_BF16_gfx1250_fake16_e32
 	V_CVT_F32_BF16_gfx1250_fake16_e64
@@ -23998,9 +24378,13 @@ const (
 	_ // V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_dpp8_gfx11
+	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_dpp8_gfx12
 	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_dpp_gfx11
+	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_dpp_gfx12
 	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp_gfx12
 	V_CVT_F32_F16_dpp
 	_ // V_CVT_F32_F16_dpp8_gfx10
 	_ // V_CVT_F32_F16_dpp_gfx10
@@ -24177,9 +24561,13 @@ const (
 	_ // V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_dpp8_gfx11
+	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_dpp8_gfx12
 	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_dpp_gfx11
+	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_dpp_gfx12
 	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp_gfx12
 	V_CVT_I16_F16_dpp
 	_ // V_CVT_I16_F16_dpp8_gfx10
 	_ // V_CVT_I16_F16_dpp_gfx10
@@ -24227,9 +24615,13 @@ const (
 	_ // V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp_gfx11
 	_ // V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp_gfx12
 	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_dpp8_gfx11
+	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_dpp8_gfx12
 	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_dpp_gfx11
+	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_dpp_gfx12
 	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp8_gfx11
+	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp8_gfx12
 	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp_gfx11
+	_ // V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp_gfx12
 	V_CVT_I32_I16_dpp
 	V_CVT_I32_I16_e32
 	V_CVT_I32_I16_e64
@@ -24262,9 +24654,13 @@ const (
 	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp8_gfx11
+	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp8_gfx12
 	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp_gfx11
+	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp_gfx12
 	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp_gfx12
 	V_CVT_NORM_I16_F16_dpp
 	_ // V_CVT_NORM_I16_F16_dpp8_gfx10
 	_ // V_CVT_NORM_I16_F16_dpp_gfx10
@@ -24291,9 +24687,13 @@ const (
 	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp8_gfx11
+	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp8_gfx12
 	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp_gfx11
+	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp_gfx12
 	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp_gfx12
 	V_CVT_NORM_U16_F16_dpp
 	_ // V_CVT_NORM_U16_F16_dpp8_gfx10
 	_ // V_CVT_NORM_U16_F16_dpp_gfx10
@@ -24369,6 +24769,8 @@ const (
 	_ // V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp_gfx1250
 	V_CVT_PK_BF8_F16_gfx1250_t16_e64
 	V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp
+	_ // V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp8_gfx1250
+	_ // V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp_gfx1250
 	V_CVT_PK_BF8_F32_e64
 	V_CVT_PK_BF8_F32_e64_dpp
 	V_CVT_PK_BF8_F32_fake16_e64
@@ -24377,10 +24779,16 @@ const (
 	_ // V_CVT_PK_BF8_F32_fake16_e64_dpp_gfx12
 	V_CVT_PK_BF8_F32_t16_e64
 	V_CVT_PK_BF8_F32_t16_e64_dpp
+	_ // V_CVT_PK_BF8_F32_t16_e64_dpp8_gfx12
+	_ // V_CVT_PK_BF8_F32_t16_e64_dpp_gfx12
 	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_dpp8_gfx1250
 	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_dpp_gfx1250
 	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_e64_dpp8_gfx1250
 	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_e64_dpp_gfx1250
+	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_dpp8_gfx1250
+	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_dpp_gfx1250
+	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_e64_dpp8_gfx1250
+	_ // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_e64_dpp_gfx1250
 	V_CVT_PK_F16_BF8_dpp
 	V_CVT_PK_F16_BF8_e32
 	V_CVT_PK_F16_BF8_e64
@@ -24401,6 +24809,10 @@ const (
 	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_dpp_gfx1250
 	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_e64_dpp8_gfx1250
 	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_e64_dpp_gfx1250
+	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_dpp8_gfx1250
+	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_dpp_gfx1250
+	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_e64_dpp8_gfx1250
+	_ // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_e64_dpp_gfx1250
 	V_CVT_PK_F16_FP8_dpp
 	V_CVT_PK_F16_FP8_e32
 	V_CVT_PK_F16_FP8_e64
@@ -24445,6 +24857,8 @@ const (
 	_ // V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp_gfx1250
 	V_CVT_PK_FP8_F16_gfx1250_t16_e64
 	V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp
+	_ // V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp8_gfx1250
+	_ // V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp_gfx1250
 	V_CVT_PK_FP8_F32_e64
 	V_CVT_PK_FP8_F32_e64_dpp
 	V_CVT_PK_FP8_F32_fake16_e64
@@ -24459,8 +24873,12 @@ const (
 	_ // V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp_gfx1250
 	V_CVT_PK_FP8_F32_gfx1250_t16_e64
 	V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp
+	_ // V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp8_gfx1250
+	_ // V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp_gfx1250
 	V_CVT_PK_FP8_F32_t16_e64
 	V_CVT_PK_FP8_F32_t16_e64_dpp
+	_ // V_CVT_PK_FP8_F32_t16_e64_dpp8_gfx12
+	_ // V_CVT_PK_FP8_F32_t16_e64_dpp_gfx12
 	V_CVT_PK_I16_F32_e64
 	V_CVT_PK_I16_F32_e64_dpp
 	_ // V_CVT_PK_I16_F32_e64_dpp8_gfx11
@@ -24481,7 +24899,9 @@ const (
 	_ // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp_gfx12
 	_ // V_CVT_PK_NORM_I16_F32_e64_dpp8_gfx11
 	_ // V_CVT_PK_NORM_I16_F32_e64_dpp8_gfx12
 	_ // V_CVT_PK_NORM_I16_F32_e64_dpp_gfx11
@@ -24491,7 +24911,9 @@ const (
 	_ // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp_gfx12
 	_ // V_CVT_PK_NORM_U16_F32_e64_dpp8_gfx11
 	_ // V_CVT_PK_NORM_U16_F32_e64_dpp8_gfx12
 	_ // V_CVT_PK_NORM_U16_F32_e64_dpp_gfx11
@@ -24638,6 +25060,8 @@ const (
 	_ // V_CVT_SR_BF8_F16_fake16_e64_dpp_gfx1250
 	V_CVT_SR_BF8_F16_t16_e64
 	V_CVT_SR_BF8_F16_t16_e64_dpp
+	_ // V_CVT_SR_BF8_F16_t16_e64_dpp8_gfx1250
+	_ // V_CVT_SR_BF8_F16_t16_e64_dpp_gfx1250
 	V_CVT_SR_BF8_F32_e64
 	V_CVT_SR_BF8_F32_e64_dpp
 	V_CVT_SR_BF8_F32_gfx12_e64
@@ -24653,6 +25077,8 @@ const (
 	_ // V_CVT_SR_FP8_F16_fake16_e64_dpp_gfx1250
 	V_CVT_SR_FP8_F16_t16_e64
 	V_CVT_SR_FP8_F16_t16_e64_dpp
+	_ // V_CVT_SR_FP8_F16_t16_e64_dpp8_gfx1250
+	_ // V_CVT_SR_FP8_F16_t16_e64_dpp_gfx1250
 	V_CVT_SR_FP8_F32_e64
 	V_CVT_SR_FP8_F32_e64_dpp
 	V_CVT_SR_FP8_F32_gfx1250_e64
@@ -24680,9 +25106,13 @@ const (
 	_ // V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp_gfx11
 	_ // V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp_gfx12
 	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_dpp8_gfx11
+	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_dpp8_gfx12
 	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_dpp_gfx11
+	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_dpp_gfx12
 	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp8_gfx11
+	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp8_gfx12
 	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp_gfx11
+	_ // V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp_gfx12
 	V_CVT_U16_F16_dpp
 	_ // V_CVT_U16_F16_dpp8_gfx10
 	_ // V_CVT_U16_F16_dpp_gfx10
@@ -24730,9 +25160,13 @@ const (
 	_ // V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp_gfx11
 	_ // V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp_gfx12
 	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_dpp8_gfx11
+	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_dpp8_gfx12
 	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_dpp_gfx11
+	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_dpp_gfx12
 	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp8_gfx11
+	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp8_gfx12
 	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp_gfx11
+	_ // V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp_gfx12
 	V_CVT_U32_U16_dpp
 	V_CVT_U32_U16_e32
 	V_CVT_U32_U16_e64
@@ -24753,7 +25187,9 @@ const (
 	_ // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp_gfx11
 	_ // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp_gfx12
 	_ // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp8_gfx11
+	_ // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp8_gfx12
 	_ // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp_gfx11
+	_ // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp_gfx12
 	V_DIV_FIXUP_F16_e64
 	V_DIV_FIXUP_F16_e64_dpp
 	V_DIV_FIXUP_F16_gfx9_e64
@@ -24802,7 +25238,9 @@ const (
 	V_DOT2_BF16_BF16_t16_e64
 	V_DOT2_BF16_BF16_t16_e64_dpp
 	_ // V_DOT2_BF16_BF16_t16_e64_dpp8_gfx11
+	_ // V_DOT2_BF16_BF16_t16_e64_dpp8_gfx12
 	_ // V_DOT2_BF16_BF16_t16_e64_dpp_gfx11
+	_ // V_DOT2_BF16_BF16_t16_e64_dpp_gfx12
 	V_DOT2_F16_F16_e64
 	V_DOT2_F16_F16_e64_dpp
 	V_DOT2_F16_F16_fake16_e64
@@ -24814,7 +25252,9 @@ const (
 	V_DOT2_F16_F16_t16_e64
 	V_DOT2_F16_F16_t16_e64_dpp
 	_ // V_DOT2_F16_F16_t16_e64_dpp8_gfx11
+	_ // V_DOT2_F16_F16_t16_e64_dpp8_gfx12
 	_ // V_DOT2_F16_F16_t16_e64_dpp_gfx11
+	_ // V_DOT2_F16_F16_t16_e64_dpp_gfx12
 	V_DOT2_F32_BF16
 	V_DOT2_F32_BF16_dpp
 	_ // V_DOT2_F32_BF16_dpp8_gfx11
@@ -26118,6 +26558,10 @@ const (
 	_ // V_EXP_BF16V_EXP_BF16_fake16_dpp_gfx1250
 	_ // V_EXP_BF16V_EXP_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_EXP_BF16V_EXP_BF16_fake16_e64_dpp_gfx1250
+	_ // V_EXP_BF16V_EXP_BF16_t16_dpp8_gfx1250
+	_ // V_EXP_BF16V_EXP_BF16_t16_dpp_gfx1250
+	_ // V_EXP_BF16V_EXP_BF16_t16_e64_dpp8_gfx1250
+	_ // V_EXP_BF16V_EXP_BF16_t16_e64_dpp_gfx1250
 	V_EXP_BF16_dpp
 	V_EXP_BF16_e32
 	V_EXP_BF16_e64
@@ -26155,12 +26599,16 @@ const (
 	V_EXP_F16_sdwa
 	V_EXP_F16_t16_dpp
 	_ // V_EXP_F16_t16_dpp8_gfx11
+	_ // V_EXP_F16_t16_dpp8_gfx12
 	_ // V_EXP_F16_t16_dpp_gfx11
+	_ // V_EXP_F16_t16_dpp_gfx12
 	V_EXP_F16_t16_e32
 	V_EXP_F16_t16_e64
 	V_EXP_F16_t16_e64_dpp
 	_ // V_EXP_F16_t16_e64_dpp8_gfx11
+	_ // V_EXP_F16_t16_e64_dpp8_gfx12
 	_ // V_EXP_F16_t16_e64_dpp_gfx11
+	_ // V_EXP_F16_t16_e64_dpp_gfx12
 	V_EXP_F16_t16_sdwa
 	V_EXP_F32_dpp
 	_ // V_EXP_F32_dpp8_gfx10
@@ -26225,12 +26673,16 @@ const (
 	V_FLOOR_F16_sdwa
 	V_FLOOR_F16_t16_dpp
 	_ // V_FLOOR_F16_t16_dpp8_gfx11
+	_ // V_FLOOR_F16_t16_dpp8_gfx12
 	_ // V_FLOOR_F16_t16_dpp_gfx11
+	_ // V_FLOOR_F16_t16_dpp_gfx12
 	V_FLOOR_F16_t16_e32
 	V_FLOOR_F16_t16_e64
 	V_FLOOR_F16_t16_e64_dpp
 	_ // V_FLOOR_F16_t16_e64_dpp8_gfx11
+	_ // V_FLOOR_F16_t16_e64_dpp8_gfx12
 	_ // V_FLOOR_F16_t16_e64_dpp_gfx11
+	_ // V_FLOOR_F16_t16_e64_dpp_gfx12
 	V_FLOOR_F16_t16_sdwa
 	V_FLOOR_F32_dpp
 	_ // V_FLOOR_F32_dpp8_gfx10
@@ -26280,12 +26732,16 @@ const (
 	V_FMAC_F16_sdwa
 	V_FMAC_F16_t16_dpp
 	_ // V_FMAC_F16_t16_dpp8_gfx11
+	_ // V_FMAC_F16_t16_dpp8_gfx12
 	_ // V_FMAC_F16_t16_dpp_gfx11
+	_ // V_FMAC_F16_t16_dpp_gfx12
 	V_FMAC_F16_t16_e32
 	V_FMAC_F16_t16_e64
 	V_FMAC_F16_t16_e64_dpp
 	_ // V_FMAC_F16_t16_e64_dpp8_gfx11
+	_ // V_FMAC_F16_t16_e64_dpp8_gfx12
 	_ // V_FMAC_F16_t16_e64_dpp_gfx11
+	_ // V_FMAC_F16_t16_e64_dpp_gfx12
 	V_FMAC_F16_t16_sdwa
 	V_FMAC_F32_dpp
 	_ // V_FMAC_F32_dpp8_gfx10
@@ -26322,7 +26778,9 @@ const (
 	_ // V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp_gfx11
 	_ // V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp_gfx12
 	_ // V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp8_gfx11
+	_ // V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp8_gfx12
 	_ // V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp_gfx11
+	_ // V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp_gfx12
 	V_FMA_F16_e64
 	V_FMA_F16_e64_dpp
 	V_FMA_F16_gfx9_e64
@@ -26386,9 +26844,13 @@ const (
 	_ // V_FRACT_F16V_FRACT_F16_fake16_e64_dpp_gfx11
 	_ // V_FRACT_F16V_FRACT_F16_fake16_e64_dpp_gfx12
 	_ // V_FRACT_F16V_FRACT_F16_t16_dpp8_gfx11
+	_ // V_FRACT_F16V_FRACT_F16_t16_dpp8_gfx12
 	_ // V_FRACT_F16V_FRACT_F16_t16_dpp_gfx11
+	_ // V_FRACT_F16V_FRACT_F16_t16_dpp_gfx12
 	_ // V_FRACT_F16V_FRACT_F16_t16_e64_dpp8_gfx11
+	_ // V_FRACT_F16V_FRACT_F16_t16_e64_dpp8_gfx12
 	_ // V_FRACT_F16V_FRACT_F16_t16_e64_dpp_gfx11
+	_ // V_FRACT_F16V_FRACT_F16_t16_e64_dpp_gfx12
 	V_FRACT_F16_dpp
 	_ // V_FRACT_F16_dpp8_gfx10
 	_ // V_FRACT_F16_dpp_gfx10
@@ -26436,9 +26898,13 @@ const (
 	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp_gfx11
 	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp_gfx12
 	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp8_gfx11
+	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp8_gfx12
 	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp_gfx11
+	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp_gfx12
 	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp8_gfx11
+	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp8_gfx12
 	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp_gfx11
+	_ // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp_gfx12
 	V_FREXP_EXP_I16_F16_dpp
 	_ // V_FREXP_EXP_I16_F16_dpp8_gfx10
 	_ // V_FREXP_EXP_I16_F16_dpp_gfx10
@@ -26486,9 +26952,13 @@ const (
 	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp_gfx11
 	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp_gfx12
 	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp8_gfx11
+	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp8_gfx12
 	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp_gfx11
+	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp_gfx12
 	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp8_gfx11
+	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp8_gfx12
 	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp_gfx11
+	_ // V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp_gfx12
 	V_FREXP_MANT_F16_dpp
 	_ // V_FREXP_MANT_F16_dpp8_gfx10
 	_ // V_FREXP_MANT_F16_dpp_gfx10
@@ -26614,12 +27084,16 @@ const (
 	V_LDEXP_F16_sdwa
 	V_LDEXP_F16_t16_dpp
 	_ // V_LDEXP_F16_t16_dpp8_gfx11
+	_ // V_LDEXP_F16_t16_dpp8_gfx12
 	_ // V_LDEXP_F16_t16_dpp_gfx11
+	_ // V_LDEXP_F16_t16_dpp_gfx12
 	V_LDEXP_F16_t16_e32
 	V_LDEXP_F16_t16_e64
 	V_LDEXP_F16_t16_e64_dpp
 	_ // V_LDEXP_F16_t16_e64_dpp8_gfx11
+	_ // V_LDEXP_F16_t16_e64_dpp8_gfx12
 	_ // V_LDEXP_F16_t16_e64_dpp_gfx11
+	_ // V_LDEXP_F16_t16_e64_dpp_gfx12
 	V_LDEXP_F16_t16_sdwa
 	V_LDEXP_F32_dpp
 	V_LDEXP_F32_e32
@@ -26643,6 +27117,10 @@ const (
 	_ // V_LOG_BF16V_LOG_BF16_fake16_dpp_gfx1250
 	_ // V_LOG_BF16V_LOG_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_LOG_BF16V_LOG_BF16_fake16_e64_dpp_gfx1250
+	_ // V_LOG_BF16V_LOG_BF16_t16_dpp8_gfx1250
+	_ // V_LOG_BF16V_LOG_BF16_t16_dpp_gfx1250
+	_ // V_LOG_BF16V_LOG_BF16_t16_e64_dpp8_gfx1250
+	_ // V_LOG_BF16V_LOG_BF16_t16_e64_dpp_gfx1250
 	V_LOG_BF16_dpp
 	V_LOG_BF16_e32
 	V_LOG_BF16_e64
@@ -26685,12 +27163,16 @@ const (
 	V_LOG_F16_sdwa
 	V_LOG_F16_t16_dpp
 	_ // V_LOG_F16_t16_dpp8_gfx11
+	_ // V_LOG_F16_t16_dpp8_gfx12
 	_ // V_LOG_F16_t16_dpp_gfx11
+	_ // V_LOG_F16_t16_dpp_gfx12
 	V_LOG_F16_t16_e32
 	V_LOG_F16_t16_e64
 	V_LOG_F16_t16_e64_dpp
 	_ // V_LOG_F16_t16_e64_dpp8_gfx11
+	_ // V_LOG_F16_t16_e64_dpp8_gfx12
 	_ // V_LOG_F16_t16_e64_dpp_gfx11
+	_ // V_LOG_F16_t16_e64_dpp_gfx12
 	V_LOG_F16_t16_sdwa
 	V_LOG_F32_dpp
 	_ // V_LOG_F32_dpp8_gfx10
@@ -26727,7 +27209,9 @@ const (
 	V_LSHLREV_B16_t16_e64
 	V_LSHLREV_B16_t16_e64_dpp
 	_ // V_LSHLREV_B16_t16_e64_dpp8_gfx11
+	_ // V_LSHLREV_B16_t16_e64_dpp8_gfx12
 	_ // V_LSHLREV_B16_t16_e64_dpp_gfx11
+	_ // V_LSHLREV_B16_t16_e64_dpp_gfx12
 	V_LSHLREV_B32_dpp
 	_ // V_LSHLREV_B32_dpp8_gfx10
 	_ // V_LSHLREV_B32_dpp8_gfx11
@@ -26788,7 +27272,9 @@ const (
 	V_LSHRREV_B16_t16_e64
 	V_LSHRREV_B16_t16_e64_dpp
 	_ // V_LSHRREV_B16_t16_e64_dpp8_gfx11
+	_ // V_LSHRREV_B16_t16_e64_dpp8_gfx12
 	_ // V_LSHRREV_B16_t16_e64_dpp_gfx11
+	_ // V_LSHRREV_B16_t16_e64_dpp_gfx12
 	V_LSHRREV_B32_dpp
 	_ // V_LSHRREV_B32_dpp8_gfx10
 	_ // V_LSHRREV_B32_dpp8_gfx11
@@ -26848,7 +27334,9 @@ const (
 	_ // V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp_gfx11
 	_ // V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp_gfx12
 	_ // V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp8_gfx11
+	_ // V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp8_gfx12
 	_ // V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp_gfx11
+	_ // V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp_gfx12
 	V_MAD_I16_e64
 	V_MAD_I16_e64_dpp
 	V_MAD_I16_gfx9_e64
@@ -26863,7 +27351,9 @@ const (
 	_ // V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp_gfx11
 	_ // V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp_gfx12
 	_ // V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp8_gfx11
+	_ // V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp8_gfx12
 	_ // V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp_gfx11
+	_ // V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp_gfx12
 	V_MAD_I32_I16_e64
 	V_MAD_I32_I16_e64_dpp
 	V_MAD_I32_I16_fake16_e64
@@ -26898,7 +27388,9 @@ const (
 	_ // V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp_gfx11
 	_ // V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp_gfx12
 	_ // V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp8_gfx11
+	_ // V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp8_gfx12
 	_ // V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp_gfx11
+	_ // V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp_gfx12
 	V_MAD_U16_e64
 	V_MAD_U16_e64_dpp
 	V_MAD_U16_gfx9_e64
@@ -26913,7 +27405,9 @@ const (
 	_ // V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp_gfx11
 	_ // V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp_gfx12
 	_ // V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp8_gfx11
+	_ // V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp8_gfx12
 	_ // V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp_gfx11
+	_ // V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp_gfx12
 	V_MAD_U32_U16_e64
 	V_MAD_U32_U16_e64_dpp
 	V_MAD_U32_U16_fake16_e64
@@ -26957,7 +27451,9 @@ const (
 	V_MAX3_I16_t16_e64
 	V_MAX3_I16_t16_e64_dpp
 	_ // V_MAX3_I16_t16_e64_dpp8_gfx11
+	_ // V_MAX3_I16_t16_e64_dpp8_gfx12
 	_ // V_MAX3_I16_t16_e64_dpp_gfx11
+	_ // V_MAX3_I16_t16_e64_dpp_gfx12
 	V_MAX3_I32_e64
 	V_MAX3_I32_e64_dpp
 	_ // V_MAX3_I32_e64_dpp8_gfx11
@@ -26966,6 +27462,8 @@ const (
 	_ // V_MAX3_I32_e64_dpp_gfx12
 	_ // V_MAX3_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MAX3_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MAX3_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MAX3_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MAX3_NUM_F32_e64_dpp8_gfx12
 	_ // V_MAX3_NUM_F32_e64_dpp_gfx12
 	V_MAX3_U16_e64
@@ -26979,7 +27477,9 @@ const (
 	V_MAX3_U16_t16_e64
 	V_MAX3_U16_t16_e64_dpp
 	_ // V_MAX3_U16_t16_e64_dpp8_gfx11
+	_ // V_MAX3_U16_t16_e64_dpp8_gfx12
 	_ // V_MAX3_U16_t16_e64_dpp_gfx11
+	_ // V_MAX3_U16_t16_e64_dpp_gfx12
 	V_MAX3_U32_e64
 	V_MAX3_U32_e64_dpp
 	_ // V_MAX3_U32_e64_dpp8_gfx11
@@ -26994,6 +27494,8 @@ const (
 	_ // V_MAXIMUM3_F16_fake16_e64_dpp_gfx12
 	V_MAXIMUM3_F16_t16_e64
 	V_MAXIMUM3_F16_t16_e64_dpp
+	_ // V_MAXIMUM3_F16_t16_e64_dpp8_gfx12
+	_ // V_MAXIMUM3_F16_t16_e64_dpp_gfx12
 	V_MAXIMUM3_F32_e64
 	V_MAXIMUM3_F32_e64_dpp
 	_ // V_MAXIMUM3_F32_e64_dpp8_gfx12
@@ -27006,6 +27508,8 @@ const (
 	_ // V_MAXIMUMMINIMUM_F16_fake16_e64_dpp_gfx12
 	V_MAXIMUMMINIMUM_F16_t16_e64
 	V_MAXIMUMMINIMUM_F16_t16_e64_dpp
+	_ // V_MAXIMUMMINIMUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MAXIMUMMINIMUM_F16_t16_e64_dpp_gfx12
 	V_MAXIMUMMINIMUM_F32_e64
 	V_MAXIMUMMINIMUM_F32_e64_dpp
 	_ // V_MAXIMUMMINIMUM_F32_e64_dpp8_gfx12
@@ -27018,6 +27522,8 @@ const (
 	_ // V_MAXIMUM_F16_fake16_e64_dpp_gfx12
 	V_MAXIMUM_F16_t16_e64
 	V_MAXIMUM_F16_t16_e64_dpp
+	_ // V_MAXIMUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MAXIMUM_F16_t16_e64_dpp_gfx12
 	V_MAXIMUM_F32_e64
 	V_MAXIMUM_F32_e64_dpp
 	_ // V_MAXIMUM_F32_e64_dpp8_gfx12
@@ -27047,6 +27553,8 @@ const (
 	_ // V_MAXMIN_I32_e64_dpp_gfx12
 	_ // V_MAXMIN_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MAXMIN_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MAXMIN_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MAXMIN_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MAXMIN_NUM_F32_e64_dpp8_gfx12
 	_ // V_MAXMIN_NUM_F32_e64_dpp_gfx12
 	V_MAXMIN_U32_e64
@@ -27110,7 +27618,9 @@ const (
 	V_MAX_I16_t16_e64
 	V_MAX_I16_t16_e64_dpp
 	_ // V_MAX_I16_t16_e64_dpp8_gfx11
+	_ // V_MAX_I16_t16_e64_dpp8_gfx12
 	_ // V_MAX_I16_t16_e64_dpp_gfx11
+	_ // V_MAX_I16_t16_e64_dpp_gfx12
 	V_MAX_I32_dpp
 	_ // V_MAX_I32_dpp8_gfx10
 	_ // V_MAX_I32_dpp8_gfx11
@@ -27138,6 +27648,10 @@ const (
 	_ // V_MAX_NUM_F16_fake16_dpp_gfx12
 	_ // V_MAX_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MAX_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MAX_NUM_F16_t16_dpp8_gfx12
+	_ // V_MAX_NUM_F16_t16_dpp_gfx12
+	_ // V_MAX_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MAX_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MAX_NUM_F32_dpp8_gfx12
 	_ // V_MAX_NUM_F32_dpp_gfx12
 	_ // V_MAX_NUM_F32_e64_dpp8_gfx12
@@ -27163,7 +27677,9 @@ const (
 	V_MAX_U16_t16_e64
 	V_MAX_U16_t16_e64_dpp
 	_ // V_MAX_U16_t16_e64_dpp8_gfx11
+	_ // V_MAX_U16_t16_e64_dpp8_gfx12
 	_ // V_MAX_U16_t16_e64_dpp_gfx11
+	_ // V_MAX_U16_t16_e64_dpp_gfx12
 	V_MAX_U32_dpp
 	_ // V_MAX_U32_dpp8_gfx10
 	_ // V_MAX_U32_dpp8_gfx11
@@ -27225,7 +27741,9 @@ const (
 	V_MED3_I16_t16_e64
 	V_MED3_I16_t16_e64_dpp
 	_ // V_MED3_I16_t16_e64_dpp8_gfx11
+	_ // V_MED3_I16_t16_e64_dpp8_gfx12
 	_ // V_MED3_I16_t16_e64_dpp_gfx11
+	_ // V_MED3_I16_t16_e64_dpp_gfx12
 	V_MED3_I32_e64
 	V_MED3_I32_e64_dpp
 	_ // V_MED3_I32_e64_dpp8_gfx11
@@ -27234,6 +27752,8 @@ const (
 	_ // V_MED3_I32_e64_dpp_gfx12
 	_ // V_MED3_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MED3_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MED3_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MED3_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MED3_NUM_F32_e64_dpp8_gfx12
 	_ // V_MED3_NUM_F32_e64_dpp_gfx12
 	_ // V_MED3_U16V_MED3_U16_fake16_e64_dpp8_gfx11
@@ -27241,7 +27761,9 @@ const (
 	_ // V_MED3_U16V_MED3_U16_fake16_e64_dpp_gfx11
 	_ // V_MED3_U16V_MED3_U16_fake16_e64_dpp_gfx12
 	_ // V_MED3_U16V_MED3_U16_t16_e64_dpp8_gfx11
+	_ // V_MED3_U16V_MED3_U16_t16_e64_dpp8_gfx12
 	_ // V_MED3_U16V_MED3_U16_t16_e64_dpp_gfx11
+	_ // V_MED3_U16V_MED3_U16_t16_e64_dpp_gfx12
 	V_MED3_U16_e64
 	V_MED3_U16_e64_dpp
 	V_MED3_U16_fake16_e64
@@ -27522,7 +28044,9 @@ const (
 	_ // V_MIN3_I16V_MIN3_I16_fake16_e64_dpp_gfx11
 	_ // V_MIN3_I16V_MIN3_I16_fake16_e64_dpp_gfx12
 	_ // V_MIN3_I16V_MIN3_I16_t16_e64_dpp8_gfx11
+	_ // V_MIN3_I16V_MIN3_I16_t16_e64_dpp8_gfx12
 	_ // V_MIN3_I16V_MIN3_I16_t16_e64_dpp_gfx11
+	_ // V_MIN3_I16V_MIN3_I16_t16_e64_dpp_gfx12
 	V_MIN3_I16_e64
 	V_MIN3_I16_e64_dpp
 	V_MIN3_I16_fake16_e64
@@ -27537,6 +28061,8 @@ const (
 	_ // V_MIN3_I32_e64_dpp_gfx12
 	_ // V_MIN3_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MIN3_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MIN3_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MIN3_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MIN3_NUM_F32_e64_dpp8_gfx12
 	_ // V_MIN3_NUM_F32_e64_dpp_gfx12
 	_ // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp8_gfx11
@@ -27544,7 +28070,9 @@ const (
 	_ // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp_gfx11
 	_ // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp_gfx12
 	_ // V_MIN3_U16V_MIN3_U16_t16_e64_dpp8_gfx11
+	_ // V_MIN3_U16V_MIN3_U16_t16_e64_dpp8_gfx12
 	_ // V_MIN3_U16V_MIN3_U16_t16_e64_dpp_gfx11
+	_ // V_MIN3_U16V_MIN3_U16_t16_e64_dpp_gfx12
 	V_MIN3_U16_e64
 	V_MIN3_U16_e64_dpp
 	V_MIN3_U16_fake16_e64
@@ -27565,6 +28093,8 @@ const (
 	_ // V_MINIMUM3_F16_fake16_e64_dpp_gfx12
 	V_MINIMUM3_F16_t16_e64
 	V_MINIMUM3_F16_t16_e64_dpp
+	_ // V_MINIMUM3_F16_t16_e64_dpp8_gfx12
+	_ // V_MINIMUM3_F16_t16_e64_dpp_gfx12
 	V_MINIMUM3_F32_e64
 	V_MINIMUM3_F32_e64_dpp
 	_ // V_MINIMUM3_F32_e64_dpp8_gfx12
@@ -27577,6 +28107,8 @@ const (
 	_ // V_MINIMUMMAXIMUM_F16_fake16_e64_dpp_gfx12
 	V_MINIMUMMAXIMUM_F16_t16_e64
 	V_MINIMUMMAXIMUM_F16_t16_e64_dpp
+	_ // V_MINIMUMMAXIMUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MINIMUMMAXIMUM_F16_t16_e64_dpp_gfx12
 	V_MINIMUMMAXIMUM_F32_e64
 	V_MINIMUMMAXIMUM_F32_e64_dpp
 	_ // V_MINIMUMMAXIMUM_F32_e64_dpp8_gfx12
@@ -27589,6 +28121,8 @@ const (
 	_ // V_MINIMUM_F16_fake16_e64_dpp_gfx12
 	V_MINIMUM_F16_t16_e64
 	V_MINIMUM_F16_t16_e64_dpp
+	_ // V_MINIMUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MINIMUM_F16_t16_e64_dpp_gfx12
 	V_MINIMUM_F32_e64
 	V_MINIMUM_F32_e64_dpp
 	_ // V_MINIMUM_F32_e64_dpp8_gfx12
@@ -27618,6 +28152,8 @@ const (
 	_ // V_MINMAX_I32_e64_dpp_gfx12
 	_ // V_MINMAX_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MINMAX_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MINMAX_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MINMAX_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MINMAX_NUM_F32_e64_dpp8_gfx12
 	_ // V_MINMAX_NUM_F32_e64_dpp_gfx12
 	V_MINMAX_U32_e64
@@ -27679,7 +28215,9 @@ const (
 	V_MIN_I16_t16_e64
 	V_MIN_I16_t16_e64_dpp
 	_ // V_MIN_I16_t16_e64_dpp8_gfx11
+	_ // V_MIN_I16_t16_e64_dpp8_gfx12
 	_ // V_MIN_I16_t16_e64_dpp_gfx11
+	_ // V_MIN_I16_t16_e64_dpp_gfx12
 	V_MIN_I32_dpp
 	_ // V_MIN_I32_dpp8_gfx10
 	_ // V_MIN_I32_dpp8_gfx11
@@ -27707,6 +28245,10 @@ const (
 	_ // V_MIN_NUM_F16_fake16_dpp_gfx12
 	_ // V_MIN_NUM_F16_fake16_e64_dpp8_gfx12
 	_ // V_MIN_NUM_F16_fake16_e64_dpp_gfx12
+	_ // V_MIN_NUM_F16_t16_dpp8_gfx12
+	_ // V_MIN_NUM_F16_t16_dpp_gfx12
+	_ // V_MIN_NUM_F16_t16_e64_dpp8_gfx12
+	_ // V_MIN_NUM_F16_t16_e64_dpp_gfx12
 	_ // V_MIN_NUM_F32_dpp8_gfx12
 	_ // V_MIN_NUM_F32_dpp_gfx12
 	_ // V_MIN_NUM_F32_e64_dpp8_gfx12
@@ -27732,7 +28274,9 @@ const (
 	V_MIN_U16_t16_e64
 	V_MIN_U16_t16_e64_dpp
 	_ // V_MIN_U16_t16_e64_dpp8_gfx11
+	_ // V_MIN_U16_t16_e64_dpp8_gfx12
 	_ // V_MIN_U16_t16_e64_dpp_gfx11
+	_ // V_MIN_U16_t16_e64_dpp_gfx12
 	V_MIN_U32_dpp
 	_ // V_MIN_U32_dpp8_gfx10
 	_ // V_MIN_U32_dpp8_gfx11
@@ -27827,12 +28371,16 @@ const (
 	V_MOV_B16_sdwa
 	V_MOV_B16_t16_dpp
 	_ // V_MOV_B16_t16_dpp8_gfx11
+	_ // V_MOV_B16_t16_dpp8_gfx12
 	_ // V_MOV_B16_t16_dpp_gfx11
+	_ // V_MOV_B16_t16_dpp_gfx12
 	V_MOV_B16_t16_e32
 	V_MOV_B16_t16_e64
 	V_MOV_B16_t16_e64_dpp
 	_ // V_MOV_B16_t16_e64_dpp8_gfx11
+	_ // V_MOV_B16_t16_e64_dpp8_gfx12
 	_ // V_MOV_B16_t16_e64_dpp_gfx11
+	_ // V_MOV_B16_t16_e64_dpp_gfx12
 	V_MOV_B16_t16_sdwa
 	V_MOV_B32_dpp
 	_ // V_MOV_B32_dpp8_gfx10
@@ -27903,12 +28451,16 @@ const (
 	V_MUL_F16_sdwa
 	V_MUL_F16_t16_dpp
 	_ // V_MUL_F16_t16_dpp8_gfx11
+	_ // V_MUL_F16_t16_dpp8_gfx12
 	_ // V_MUL_F16_t16_dpp_gfx11
+	_ // V_MUL_F16_t16_dpp_gfx12
 	V_MUL_F16_t16_e32
 	V_MUL_F16_t16_e64
 	V_MUL_F16_t16_e64_dpp
 	_ // V_MUL_F16_t16_e64_dpp8_gfx11
+	_ // V_MUL_F16_t16_e64_dpp8_gfx12
 	_ // V_MUL_F16_t16_e64_dpp_gfx11
+	_ // V_MUL_F16_t16_e64_dpp_gfx12
 	V_MUL_F16_t16_sdwa
 	V_MUL_F32_dpp
 	_ // V_MUL_F32_dpp8_gfx10
@@ -28008,7 +28560,9 @@ const (
 	V_MUL_LO_U16_t16_e64
 	V_MUL_LO_U16_t16_e64_dpp
 	_ // V_MUL_LO_U16_t16_e64_dpp8_gfx11
+	_ // V_MUL_LO_U16_t16_e64_dpp8_gfx12
 	_ // V_MUL_LO_U16_t16_e64_dpp_gfx11
+	_ // V_MUL_LO_U16_t16_e64_dpp_gfx12
 	V_MUL_LO_U32_e64
 	V_MUL_LO_U32_e64_dpp
 	_ // V_MUL_LO_U32_e64_dpp_gfx1250
@@ -28046,9 +28600,13 @@ const (
 	_ // V_NOT_B16V_NOT_B16_fake16_e64_dpp_gfx11
 	_ // V_NOT_B16V_NOT_B16_fake16_e64_dpp_gfx12
 	_ // V_NOT_B16V_NOT_B16_t16_dpp8_gfx11
+	_ // V_NOT_B16V_NOT_B16_t16_dpp8_gfx12
 	_ // V_NOT_B16V_NOT_B16_t16_dpp_gfx11
+	_ // V_NOT_B16V_NOT_B16_t16_dpp_gfx12
 	_ // V_NOT_B16V_NOT_B16_t16_e64_dpp8_gfx11
+	_ // V_NOT_B16V_NOT_B16_t16_e64_dpp8_gfx12
 	_ // V_NOT_B16V_NOT_B16_t16_e64_dpp_gfx11
+	_ // V_NOT_B16V_NOT_B16_t16_e64_dpp_gfx12
 	V_NOT_B16_dpp
 	V_NOT_B16_e32
 	V_NOT_B16_e64
@@ -28094,7 +28652,9 @@ const (
 	V_OR_B16_t16_e64
 	V_OR_B16_t16_e64_dpp
 	_ // V_OR_B16_t16_e64_dpp8_gfx11
+	_ // V_OR_B16_t16_e64_dpp8_gfx12
 	_ // V_OR_B16_t16_e64_dpp_gfx11
+	_ // V_OR_B16_t16_e64_dpp_gfx12
 	V_OR_B32_dpp
 	_ // V_OR_B32_dpp8_gfx10
 	_ // V_OR_B32_dpp8_gfx11
@@ -28115,7 +28675,9 @@ const (
 	_ // V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp_gfx11
 	_ // V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp_gfx12
 	_ // V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp8_gfx11
+	_ // V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp8_gfx12
 	_ // V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp_gfx11
+	_ // V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp_gfx12
 	V_PACK_B32_F16_e64
 	V_PACK_B32_F16_e64_dpp
 	V_PACK_B32_F16_fake16_e64
@@ -28212,6 +28774,10 @@ const (
 	_ // V_RCP_BF16V_RCP_BF16_fake16_dpp_gfx1250
 	_ // V_RCP_BF16V_RCP_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_RCP_BF16V_RCP_BF16_fake16_e64_dpp_gfx1250
+	_ // V_RCP_BF16V_RCP_BF16_t16_dpp8_gfx1250
+	_ // V_RCP_BF16V_RCP_BF16_t16_dpp_gfx1250
+	_ // V_RCP_BF16V_RCP_BF16_t16_e64_dpp8_gfx1250
+	_ // V_RCP_BF16V_RCP_BF16_t16_e64_dpp_gfx1250
 	V_RCP_BF16_dpp
 	V_RCP_BF16_e32
 	V_RCP_BF16_e64
@@ -28258,12 +28824,16 @@ const (
 	V_RCP_F16_sdwa
 	V_RCP_F16_t16_dpp
 	_ // V_RCP_F16_t16_dpp8_gfx11
+	_ // V_RCP_F16_t16_dpp8_gfx12
 	_ // V_RCP_F16_t16_dpp_gfx11
+	_ // V_RCP_F16_t16_dpp_gfx12
 	V_RCP_F16_t16_e32
 	V_RCP_F16_t16_e64
 	V_RCP_F16_t16_e64_dpp
 	_ // V_RCP_F16_t16_e64_dpp8_gfx11
+	_ // V_RCP_F16_t16_e64_dpp8_gfx12
 	_ // V_RCP_F16_t16_e64_dpp_gfx11
+	_ // V_RCP_F16_t16_e64_dpp_gfx12
 	V_RCP_F16_t16_sdwa
 	V_RCP_F32_dpp
 	_ // V_RCP_F32_dpp8_gfx10
@@ -28314,9 +28884,13 @@ const (
 	_ // V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp_gfx11
 	_ // V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp_gfx12
 	_ // V_RNDNE_F16V_RNDNE_F16_t16_dpp8_gfx11
+	_ // V_RNDNE_F16V_RNDNE_F16_t16_dpp8_gfx12
 	_ // V_RNDNE_F16V_RNDNE_F16_t16_dpp_gfx11
+	_ // V_RNDNE_F16V_RNDNE_F16_t16_dpp_gfx12
 	_ // V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp8_gfx11
+	_ // V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp8_gfx12
 	_ // V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp_gfx11
+	_ // V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp_gfx12
 	V_RNDNE_F16_dpp
 	_ // V_RNDNE_F16_dpp8_gfx10
 	_ // V_RNDNE_F16_dpp_gfx10
@@ -28359,6 +28933,10 @@ const (
 	_ // V_RSQ_BF16V_RSQ_BF16_fake16_dpp_gfx1250
 	_ // V_RSQ_BF16V_RSQ_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_RSQ_BF16V_RSQ_BF16_fake16_e64_dpp_gfx1250
+	_ // V_RSQ_BF16V_RSQ_BF16_t16_dpp8_gfx1250
+	_ // V_RSQ_BF16V_RSQ_BF16_t16_dpp_gfx1250
+	_ // V_RSQ_BF16V_RSQ_BF16_t16_e64_dpp8_gfx1250
+	_ // V_RSQ_BF16V_RSQ_BF16_t16_e64_dpp_gfx1250
 	V_RSQ_BF16_dpp
 	V_RSQ_BF16_e32
 	V_RSQ_BF16_e64
@@ -28405,12 +28983,16 @@ const (
 	V_RSQ_F16_sdwa
 	V_RSQ_F16_t16_dpp
 	_ // V_RSQ_F16_t16_dpp8_gfx11
+	_ // V_RSQ_F16_t16_dpp8_gfx12
 	_ // V_RSQ_F16_t16_dpp_gfx11
+	_ // V_RSQ_F16_t16_dpp_gfx12
 	V_RSQ_F16_t16_e32
 	V_RSQ_F16_t16_e64
 	V_RSQ_F16_t16_e64_dpp
 	_ // V_RSQ_F16_t16_e64_dpp8_gfx11
+	_ // V_RSQ_F16_t16_e64_dpp8_gfx12
 	_ // V_RSQ_F16_t16_e64_dpp_gfx11
+	_ // V_RSQ_F16_t16_e64_dpp_gfx12
 	V_RSQ_F16_t16_sdwa
 	V_RSQ_F32_dpp
 	_ // V_RSQ_F32_dpp8_gfx10
@@ -28463,6 +29045,10 @@ const (
 	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_dpp_gfx1250
 	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_e64_dpp8_gfx1250
 	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_e64_dpp_gfx1250
+	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_dpp8_gfx1250
+	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_dpp_gfx1250
+	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_e64_dpp8_gfx1250
+	_ // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_e64_dpp_gfx1250
 	V_SAT_PK4_I4_I8_dpp
 	V_SAT_PK4_I4_I8_e32
 	V_SAT_PK4_I4_I8_e64
@@ -28482,6 +29068,10 @@ const (
 	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_dpp_gfx1250
 	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_e64_dpp8_gfx1250
 	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_e64_dpp_gfx1250
+	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_dpp8_gfx1250
+	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_dpp_gfx1250
+	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_e64_dpp8_gfx1250
+	_ // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_e64_dpp_gfx1250
 	V_SAT_PK4_U4_U8_dpp
 	V_SAT_PK4_U4_U8_e32
 	V_SAT_PK4_U4_U8_e64
@@ -28506,9 +29096,13 @@ const (
 	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp_gfx11
 	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp_gfx12
 	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp8_gfx11
+	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp8_gfx12
 	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp_gfx11
+	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp_gfx12
 	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp8_gfx11
+	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp8_gfx12
 	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp_gfx11
+	_ // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp_gfx12
 	V_SAT_PK_U8_I16_dpp
 	_ // V_SAT_PK_U8_I16_dpp8_gfx10
 	_ // V_SAT_PK_U8_I16_dpp_gfx10
@@ -28537,6 +29131,10 @@ const (
 	_ // V_SIN_BF16V_SIN_BF16_fake16_dpp_gfx1250
 	_ // V_SIN_BF16V_SIN_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_SIN_BF16V_SIN_BF16_fake16_e64_dpp_gfx1250
+	_ // V_SIN_BF16V_SIN_BF16_t16_dpp8_gfx1250
+	_ // V_SIN_BF16V_SIN_BF16_t16_dpp_gfx1250
+	_ // V_SIN_BF16V_SIN_BF16_t16_e64_dpp8_gfx1250
+	_ // V_SIN_BF16V_SIN_BF16_t16_e64_dpp_gfx1250
 	V_SIN_BF16_dpp
 	V_SIN_BF16_e32
 	V_SIN_BF16_e64
@@ -28561,9 +29159,13 @@ const (
 	_ // V_SIN_F16V_SIN_F16_fake16_e64_dpp_gfx11
 	_ // V_SIN_F16V_SIN_F16_fake16_e64_dpp_gfx12
 	_ // V_SIN_F16V_SIN_F16_t16_dpp8_gfx11
+	_ // V_SIN_F16V_SIN_F16_t16_dpp8_gfx12
 	_ // V_SIN_F16V_SIN_F16_t16_dpp_gfx11
+	_ // V_SIN_F16V_SIN_F16_t16_dpp_gfx12
 	_ // V_SIN_F16V_SIN_F16_t16_e64_dpp8_gfx11
+	_ // V_SIN_F16V_SIN_F16_t16_e64_dpp8_gfx12
 	_ // V_SIN_F16V_SIN_F16_t16_e64_dpp_gfx11
+	_ // V_SIN_F16V_SIN_F16_t16_e64_dpp_gfx12
 	V_SIN_F16_dpp
 	_ // V_SIN_F16_dpp8_gfx10
 	_ // V_SIN_F16_dpp_gfx10
@@ -28628,6 +29230,10 @@ const (
 	_ // V_SQRT_BF16V_SQRT_BF16_fake16_dpp_gfx1250
 	_ // V_SQRT_BF16V_SQRT_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_SQRT_BF16V_SQRT_BF16_fake16_e64_dpp_gfx1250
+	_ // V_SQRT_BF16V_SQRT_BF16_t16_dpp8_gfx1250
+	_ // V_SQRT_BF16V_SQRT_BF16_t16_dpp_gfx1250
+	_ // V_SQRT_BF16V_SQRT_BF16_t16_e64_dpp8_gfx1250
+	_ // V_SQRT_BF16V_SQRT_BF16_t16_e64_dpp_gfx1250
 	V_SQRT_BF16_dpp
 	V_SQRT_BF16_e32
 	V_SQRT_BF16_e64
@@ -28665,12 +29271,16 @@ const (
 	V_SQRT_F16_sdwa
 	V_SQRT_F16_t16_dpp
 	_ // V_SQRT_F16_t16_dpp8_gfx11
+	_ // V_SQRT_F16_t16_dpp8_gfx12
 	_ // V_SQRT_F16_t16_dpp_gfx11
+	_ // V_SQRT_F16_t16_dpp_gfx12
 	V_SQRT_F16_t16_e32
 	V_SQRT_F16_t16_e64
 	V_SQRT_F16_t16_e64_dpp
 	_ // V_SQRT_F16_t16_e64_dpp8_gfx11
+	_ // V_SQRT_F16_t16_e64_dpp8_gfx12
 	_ // V_SQRT_F16_t16_e64_dpp_gfx11
+	_ // V_SQRT_F16_t16_e64_dpp_gfx12
 	V_SQRT_F16_t16_sdwa
 	V_SQRT_F32_dpp
 	_ // V_SQRT_F32_dpp8_gfx10
@@ -28755,12 +29365,16 @@ const (
 	V_SUBREV_F16_sdwa
 	V_SUBREV_F16_t16_dpp
 	_ // V_SUBREV_F16_t16_dpp8_gfx11
+	_ // V_SUBREV_F16_t16_dpp8_gfx12
 	_ // V_SUBREV_F16_t16_dpp_gfx11
+	_ // V_SUBREV_F16_t16_dpp_gfx12
 	V_SUBREV_F16_t16_e32
 	V_SUBREV_F16_t16_e64
 	V_SUBREV_F16_t16_e64_dpp
 	_ // V_SUBREV_F16_t16_e64_dpp8_gfx11
+	_ // V_SUBREV_F16_t16_e64_dpp8_gfx12
 	_ // V_SUBREV_F16_t16_e64_dpp_gfx11
+	_ // V_SUBREV_F16_t16_e64_dpp_gfx12
 	V_SUBREV_F16_t16_sdwa
 	V_SUBREV_F32_dpp
 	_ // V_SUBREV_F32_dpp8_gfx10
@@ -28852,12 +29466,16 @@ const (
 	V_SUB_F16_sdwa
 	V_SUB_F16_t16_dpp
 	_ // V_SUB_F16_t16_dpp8_gfx11
+	_ // V_SUB_F16_t16_dpp8_gfx12
 	_ // V_SUB_F16_t16_dpp_gfx11
+	_ // V_SUB_F16_t16_dpp_gfx12
 	V_SUB_F16_t16_e32
 	V_SUB_F16_t16_e64
 	V_SUB_F16_t16_e64_dpp
 	_ // V_SUB_F16_t16_e64_dpp8_gfx11
+	_ // V_SUB_F16_t16_e64_dpp8_gfx12
 	_ // V_SUB_F16_t16_e64_dpp_gfx11
+	_ // V_SUB_F16_t16_e64_dpp_gfx12
 	V_SUB_F16_t16_sdwa
 	V_SUB_F32_dpp
 	_ // V_SUB_F32_dpp8_gfx10
@@ -28887,7 +29505,9 @@ const (
 	_ // V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp_gfx11
 	_ // V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp_gfx12
 	_ // V_SUB_NC_I16V_SUB_I16_t16_e64_dpp8_gfx11
+	_ // V_SUB_NC_I16V_SUB_I16_t16_e64_dpp8_gfx12
 	_ // V_SUB_NC_I16V_SUB_I16_t16_e64_dpp_gfx11
+	_ // V_SUB_NC_I16V_SUB_I16_t16_e64_dpp_gfx12
 	_ // V_SUB_NC_I32_e64_dpp8_gfx11
 	_ // V_SUB_NC_I32_e64_dpp8_gfx12
 	_ // V_SUB_NC_I32_e64_dpp_gfx11
@@ -28903,7 +29523,9 @@ const (
 	V_SUB_NC_U16_t16_e64
 	V_SUB_NC_U16_t16_e64_dpp
 	_ // V_SUB_NC_U16_t16_e64_dpp8_gfx11
+	_ // V_SUB_NC_U16_t16_e64_dpp8_gfx12
 	_ // V_SUB_NC_U16_t16_e64_dpp_gfx11
+	_ // V_SUB_NC_U16_t16_e64_dpp_gfx12
 	_ // V_SUB_NC_U32_dpp8_gfx10
 	_ // V_SUB_NC_U32_dpp8_gfx11
 	_ // V_SUB_NC_U32_dpp8_gfx12
@@ -28984,6 +29606,10 @@ const (
 	_ // V_TANH_BF16V_TANH_BF16_fake16_dpp_gfx1250
 	_ // V_TANH_BF16V_TANH_BF16_fake16_e64_dpp8_gfx1250
 	_ // V_TANH_BF16V_TANH_BF16_fake16_e64_dpp_gfx1250
+	_ // V_TANH_BF16V_TANH_BF16_t16_dpp8_gfx1250
+	_ // V_TANH_BF16V_TANH_BF16_t16_dpp_gfx1250
+	_ // V_TANH_BF16V_TANH_BF16_t16_e64_dpp8_gfx1250
+	_ // V_TANH_BF16V_TANH_BF16_t16_e64_dpp_gfx1250
 	V_TANH_BF16_dpp
 	V_TANH_BF16_e32
 	V_TANH_BF16_e64
@@ -29003,6 +29629,10 @@ const (
 	_ // V_TANH_F16V_TANH_F16_fake16_dpp_gfx1250
 	_ // V_TANH_F16V_TANH_F16_fake16_e64_dpp8_gfx1250
 	_ // V_TANH_F16V_TANH_F16_fake16_e64_dpp_gfx1250
+	_ // V_TANH_F16V_TANH_F16_t16_dpp8_gfx1250
+	_ // V_TANH_F16V_TANH_F16_t16_dpp_gfx1250
+	_ // V_TANH_F16V_TANH_F16_t16_e64_dpp8_gfx1250
+	_ // V_TANH_F16V_TANH_F16_t16_e64_dpp_gfx1250
 	V_TANH_F16_dpp
 	V_TANH_F16_e32
 	V_TANH_F16_e64
@@ -29038,9 +29668,13 @@ const (
 	_ // V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp_gfx11
 	_ // V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp_gfx12
 	_ // V_TRUNC_F16V_TRUNC_F16_t16_dpp8_gfx11
+	_ // V_TRUNC_F16V_TRUNC_F16_t16_dpp8_gfx12
 	_ // V_TRUNC_F16V_TRUNC_F16_t16_dpp_gfx11
+	_ // V_TRUNC_F16V_TRUNC_F16_t16_dpp_gfx12
 	_ // V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp8_gfx11
+	_ // V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp8_gfx12
 	_ // V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp_gfx11
+	_ // V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp_gfx12
 	V_TRUNC_F16_dpp
 	_ // V_TRUNC_F16_dpp8_gfx10
 	_ // V_TRUNC_F16_dpp_gfx10
@@ -29296,7 +29930,9 @@ const (
 	V_XOR_B16_t16_e64
 	V_XOR_B16_t16_e64_dpp
 	_ // V_XOR_B16_t16_e64_dpp8_gfx11
+	_ // V_XOR_B16_t16_e64_dpp8_gfx12
 	_ // V_XOR_B16_t16_e64_dpp_gfx11
+	_ // V_XOR_B16_t16_e64_dpp_gfx12
 	V_XOR_B32_dpp
 	_ // V_XOR_B32_dpp8_gfx10
 	_ // V_XOR_B32_dpp8_gfx11
@@ -29340,7 +29976,7 @@ const (
 )
 
 // Count is one more than the highest Code.
-const Count = 29333
+const Count = 29969
 
 const names = `INVALID
 ADJCALLSTACKDOWN
@@ -48419,12 +49055,16 @@ V_ADD_F16_fake16_sdwa
 V_ADD_F16_sdwa
 V_ADD_F16_t16_dpp
 V_ADD_F16_t16_dpp8_gfx11
+V_ADD_F16_t16_dpp8_gfx12
 V_ADD_F16_t16_dpp_gfx11
+V_ADD_F16_t16_dpp_gfx12
 V_ADD_F16_t16_e32
 V_ADD_F16_t16_e64
 V_ADD_F16_t16_e64_dpp
 V_ADD_F16_t16_e64_dpp8_gfx11
+V_ADD_F16_t16_e64_dpp8_gfx12
 V_ADD_F16_t16_e64_dpp_gfx11
+V_ADD_F16_t16_e64_dpp_gfx12
 V_ADD_F16_t16_sdwa
 V_ADD_F32_dpp
 V_ADD_F32_dpp8_gfx10
@@ -48484,7 +49124,9 @@ V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp8_gfx12
 V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp_gfx11
 V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp_gfx12
 V_ADD_NC_I16V_ADD_I16_t16_e64_dpp8_gfx11
+V_ADD_NC_I16V_ADD_I16_t16_e64_dpp8_gfx12
 V_ADD_NC_I16V_ADD_I16_t16_e64_dpp_gfx11
+V_ADD_NC_I16V_ADD_I16_t16_e64_dpp_gfx12
 V_ADD_NC_I32_e64_dpp8_gfx11
 V_ADD_NC_I32_e64_dpp8_gfx12
 V_ADD_NC_I32_e64_dpp_gfx11
@@ -48500,7 +49142,9 @@ V_ADD_NC_U16_fake16_e64_dpp_gfx12
 V_ADD_NC_U16_t16_e64
 V_ADD_NC_U16_t16_e64_dpp
 V_ADD_NC_U16_t16_e64_dpp8_gfx11
+V_ADD_NC_U16_t16_e64_dpp8_gfx12
 V_ADD_NC_U16_t16_e64_dpp_gfx11
+V_ADD_NC_U16_t16_e64_dpp_gfx12
 V_ADD_NC_U32_dpp8_gfx10
 V_ADD_NC_U32_dpp8_gfx11
 V_ADD_NC_U32_dpp8_gfx12
@@ -48533,7 +49177,9 @@ V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp8_gfx12
 V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp_gfx11
 V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp_gfx12
 V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp8_gfx11
+V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp8_gfx12
 V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp_gfx11
+V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp_gfx12
 V_ALIGNBIT_B32_e64
 V_ALIGNBIT_B32_e64_dpp
 V_ALIGNBIT_B32_fake16_e64
@@ -48547,7 +49193,9 @@ V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp8_gfx12
 V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp_gfx11
 V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp_gfx12
 V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp8_gfx11
+V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp8_gfx12
 V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp_gfx11
+V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp_gfx12
 V_ALIGNBYTE_B32_e64
 V_ALIGNBYTE_B32_e64_dpp
 V_ALIGNBYTE_B32_fake16_e64
@@ -48565,7 +49213,9 @@ V_AND_B16_fake16_e64_dpp_gfx12
 V_AND_B16_t16_e64
 V_AND_B16_t16_e64_dpp
 V_AND_B16_t16_e64_dpp8_gfx11
+V_AND_B16_t16_e64_dpp8_gfx12
 V_AND_B16_t16_e64_dpp_gfx11
+V_AND_B16_t16_e64_dpp_gfx12
 V_AND_B32_dpp
 V_AND_B32_dpp8_gfx10
 V_AND_B32_dpp8_gfx11
@@ -48602,7 +49252,9 @@ V_ASHRREV_I16_sdwa
 V_ASHRREV_I16_t16_e64
 V_ASHRREV_I16_t16_e64_dpp
 V_ASHRREV_I16_t16_e64_dpp8_gfx11
+V_ASHRREV_I16_t16_e64_dpp8_gfx12
 V_ASHRREV_I16_t16_e64_dpp_gfx11
+V_ASHRREV_I16_t16_e64_dpp_gfx12
 V_ASHRREV_I32_dpp
 V_ASHRREV_I32_dpp8_gfx10
 V_ASHRREV_I32_dpp8_gfx11
@@ -48697,6 +49349,8 @@ V_BITOP3_B16_gfx1250_fake16_e64_dpp8_gfx1250
 V_BITOP3_B16_gfx1250_fake16_e64_dpp_gfx1250
 V_BITOP3_B16_gfx1250_t16_e64
 V_BITOP3_B16_gfx1250_t16_e64_dpp
+V_BITOP3_B16_gfx1250_t16_e64_dpp8_gfx1250
+V_BITOP3_B16_gfx1250_t16_e64_dpp_gfx1250
 V_BITOP3_B32_e64
 V_BITOP3_B32_e64_dpp
 V_BITOP3_B32_e64_dpp8_gfx1250
@@ -48723,12 +49377,16 @@ V_CEIL_F16_fake16_sdwa
 V_CEIL_F16_sdwa
 V_CEIL_F16_t16_dpp
 V_CEIL_F16_t16_dpp8_gfx11
+V_CEIL_F16_t16_dpp8_gfx12
 V_CEIL_F16_t16_dpp_gfx11
+V_CEIL_F16_t16_dpp_gfx12
 V_CEIL_F16_t16_e32
 V_CEIL_F16_t16_e64
 V_CEIL_F16_t16_e64_dpp
 V_CEIL_F16_t16_e64_dpp8_gfx11
+V_CEIL_F16_t16_e64_dpp8_gfx12
 V_CEIL_F16_t16_e64_dpp_gfx11
+V_CEIL_F16_t16_e64_dpp_gfx12
 V_CEIL_F16_t16_sdwa
 V_CEIL_F32_dpp
 V_CEIL_F32_dpp8_gfx10
@@ -49136,11 +49794,15 @@ V_CMPX_CLASS_F16_sdwa
 V_CMPX_CLASS_F16_t16_e32
 V_CMPX_CLASS_F16_t16_e32_dpp
 V_CMPX_CLASS_F16_t16_e32_dpp8_gfx11
+V_CMPX_CLASS_F16_t16_e32_dpp8_gfx12
 V_CMPX_CLASS_F16_t16_e32_dpp_gfx11
+V_CMPX_CLASS_F16_t16_e32_dpp_gfx12
 V_CMPX_CLASS_F16_t16_e64
 V_CMPX_CLASS_F16_t16_e64_dpp
 V_CMPX_CLASS_F16_t16_e64_dpp8_gfx11
+V_CMPX_CLASS_F16_t16_e64_dpp8_gfx12
 V_CMPX_CLASS_F16_t16_e64_dpp_gfx11
+V_CMPX_CLASS_F16_t16_e64_dpp_gfx12
 V_CMPX_CLASS_F16_t16_nosdst_e32
 V_CMPX_CLASS_F16_t16_nosdst_e32_dpp
 V_CMPX_CLASS_F16_t16_nosdst_e64
@@ -49200,11 +49862,15 @@ V_CMPX_EQ_F16_sdwa
 V_CMPX_EQ_F16_t16_e32
 V_CMPX_EQ_F16_t16_e32_dpp
 V_CMPX_EQ_F16_t16_e32_dpp8_gfx11
+V_CMPX_EQ_F16_t16_e32_dpp8_gfx12
 V_CMPX_EQ_F16_t16_e32_dpp_gfx11
+V_CMPX_EQ_F16_t16_e32_dpp_gfx12
 V_CMPX_EQ_F16_t16_e64
 V_CMPX_EQ_F16_t16_e64_dpp
 V_CMPX_EQ_F16_t16_e64_dpp8_gfx11
+V_CMPX_EQ_F16_t16_e64_dpp8_gfx12
 V_CMPX_EQ_F16_t16_e64_dpp_gfx11
+V_CMPX_EQ_F16_t16_e64_dpp_gfx12
 V_CMPX_EQ_F16_t16_nosdst_e32
 V_CMPX_EQ_F16_t16_nosdst_e32_dpp
 V_CMPX_EQ_F16_t16_nosdst_e64
@@ -49264,11 +49930,15 @@ V_CMPX_EQ_I16_sdwa
 V_CMPX_EQ_I16_t16_e32
 V_CMPX_EQ_I16_t16_e32_dpp
 V_CMPX_EQ_I16_t16_e32_dpp8_gfx11
+V_CMPX_EQ_I16_t16_e32_dpp8_gfx12
 V_CMPX_EQ_I16_t16_e32_dpp_gfx11
+V_CMPX_EQ_I16_t16_e32_dpp_gfx12
 V_CMPX_EQ_I16_t16_e64
 V_CMPX_EQ_I16_t16_e64_dpp
 V_CMPX_EQ_I16_t16_e64_dpp8_gfx11
+V_CMPX_EQ_I16_t16_e64_dpp8_gfx12
 V_CMPX_EQ_I16_t16_e64_dpp_gfx11
+V_CMPX_EQ_I16_t16_e64_dpp_gfx12
 V_CMPX_EQ_I16_t16_nosdst_e32
 V_CMPX_EQ_I16_t16_nosdst_e32_dpp
 V_CMPX_EQ_I16_t16_nosdst_e64
@@ -49328,11 +49998,15 @@ V_CMPX_EQ_U16_sdwa
 V_CMPX_EQ_U16_t16_e32
 V_CMPX_EQ_U16_t16_e32_dpp
 V_CMPX_EQ_U16_t16_e32_dpp8_gfx11
+V_CMPX_EQ_U16_t16_e32_dpp8_gfx12
 V_CMPX_EQ_U16_t16_e32_dpp_gfx11
+V_CMPX_EQ_U16_t16_e32_dpp_gfx12
 V_CMPX_EQ_U16_t16_e64
 V_CMPX_EQ_U16_t16_e64_dpp
 V_CMPX_EQ_U16_t16_e64_dpp8_gfx11
+V_CMPX_EQ_U16_t16_e64_dpp8_gfx12
 V_CMPX_EQ_U16_t16_e64_dpp_gfx11
+V_CMPX_EQ_U16_t16_e64_dpp_gfx12
 V_CMPX_EQ_U16_t16_nosdst_e32
 V_CMPX_EQ_U16_t16_nosdst_e32_dpp
 V_CMPX_EQ_U16_t16_nosdst_e64
@@ -49544,11 +50218,15 @@ V_CMPX_GE_F16_sdwa
 V_CMPX_GE_F16_t16_e32
 V_CMPX_GE_F16_t16_e32_dpp
 V_CMPX_GE_F16_t16_e32_dpp8_gfx11
+V_CMPX_GE_F16_t16_e32_dpp8_gfx12
 V_CMPX_GE_F16_t16_e32_dpp_gfx11
+V_CMPX_GE_F16_t16_e32_dpp_gfx12
 V_CMPX_GE_F16_t16_e64
 V_CMPX_GE_F16_t16_e64_dpp
 V_CMPX_GE_F16_t16_e64_dpp8_gfx11
+V_CMPX_GE_F16_t16_e64_dpp8_gfx12
 V_CMPX_GE_F16_t16_e64_dpp_gfx11
+V_CMPX_GE_F16_t16_e64_dpp_gfx12
 V_CMPX_GE_F16_t16_nosdst_e32
 V_CMPX_GE_F16_t16_nosdst_e32_dpp
 V_CMPX_GE_F16_t16_nosdst_e64
@@ -49608,11 +50286,15 @@ V_CMPX_GE_I16_sdwa
 V_CMPX_GE_I16_t16_e32
 V_CMPX_GE_I16_t16_e32_dpp
 V_CMPX_GE_I16_t16_e32_dpp8_gfx11
+V_CMPX_GE_I16_t16_e32_dpp8_gfx12
 V_CMPX_GE_I16_t16_e32_dpp_gfx11
+V_CMPX_GE_I16_t16_e32_dpp_gfx12
 V_CMPX_GE_I16_t16_e64
 V_CMPX_GE_I16_t16_e64_dpp
 V_CMPX_GE_I16_t16_e64_dpp8_gfx11
+V_CMPX_GE_I16_t16_e64_dpp8_gfx12
 V_CMPX_GE_I16_t16_e64_dpp_gfx11
+V_CMPX_GE_I16_t16_e64_dpp_gfx12
 V_CMPX_GE_I16_t16_nosdst_e32
 V_CMPX_GE_I16_t16_nosdst_e32_dpp
 V_CMPX_GE_I16_t16_nosdst_e64
@@ -49672,11 +50354,15 @@ V_CMPX_GE_U16_sdwa
 V_CMPX_GE_U16_t16_e32
 V_CMPX_GE_U16_t16_e32_dpp
 V_CMPX_GE_U16_t16_e32_dpp8_gfx11
+V_CMPX_GE_U16_t16_e32_dpp8_gfx12
 V_CMPX_GE_U16_t16_e32_dpp_gfx11
+V_CMPX_GE_U16_t16_e32_dpp_gfx12
 V_CMPX_GE_U16_t16_e64
 V_CMPX_GE_U16_t16_e64_dpp
 V_CMPX_GE_U16_t16_e64_dpp8_gfx11
+V_CMPX_GE_U16_t16_e64_dpp8_gfx12
 V_CMPX_GE_U16_t16_e64_dpp_gfx11
+V_CMPX_GE_U16_t16_e64_dpp_gfx12
 V_CMPX_GE_U16_t16_nosdst_e32
 V_CMPX_GE_U16_t16_nosdst_e32_dpp
 V_CMPX_GE_U16_t16_nosdst_e64
@@ -49736,11 +50422,15 @@ V_CMPX_GT_F16_sdwa
 V_CMPX_GT_F16_t16_e32
 V_CMPX_GT_F16_t16_e32_dpp
 V_CMPX_GT_F16_t16_e32_dpp8_gfx11
+V_CMPX_GT_F16_t16_e32_dpp8_gfx12
 V_CMPX_GT_F16_t16_e32_dpp_gfx11
+V_CMPX_GT_F16_t16_e32_dpp_gfx12
 V_CMPX_GT_F16_t16_e64
 V_CMPX_GT_F16_t16_e64_dpp
 V_CMPX_GT_F16_t16_e64_dpp8_gfx11
+V_CMPX_GT_F16_t16_e64_dpp8_gfx12
 V_CMPX_GT_F16_t16_e64_dpp_gfx11
+V_CMPX_GT_F16_t16_e64_dpp_gfx12
 V_CMPX_GT_F16_t16_nosdst_e32
 V_CMPX_GT_F16_t16_nosdst_e32_dpp
 V_CMPX_GT_F16_t16_nosdst_e64
@@ -49800,11 +50490,15 @@ V_CMPX_GT_I16_sdwa
 V_CMPX_GT_I16_t16_e32
 V_CMPX_GT_I16_t16_e32_dpp
 V_CMPX_GT_I16_t16_e32_dpp8_gfx11
+V_CMPX_GT_I16_t16_e32_dpp8_gfx12
 V_CMPX_GT_I16_t16_e32_dpp_gfx11
+V_CMPX_GT_I16_t16_e32_dpp_gfx12
 V_CMPX_GT_I16_t16_e64
 V_CMPX_GT_I16_t16_e64_dpp
 V_CMPX_GT_I16_t16_e64_dpp8_gfx11
+V_CMPX_GT_I16_t16_e64_dpp8_gfx12
 V_CMPX_GT_I16_t16_e64_dpp_gfx11
+V_CMPX_GT_I16_t16_e64_dpp_gfx12
 V_CMPX_GT_I16_t16_nosdst_e32
 V_CMPX_GT_I16_t16_nosdst_e32_dpp
 V_CMPX_GT_I16_t16_nosdst_e64
@@ -49864,11 +50558,15 @@ V_CMPX_GT_U16_sdwa
 V_CMPX_GT_U16_t16_e32
 V_CMPX_GT_U16_t16_e32_dpp
 V_CMPX_GT_U16_t16_e32_dpp8_gfx11
+V_CMPX_GT_U16_t16_e32_dpp8_gfx12
 V_CMPX_GT_U16_t16_e32_dpp_gfx11
+V_CMPX_GT_U16_t16_e32_dpp_gfx12
 V_CMPX_GT_U16_t16_e64
 V_CMPX_GT_U16_t16_e64_dpp
 V_CMPX_GT_U16_t16_e64_dpp8_gfx11
+V_CMPX_GT_U16_t16_e64_dpp8_gfx12
 V_CMPX_GT_U16_t16_e64_dpp_gfx11
+V_CMPX_GT_U16_t16_e64_dpp_gfx12
 V_CMPX_GT_U16_t16_nosdst_e32
 V_CMPX_GT_U16_t16_nosdst_e32_dpp
 V_CMPX_GT_U16_t16_nosdst_e64
@@ -49928,11 +50626,15 @@ V_CMPX_LE_F16_sdwa
 V_CMPX_LE_F16_t16_e32
 V_CMPX_LE_F16_t16_e32_dpp
 V_CMPX_LE_F16_t16_e32_dpp8_gfx11
+V_CMPX_LE_F16_t16_e32_dpp8_gfx12
 V_CMPX_LE_F16_t16_e32_dpp_gfx11
+V_CMPX_LE_F16_t16_e32_dpp_gfx12
 V_CMPX_LE_F16_t16_e64
 V_CMPX_LE_F16_t16_e64_dpp
 V_CMPX_LE_F16_t16_e64_dpp8_gfx11
+V_CMPX_LE_F16_t16_e64_dpp8_gfx12
 V_CMPX_LE_F16_t16_e64_dpp_gfx11
+V_CMPX_LE_F16_t16_e64_dpp_gfx12
 V_CMPX_LE_F16_t16_nosdst_e32
 V_CMPX_LE_F16_t16_nosdst_e32_dpp
 V_CMPX_LE_F16_t16_nosdst_e64
@@ -49992,11 +50694,15 @@ V_CMPX_LE_I16_sdwa
 V_CMPX_LE_I16_t16_e32
 V_CMPX_LE_I16_t16_e32_dpp
 V_CMPX_LE_I16_t16_e32_dpp8_gfx11
+V_CMPX_LE_I16_t16_e32_dpp8_gfx12
 V_CMPX_LE_I16_t16_e32_dpp_gfx11
+V_CMPX_LE_I16_t16_e32_dpp_gfx12
 V_CMPX_LE_I16_t16_e64
 V_CMPX_LE_I16_t16_e64_dpp
 V_CMPX_LE_I16_t16_e64_dpp8_gfx11
+V_CMPX_LE_I16_t16_e64_dpp8_gfx12
 V_CMPX_LE_I16_t16_e64_dpp_gfx11
+V_CMPX_LE_I16_t16_e64_dpp_gfx12
 V_CMPX_LE_I16_t16_nosdst_e32
 V_CMPX_LE_I16_t16_nosdst_e32_dpp
 V_CMPX_LE_I16_t16_nosdst_e64
@@ -50056,11 +50762,15 @@ V_CMPX_LE_U16_sdwa
 V_CMPX_LE_U16_t16_e32
 V_CMPX_LE_U16_t16_e32_dpp
 V_CMPX_LE_U16_t16_e32_dpp8_gfx11
+V_CMPX_LE_U16_t16_e32_dpp8_gfx12
 V_CMPX_LE_U16_t16_e32_dpp_gfx11
+V_CMPX_LE_U16_t16_e32_dpp_gfx12
 V_CMPX_LE_U16_t16_e64
 V_CMPX_LE_U16_t16_e64_dpp
 V_CMPX_LE_U16_t16_e64_dpp8_gfx11
+V_CMPX_LE_U16_t16_e64_dpp8_gfx12
 V_CMPX_LE_U16_t16_e64_dpp_gfx11
+V_CMPX_LE_U16_t16_e64_dpp_gfx12
 V_CMPX_LE_U16_t16_nosdst_e32
 V_CMPX_LE_U16_t16_nosdst_e32_dpp
 V_CMPX_LE_U16_t16_nosdst_e64
@@ -50120,11 +50830,15 @@ V_CMPX_LG_F16_sdwa
 V_CMPX_LG_F16_t16_e32
 V_CMPX_LG_F16_t16_e32_dpp
 V_CMPX_LG_F16_t16_e32_dpp8_gfx11
+V_CMPX_LG_F16_t16_e32_dpp8_gfx12
 V_CMPX_LG_F16_t16_e32_dpp_gfx11
+V_CMPX_LG_F16_t16_e32_dpp_gfx12
 V_CMPX_LG_F16_t16_e64
 V_CMPX_LG_F16_t16_e64_dpp
 V_CMPX_LG_F16_t16_e64_dpp8_gfx11
+V_CMPX_LG_F16_t16_e64_dpp8_gfx12
 V_CMPX_LG_F16_t16_e64_dpp_gfx11
+V_CMPX_LG_F16_t16_e64_dpp_gfx12
 V_CMPX_LG_F16_t16_nosdst_e32
 V_CMPX_LG_F16_t16_nosdst_e32_dpp
 V_CMPX_LG_F16_t16_nosdst_e64
@@ -50184,11 +50898,15 @@ V_CMPX_LT_F16_sdwa
 V_CMPX_LT_F16_t16_e32
 V_CMPX_LT_F16_t16_e32_dpp
 V_CMPX_LT_F16_t16_e32_dpp8_gfx11
+V_CMPX_LT_F16_t16_e32_dpp8_gfx12
 V_CMPX_LT_F16_t16_e32_dpp_gfx11
+V_CMPX_LT_F16_t16_e32_dpp_gfx12
 V_CMPX_LT_F16_t16_e64
 V_CMPX_LT_F16_t16_e64_dpp
 V_CMPX_LT_F16_t16_e64_dpp8_gfx11
+V_CMPX_LT_F16_t16_e64_dpp8_gfx12
 V_CMPX_LT_F16_t16_e64_dpp_gfx11
+V_CMPX_LT_F16_t16_e64_dpp_gfx12
 V_CMPX_LT_F16_t16_nosdst_e32
 V_CMPX_LT_F16_t16_nosdst_e32_dpp
 V_CMPX_LT_F16_t16_nosdst_e64
@@ -50248,11 +50966,15 @@ V_CMPX_LT_I16_sdwa
 V_CMPX_LT_I16_t16_e32
 V_CMPX_LT_I16_t16_e32_dpp
 V_CMPX_LT_I16_t16_e32_dpp8_gfx11
+V_CMPX_LT_I16_t16_e32_dpp8_gfx12
 V_CMPX_LT_I16_t16_e32_dpp_gfx11
+V_CMPX_LT_I16_t16_e32_dpp_gfx12
 V_CMPX_LT_I16_t16_e64
 V_CMPX_LT_I16_t16_e64_dpp
 V_CMPX_LT_I16_t16_e64_dpp8_gfx11
+V_CMPX_LT_I16_t16_e64_dpp8_gfx12
 V_CMPX_LT_I16_t16_e64_dpp_gfx11
+V_CMPX_LT_I16_t16_e64_dpp_gfx12
 V_CMPX_LT_I16_t16_nosdst_e32
 V_CMPX_LT_I16_t16_nosdst_e32_dpp
 V_CMPX_LT_I16_t16_nosdst_e64
@@ -50312,11 +51034,15 @@ V_CMPX_LT_U16_sdwa
 V_CMPX_LT_U16_t16_e32
 V_CMPX_LT_U16_t16_e32_dpp
 V_CMPX_LT_U16_t16_e32_dpp8_gfx11
+V_CMPX_LT_U16_t16_e32_dpp8_gfx12
 V_CMPX_LT_U16_t16_e32_dpp_gfx11
+V_CMPX_LT_U16_t16_e32_dpp_gfx12
 V_CMPX_LT_U16_t16_e64
 V_CMPX_LT_U16_t16_e64_dpp
 V_CMPX_LT_U16_t16_e64_dpp8_gfx11
+V_CMPX_LT_U16_t16_e64_dpp8_gfx12
 V_CMPX_LT_U16_t16_e64_dpp_gfx11
+V_CMPX_LT_U16_t16_e64_dpp_gfx12
 V_CMPX_LT_U16_t16_nosdst_e32
 V_CMPX_LT_U16_t16_nosdst_e32_dpp
 V_CMPX_LT_U16_t16_nosdst_e64
@@ -50376,11 +51102,15 @@ V_CMPX_NEQ_F16_sdwa
 V_CMPX_NEQ_F16_t16_e32
 V_CMPX_NEQ_F16_t16_e32_dpp
 V_CMPX_NEQ_F16_t16_e32_dpp8_gfx11
+V_CMPX_NEQ_F16_t16_e32_dpp8_gfx12
 V_CMPX_NEQ_F16_t16_e32_dpp_gfx11
+V_CMPX_NEQ_F16_t16_e32_dpp_gfx12
 V_CMPX_NEQ_F16_t16_e64
 V_CMPX_NEQ_F16_t16_e64_dpp
 V_CMPX_NEQ_F16_t16_e64_dpp8_gfx11
+V_CMPX_NEQ_F16_t16_e64_dpp8_gfx12
 V_CMPX_NEQ_F16_t16_e64_dpp_gfx11
+V_CMPX_NEQ_F16_t16_e64_dpp_gfx12
 V_CMPX_NEQ_F16_t16_nosdst_e32
 V_CMPX_NEQ_F16_t16_nosdst_e32_dpp
 V_CMPX_NEQ_F16_t16_nosdst_e64
@@ -50440,11 +51170,15 @@ V_CMPX_NE_I16_sdwa
 V_CMPX_NE_I16_t16_e32
 V_CMPX_NE_I16_t16_e32_dpp
 V_CMPX_NE_I16_t16_e32_dpp8_gfx11
+V_CMPX_NE_I16_t16_e32_dpp8_gfx12
 V_CMPX_NE_I16_t16_e32_dpp_gfx11
+V_CMPX_NE_I16_t16_e32_dpp_gfx12
 V_CMPX_NE_I16_t16_e64
 V_CMPX_NE_I16_t16_e64_dpp
 V_CMPX_NE_I16_t16_e64_dpp8_gfx11
+V_CMPX_NE_I16_t16_e64_dpp8_gfx12
 V_CMPX_NE_I16_t16_e64_dpp_gfx11
+V_CMPX_NE_I16_t16_e64_dpp_gfx12
 V_CMPX_NE_I16_t16_nosdst_e32
 V_CMPX_NE_I16_t16_nosdst_e32_dpp
 V_CMPX_NE_I16_t16_nosdst_e64
@@ -50504,11 +51238,15 @@ V_CMPX_NE_U16_sdwa
 V_CMPX_NE_U16_t16_e32
 V_CMPX_NE_U16_t16_e32_dpp
 V_CMPX_NE_U16_t16_e32_dpp8_gfx11
+V_CMPX_NE_U16_t16_e32_dpp8_gfx12
 V_CMPX_NE_U16_t16_e32_dpp_gfx11
+V_CMPX_NE_U16_t16_e32_dpp_gfx12
 V_CMPX_NE_U16_t16_e64
 V_CMPX_NE_U16_t16_e64_dpp
 V_CMPX_NE_U16_t16_e64_dpp8_gfx11
+V_CMPX_NE_U16_t16_e64_dpp8_gfx12
 V_CMPX_NE_U16_t16_e64_dpp_gfx11
+V_CMPX_NE_U16_t16_e64_dpp_gfx12
 V_CMPX_NE_U16_t16_nosdst_e32
 V_CMPX_NE_U16_t16_nosdst_e32_dpp
 V_CMPX_NE_U16_t16_nosdst_e64
@@ -50568,11 +51306,15 @@ V_CMPX_NGE_F16_sdwa
 V_CMPX_NGE_F16_t16_e32
 V_CMPX_NGE_F16_t16_e32_dpp
 V_CMPX_NGE_F16_t16_e32_dpp8_gfx11
+V_CMPX_NGE_F16_t16_e32_dpp8_gfx12
 V_CMPX_NGE_F16_t16_e32_dpp_gfx11
+V_CMPX_NGE_F16_t16_e32_dpp_gfx12
 V_CMPX_NGE_F16_t16_e64
 V_CMPX_NGE_F16_t16_e64_dpp
 V_CMPX_NGE_F16_t16_e64_dpp8_gfx11
+V_CMPX_NGE_F16_t16_e64_dpp8_gfx12
 V_CMPX_NGE_F16_t16_e64_dpp_gfx11
+V_CMPX_NGE_F16_t16_e64_dpp_gfx12
 V_CMPX_NGE_F16_t16_nosdst_e32
 V_CMPX_NGE_F16_t16_nosdst_e32_dpp
 V_CMPX_NGE_F16_t16_nosdst_e64
@@ -50632,11 +51374,15 @@ V_CMPX_NGT_F16_sdwa
 V_CMPX_NGT_F16_t16_e32
 V_CMPX_NGT_F16_t16_e32_dpp
 V_CMPX_NGT_F16_t16_e32_dpp8_gfx11
+V_CMPX_NGT_F16_t16_e32_dpp8_gfx12
 V_CMPX_NGT_F16_t16_e32_dpp_gfx11
+V_CMPX_NGT_F16_t16_e32_dpp_gfx12
 V_CMPX_NGT_F16_t16_e64
 V_CMPX_NGT_F16_t16_e64_dpp
 V_CMPX_NGT_F16_t16_e64_dpp8_gfx11
+V_CMPX_NGT_F16_t16_e64_dpp8_gfx12
 V_CMPX_NGT_F16_t16_e64_dpp_gfx11
+V_CMPX_NGT_F16_t16_e64_dpp_gfx12
 V_CMPX_NGT_F16_t16_nosdst_e32
 V_CMPX_NGT_F16_t16_nosdst_e32_dpp
 V_CMPX_NGT_F16_t16_nosdst_e64
@@ -50696,11 +51442,15 @@ V_CMPX_NLE_F16_sdwa
 V_CMPX_NLE_F16_t16_e32
 V_CMPX_NLE_F16_t16_e32_dpp
 V_CMPX_NLE_F16_t16_e32_dpp8_gfx11
+V_CMPX_NLE_F16_t16_e32_dpp8_gfx12
 V_CMPX_NLE_F16_t16_e32_dpp_gfx11
+V_CMPX_NLE_F16_t16_e32_dpp_gfx12
 V_CMPX_NLE_F16_t16_e64
 V_CMPX_NLE_F16_t16_e64_dpp
 V_CMPX_NLE_F16_t16_e64_dpp8_gfx11
+V_CMPX_NLE_F16_t16_e64_dpp8_gfx12
 V_CMPX_NLE_F16_t16_e64_dpp_gfx11
+V_CMPX_NLE_F16_t16_e64_dpp_gfx12
 V_CMPX_NLE_F16_t16_nosdst_e32
 V_CMPX_NLE_F16_t16_nosdst_e32_dpp
 V_CMPX_NLE_F16_t16_nosdst_e64
@@ -50760,11 +51510,15 @@ V_CMPX_NLG_F16_sdwa
 V_CMPX_NLG_F16_t16_e32
 V_CMPX_NLG_F16_t16_e32_dpp
 V_CMPX_NLG_F16_t16_e32_dpp8_gfx11
+V_CMPX_NLG_F16_t16_e32_dpp8_gfx12
 V_CMPX_NLG_F16_t16_e32_dpp_gfx11
+V_CMPX_NLG_F16_t16_e32_dpp_gfx12
 V_CMPX_NLG_F16_t16_e64
 V_CMPX_NLG_F16_t16_e64_dpp
 V_CMPX_NLG_F16_t16_e64_dpp8_gfx11
+V_CMPX_NLG_F16_t16_e64_dpp8_gfx12
 V_CMPX_NLG_F16_t16_e64_dpp_gfx11
+V_CMPX_NLG_F16_t16_e64_dpp_gfx12
 V_CMPX_NLG_F16_t16_nosdst_e32
 V_CMPX_NLG_F16_t16_nosdst_e32_dpp
 V_CMPX_NLG_F16_t16_nosdst_e64
@@ -50824,11 +51578,15 @@ V_CMPX_NLT_F16_sdwa
 V_CMPX_NLT_F16_t16_e32
 V_CMPX_NLT_F16_t16_e32_dpp
 V_CMPX_NLT_F16_t16_e32_dpp8_gfx11
+V_CMPX_NLT_F16_t16_e32_dpp8_gfx12
 V_CMPX_NLT_F16_t16_e32_dpp_gfx11
+V_CMPX_NLT_F16_t16_e32_dpp_gfx12
 V_CMPX_NLT_F16_t16_e64
 V_CMPX_NLT_F16_t16_e64_dpp
 V_CMPX_NLT_F16_t16_e64_dpp8_gfx11
+V_CMPX_NLT_F16_t16_e64_dpp8_gfx12
 V_CMPX_NLT_F16_t16_e64_dpp_gfx11
+V_CMPX_NLT_F16_t16_e64_dpp_gfx12
 V_CMPX_NLT_F16_t16_nosdst_e32
 V_CMPX_NLT_F16_t16_nosdst_e32_dpp
 V_CMPX_NLT_F16_t16_nosdst_e64
@@ -50888,11 +51646,15 @@ V_CMPX_O_F16_sdwa
 V_CMPX_O_F16_t16_e32
 V_CMPX_O_F16_t16_e32_dpp
 V_CMPX_O_F16_t16_e32_dpp8_gfx11
+V_CMPX_O_F16_t16_e32_dpp8_gfx12
 V_CMPX_O_F16_t16_e32_dpp_gfx11
+V_CMPX_O_F16_t16_e32_dpp_gfx12
 V_CMPX_O_F16_t16_e64
 V_CMPX_O_F16_t16_e64_dpp
 V_CMPX_O_F16_t16_e64_dpp8_gfx11
+V_CMPX_O_F16_t16_e64_dpp8_gfx12
 V_CMPX_O_F16_t16_e64_dpp_gfx11
+V_CMPX_O_F16_t16_e64_dpp_gfx12
 V_CMPX_O_F16_t16_nosdst_e32
 V_CMPX_O_F16_t16_nosdst_e32_dpp
 V_CMPX_O_F16_t16_nosdst_e64
@@ -51104,11 +51866,15 @@ V_CMPX_U_F16_sdwa
 V_CMPX_U_F16_t16_e32
 V_CMPX_U_F16_t16_e32_dpp
 V_CMPX_U_F16_t16_e32_dpp8_gfx11
+V_CMPX_U_F16_t16_e32_dpp8_gfx12
 V_CMPX_U_F16_t16_e32_dpp_gfx11
+V_CMPX_U_F16_t16_e32_dpp_gfx12
 V_CMPX_U_F16_t16_e64
 V_CMPX_U_F16_t16_e64_dpp
 V_CMPX_U_F16_t16_e64_dpp8_gfx11
+V_CMPX_U_F16_t16_e64_dpp8_gfx12
 V_CMPX_U_F16_t16_e64_dpp_gfx11
+V_CMPX_U_F16_t16_e64_dpp_gfx12
 V_CMPX_U_F16_t16_nosdst_e32
 V_CMPX_U_F16_t16_nosdst_e32_dpp
 V_CMPX_U_F16_t16_nosdst_e64
@@ -51166,15 +51932,23 @@ V_CMP_CLASS_F16_sdwa
 V_CMP_CLASS_F16_t16_e32
 V_CMP_CLASS_F16_t16_e32_dpp
 V_CMP_CLASS_F16_t16_e32_dpp8_gfx11
+V_CMP_CLASS_F16_t16_e32_dpp8_gfx12
 V_CMP_CLASS_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_CLASS_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_CLASS_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_CLASS_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_CLASS_F16_t16_e32_dpp_gfx11
+V_CMP_CLASS_F16_t16_e32_dpp_gfx12
 V_CMP_CLASS_F16_t16_e32_dpp_w32_gfx11
+V_CMP_CLASS_F16_t16_e32_dpp_w32_gfx12
 V_CMP_CLASS_F16_t16_e32_dpp_w64_gfx11
+V_CMP_CLASS_F16_t16_e32_dpp_w64_gfx12
 V_CMP_CLASS_F16_t16_e64
 V_CMP_CLASS_F16_t16_e64_dpp
 V_CMP_CLASS_F16_t16_e64_dpp8_gfx11
+V_CMP_CLASS_F16_t16_e64_dpp8_gfx12
 V_CMP_CLASS_F16_t16_e64_dpp_gfx11
+V_CMP_CLASS_F16_t16_e64_dpp_gfx12
 V_CMP_CLASS_F16_t16_sdwa
 V_CMP_CLASS_F32_e32
 V_CMP_CLASS_F32_e32_dpp
@@ -51228,15 +52002,23 @@ V_CMP_EQ_F16_sdwa
 V_CMP_EQ_F16_t16_e32
 V_CMP_EQ_F16_t16_e32_dpp
 V_CMP_EQ_F16_t16_e32_dpp8_gfx11
+V_CMP_EQ_F16_t16_e32_dpp8_gfx12
 V_CMP_EQ_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_EQ_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_EQ_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_EQ_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_EQ_F16_t16_e32_dpp_gfx11
+V_CMP_EQ_F16_t16_e32_dpp_gfx12
 V_CMP_EQ_F16_t16_e32_dpp_w32_gfx11
+V_CMP_EQ_F16_t16_e32_dpp_w32_gfx12
 V_CMP_EQ_F16_t16_e32_dpp_w64_gfx11
+V_CMP_EQ_F16_t16_e32_dpp_w64_gfx12
 V_CMP_EQ_F16_t16_e64
 V_CMP_EQ_F16_t16_e64_dpp
 V_CMP_EQ_F16_t16_e64_dpp8_gfx11
+V_CMP_EQ_F16_t16_e64_dpp8_gfx12
 V_CMP_EQ_F16_t16_e64_dpp_gfx11
+V_CMP_EQ_F16_t16_e64_dpp_gfx12
 V_CMP_EQ_F16_t16_sdwa
 V_CMP_EQ_F32_e32
 V_CMP_EQ_F32_e32_dpp
@@ -51290,15 +52072,23 @@ V_CMP_EQ_I16_sdwa
 V_CMP_EQ_I16_t16_e32
 V_CMP_EQ_I16_t16_e32_dpp
 V_CMP_EQ_I16_t16_e32_dpp8_gfx11
+V_CMP_EQ_I16_t16_e32_dpp8_gfx12
 V_CMP_EQ_I16_t16_e32_dpp8_w32_gfx11
+V_CMP_EQ_I16_t16_e32_dpp8_w32_gfx12
 V_CMP_EQ_I16_t16_e32_dpp8_w64_gfx11
+V_CMP_EQ_I16_t16_e32_dpp8_w64_gfx12
 V_CMP_EQ_I16_t16_e32_dpp_gfx11
+V_CMP_EQ_I16_t16_e32_dpp_gfx12
 V_CMP_EQ_I16_t16_e32_dpp_w32_gfx11
+V_CMP_EQ_I16_t16_e32_dpp_w32_gfx12
 V_CMP_EQ_I16_t16_e32_dpp_w64_gfx11
+V_CMP_EQ_I16_t16_e32_dpp_w64_gfx12
 V_CMP_EQ_I16_t16_e64
 V_CMP_EQ_I16_t16_e64_dpp
 V_CMP_EQ_I16_t16_e64_dpp8_gfx11
+V_CMP_EQ_I16_t16_e64_dpp8_gfx12
 V_CMP_EQ_I16_t16_e64_dpp_gfx11
+V_CMP_EQ_I16_t16_e64_dpp_gfx12
 V_CMP_EQ_I16_t16_sdwa
 V_CMP_EQ_I32_e32
 V_CMP_EQ_I32_e32_dpp
@@ -51352,15 +52142,23 @@ V_CMP_EQ_U16_sdwa
 V_CMP_EQ_U16_t16_e32
 V_CMP_EQ_U16_t16_e32_dpp
 V_CMP_EQ_U16_t16_e32_dpp8_gfx11
+V_CMP_EQ_U16_t16_e32_dpp8_gfx12
 V_CMP_EQ_U16_t16_e32_dpp8_w32_gfx11
+V_CMP_EQ_U16_t16_e32_dpp8_w32_gfx12
 V_CMP_EQ_U16_t16_e32_dpp8_w64_gfx11
+V_CMP_EQ_U16_t16_e32_dpp8_w64_gfx12
 V_CMP_EQ_U16_t16_e32_dpp_gfx11
+V_CMP_EQ_U16_t16_e32_dpp_gfx12
 V_CMP_EQ_U16_t16_e32_dpp_w32_gfx11
+V_CMP_EQ_U16_t16_e32_dpp_w32_gfx12
 V_CMP_EQ_U16_t16_e32_dpp_w64_gfx11
+V_CMP_EQ_U16_t16_e32_dpp_w64_gfx12
 V_CMP_EQ_U16_t16_e64
 V_CMP_EQ_U16_t16_e64_dpp
 V_CMP_EQ_U16_t16_e64_dpp8_gfx11
+V_CMP_EQ_U16_t16_e64_dpp8_gfx12
 V_CMP_EQ_U16_t16_e64_dpp_gfx11
+V_CMP_EQ_U16_t16_e64_dpp_gfx12
 V_CMP_EQ_U16_t16_sdwa
 V_CMP_EQ_U32_e32
 V_CMP_EQ_U32_e32_dpp
@@ -51520,15 +52318,23 @@ V_CMP_GE_F16_sdwa
 V_CMP_GE_F16_t16_e32
 V_CMP_GE_F16_t16_e32_dpp
 V_CMP_GE_F16_t16_e32_dpp8_gfx11
+V_CMP_GE_F16_t16_e32_dpp8_gfx12
 V_CMP_GE_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_GE_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_GE_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_GE_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_GE_F16_t16_e32_dpp_gfx11
+V_CMP_GE_F16_t16_e32_dpp_gfx12
 V_CMP_GE_F16_t16_e32_dpp_w32_gfx11
+V_CMP_GE_F16_t16_e32_dpp_w32_gfx12
 V_CMP_GE_F16_t16_e32_dpp_w64_gfx11
+V_CMP_GE_F16_t16_e32_dpp_w64_gfx12
 V_CMP_GE_F16_t16_e64
 V_CMP_GE_F16_t16_e64_dpp
 V_CMP_GE_F16_t16_e64_dpp8_gfx11
+V_CMP_GE_F16_t16_e64_dpp8_gfx12
 V_CMP_GE_F16_t16_e64_dpp_gfx11
+V_CMP_GE_F16_t16_e64_dpp_gfx12
 V_CMP_GE_F16_t16_sdwa
 V_CMP_GE_F32_e32
 V_CMP_GE_F32_e32_dpp
@@ -51582,15 +52388,23 @@ V_CMP_GE_I16_sdwa
 V_CMP_GE_I16_t16_e32
 V_CMP_GE_I16_t16_e32_dpp
 V_CMP_GE_I16_t16_e32_dpp8_gfx11
+V_CMP_GE_I16_t16_e32_dpp8_gfx12
 V_CMP_GE_I16_t16_e32_dpp8_w32_gfx11
+V_CMP_GE_I16_t16_e32_dpp8_w32_gfx12
 V_CMP_GE_I16_t16_e32_dpp8_w64_gfx11
+V_CMP_GE_I16_t16_e32_dpp8_w64_gfx12
 V_CMP_GE_I16_t16_e32_dpp_gfx11
+V_CMP_GE_I16_t16_e32_dpp_gfx12
 V_CMP_GE_I16_t16_e32_dpp_w32_gfx11
+V_CMP_GE_I16_t16_e32_dpp_w32_gfx12
 V_CMP_GE_I16_t16_e32_dpp_w64_gfx11
+V_CMP_GE_I16_t16_e32_dpp_w64_gfx12
 V_CMP_GE_I16_t16_e64
 V_CMP_GE_I16_t16_e64_dpp
 V_CMP_GE_I16_t16_e64_dpp8_gfx11
+V_CMP_GE_I16_t16_e64_dpp8_gfx12
 V_CMP_GE_I16_t16_e64_dpp_gfx11
+V_CMP_GE_I16_t16_e64_dpp_gfx12
 V_CMP_GE_I16_t16_sdwa
 V_CMP_GE_I32_e32
 V_CMP_GE_I32_e32_dpp
@@ -51644,15 +52458,23 @@ V_CMP_GE_U16_sdwa
 V_CMP_GE_U16_t16_e32
 V_CMP_GE_U16_t16_e32_dpp
 V_CMP_GE_U16_t16_e32_dpp8_gfx11
+V_CMP_GE_U16_t16_e32_dpp8_gfx12
 V_CMP_GE_U16_t16_e32_dpp8_w32_gfx11
+V_CMP_GE_U16_t16_e32_dpp8_w32_gfx12
 V_CMP_GE_U16_t16_e32_dpp8_w64_gfx11
+V_CMP_GE_U16_t16_e32_dpp8_w64_gfx12
 V_CMP_GE_U16_t16_e32_dpp_gfx11
+V_CMP_GE_U16_t16_e32_dpp_gfx12
 V_CMP_GE_U16_t16_e32_dpp_w32_gfx11
+V_CMP_GE_U16_t16_e32_dpp_w32_gfx12
 V_CMP_GE_U16_t16_e32_dpp_w64_gfx11
+V_CMP_GE_U16_t16_e32_dpp_w64_gfx12
 V_CMP_GE_U16_t16_e64
 V_CMP_GE_U16_t16_e64_dpp
 V_CMP_GE_U16_t16_e64_dpp8_gfx11
+V_CMP_GE_U16_t16_e64_dpp8_gfx12
 V_CMP_GE_U16_t16_e64_dpp_gfx11
+V_CMP_GE_U16_t16_e64_dpp_gfx12
 V_CMP_GE_U16_t16_sdwa
 V_CMP_GE_U32_e32
 V_CMP_GE_U32_e32_dpp
@@ -51706,15 +52528,23 @@ V_CMP_GT_F16_sdwa
 V_CMP_GT_F16_t16_e32
 V_CMP_GT_F16_t16_e32_dpp
 V_CMP_GT_F16_t16_e32_dpp8_gfx11
+V_CMP_GT_F16_t16_e32_dpp8_gfx12
 V_CMP_GT_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_GT_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_GT_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_GT_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_GT_F16_t16_e32_dpp_gfx11
+V_CMP_GT_F16_t16_e32_dpp_gfx12
 V_CMP_GT_F16_t16_e32_dpp_w32_gfx11
+V_CMP_GT_F16_t16_e32_dpp_w32_gfx12
 V_CMP_GT_F16_t16_e32_dpp_w64_gfx11
+V_CMP_GT_F16_t16_e32_dpp_w64_gfx12
 V_CMP_GT_F16_t16_e64
 V_CMP_GT_F16_t16_e64_dpp
 V_CMP_GT_F16_t16_e64_dpp8_gfx11
+V_CMP_GT_F16_t16_e64_dpp8_gfx12
 V_CMP_GT_F16_t16_e64_dpp_gfx11
+V_CMP_GT_F16_t16_e64_dpp_gfx12
 V_CMP_GT_F16_t16_sdwa
 V_CMP_GT_F32_e32
 V_CMP_GT_F32_e32_dpp
@@ -51768,15 +52598,23 @@ V_CMP_GT_I16_sdwa
 V_CMP_GT_I16_t16_e32
 V_CMP_GT_I16_t16_e32_dpp
 V_CMP_GT_I16_t16_e32_dpp8_gfx11
+V_CMP_GT_I16_t16_e32_dpp8_gfx12
 V_CMP_GT_I16_t16_e32_dpp8_w32_gfx11
+V_CMP_GT_I16_t16_e32_dpp8_w32_gfx12
 V_CMP_GT_I16_t16_e32_dpp8_w64_gfx11
+V_CMP_GT_I16_t16_e32_dpp8_w64_gfx12
 V_CMP_GT_I16_t16_e32_dpp_gfx11
+V_CMP_GT_I16_t16_e32_dpp_gfx12
 V_CMP_GT_I16_t16_e32_dpp_w32_gfx11
+V_CMP_GT_I16_t16_e32_dpp_w32_gfx12
 V_CMP_GT_I16_t16_e32_dpp_w64_gfx11
+V_CMP_GT_I16_t16_e32_dpp_w64_gfx12
 V_CMP_GT_I16_t16_e64
 V_CMP_GT_I16_t16_e64_dpp
 V_CMP_GT_I16_t16_e64_dpp8_gfx11
+V_CMP_GT_I16_t16_e64_dpp8_gfx12
 V_CMP_GT_I16_t16_e64_dpp_gfx11
+V_CMP_GT_I16_t16_e64_dpp_gfx12
 V_CMP_GT_I16_t16_sdwa
 V_CMP_GT_I32_e32
 V_CMP_GT_I32_e32_dpp
@@ -51830,15 +52668,23 @@ V_CMP_GT_U16_sdwa
 V_CMP_GT_U16_t16_e32
 V_CMP_GT_U16_t16_e32_dpp
 V_CMP_GT_U16_t16_e32_dpp8_gfx11
+V_CMP_GT_U16_t16_e32_dpp8_gfx12
 V_CMP_GT_U16_t16_e32_dpp8_w32_gfx11
+V_CMP_GT_U16_t16_e32_dpp8_w32_gfx12
 V_CMP_GT_U16_t16_e32_dpp8_w64_gfx11
+V_CMP_GT_U16_t16_e32_dpp8_w64_gfx12
 V_CMP_GT_U16_t16_e32_dpp_gfx11
+V_CMP_GT_U16_t16_e32_dpp_gfx12
 V_CMP_GT_U16_t16_e32_dpp_w32_gfx11
+V_CMP_GT_U16_t16_e32_dpp_w32_gfx12
 V_CMP_GT_U16_t16_e32_dpp_w64_gfx11
+V_CMP_GT_U16_t16_e32_dpp_w64_gfx12
 V_CMP_GT_U16_t16_e64
 V_CMP_GT_U16_t16_e64_dpp
 V_CMP_GT_U16_t16_e64_dpp8_gfx11
+V_CMP_GT_U16_t16_e64_dpp8_gfx12
 V_CMP_GT_U16_t16_e64_dpp_gfx11
+V_CMP_GT_U16_t16_e64_dpp_gfx12
 V_CMP_GT_U16_t16_sdwa
 V_CMP_GT_U32_e32
 V_CMP_GT_U32_e32_dpp
@@ -51892,15 +52738,23 @@ V_CMP_LE_F16_sdwa
 V_CMP_LE_F16_t16_e32
 V_CMP_LE_F16_t16_e32_dpp
 V_CMP_LE_F16_t16_e32_dpp8_gfx11
+V_CMP_LE_F16_t16_e32_dpp8_gfx12
 V_CMP_LE_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_LE_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_LE_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_LE_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_LE_F16_t16_e32_dpp_gfx11
+V_CMP_LE_F16_t16_e32_dpp_gfx12
 V_CMP_LE_F16_t16_e32_dpp_w32_gfx11
+V_CMP_LE_F16_t16_e32_dpp_w32_gfx12
 V_CMP_LE_F16_t16_e32_dpp_w64_gfx11
+V_CMP_LE_F16_t16_e32_dpp_w64_gfx12
 V_CMP_LE_F16_t16_e64
 V_CMP_LE_F16_t16_e64_dpp
 V_CMP_LE_F16_t16_e64_dpp8_gfx11
+V_CMP_LE_F16_t16_e64_dpp8_gfx12
 V_CMP_LE_F16_t16_e64_dpp_gfx11
+V_CMP_LE_F16_t16_e64_dpp_gfx12
 V_CMP_LE_F16_t16_sdwa
 V_CMP_LE_F32_e32
 V_CMP_LE_F32_e32_dpp
@@ -51954,15 +52808,23 @@ V_CMP_LE_I16_sdwa
 V_CMP_LE_I16_t16_e32
 V_CMP_LE_I16_t16_e32_dpp
 V_CMP_LE_I16_t16_e32_dpp8_gfx11
+V_CMP_LE_I16_t16_e32_dpp8_gfx12
 V_CMP_LE_I16_t16_e32_dpp8_w32_gfx11
+V_CMP_LE_I16_t16_e32_dpp8_w32_gfx12
 V_CMP_LE_I16_t16_e32_dpp8_w64_gfx11
+V_CMP_LE_I16_t16_e32_dpp8_w64_gfx12
 V_CMP_LE_I16_t16_e32_dpp_gfx11
+V_CMP_LE_I16_t16_e32_dpp_gfx12
 V_CMP_LE_I16_t16_e32_dpp_w32_gfx11
+V_CMP_LE_I16_t16_e32_dpp_w32_gfx12
 V_CMP_LE_I16_t16_e32_dpp_w64_gfx11
+V_CMP_LE_I16_t16_e32_dpp_w64_gfx12
 V_CMP_LE_I16_t16_e64
 V_CMP_LE_I16_t16_e64_dpp
 V_CMP_LE_I16_t16_e64_dpp8_gfx11
+V_CMP_LE_I16_t16_e64_dpp8_gfx12
 V_CMP_LE_I16_t16_e64_dpp_gfx11
+V_CMP_LE_I16_t16_e64_dpp_gfx12
 V_CMP_LE_I16_t16_sdwa
 V_CMP_LE_I32_e32
 V_CMP_LE_I32_e32_dpp
@@ -52016,15 +52878,23 @@ V_CMP_LE_U16_sdwa
 V_CMP_LE_U16_t16_e32
 V_CMP_LE_U16_t16_e32_dpp
 V_CMP_LE_U16_t16_e32_dpp8_gfx11
+V_CMP_LE_U16_t16_e32_dpp8_gfx12
 V_CMP_LE_U16_t16_e32_dpp8_w32_gfx11
+V_CMP_LE_U16_t16_e32_dpp8_w32_gfx12
 V_CMP_LE_U16_t16_e32_dpp8_w64_gfx11
+V_CMP_LE_U16_t16_e32_dpp8_w64_gfx12
 V_CMP_LE_U16_t16_e32_dpp_gfx11
+V_CMP_LE_U16_t16_e32_dpp_gfx12
 V_CMP_LE_U16_t16_e32_dpp_w32_gfx11
+V_CMP_LE_U16_t16_e32_dpp_w32_gfx12
 V_CMP_LE_U16_t16_e32_dpp_w64_gfx11
+V_CMP_LE_U16_t16_e32_dpp_w64_gfx12
 V_CMP_LE_U16_t16_e64
 V_CMP_LE_U16_t16_e64_dpp
 V_CMP_LE_U16_t16_e64_dpp8_gfx11
+V_CMP_LE_U16_t16_e64_dpp8_gfx12
 V_CMP_LE_U16_t16_e64_dpp_gfx11
+V_CMP_LE_U16_t16_e64_dpp_gfx12
 V_CMP_LE_U16_t16_sdwa
 V_CMP_LE_U32_e32
 V_CMP_LE_U32_e32_dpp
@@ -52078,15 +52948,23 @@ V_CMP_LG_F16_sdwa
 V_CMP_LG_F16_t16_e32
 V_CMP_LG_F16_t16_e32_dpp
 V_CMP_LG_F16_t16_e32_dpp8_gfx11
+V_CMP_LG_F16_t16_e32_dpp8_gfx12
 V_CMP_LG_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_LG_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_LG_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_LG_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_LG_F16_t16_e32_dpp_gfx11
+V_CMP_LG_F16_t16_e32_dpp_gfx12
 V_CMP_LG_F16_t16_e32_dpp_w32_gfx11
+V_CMP_LG_F16_t16_e32_dpp_w32_gfx12
 V_CMP_LG_F16_t16_e32_dpp_w64_gfx11
+V_CMP_LG_F16_t16_e32_dpp_w64_gfx12
 V_CMP_LG_F16_t16_e64
 V_CMP_LG_F16_t16_e64_dpp
 V_CMP_LG_F16_t16_e64_dpp8_gfx11
+V_CMP_LG_F16_t16_e64_dpp8_gfx12
 V_CMP_LG_F16_t16_e64_dpp_gfx11
+V_CMP_LG_F16_t16_e64_dpp_gfx12
 V_CMP_LG_F16_t16_sdwa
 V_CMP_LG_F32_e32
 V_CMP_LG_F32_e32_dpp
@@ -52140,15 +53018,23 @@ V_CMP_LT_F16_sdwa
 V_CMP_LT_F16_t16_e32
 V_CMP_LT_F16_t16_e32_dpp
 V_CMP_LT_F16_t16_e32_dpp8_gfx11
+V_CMP_LT_F16_t16_e32_dpp8_gfx12
 V_CMP_LT_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_LT_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_LT_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_LT_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_LT_F16_t16_e32_dpp_gfx11
+V_CMP_LT_F16_t16_e32_dpp_gfx12
 V_CMP_LT_F16_t16_e32_dpp_w32_gfx11
+V_CMP_LT_F16_t16_e32_dpp_w32_gfx12
 V_CMP_LT_F16_t16_e32_dpp_w64_gfx11
+V_CMP_LT_F16_t16_e32_dpp_w64_gfx12
 V_CMP_LT_F16_t16_e64
 V_CMP_LT_F16_t16_e64_dpp
 V_CMP_LT_F16_t16_e64_dpp8_gfx11
+V_CMP_LT_F16_t16_e64_dpp8_gfx12
 V_CMP_LT_F16_t16_e64_dpp_gfx11
+V_CMP_LT_F16_t16_e64_dpp_gfx12
 V_CMP_LT_F16_t16_sdwa
 V_CMP_LT_F32_e32
 V_CMP_LT_F32_e32_dpp
@@ -52202,15 +53088,23 @@ V_CMP_LT_I16_sdwa
 V_CMP_LT_I16_t16_e32
 V_CMP_LT_I16_t16_e32_dpp
 V_CMP_LT_I16_t16_e32_dpp8_gfx11
+V_CMP_LT_I16_t16_e32_dpp8_gfx12
 V_CMP_LT_I16_t16_e32_dpp8_w32_gfx11
+V_CMP_LT_I16_t16_e32_dpp8_w32_gfx12
 V_CMP_LT_I16_t16_e32_dpp8_w64_gfx11
+V_CMP_LT_I16_t16_e32_dpp8_w64_gfx12
 V_CMP_LT_I16_t16_e32_dpp_gfx11
+V_CMP_LT_I16_t16_e32_dpp_gfx12
 V_CMP_LT_I16_t16_e32_dpp_w32_gfx11
+V_CMP_LT_I16_t16_e32_dpp_w32_gfx12
 V_CMP_LT_I16_t16_e32_dpp_w64_gfx11
+V_CMP_LT_I16_t16_e32_dpp_w64_gfx12
 V_CMP_LT_I16_t16_e64
 V_CMP_LT_I16_t16_e64_dpp
 V_CMP_LT_I16_t16_e64_dpp8_gfx11
+V_CMP_LT_I16_t16_e64_dpp8_gfx12
 V_CMP_LT_I16_t16_e64_dpp_gfx11
+V_CMP_LT_I16_t16_e64_dpp_gfx12
 V_CMP_LT_I16_t16_sdwa
 V_CMP_LT_I32_e32
 V_CMP_LT_I32_e32_dpp
@@ -52264,15 +53158,23 @@ V_CMP_LT_U16_sdwa
 V_CMP_LT_U16_t16_e32
 V_CMP_LT_U16_t16_e32_dpp
 V_CMP_LT_U16_t16_e32_dpp8_gfx11
+V_CMP_LT_U16_t16_e32_dpp8_gfx12
 V_CMP_LT_U16_t16_e32_dpp8_w32_gfx11
+V_CMP_LT_U16_t16_e32_dpp8_w32_gfx12
 V_CMP_LT_U16_t16_e32_dpp8_w64_gfx11
+V_CMP_LT_U16_t16_e32_dpp8_w64_gfx12
 V_CMP_LT_U16_t16_e32_dpp_gfx11
+V_CMP_LT_U16_t16_e32_dpp_gfx12
 V_CMP_LT_U16_t16_e32_dpp_w32_gfx11
+V_CMP_LT_U16_t16_e32_dpp_w32_gfx12
 V_CMP_LT_U16_t16_e32_dpp_w64_gfx11
+V_CMP_LT_U16_t16_e32_dpp_w64_gfx12
 V_CMP_LT_U16_t16_e64
 V_CMP_LT_U16_t16_e64_dpp
 V_CMP_LT_U16_t16_e64_dpp8_gfx11
+V_CMP_LT_U16_t16_e64_dpp8_gfx12
 V_CMP_LT_U16_t16_e64_dpp_gfx11
+V_CMP_LT_U16_t16_e64_dpp_gfx12
 V_CMP_LT_U16_t16_sdwa
 V_CMP_LT_U32_e32
 V_CMP_LT_U32_e32_dpp
@@ -52326,15 +53228,23 @@ V_CMP_NEQ_F16_sdwa
 V_CMP_NEQ_F16_t16_e32
 V_CMP_NEQ_F16_t16_e32_dpp
 V_CMP_NEQ_F16_t16_e32_dpp8_gfx11
+V_CMP_NEQ_F16_t16_e32_dpp8_gfx12
 V_CMP_NEQ_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_NEQ_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_NEQ_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_NEQ_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_NEQ_F16_t16_e32_dpp_gfx11
+V_CMP_NEQ_F16_t16_e32_dpp_gfx12
 V_CMP_NEQ_F16_t16_e32_dpp_w32_gfx11
+V_CMP_NEQ_F16_t16_e32_dpp_w32_gfx12
 V_CMP_NEQ_F16_t16_e32_dpp_w64_gfx11
+V_CMP_NEQ_F16_t16_e32_dpp_w64_gfx12
 V_CMP_NEQ_F16_t16_e64
 V_CMP_NEQ_F16_t16_e64_dpp
 V_CMP_NEQ_F16_t16_e64_dpp8_gfx11
+V_CMP_NEQ_F16_t16_e64_dpp8_gfx12
 V_CMP_NEQ_F16_t16_e64_dpp_gfx11
+V_CMP_NEQ_F16_t16_e64_dpp_gfx12
 V_CMP_NEQ_F16_t16_sdwa
 V_CMP_NEQ_F32_e32
 V_CMP_NEQ_F32_e32_dpp
@@ -52388,15 +53298,23 @@ V_CMP_NE_I16_sdwa
 V_CMP_NE_I16_t16_e32
 V_CMP_NE_I16_t16_e32_dpp
 V_CMP_NE_I16_t16_e32_dpp8_gfx11
+V_CMP_NE_I16_t16_e32_dpp8_gfx12
 V_CMP_NE_I16_t16_e32_dpp8_w32_gfx11
+V_CMP_NE_I16_t16_e32_dpp8_w32_gfx12
 V_CMP_NE_I16_t16_e32_dpp8_w64_gfx11
+V_CMP_NE_I16_t16_e32_dpp8_w64_gfx12
 V_CMP_NE_I16_t16_e32_dpp_gfx11
+V_CMP_NE_I16_t16_e32_dpp_gfx12
 V_CMP_NE_I16_t16_e32_dpp_w32_gfx11
+V_CMP_NE_I16_t16_e32_dpp_w32_gfx12
 V_CMP_NE_I16_t16_e32_dpp_w64_gfx11
+V_CMP_NE_I16_t16_e32_dpp_w64_gfx12
 V_CMP_NE_I16_t16_e64
 V_CMP_NE_I16_t16_e64_dpp
 V_CMP_NE_I16_t16_e64_dpp8_gfx11
+V_CMP_NE_I16_t16_e64_dpp8_gfx12
 V_CMP_NE_I16_t16_e64_dpp_gfx11
+V_CMP_NE_I16_t16_e64_dpp_gfx12
 V_CMP_NE_I16_t16_sdwa
 V_CMP_NE_I32_e32
 V_CMP_NE_I32_e32_dpp
@@ -52450,15 +53368,23 @@ V_CMP_NE_U16_sdwa
 V_CMP_NE_U16_t16_e32
 V_CMP_NE_U16_t16_e32_dpp
 V_CMP_NE_U16_t16_e32_dpp8_gfx11
+V_CMP_NE_U16_t16_e32_dpp8_gfx12
 V_CMP_NE_U16_t16_e32_dpp8_w32_gfx11
+V_CMP_NE_U16_t16_e32_dpp8_w32_gfx12
 V_CMP_NE_U16_t16_e32_dpp8_w64_gfx11
+V_CMP_NE_U16_t16_e32_dpp8_w64_gfx12
 V_CMP_NE_U16_t16_e32_dpp_gfx11
+V_CMP_NE_U16_t16_e32_dpp_gfx12
 V_CMP_NE_U16_t16_e32_dpp_w32_gfx11
+V_CMP_NE_U16_t16_e32_dpp_w32_gfx12
 V_CMP_NE_U16_t16_e32_dpp_w64_gfx11
+V_CMP_NE_U16_t16_e32_dpp_w64_gfx12
 V_CMP_NE_U16_t16_e64
 V_CMP_NE_U16_t16_e64_dpp
 V_CMP_NE_U16_t16_e64_dpp8_gfx11
+V_CMP_NE_U16_t16_e64_dpp8_gfx12
 V_CMP_NE_U16_t16_e64_dpp_gfx11
+V_CMP_NE_U16_t16_e64_dpp_gfx12
 V_CMP_NE_U16_t16_sdwa
 V_CMP_NE_U32_e32
 V_CMP_NE_U32_e32_dpp
@@ -52512,15 +53438,23 @@ V_CMP_NGE_F16_sdwa
 V_CMP_NGE_F16_t16_e32
 V_CMP_NGE_F16_t16_e32_dpp
 V_CMP_NGE_F16_t16_e32_dpp8_gfx11
+V_CMP_NGE_F16_t16_e32_dpp8_gfx12
 V_CMP_NGE_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_NGE_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_NGE_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_NGE_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_NGE_F16_t16_e32_dpp_gfx11
+V_CMP_NGE_F16_t16_e32_dpp_gfx12
 V_CMP_NGE_F16_t16_e32_dpp_w32_gfx11
+V_CMP_NGE_F16_t16_e32_dpp_w32_gfx12
 V_CMP_NGE_F16_t16_e32_dpp_w64_gfx11
+V_CMP_NGE_F16_t16_e32_dpp_w64_gfx12
 V_CMP_NGE_F16_t16_e64
 V_CMP_NGE_F16_t16_e64_dpp
 V_CMP_NGE_F16_t16_e64_dpp8_gfx11
+V_CMP_NGE_F16_t16_e64_dpp8_gfx12
 V_CMP_NGE_F16_t16_e64_dpp_gfx11
+V_CMP_NGE_F16_t16_e64_dpp_gfx12
 V_CMP_NGE_F16_t16_sdwa
 V_CMP_NGE_F32_e32
 V_CMP_NGE_F32_e32_dpp
@@ -52574,15 +53508,23 @@ V_CMP_NGT_F16_sdwa
 V_CMP_NGT_F16_t16_e32
 V_CMP_NGT_F16_t16_e32_dpp
 V_CMP_NGT_F16_t16_e32_dpp8_gfx11
+V_CMP_NGT_F16_t16_e32_dpp8_gfx12
 V_CMP_NGT_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_NGT_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_NGT_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_NGT_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_NGT_F16_t16_e32_dpp_gfx11
+V_CMP_NGT_F16_t16_e32_dpp_gfx12
 V_CMP_NGT_F16_t16_e32_dpp_w32_gfx11
+V_CMP_NGT_F16_t16_e32_dpp_w32_gfx12
 V_CMP_NGT_F16_t16_e32_dpp_w64_gfx11
+V_CMP_NGT_F16_t16_e32_dpp_w64_gfx12
 V_CMP_NGT_F16_t16_e64
 V_CMP_NGT_F16_t16_e64_dpp
 V_CMP_NGT_F16_t16_e64_dpp8_gfx11
+V_CMP_NGT_F16_t16_e64_dpp8_gfx12
 V_CMP_NGT_F16_t16_e64_dpp_gfx11
+V_CMP_NGT_F16_t16_e64_dpp_gfx12
 V_CMP_NGT_F16_t16_sdwa
 V_CMP_NGT_F32_e32
 V_CMP_NGT_F32_e32_dpp
@@ -52636,15 +53578,23 @@ V_CMP_NLE_F16_sdwa
 V_CMP_NLE_F16_t16_e32
 V_CMP_NLE_F16_t16_e32_dpp
 V_CMP_NLE_F16_t16_e32_dpp8_gfx11
+V_CMP_NLE_F16_t16_e32_dpp8_gfx12
 V_CMP_NLE_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_NLE_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_NLE_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_NLE_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_NLE_F16_t16_e32_dpp_gfx11
+V_CMP_NLE_F16_t16_e32_dpp_gfx12
 V_CMP_NLE_F16_t16_e32_dpp_w32_gfx11
+V_CMP_NLE_F16_t16_e32_dpp_w32_gfx12
 V_CMP_NLE_F16_t16_e32_dpp_w64_gfx11
+V_CMP_NLE_F16_t16_e32_dpp_w64_gfx12
 V_CMP_NLE_F16_t16_e64
 V_CMP_NLE_F16_t16_e64_dpp
 V_CMP_NLE_F16_t16_e64_dpp8_gfx11
+V_CMP_NLE_F16_t16_e64_dpp8_gfx12
 V_CMP_NLE_F16_t16_e64_dpp_gfx11
+V_CMP_NLE_F16_t16_e64_dpp_gfx12
 V_CMP_NLE_F16_t16_sdwa
 V_CMP_NLE_F32_e32
 V_CMP_NLE_F32_e32_dpp
@@ -52698,15 +53648,23 @@ V_CMP_NLG_F16_sdwa
 V_CMP_NLG_F16_t16_e32
 V_CMP_NLG_F16_t16_e32_dpp
 V_CMP_NLG_F16_t16_e32_dpp8_gfx11
+V_CMP_NLG_F16_t16_e32_dpp8_gfx12
 V_CMP_NLG_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_NLG_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_NLG_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_NLG_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_NLG_F16_t16_e32_dpp_gfx11
+V_CMP_NLG_F16_t16_e32_dpp_gfx12
 V_CMP_NLG_F16_t16_e32_dpp_w32_gfx11
+V_CMP_NLG_F16_t16_e32_dpp_w32_gfx12
 V_CMP_NLG_F16_t16_e32_dpp_w64_gfx11
+V_CMP_NLG_F16_t16_e32_dpp_w64_gfx12
 V_CMP_NLG_F16_t16_e64
 V_CMP_NLG_F16_t16_e64_dpp
 V_CMP_NLG_F16_t16_e64_dpp8_gfx11
+V_CMP_NLG_F16_t16_e64_dpp8_gfx12
 V_CMP_NLG_F16_t16_e64_dpp_gfx11
+V_CMP_NLG_F16_t16_e64_dpp_gfx12
 V_CMP_NLG_F16_t16_sdwa
 V_CMP_NLG_F32_e32
 V_CMP_NLG_F32_e32_dpp
@@ -52760,15 +53718,23 @@ V_CMP_NLT_F16_sdwa
 V_CMP_NLT_F16_t16_e32
 V_CMP_NLT_F16_t16_e32_dpp
 V_CMP_NLT_F16_t16_e32_dpp8_gfx11
+V_CMP_NLT_F16_t16_e32_dpp8_gfx12
 V_CMP_NLT_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_NLT_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_NLT_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_NLT_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_NLT_F16_t16_e32_dpp_gfx11
+V_CMP_NLT_F16_t16_e32_dpp_gfx12
 V_CMP_NLT_F16_t16_e32_dpp_w32_gfx11
+V_CMP_NLT_F16_t16_e32_dpp_w32_gfx12
 V_CMP_NLT_F16_t16_e32_dpp_w64_gfx11
+V_CMP_NLT_F16_t16_e32_dpp_w64_gfx12
 V_CMP_NLT_F16_t16_e64
 V_CMP_NLT_F16_t16_e64_dpp
 V_CMP_NLT_F16_t16_e64_dpp8_gfx11
+V_CMP_NLT_F16_t16_e64_dpp8_gfx12
 V_CMP_NLT_F16_t16_e64_dpp_gfx11
+V_CMP_NLT_F16_t16_e64_dpp_gfx12
 V_CMP_NLT_F16_t16_sdwa
 V_CMP_NLT_F32_e32
 V_CMP_NLT_F32_e32_dpp
@@ -52822,15 +53788,23 @@ V_CMP_O_F16_sdwa
 V_CMP_O_F16_t16_e32
 V_CMP_O_F16_t16_e32_dpp
 V_CMP_O_F16_t16_e32_dpp8_gfx11
+V_CMP_O_F16_t16_e32_dpp8_gfx12
 V_CMP_O_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_O_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_O_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_O_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_O_F16_t16_e32_dpp_gfx11
+V_CMP_O_F16_t16_e32_dpp_gfx12
 V_CMP_O_F16_t16_e32_dpp_w32_gfx11
+V_CMP_O_F16_t16_e32_dpp_w32_gfx12
 V_CMP_O_F16_t16_e32_dpp_w64_gfx11
+V_CMP_O_F16_t16_e32_dpp_w64_gfx12
 V_CMP_O_F16_t16_e64
 V_CMP_O_F16_t16_e64_dpp
 V_CMP_O_F16_t16_e64_dpp8_gfx11
+V_CMP_O_F16_t16_e64_dpp8_gfx12
 V_CMP_O_F16_t16_e64_dpp_gfx11
+V_CMP_O_F16_t16_e64_dpp_gfx12
 V_CMP_O_F16_t16_sdwa
 V_CMP_O_F32_e32
 V_CMP_O_F32_e32_dpp
@@ -52990,15 +53964,23 @@ V_CMP_U_F16_sdwa
 V_CMP_U_F16_t16_e32
 V_CMP_U_F16_t16_e32_dpp
 V_CMP_U_F16_t16_e32_dpp8_gfx11
+V_CMP_U_F16_t16_e32_dpp8_gfx12
 V_CMP_U_F16_t16_e32_dpp8_w32_gfx11
+V_CMP_U_F16_t16_e32_dpp8_w32_gfx12
 V_CMP_U_F16_t16_e32_dpp8_w64_gfx11
+V_CMP_U_F16_t16_e32_dpp8_w64_gfx12
 V_CMP_U_F16_t16_e32_dpp_gfx11
+V_CMP_U_F16_t16_e32_dpp_gfx12
 V_CMP_U_F16_t16_e32_dpp_w32_gfx11
+V_CMP_U_F16_t16_e32_dpp_w32_gfx12
 V_CMP_U_F16_t16_e32_dpp_w64_gfx11
+V_CMP_U_F16_t16_e32_dpp_w64_gfx12
 V_CMP_U_F16_t16_e64
 V_CMP_U_F16_t16_e64_dpp
 V_CMP_U_F16_t16_e64_dpp8_gfx11
+V_CMP_U_F16_t16_e64_dpp8_gfx12
 V_CMP_U_F16_t16_e64_dpp_gfx11
+V_CMP_U_F16_t16_e64_dpp_gfx12
 V_CMP_U_F16_t16_sdwa
 V_CMP_U_F32_e32
 V_CMP_U_F32_e32_dpp
@@ -53037,7 +54019,9 @@ V_CNDMASK_B16_t16_e32
 V_CNDMASK_B16_t16_e64
 V_CNDMASK_B16_t16_e64_dpp
 V_CNDMASK_B16_t16_e64_dpp8_gfx11
+V_CNDMASK_B16_t16_e64_dpp8_gfx12
 V_CNDMASK_B16_t16_e64_dpp_gfx11
+V_CNDMASK_B16_t16_e64_dpp_gfx12
 V_CNDMASK_B16_t16_sdwa
 V_CNDMASK_B32_dpp
 V_CNDMASK_B32_dpp8_gfx10
@@ -53071,6 +54055,10 @@ V_COS_BF16V_COS_BF16_fake16_dpp8_gfx1250
 V_COS_BF16V_COS_BF16_fake16_dpp_gfx1250
 V_COS_BF16V_COS_BF16_fake16_e64_dpp8_gfx1250
 V_COS_BF16V_COS_BF16_fake16_e64_dpp_gfx1250
+V_COS_BF16V_COS_BF16_t16_dpp8_gfx1250
+V_COS_BF16V_COS_BF16_t16_dpp_gfx1250
+V_COS_BF16V_COS_BF16_t16_e64_dpp8_gfx1250
+V_COS_BF16V_COS_BF16_t16_e64_dpp_gfx1250
 V_COS_BF16_dpp
 V_COS_BF16_e32
 V_COS_BF16_e64
@@ -53095,9 +54083,13 @@ V_COS_F16V_COS_F16_fake16_e64_dpp8_gfx12
 V_COS_F16V_COS_F16_fake16_e64_dpp_gfx11
 V_COS_F16V_COS_F16_fake16_e64_dpp_gfx12
 V_COS_F16V_COS_F16_t16_dpp8_gfx11
+V_COS_F16V_COS_F16_t16_dpp8_gfx12
 V_COS_F16V_COS_F16_t16_dpp_gfx11
+V_COS_F16V_COS_F16_t16_dpp_gfx12
 V_COS_F16V_COS_F16_t16_e64_dpp8_gfx11
+V_COS_F16V_COS_F16_t16_e64_dpp8_gfx12
 V_COS_F16V_COS_F16_t16_e64_dpp_gfx11
+V_COS_F16V_COS_F16_t16_e64_dpp_gfx12
 V_COS_F16_dpp
 V_COS_F16_dpp8_gfx10
 V_COS_F16_dpp_gfx10
@@ -53166,6 +54158,10 @@ V_CVT_F16_BF8V_CVT_F16_BF8_fake16_dpp8_gfx1250
 V_CVT_F16_BF8V_CVT_F16_BF8_fake16_dpp_gfx1250
 V_CVT_F16_BF8V_CVT_F16_BF8_fake16_e64_dpp8_gfx1250
 V_CVT_F16_BF8V_CVT_F16_BF8_fake16_e64_dpp_gfx1250
+V_CVT_F16_BF8V_CVT_F16_BF8_t16_dpp8_gfx1250
+V_CVT_F16_BF8V_CVT_F16_BF8_t16_dpp_gfx1250
+V_CVT_F16_BF8V_CVT_F16_BF8_t16_e64_dpp8_gfx1250
+V_CVT_F16_BF8V_CVT_F16_BF8_t16_e64_dpp_gfx1250
 V_CVT_F16_BF8_dpp
 V_CVT_F16_BF8_e32
 V_CVT_F16_BF8_e64
@@ -53189,9 +54185,13 @@ V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp8_gfx12
 V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp_gfx11
 V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp_gfx12
 V_CVT_F16_F32V_CVT_F16_F32_t16_dpp8_gfx11
+V_CVT_F16_F32V_CVT_F16_F32_t16_dpp8_gfx12
 V_CVT_F16_F32V_CVT_F16_F32_t16_dpp_gfx11
+V_CVT_F16_F32V_CVT_F16_F32_t16_dpp_gfx12
 V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp8_gfx11
+V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp8_gfx12
 V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp_gfx11
+V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp_gfx12
 V_CVT_F16_F32_dpp
 V_CVT_F16_F32_dpp8_gfx10
 V_CVT_F16_F32_dpp_gfx10
@@ -53213,6 +54213,10 @@ V_CVT_F16_FP8V_CVT_F16_FP8_fake16_dpp8_gfx1250
 V_CVT_F16_FP8V_CVT_F16_FP8_fake16_dpp_gfx1250
 V_CVT_F16_FP8V_CVT_F16_FP8_fake16_e64_dpp8_gfx1250
 V_CVT_F16_FP8V_CVT_F16_FP8_fake16_e64_dpp_gfx1250
+V_CVT_F16_FP8V_CVT_F16_FP8_t16_dpp8_gfx1250
+V_CVT_F16_FP8V_CVT_F16_FP8_t16_dpp_gfx1250
+V_CVT_F16_FP8V_CVT_F16_FP8_t16_e64_dpp8_gfx1250
+V_CVT_F16_FP8V_CVT_F16_FP8_t16_e64_dpp_gfx1250
 V_CVT_F16_FP8_dpp
 V_CVT_F16_FP8_e32
 V_CVT_F16_FP8_e64
@@ -53236,9 +54240,13 @@ V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp8_gfx12
 V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp_gfx11
 V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp_gfx12
 V_CVT_F16_I16V_CVT_F16_I16_t16_dpp8_gfx11
+V_CVT_F16_I16V_CVT_F16_I16_t16_dpp8_gfx12
 V_CVT_F16_I16V_CVT_F16_I16_t16_dpp_gfx11
+V_CVT_F16_I16V_CVT_F16_I16_t16_dpp_gfx12
 V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp8_gfx11
+V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp8_gfx12
 V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp_gfx11
+V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp_gfx12
 V_CVT_F16_I16_dpp
 V_CVT_F16_I16_dpp8_gfx10
 V_CVT_F16_I16_dpp_gfx10
@@ -53265,9 +54273,13 @@ V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp8_gfx12
 V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp_gfx11
 V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp_gfx12
 V_CVT_F16_U16V_CVT_F16_U16_t16_dpp8_gfx11
+V_CVT_F16_U16V_CVT_F16_U16_t16_dpp8_gfx12
 V_CVT_F16_U16V_CVT_F16_U16_t16_dpp_gfx11
+V_CVT_F16_U16V_CVT_F16_U16_t16_dpp_gfx12
 V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp8_gfx11
+V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp8_gfx12
 V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp_gfx11
+V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp_gfx12
 V_CVT_F16_U16_dpp
 V_CVT_F16_U16_dpp8_gfx10
 V_CVT_F16_U16_dpp_gfx10
@@ -53298,6 +54310,10 @@ V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_dpp8_gfx1250
 V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_dpp_gfx1250
 V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_e64_dpp8_gfx1250
 V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_e64_dpp_gfx1250
+V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_dpp8_gfx1250
+V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_dpp_gfx1250
+V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_e64_dpp8_gfx1250
+V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_e64_dpp_gfx1250
 V_CVT_F32_BF16_gfx1250_fake16_dpp
 V_CVT_F32_BF16_gfx1250_fake16_e32
 V_CVT_F32_BF16_gfx1250_fake16_e64
@@ -53336,9 +54352,13 @@ V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp8_gfx12
 V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp_gfx11
 V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp_gfx12
 V_CVT_F32_F16V_CVT_F32_F16_t16_dpp8_gfx11
+V_CVT_F32_F16V_CVT_F32_F16_t16_dpp8_gfx12
 V_CVT_F32_F16V_CVT_F32_F16_t16_dpp_gfx11
+V_CVT_F32_F16V_CVT_F32_F16_t16_dpp_gfx12
 V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp8_gfx11
+V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp8_gfx12
 V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp_gfx11
+V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp_gfx12
 V_CVT_F32_F16_dpp
 V_CVT_F32_F16_dpp8_gfx10
 V_CVT_F32_F16_dpp_gfx10
@@ -53515,9 +54535,13 @@ V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp8_gfx12
 V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp_gfx11
 V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp_gfx12
 V_CVT_I16_F16V_CVT_I16_F16_t16_dpp8_gfx11
+V_CVT_I16_F16V_CVT_I16_F16_t16_dpp8_gfx12
 V_CVT_I16_F16V_CVT_I16_F16_t16_dpp_gfx11
+V_CVT_I16_F16V_CVT_I16_F16_t16_dpp_gfx12
 V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp8_gfx11
+V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp8_gfx12
 V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp_gfx11
+V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp_gfx12
 V_CVT_I16_F16_dpp
 V_CVT_I16_F16_dpp8_gfx10
 V_CVT_I16_F16_dpp_gfx10
@@ -53565,9 +54589,13 @@ V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp8_gfx12
 V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp_gfx11
 V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp_gfx12
 V_CVT_I32_I16V_CVT_I32_I16_t16_dpp8_gfx11
+V_CVT_I32_I16V_CVT_I32_I16_t16_dpp8_gfx12
 V_CVT_I32_I16V_CVT_I32_I16_t16_dpp_gfx11
+V_CVT_I32_I16V_CVT_I32_I16_t16_dpp_gfx12
 V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp8_gfx11
+V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp8_gfx12
 V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp_gfx11
+V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp_gfx12
 V_CVT_I32_I16_dpp
 V_CVT_I32_I16_e32
 V_CVT_I32_I16_e64
@@ -53600,9 +54628,13 @@ V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp8_gfx12
 V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp_gfx11
 V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp_gfx12
 V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp8_gfx11
+V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp8_gfx12
 V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp_gfx11
+V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp_gfx12
 V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp8_gfx11
+V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp8_gfx12
 V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp_gfx11
+V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp_gfx12
 V_CVT_NORM_I16_F16_dpp
 V_CVT_NORM_I16_F16_dpp8_gfx10
 V_CVT_NORM_I16_F16_dpp_gfx10
@@ -53629,9 +54661,13 @@ V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp8_gfx12
 V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp_gfx11
 V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp_gfx12
 V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp8_gfx11
+V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp8_gfx12
 V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp_gfx11
+V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp_gfx12
 V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp8_gfx11
+V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp8_gfx12
 V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp_gfx11
+V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp_gfx12
 V_CVT_NORM_U16_F16_dpp
 V_CVT_NORM_U16_F16_dpp8_gfx10
 V_CVT_NORM_U16_F16_dpp_gfx10
@@ -53707,6 +54743,8 @@ V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp8_gfx1250
 V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp_gfx1250
 V_CVT_PK_BF8_F16_gfx1250_t16_e64
 V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp
+V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp8_gfx1250
+V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp_gfx1250
 V_CVT_PK_BF8_F32_e64
 V_CVT_PK_BF8_F32_e64_dpp
 V_CVT_PK_BF8_F32_fake16_e64
@@ -53715,10 +54753,16 @@ V_CVT_PK_BF8_F32_fake16_e64_dpp8_gfx12
 V_CVT_PK_BF8_F32_fake16_e64_dpp_gfx12
 V_CVT_PK_BF8_F32_t16_e64
 V_CVT_PK_BF8_F32_t16_e64_dpp
+V_CVT_PK_BF8_F32_t16_e64_dpp8_gfx12
+V_CVT_PK_BF8_F32_t16_e64_dpp_gfx12
 V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_dpp8_gfx1250
 V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_dpp_gfx1250
 V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_e64_dpp8_gfx1250
 V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_e64_dpp_gfx1250
+V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_dpp8_gfx1250
+V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_dpp_gfx1250
+V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_e64_dpp8_gfx1250
+V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_e64_dpp_gfx1250
 V_CVT_PK_F16_BF8_dpp
 V_CVT_PK_F16_BF8_e32
 V_CVT_PK_F16_BF8_e64
@@ -53739,6 +54783,10 @@ V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_dpp8_gfx1250
 V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_dpp_gfx1250
 V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_e64_dpp8_gfx1250
 V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_e64_dpp_gfx1250
+V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_dpp8_gfx1250
+V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_dpp_gfx1250
+V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_e64_dpp8_gfx1250
+V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_e64_dpp_gfx1250
 V_CVT_PK_F16_FP8_dpp
 V_CVT_PK_F16_FP8_e32
 V_CVT_PK_F16_FP8_e64
@@ -53783,6 +54831,8 @@ V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp8_gfx1250
 V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp_gfx1250
 V_CVT_PK_FP8_F16_gfx1250_t16_e64
 V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp
+V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp8_gfx1250
+V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp_gfx1250
 V_CVT_PK_FP8_F32_e64
 V_CVT_PK_FP8_F32_e64_dpp
 V_CVT_PK_FP8_F32_fake16_e64
@@ -53797,8 +54847,12 @@ V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp8_gfx1250
 V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp_gfx1250
 V_CVT_PK_FP8_F32_gfx1250_t16_e64
 V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp
+V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp8_gfx1250
+V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp_gfx1250
 V_CVT_PK_FP8_F32_t16_e64
 V_CVT_PK_FP8_F32_t16_e64_dpp
+V_CVT_PK_FP8_F32_t16_e64_dpp8_gfx12
+V_CVT_PK_FP8_F32_t16_e64_dpp_gfx12
 V_CVT_PK_I16_F32_e64
 V_CVT_PK_I16_F32_e64_dpp
 V_CVT_PK_I16_F32_e64_dpp8_gfx11
@@ -53819,7 +54873,9 @@ V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp8_gfx12
 V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp_gfx11
 V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp_gfx12
 V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp8_gfx11
+V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp8_gfx12
 V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp_gfx11
+V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp_gfx12
 V_CVT_PK_NORM_I16_F32_e64_dpp8_gfx11
 V_CVT_PK_NORM_I16_F32_e64_dpp8_gfx12
 V_CVT_PK_NORM_I16_F32_e64_dpp_gfx11
@@ -53829,7 +54885,9 @@ V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp8_gfx12
 V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp_gfx11
 V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp_gfx12
 V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp8_gfx11
+V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp8_gfx12
 V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp_gfx11
+V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp_gfx12
 V_CVT_PK_NORM_U16_F32_e64_dpp8_gfx11
 V_CVT_PK_NORM_U16_F32_e64_dpp8_gfx12
 V_CVT_PK_NORM_U16_F32_e64_dpp_gfx11
@@ -53976,6 +55034,8 @@ V_CVT_SR_BF8_F16_fake16_e64_dpp8_gfx1250
 V_CVT_SR_BF8_F16_fake16_e64_dpp_gfx1250
 V_CVT_SR_BF8_F16_t16_e64
 V_CVT_SR_BF8_F16_t16_e64_dpp
+V_CVT_SR_BF8_F16_t16_e64_dpp8_gfx1250
+V_CVT_SR_BF8_F16_t16_e64_dpp_gfx1250
 V_CVT_SR_BF8_F32_e64
 V_CVT_SR_BF8_F32_e64_dpp
 V_CVT_SR_BF8_F32_gfx12_e64
@@ -53991,6 +55051,8 @@ V_CVT_SR_FP8_F16_fake16_e64_dpp8_gfx1250
 V_CVT_SR_FP8_F16_fake16_e64_dpp_gfx1250
 V_CVT_SR_FP8_F16_t16_e64
 V_CVT_SR_FP8_F16_t16_e64_dpp
+V_CVT_SR_FP8_F16_t16_e64_dpp8_gfx1250
+V_CVT_SR_FP8_F16_t16_e64_dpp_gfx1250
 V_CVT_SR_FP8_F32_e64
 V_CVT_SR_FP8_F32_e64_dpp
 V_CVT_SR_FP8_F32_gfx1250_e64
@@ -54018,9 +55080,13 @@ V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp8_gfx12
 V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp_gfx11
 V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp_gfx12
 V_CVT_U16_F16V_CVT_U16_F16_t16_dpp8_gfx11
+V_CVT_U16_F16V_CVT_U16_F16_t16_dpp8_gfx12
 V_CVT_U16_F16V_CVT_U16_F16_t16_dpp_gfx11
+V_CVT_U16_F16V_CVT_U16_F16_t16_dpp_gfx12
 V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp8_gfx11
+V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp8_gfx12
 V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp_gfx11
+V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp_gfx12
 V_CVT_U16_F16_dpp
 V_CVT_U16_F16_dpp8_gfx10
 V_CVT_U16_F16_dpp_gfx10
@@ -54068,9 +55134,13 @@ V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp8_gfx12
 V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp_gfx11
 V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp_gfx12
 V_CVT_U32_U16V_CVT_U32_U16_t16_dpp8_gfx11
+V_CVT_U32_U16V_CVT_U32_U16_t16_dpp8_gfx12
 V_CVT_U32_U16V_CVT_U32_U16_t16_dpp_gfx11
+V_CVT_U32_U16V_CVT_U32_U16_t16_dpp_gfx12
 V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp8_gfx11
+V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp8_gfx12
 V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp_gfx11
+V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp_gfx12
 V_CVT_U32_U16_dpp
 V_CVT_U32_U16_e32
 V_CVT_U32_U16_e64
@@ -54091,7 +55161,9 @@ V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp8_gfx12
 V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp_gfx11
 V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp_gfx12
 V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp8_gfx11
+V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp8_gfx12
 V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp_gfx11
+V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp_gfx12
 V_DIV_FIXUP_F16_e64
 V_DIV_FIXUP_F16_e64_dpp
 V_DIV_FIXUP_F16_gfx9_e64
@@ -54140,7 +55212,9 @@ V_DOT2_BF16_BF16_fake16_e64_dpp_gfx12
 V_DOT2_BF16_BF16_t16_e64
 V_DOT2_BF16_BF16_t16_e64_dpp
 V_DOT2_BF16_BF16_t16_e64_dpp8_gfx11
+V_DOT2_BF16_BF16_t16_e64_dpp8_gfx12
 V_DOT2_BF16_BF16_t16_e64_dpp_gfx11
+V_DOT2_BF16_BF16_t16_e64_dpp_gfx12
 V_DOT2_F16_F16_e64
 V_DOT2_F16_F16_e64_dpp
 V_DOT2_F16_F16_fake16_e64
@@ -54152,7 +55226,9 @@ V_DOT2_F16_F16_fake16_e64_dpp_gfx12
 V_DOT2_F16_F16_t16_e64
 V_DOT2_F16_F16_t16_e64_dpp
 V_DOT2_F16_F16_t16_e64_dpp8_gfx11
+V_DOT2_F16_F16_t16_e64_dpp8_gfx12
 V_DOT2_F16_F16_t16_e64_dpp_gfx11
+V_DOT2_F16_F16_t16_e64_dpp_gfx12
 V_DOT2_F32_BF16
 V_DOT2_F32_BF16_dpp
 V_DOT2_F32_BF16_dpp8_gfx11
@@ -55456,6 +56532,10 @@ V_EXP_BF16V_EXP_BF16_fake16_dpp8_gfx1250
 V_EXP_BF16V_EXP_BF16_fake16_dpp_gfx1250
 V_EXP_BF16V_EXP_BF16_fake16_e64_dpp8_gfx1250
 V_EXP_BF16V_EXP_BF16_fake16_e64_dpp_gfx1250
+V_EXP_BF16V_EXP_BF16_t16_dpp8_gfx1250
+V_EXP_BF16V_EXP_BF16_t16_dpp_gfx1250
+V_EXP_BF16V_EXP_BF16_t16_e64_dpp8_gfx1250
+V_EXP_BF16V_EXP_BF16_t16_e64_dpp_gfx1250
 V_EXP_BF16_dpp
 V_EXP_BF16_e32
 V_EXP_BF16_e64
@@ -55493,12 +56573,16 @@ V_EXP_F16_fake16_sdwa
 V_EXP_F16_sdwa
 V_EXP_F16_t16_dpp
 V_EXP_F16_t16_dpp8_gfx11
+V_EXP_F16_t16_dpp8_gfx12
 V_EXP_F16_t16_dpp_gfx11
+V_EXP_F16_t16_dpp_gfx12
 V_EXP_F16_t16_e32
 V_EXP_F16_t16_e64
 V_EXP_F16_t16_e64_dpp
 V_EXP_F16_t16_e64_dpp8_gfx11
+V_EXP_F16_t16_e64_dpp8_gfx12
 V_EXP_F16_t16_e64_dpp_gfx11
+V_EXP_F16_t16_e64_dpp_gfx12
 V_EXP_F16_t16_sdwa
 V_EXP_F32_dpp
 V_EXP_F32_dpp8_gfx10
@@ -55563,12 +56647,16 @@ V_FLOOR_F16_fake16_sdwa
 V_FLOOR_F16_sdwa
 V_FLOOR_F16_t16_dpp
 V_FLOOR_F16_t16_dpp8_gfx11
+V_FLOOR_F16_t16_dpp8_gfx12
 V_FLOOR_F16_t16_dpp_gfx11
+V_FLOOR_F16_t16_dpp_gfx12
 V_FLOOR_F16_t16_e32
 V_FLOOR_F16_t16_e64
 V_FLOOR_F16_t16_e64_dpp
 V_FLOOR_F16_t16_e64_dpp8_gfx11
+V_FLOOR_F16_t16_e64_dpp8_gfx12
 V_FLOOR_F16_t16_e64_dpp_gfx11
+V_FLOOR_F16_t16_e64_dpp_gfx12
 V_FLOOR_F16_t16_sdwa
 V_FLOOR_F32_dpp
 V_FLOOR_F32_dpp8_gfx10
@@ -55618,12 +56706,16 @@ V_FMAC_F16_fake16_sdwa
 V_FMAC_F16_sdwa
 V_FMAC_F16_t16_dpp
 V_FMAC_F16_t16_dpp8_gfx11
+V_FMAC_F16_t16_dpp8_gfx12
 V_FMAC_F16_t16_dpp_gfx11
+V_FMAC_F16_t16_dpp_gfx12
 V_FMAC_F16_t16_e32
 V_FMAC_F16_t16_e64
 V_FMAC_F16_t16_e64_dpp
 V_FMAC_F16_t16_e64_dpp8_gfx11
+V_FMAC_F16_t16_e64_dpp8_gfx12
 V_FMAC_F16_t16_e64_dpp_gfx11
+V_FMAC_F16_t16_e64_dpp_gfx12
 V_FMAC_F16_t16_sdwa
 V_FMAC_F32_dpp
 V_FMAC_F32_dpp8_gfx10
@@ -55660,7 +56752,9 @@ V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp8_gfx12
 V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp_gfx11
 V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp_gfx12
 V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp8_gfx11
+V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp8_gfx12
 V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp_gfx11
+V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp_gfx12
 V_FMA_F16_e64
 V_FMA_F16_e64_dpp
 V_FMA_F16_gfx9_e64
@@ -55724,9 +56818,13 @@ V_FRACT_F16V_FRACT_F16_fake16_e64_dpp8_gfx12
 V_FRACT_F16V_FRACT_F16_fake16_e64_dpp_gfx11
 V_FRACT_F16V_FRACT_F16_fake16_e64_dpp_gfx12
 V_FRACT_F16V_FRACT_F16_t16_dpp8_gfx11
+V_FRACT_F16V_FRACT_F16_t16_dpp8_gfx12
 V_FRACT_F16V_FRACT_F16_t16_dpp_gfx11
+V_FRACT_F16V_FRACT_F16_t16_dpp_gfx12
 V_FRACT_F16V_FRACT_F16_t16_e64_dpp8_gfx11
+V_FRACT_F16V_FRACT_F16_t16_e64_dpp8_gfx12
 V_FRACT_F16V_FRACT_F16_t16_e64_dpp_gfx11
+V_FRACT_F16V_FRACT_F16_t16_e64_dpp_gfx12
 V_FRACT_F16_dpp
 V_FRACT_F16_dpp8_gfx10
 V_FRACT_F16_dpp_gfx10
@@ -55774,9 +56872,13 @@ V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp8_gfx12
 V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp_gfx11
 V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp_gfx12
 V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp8_gfx11
+V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp8_gfx12
 V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp_gfx11
+V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp_gfx12
 V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp8_gfx11
+V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp8_gfx12
 V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp_gfx11
+V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp_gfx12
 V_FREXP_EXP_I16_F16_dpp
 V_FREXP_EXP_I16_F16_dpp8_gfx10
 V_FREXP_EXP_I16_F16_dpp_gfx10
@@ -55824,9 +56926,13 @@ V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp8_gfx12
 V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp_gfx11
 V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp_gfx12
 V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp8_gfx11
+V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp8_gfx12
 V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp_gfx11
+V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp_gfx12
 V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp8_gfx11
+V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp8_gfx12
 V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp_gfx11
+V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp_gfx12
 V_FREXP_MANT_F16_dpp
 V_FREXP_MANT_F16_dpp8_gfx10
 V_FREXP_MANT_F16_dpp_gfx10
@@ -55952,12 +57058,16 @@ V_LDEXP_F16_fake16_sdwa
 V_LDEXP_F16_sdwa
 V_LDEXP_F16_t16_dpp
 V_LDEXP_F16_t16_dpp8_gfx11
+V_LDEXP_F16_t16_dpp8_gfx12
 V_LDEXP_F16_t16_dpp_gfx11
+V_LDEXP_F16_t16_dpp_gfx12
 V_LDEXP_F16_t16_e32
 V_LDEXP_F16_t16_e64
 V_LDEXP_F16_t16_e64_dpp
 V_LDEXP_F16_t16_e64_dpp8_gfx11
+V_LDEXP_F16_t16_e64_dpp8_gfx12
 V_LDEXP_F16_t16_e64_dpp_gfx11
+V_LDEXP_F16_t16_e64_dpp_gfx12
 V_LDEXP_F16_t16_sdwa
 V_LDEXP_F32_dpp
 V_LDEXP_F32_e32
@@ -55981,6 +57091,10 @@ V_LOG_BF16V_LOG_BF16_fake16_dpp8_gfx1250
 V_LOG_BF16V_LOG_BF16_fake16_dpp_gfx1250
 V_LOG_BF16V_LOG_BF16_fake16_e64_dpp8_gfx1250
 V_LOG_BF16V_LOG_BF16_fake16_e64_dpp_gfx1250
+V_LOG_BF16V_LOG_BF16_t16_dpp8_gfx1250
+V_LOG_BF16V_LOG_BF16_t16_dpp_gfx1250
+V_LOG_BF16V_LOG_BF16_t16_e64_dpp8_gfx1250
+V_LOG_BF16V_LOG_BF16_t16_e64_dpp_gfx1250
 V_LOG_BF16_dpp
 V_LOG_BF16_e32
 V_LOG_BF16_e64
@@ -56023,12 +57137,16 @@ V_LOG_F16_fake16_sdwa
 V_LOG_F16_sdwa
 V_LOG_F16_t16_dpp
 V_LOG_F16_t16_dpp8_gfx11
+V_LOG_F16_t16_dpp8_gfx12
 V_LOG_F16_t16_dpp_gfx11
+V_LOG_F16_t16_dpp_gfx12
 V_LOG_F16_t16_e32
 V_LOG_F16_t16_e64
 V_LOG_F16_t16_e64_dpp
 V_LOG_F16_t16_e64_dpp8_gfx11
+V_LOG_F16_t16_e64_dpp8_gfx12
 V_LOG_F16_t16_e64_dpp_gfx11
+V_LOG_F16_t16_e64_dpp_gfx12
 V_LOG_F16_t16_sdwa
 V_LOG_F32_dpp
 V_LOG_F32_dpp8_gfx10
@@ -56065,7 +57183,9 @@ V_LSHLREV_B16_sdwa
 V_LSHLREV_B16_t16_e64
 V_LSHLREV_B16_t16_e64_dpp
 V_LSHLREV_B16_t16_e64_dpp8_gfx11
+V_LSHLREV_B16_t16_e64_dpp8_gfx12
 V_LSHLREV_B16_t16_e64_dpp_gfx11
+V_LSHLREV_B16_t16_e64_dpp_gfx12
 V_LSHLREV_B32_dpp
 V_LSHLREV_B32_dpp8_gfx10
 V_LSHLREV_B32_dpp8_gfx11
@@ -56126,7 +57246,9 @@ V_LSHRREV_B16_sdwa
 V_LSHRREV_B16_t16_e64
 V_LSHRREV_B16_t16_e64_dpp
 V_LSHRREV_B16_t16_e64_dpp8_gfx11
+V_LSHRREV_B16_t16_e64_dpp8_gfx12
 V_LSHRREV_B16_t16_e64_dpp_gfx11
+V_LSHRREV_B16_t16_e64_dpp_gfx12
 V_LSHRREV_B32_dpp
 V_LSHRREV_B32_dpp8_gfx10
 V_LSHRREV_B32_dpp8_gfx11
@@ -56186,7 +57308,9 @@ V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp8_gfx12
 V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp_gfx11
 V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp_gfx12
 V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp8_gfx11
+V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp8_gfx12
 V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp_gfx11
+V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp_gfx12
 V_MAD_I16_e64
 V_MAD_I16_e64_dpp
 V_MAD_I16_gfx9_e64
@@ -56201,7 +57325,9 @@ V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp8_gfx12
 V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp_gfx11
 V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp_gfx12
 V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp8_gfx11
+V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp8_gfx12
 V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp_gfx11
+V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp_gfx12
 V_MAD_I32_I16_e64
 V_MAD_I32_I16_e64_dpp
 V_MAD_I32_I16_fake16_e64
@@ -56236,7 +57362,9 @@ V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp8_gfx12
 V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp_gfx11
 V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp_gfx12
 V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp8_gfx11
+V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp8_gfx12
 V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp_gfx11
+V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp_gfx12
 V_MAD_U16_e64
 V_MAD_U16_e64_dpp
 V_MAD_U16_gfx9_e64
@@ -56251,7 +57379,9 @@ V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp8_gfx12
 V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp_gfx11
 V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp_gfx12
 V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp8_gfx11
+V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp8_gfx12
 V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp_gfx11
+V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp_gfx12
 V_MAD_U32_U16_e64
 V_MAD_U32_U16_e64_dpp
 V_MAD_U32_U16_fake16_e64
@@ -56295,7 +57425,9 @@ V_MAX3_I16_fake16_e64_dpp_gfx12
 V_MAX3_I16_t16_e64
 V_MAX3_I16_t16_e64_dpp
 V_MAX3_I16_t16_e64_dpp8_gfx11
+V_MAX3_I16_t16_e64_dpp8_gfx12
 V_MAX3_I16_t16_e64_dpp_gfx11
+V_MAX3_I16_t16_e64_dpp_gfx12
 V_MAX3_I32_e64
 V_MAX3_I32_e64_dpp
 V_MAX3_I32_e64_dpp8_gfx11
@@ -56304,6 +57436,8 @@ V_MAX3_I32_e64_dpp_gfx11
 V_MAX3_I32_e64_dpp_gfx12
 V_MAX3_NUM_F16_fake16_e64_dpp8_gfx12
 V_MAX3_NUM_F16_fake16_e64_dpp_gfx12
+V_MAX3_NUM_F16_t16_e64_dpp8_gfx12
+V_MAX3_NUM_F16_t16_e64_dpp_gfx12
 V_MAX3_NUM_F32_e64_dpp8_gfx12
 V_MAX3_NUM_F32_e64_dpp_gfx12
 V_MAX3_U16_e64
@@ -56317,7 +57451,9 @@ V_MAX3_U16_fake16_e64_dpp_gfx12
 V_MAX3_U16_t16_e64
 V_MAX3_U16_t16_e64_dpp
 V_MAX3_U16_t16_e64_dpp8_gfx11
+V_MAX3_U16_t16_e64_dpp8_gfx12
 V_MAX3_U16_t16_e64_dpp_gfx11
+V_MAX3_U16_t16_e64_dpp_gfx12
 V_MAX3_U32_e64
 V_MAX3_U32_e64_dpp
 V_MAX3_U32_e64_dpp8_gfx11
@@ -56332,6 +57468,8 @@ V_MAXIMUM3_F16_fake16_e64_dpp8_gfx12
 V_MAXIMUM3_F16_fake16_e64_dpp_gfx12
 V_MAXIMUM3_F16_t16_e64
 V_MAXIMUM3_F16_t16_e64_dpp
+V_MAXIMUM3_F16_t16_e64_dpp8_gfx12
+V_MAXIMUM3_F16_t16_e64_dpp_gfx12
 V_MAXIMUM3_F32_e64
 V_MAXIMUM3_F32_e64_dpp
 V_MAXIMUM3_F32_e64_dpp8_gfx12
@@ -56344,6 +57482,8 @@ V_MAXIMUMMINIMUM_F16_fake16_e64_dpp8_gfx12
 V_MAXIMUMMINIMUM_F16_fake16_e64_dpp_gfx12
 V_MAXIMUMMINIMUM_F16_t16_e64
 V_MAXIMUMMINIMUM_F16_t16_e64_dpp
+V_MAXIMUMMINIMUM_F16_t16_e64_dpp8_gfx12
+V_MAXIMUMMINIMUM_F16_t16_e64_dpp_gfx12
 V_MAXIMUMMINIMUM_F32_e64
 V_MAXIMUMMINIMUM_F32_e64_dpp
 V_MAXIMUMMINIMUM_F32_e64_dpp8_gfx12
@@ -56356,6 +57496,8 @@ V_MAXIMUM_F16_fake16_e64_dpp8_gfx12
 V_MAXIMUM_F16_fake16_e64_dpp_gfx12
 V_MAXIMUM_F16_t16_e64
 V_MAXIMUM_F16_t16_e64_dpp
+V_MAXIMUM_F16_t16_e64_dpp8_gfx12
+V_MAXIMUM_F16_t16_e64_dpp_gfx12
 V_MAXIMUM_F32_e64
 V_MAXIMUM_F32_e64_dpp
 V_MAXIMUM_F32_e64_dpp8_gfx12
@@ -56385,6 +57527,8 @@ V_MAXMIN_I32_e64_dpp_gfx11
 V_MAXMIN_I32_e64_dpp_gfx12
 V_MAXMIN_NUM_F16_fake16_e64_dpp8_gfx12
 V_MAXMIN_NUM_F16_fake16_e64_dpp_gfx12
+V_MAXMIN_NUM_F16_t16_e64_dpp8_gfx12
+V_MAXMIN_NUM_F16_t16_e64_dpp_gfx12
 V_MAXMIN_NUM_F32_e64_dpp8_gfx12
 V_MAXMIN_NUM_F32_e64_dpp_gfx12
 V_MAXMIN_U32_e64
@@ -56448,7 +57592,9 @@ V_MAX_I16_sdwa
 V_MAX_I16_t16_e64
 V_MAX_I16_t16_e64_dpp
 V_MAX_I16_t16_e64_dpp8_gfx11
+V_MAX_I16_t16_e64_dpp8_gfx12
 V_MAX_I16_t16_e64_dpp_gfx11
+V_MAX_I16_t16_e64_dpp_gfx12
 V_MAX_I32_dpp
 V_MAX_I32_dpp8_gfx10
 V_MAX_I32_dpp8_gfx11
@@ -56476,6 +57622,10 @@ V_MAX_NUM_F16_fake16_dpp8_gfx12
 V_MAX_NUM_F16_fake16_dpp_gfx12
 V_MAX_NUM_F16_fake16_e64_dpp8_gfx12
 V_MAX_NUM_F16_fake16_e64_dpp_gfx12
+V_MAX_NUM_F16_t16_dpp8_gfx12
+V_MAX_NUM_F16_t16_dpp_gfx12
+V_MAX_NUM_F16_t16_e64_dpp8_gfx12
+V_MAX_NUM_F16_t16_e64_dpp_gfx12
 V_MAX_NUM_F32_dpp8_gfx12
 V_MAX_NUM_F32_dpp_gfx12
 V_MAX_NUM_F32_e64_dpp8_gfx12
@@ -56501,7 +57651,9 @@ V_MAX_U16_sdwa
 V_MAX_U16_t16_e64
 V_MAX_U16_t16_e64_dpp
 V_MAX_U16_t16_e64_dpp8_gfx11
+V_MAX_U16_t16_e64_dpp8_gfx12
 V_MAX_U16_t16_e64_dpp_gfx11
+V_MAX_U16_t16_e64_dpp_gfx12
 V_MAX_U32_dpp
 V_MAX_U32_dpp8_gfx10
 V_MAX_U32_dpp8_gfx11
@@ -56563,7 +57715,9 @@ V_MED3_I16_fake16_e64_dpp_gfx12
 V_MED3_I16_t16_e64
 V_MED3_I16_t16_e64_dpp
 V_MED3_I16_t16_e64_dpp8_gfx11
+V_MED3_I16_t16_e64_dpp8_gfx12
 V_MED3_I16_t16_e64_dpp_gfx11
+V_MED3_I16_t16_e64_dpp_gfx12
 V_MED3_I32_e64
 V_MED3_I32_e64_dpp
 V_MED3_I32_e64_dpp8_gfx11
@@ -56572,6 +57726,8 @@ V_MED3_I32_e64_dpp_gfx11
 V_MED3_I32_e64_dpp_gfx12
 V_MED3_NUM_F16_fake16_e64_dpp8_gfx12
 V_MED3_NUM_F16_fake16_e64_dpp_gfx12
+V_MED3_NUM_F16_t16_e64_dpp8_gfx12
+V_MED3_NUM_F16_t16_e64_dpp_gfx12
 V_MED3_NUM_F32_e64_dpp8_gfx12
 V_MED3_NUM_F32_e64_dpp_gfx12
 V_MED3_U16V_MED3_U16_fake16_e64_dpp8_gfx11
@@ -56579,7 +57735,9 @@ V_MED3_U16V_MED3_U16_fake16_e64_dpp8_gfx12
 V_MED3_U16V_MED3_U16_fake16_e64_dpp_gfx11
 V_MED3_U16V_MED3_U16_fake16_e64_dpp_gfx12
 V_MED3_U16V_MED3_U16_t16_e64_dpp8_gfx11
+V_MED3_U16V_MED3_U16_t16_e64_dpp8_gfx12
 V_MED3_U16V_MED3_U16_t16_e64_dpp_gfx11
+V_MED3_U16V_MED3_U16_t16_e64_dpp_gfx12
 V_MED3_U16_e64
 V_MED3_U16_e64_dpp
 V_MED3_U16_fake16_e64
@@ -56860,7 +58018,9 @@ V_MIN3_I16V_MIN3_I16_fake16_e64_dpp8_gfx12
 V_MIN3_I16V_MIN3_I16_fake16_e64_dpp_gfx11
 V_MIN3_I16V_MIN3_I16_fake16_e64_dpp_gfx12
 V_MIN3_I16V_MIN3_I16_t16_e64_dpp8_gfx11
+V_MIN3_I16V_MIN3_I16_t16_e64_dpp8_gfx12
 V_MIN3_I16V_MIN3_I16_t16_e64_dpp_gfx11
+V_MIN3_I16V_MIN3_I16_t16_e64_dpp_gfx12
 V_MIN3_I16_e64
 V_MIN3_I16_e64_dpp
 V_MIN3_I16_fake16_e64
@@ -56875,6 +58035,8 @@ V_MIN3_I32_e64_dpp_gfx11
 V_MIN3_I32_e64_dpp_gfx12
 V_MIN3_NUM_F16_fake16_e64_dpp8_gfx12
 V_MIN3_NUM_F16_fake16_e64_dpp_gfx12
+V_MIN3_NUM_F16_t16_e64_dpp8_gfx12
+V_MIN3_NUM_F16_t16_e64_dpp_gfx12
 V_MIN3_NUM_F32_e64_dpp8_gfx12
 V_MIN3_NUM_F32_e64_dpp_gfx12
 V_MIN3_U16V_MIN3_U16_fake16_e64_dpp8_gfx11
@@ -56882,7 +58044,9 @@ V_MIN3_U16V_MIN3_U16_fake16_e64_dpp8_gfx12
 V_MIN3_U16V_MIN3_U16_fake16_e64_dpp_gfx11
 V_MIN3_U16V_MIN3_U16_fake16_e64_dpp_gfx12
 V_MIN3_U16V_MIN3_U16_t16_e64_dpp8_gfx11
+V_MIN3_U16V_MIN3_U16_t16_e64_dpp8_gfx12
 V_MIN3_U16V_MIN3_U16_t16_e64_dpp_gfx11
+V_MIN3_U16V_MIN3_U16_t16_e64_dpp_gfx12
 V_MIN3_U16_e64
 V_MIN3_U16_e64_dpp
 V_MIN3_U16_fake16_e64
@@ -56903,6 +58067,8 @@ V_MINIMUM3_F16_fake16_e64_dpp8_gfx12
 V_MINIMUM3_F16_fake16_e64_dpp_gfx12
 V_MINIMUM3_F16_t16_e64
 V_MINIMUM3_F16_t16_e64_dpp
+V_MINIMUM3_F16_t16_e64_dpp8_gfx12
+V_MINIMUM3_F16_t16_e64_dpp_gfx12
 V_MINIMUM3_F32_e64
 V_MINIMUM3_F32_e64_dpp
 V_MINIMUM3_F32_e64_dpp8_gfx12
@@ -56915,6 +58081,8 @@ V_MINIMUMMAXIMUM_F16_fake16_e64_dpp8_gfx12
 V_MINIMUMMAXIMUM_F16_fake16_e64_dpp_gfx12
 V_MINIMUMMAXIMUM_F16_t16_e64
 V_MINIMUMMAXIMUM_F16_t16_e64_dpp
+V_MINIMUMMAXIMUM_F16_t16_e64_dpp8_gfx12
+V_MINIMUMMAXIMUM_F16_t16_e64_dpp_gfx12
 V_MINIMUMMAXIMUM_F32_e64
 V_MINIMUMMAXIMUM_F32_e64_dpp
 V_MINIMUMMAXIMUM_F32_e64_dpp8_gfx12
@@ -56927,6 +58095,8 @@ V_MINIMUM_F16_fake16_e64_dpp8_gfx12
 V_MINIMUM_F16_fake16_e64_dpp_gfx12
 V_MINIMUM_F16_t16_e64
 V_MINIMUM_F16_t16_e64_dpp
+V_MINIMUM_F16_t16_e64_dpp8_gfx12
+V_MINIMUM_F16_t16_e64_dpp_gfx12
 V_MINIMUM_F32_e64
 V_MINIMUM_F32_e64_dpp
 V_MINIMUM_F32_e64_dpp8_gfx12
@@ -56956,6 +58126,8 @@ V_MINMAX_I32_e64_dpp_gfx11
 V_MINMAX_I32_e64_dpp_gfx12
 V_MINMAX_NUM_F16_fake16_e64_dpp8_gfx12
 V_MINMAX_NUM_F16_fake16_e64_dpp_gfx12
+V_MINMAX_NUM_F16_t16_e64_dpp8_gfx12
+V_MINMAX_NUM_F16_t16_e64_dpp_gfx12
 V_MINMAX_NUM_F32_e64_dpp8_gfx12
 V_MINMAX_NUM_F32_e64_dpp_gfx12
 V_MINMAX_U32_e64
@@ -57017,7 +58189,9 @@ V_MIN_I16_sdwa
 V_MIN_I16_t16_e64
 V_MIN_I16_t16_e64_dpp
 V_MIN_I16_t16_e64_dpp8_gfx11
+V_MIN_I16_t16_e64_dpp8_gfx12
 V_MIN_I16_t16_e64_dpp_gfx11
+V_MIN_I16_t16_e64_dpp_gfx12
 V_MIN_I32_dpp
 V_MIN_I32_dpp8_gfx10
 V_MIN_I32_dpp8_gfx11
@@ -57045,6 +58219,10 @@ V_MIN_NUM_F16_fake16_dpp8_gfx12
 V_MIN_NUM_F16_fake16_dpp_gfx12
 V_MIN_NUM_F16_fake16_e64_dpp8_gfx12
 V_MIN_NUM_F16_fake16_e64_dpp_gfx12
+V_MIN_NUM_F16_t16_dpp8_gfx12
+V_MIN_NUM_F16_t16_dpp_gfx12
+V_MIN_NUM_F16_t16_e64_dpp8_gfx12
+V_MIN_NUM_F16_t16_e64_dpp_gfx12
 V_MIN_NUM_F32_dpp8_gfx12
 V_MIN_NUM_F32_dpp_gfx12
 V_MIN_NUM_F32_e64_dpp8_gfx12
@@ -57070,7 +58248,9 @@ V_MIN_U16_sdwa
 V_MIN_U16_t16_e64
 V_MIN_U16_t16_e64_dpp
 V_MIN_U16_t16_e64_dpp8_gfx11
+V_MIN_U16_t16_e64_dpp8_gfx12
 V_MIN_U16_t16_e64_dpp_gfx11
+V_MIN_U16_t16_e64_dpp_gfx12
 V_MIN_U32_dpp
 V_MIN_U32_dpp8_gfx10
 V_MIN_U32_dpp8_gfx11
@@ -57165,12 +58345,16 @@ V_MOV_B16_fake16_sdwa
 V_MOV_B16_sdwa
 V_MOV_B16_t16_dpp
 V_MOV_B16_t16_dpp8_gfx11
+V_MOV_B16_t16_dpp8_gfx12
 V_MOV_B16_t16_dpp_gfx11
+V_MOV_B16_t16_dpp_gfx12
 V_MOV_B16_t16_e32
 V_MOV_B16_t16_e64
 V_MOV_B16_t16_e64_dpp
 V_MOV_B16_t16_e64_dpp8_gfx11
+V_MOV_B16_t16_e64_dpp8_gfx12
 V_MOV_B16_t16_e64_dpp_gfx11
+V_MOV_B16_t16_e64_dpp_gfx12
 V_MOV_B16_t16_sdwa
 V_MOV_B32_dpp
 V_MOV_B32_dpp8_gfx10
@@ -57241,12 +58425,16 @@ V_MUL_F16_fake16_sdwa
 V_MUL_F16_sdwa
 V_MUL_F16_t16_dpp
 V_MUL_F16_t16_dpp8_gfx11
+V_MUL_F16_t16_dpp8_gfx12
 V_MUL_F16_t16_dpp_gfx11
+V_MUL_F16_t16_dpp_gfx12
 V_MUL_F16_t16_e32
 V_MUL_F16_t16_e64
 V_MUL_F16_t16_e64_dpp
 V_MUL_F16_t16_e64_dpp8_gfx11
+V_MUL_F16_t16_e64_dpp8_gfx12
 V_MUL_F16_t16_e64_dpp_gfx11
+V_MUL_F16_t16_e64_dpp_gfx12
 V_MUL_F16_t16_sdwa
 V_MUL_F32_dpp
 V_MUL_F32_dpp8_gfx10
@@ -57346,7 +58534,9 @@ V_MUL_LO_U16_sdwa
 V_MUL_LO_U16_t16_e64
 V_MUL_LO_U16_t16_e64_dpp
 V_MUL_LO_U16_t16_e64_dpp8_gfx11
+V_MUL_LO_U16_t16_e64_dpp8_gfx12
 V_MUL_LO_U16_t16_e64_dpp_gfx11
+V_MUL_LO_U16_t16_e64_dpp_gfx12
 V_MUL_LO_U32_e64
 V_MUL_LO_U32_e64_dpp
 V_MUL_LO_U32_e64_dpp_gfx1250
@@ -57384,9 +58574,13 @@ V_NOT_B16V_NOT_B16_fake16_e64_dpp8_gfx12
 V_NOT_B16V_NOT_B16_fake16_e64_dpp_gfx11
 V_NOT_B16V_NOT_B16_fake16_e64_dpp_gfx12
 V_NOT_B16V_NOT_B16_t16_dpp8_gfx11
+V_NOT_B16V_NOT_B16_t16_dpp8_gfx12
 V_NOT_B16V_NOT_B16_t16_dpp_gfx11
+V_NOT_B16V_NOT_B16_t16_dpp_gfx12
 V_NOT_B16V_NOT_B16_t16_e64_dpp8_gfx11
+V_NOT_B16V_NOT_B16_t16_e64_dpp8_gfx12
 V_NOT_B16V_NOT_B16_t16_e64_dpp_gfx11
+V_NOT_B16V_NOT_B16_t16_e64_dpp_gfx12
 V_NOT_B16_dpp
 V_NOT_B16_e32
 V_NOT_B16_e64
@@ -57432,7 +58626,9 @@ V_OR_B16_fake16_e64_dpp_gfx12
 V_OR_B16_t16_e64
 V_OR_B16_t16_e64_dpp
 V_OR_B16_t16_e64_dpp8_gfx11
+V_OR_B16_t16_e64_dpp8_gfx12
 V_OR_B16_t16_e64_dpp_gfx11
+V_OR_B16_t16_e64_dpp_gfx12
 V_OR_B32_dpp
 V_OR_B32_dpp8_gfx10
 V_OR_B32_dpp8_gfx11
@@ -57453,7 +58649,9 @@ V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp8_gfx12
 V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp_gfx11
 V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp_gfx12
 V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp8_gfx11
+V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp8_gfx12
 V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp_gfx11
+V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp_gfx12
 V_PACK_B32_F16_e64
 V_PACK_B32_F16_e64_dpp
 V_PACK_B32_F16_fake16_e64
@@ -57550,6 +58748,10 @@ V_RCP_BF16V_RCP_BF16_fake16_dpp8_gfx1250
 V_RCP_BF16V_RCP_BF16_fake16_dpp_gfx1250
 V_RCP_BF16V_RCP_BF16_fake16_e64_dpp8_gfx1250
 V_RCP_BF16V_RCP_BF16_fake16_e64_dpp_gfx1250
+V_RCP_BF16V_RCP_BF16_t16_dpp8_gfx1250
+V_RCP_BF16V_RCP_BF16_t16_dpp_gfx1250
+V_RCP_BF16V_RCP_BF16_t16_e64_dpp8_gfx1250
+V_RCP_BF16V_RCP_BF16_t16_e64_dpp_gfx1250
 V_RCP_BF16_dpp
 V_RCP_BF16_e32
 V_RCP_BF16_e64
@@ -57596,12 +58798,16 @@ V_RCP_F16_fake16_sdwa
 V_RCP_F16_sdwa
 V_RCP_F16_t16_dpp
 V_RCP_F16_t16_dpp8_gfx11
+V_RCP_F16_t16_dpp8_gfx12
 V_RCP_F16_t16_dpp_gfx11
+V_RCP_F16_t16_dpp_gfx12
 V_RCP_F16_t16_e32
 V_RCP_F16_t16_e64
 V_RCP_F16_t16_e64_dpp
 V_RCP_F16_t16_e64_dpp8_gfx11
+V_RCP_F16_t16_e64_dpp8_gfx12
 V_RCP_F16_t16_e64_dpp_gfx11
+V_RCP_F16_t16_e64_dpp_gfx12
 V_RCP_F16_t16_sdwa
 V_RCP_F32_dpp
 V_RCP_F32_dpp8_gfx10
@@ -57652,9 +58858,13 @@ V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp8_gfx12
 V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp_gfx11
 V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp_gfx12
 V_RNDNE_F16V_RNDNE_F16_t16_dpp8_gfx11
+V_RNDNE_F16V_RNDNE_F16_t16_dpp8_gfx12
 V_RNDNE_F16V_RNDNE_F16_t16_dpp_gfx11
+V_RNDNE_F16V_RNDNE_F16_t16_dpp_gfx12
 V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp8_gfx11
+V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp8_gfx12
 V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp_gfx11
+V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp_gfx12
 V_RNDNE_F16_dpp
 V_RNDNE_F16_dpp8_gfx10
 V_RNDNE_F16_dpp_gfx10
@@ -57697,6 +58907,10 @@ V_RSQ_BF16V_RSQ_BF16_fake16_dpp8_gfx1250
 V_RSQ_BF16V_RSQ_BF16_fake16_dpp_gfx1250
 V_RSQ_BF16V_RSQ_BF16_fake16_e64_dpp8_gfx1250
 V_RSQ_BF16V_RSQ_BF16_fake16_e64_dpp_gfx1250
+V_RSQ_BF16V_RSQ_BF16_t16_dpp8_gfx1250
+V_RSQ_BF16V_RSQ_BF16_t16_dpp_gfx1250
+V_RSQ_BF16V_RSQ_BF16_t16_e64_dpp8_gfx1250
+V_RSQ_BF16V_RSQ_BF16_t16_e64_dpp_gfx1250
 V_RSQ_BF16_dpp
 V_RSQ_BF16_e32
 V_RSQ_BF16_e64
@@ -57743,12 +58957,16 @@ V_RSQ_F16_fake16_sdwa
 V_RSQ_F16_sdwa
 V_RSQ_F16_t16_dpp
 V_RSQ_F16_t16_dpp8_gfx11
+V_RSQ_F16_t16_dpp8_gfx12
 V_RSQ_F16_t16_dpp_gfx11
+V_RSQ_F16_t16_dpp_gfx12
 V_RSQ_F16_t16_e32
 V_RSQ_F16_t16_e64
 V_RSQ_F16_t16_e64_dpp
 V_RSQ_F16_t16_e64_dpp8_gfx11
+V_RSQ_F16_t16_e64_dpp8_gfx12
 V_RSQ_F16_t16_e64_dpp_gfx11
+V_RSQ_F16_t16_e64_dpp_gfx12
 V_RSQ_F16_t16_sdwa
 V_RSQ_F32_dpp
 V_RSQ_F32_dpp8_gfx10
@@ -57801,6 +59019,10 @@ V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_dpp8_gfx1250
 V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_dpp_gfx1250
 V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_e64_dpp8_gfx1250
 V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_e64_dpp_gfx1250
+V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_dpp8_gfx1250
+V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_dpp_gfx1250
+V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_e64_dpp8_gfx1250
+V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_e64_dpp_gfx1250
 V_SAT_PK4_I4_I8_dpp
 V_SAT_PK4_I4_I8_e32
 V_SAT_PK4_I4_I8_e64
@@ -57820,6 +59042,10 @@ V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_dpp8_gfx1250
 V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_dpp_gfx1250
 V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_e64_dpp8_gfx1250
 V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_e64_dpp_gfx1250
+V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_dpp8_gfx1250
+V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_dpp_gfx1250
+V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_e64_dpp8_gfx1250
+V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_e64_dpp_gfx1250
 V_SAT_PK4_U4_U8_dpp
 V_SAT_PK4_U4_U8_e32
 V_SAT_PK4_U4_U8_e64
@@ -57844,9 +59070,13 @@ V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp8_gfx12
 V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp_gfx11
 V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp_gfx12
 V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp8_gfx11
+V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp8_gfx12
 V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp_gfx11
+V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp_gfx12
 V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp8_gfx11
+V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp8_gfx12
 V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp_gfx11
+V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp_gfx12
 V_SAT_PK_U8_I16_dpp
 V_SAT_PK_U8_I16_dpp8_gfx10
 V_SAT_PK_U8_I16_dpp_gfx10
@@ -57875,6 +59105,10 @@ V_SIN_BF16V_SIN_BF16_fake16_dpp8_gfx1250
 V_SIN_BF16V_SIN_BF16_fake16_dpp_gfx1250
 V_SIN_BF16V_SIN_BF16_fake16_e64_dpp8_gfx1250
 V_SIN_BF16V_SIN_BF16_fake16_e64_dpp_gfx1250
+V_SIN_BF16V_SIN_BF16_t16_dpp8_gfx1250
+V_SIN_BF16V_SIN_BF16_t16_dpp_gfx1250
+V_SIN_BF16V_SIN_BF16_t16_e64_dpp8_gfx1250
+V_SIN_BF16V_SIN_BF16_t16_e64_dpp_gfx1250
 V_SIN_BF16_dpp
 V_SIN_BF16_e32
 V_SIN_BF16_e64
@@ -57899,9 +59133,13 @@ V_SIN_F16V_SIN_F16_fake16_e64_dpp8_gfx12
 V_SIN_F16V_SIN_F16_fake16_e64_dpp_gfx11
 V_SIN_F16V_SIN_F16_fake16_e64_dpp_gfx12
 V_SIN_F16V_SIN_F16_t16_dpp8_gfx11
+V_SIN_F16V_SIN_F16_t16_dpp8_gfx12
 V_SIN_F16V_SIN_F16_t16_dpp_gfx11
+V_SIN_F16V_SIN_F16_t16_dpp_gfx12
 V_SIN_F16V_SIN_F16_t16_e64_dpp8_gfx11
+V_SIN_F16V_SIN_F16_t16_e64_dpp8_gfx12
 V_SIN_F16V_SIN_F16_t16_e64_dpp_gfx11
+V_SIN_F16V_SIN_F16_t16_e64_dpp_gfx12
 V_SIN_F16_dpp
 V_SIN_F16_dpp8_gfx10
 V_SIN_F16_dpp_gfx10
@@ -57966,6 +59204,10 @@ V_SQRT_BF16V_SQRT_BF16_fake16_dpp8_gfx1250
 V_SQRT_BF16V_SQRT_BF16_fake16_dpp_gfx1250
 V_SQRT_BF16V_SQRT_BF16_fake16_e64_dpp8_gfx1250
 V_SQRT_BF16V_SQRT_BF16_fake16_e64_dpp_gfx1250
+V_SQRT_BF16V_SQRT_BF16_t16_dpp8_gfx1250
+V_SQRT_BF16V_SQRT_BF16_t16_dpp_gfx1250
+V_SQRT_BF16V_SQRT_BF16_t16_e64_dpp8_gfx1250
+V_SQRT_BF16V_SQRT_BF16_t16_e64_dpp_gfx1250
 V_SQRT_BF16_dpp
 V_SQRT_BF16_e32
 V_SQRT_BF16_e64
@@ -58003,12 +59245,16 @@ V_SQRT_F16_fake16_sdwa
 V_SQRT_F16_sdwa
 V_SQRT_F16_t16_dpp
 V_SQRT_F16_t16_dpp8_gfx11
+V_SQRT_F16_t16_dpp8_gfx12
 V_SQRT_F16_t16_dpp_gfx11
+V_SQRT_F16_t16_dpp_gfx12
 V_SQRT_F16_t16_e32
 V_SQRT_F16_t16_e64
 V_SQRT_F16_t16_e64_dpp
 V_SQRT_F16_t16_e64_dpp8_gfx11
+V_SQRT_F16_t16_e64_dpp8_gfx12
 V_SQRT_F16_t16_e64_dpp_gfx11
+V_SQRT_F16_t16_e64_dpp_gfx12
 V_SQRT_F16_t16_sdwa
 V_SQRT_F32_dpp
 V_SQRT_F32_dpp8_gfx10
@@ -58093,12 +59339,16 @@ V_SUBREV_F16_fake16_sdwa
 V_SUBREV_F16_sdwa
 V_SUBREV_F16_t16_dpp
 V_SUBREV_F16_t16_dpp8_gfx11
+V_SUBREV_F16_t16_dpp8_gfx12
 V_SUBREV_F16_t16_dpp_gfx11
+V_SUBREV_F16_t16_dpp_gfx12
 V_SUBREV_F16_t16_e32
 V_SUBREV_F16_t16_e64
 V_SUBREV_F16_t16_e64_dpp
 V_SUBREV_F16_t16_e64_dpp8_gfx11
+V_SUBREV_F16_t16_e64_dpp8_gfx12
 V_SUBREV_F16_t16_e64_dpp_gfx11
+V_SUBREV_F16_t16_e64_dpp_gfx12
 V_SUBREV_F16_t16_sdwa
 V_SUBREV_F32_dpp
 V_SUBREV_F32_dpp8_gfx10
@@ -58190,12 +59440,16 @@ V_SUB_F16_fake16_sdwa
 V_SUB_F16_sdwa
 V_SUB_F16_t16_dpp
 V_SUB_F16_t16_dpp8_gfx11
+V_SUB_F16_t16_dpp8_gfx12
 V_SUB_F16_t16_dpp_gfx11
+V_SUB_F16_t16_dpp_gfx12
 V_SUB_F16_t16_e32
 V_SUB_F16_t16_e64
 V_SUB_F16_t16_e64_dpp
 V_SUB_F16_t16_e64_dpp8_gfx11
+V_SUB_F16_t16_e64_dpp8_gfx12
 V_SUB_F16_t16_e64_dpp_gfx11
+V_SUB_F16_t16_e64_dpp_gfx12
 V_SUB_F16_t16_sdwa
 V_SUB_F32_dpp
 V_SUB_F32_dpp8_gfx10
@@ -58225,7 +59479,9 @@ V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp8_gfx12
 V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp_gfx11
 V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp_gfx12
 V_SUB_NC_I16V_SUB_I16_t16_e64_dpp8_gfx11
+V_SUB_NC_I16V_SUB_I16_t16_e64_dpp8_gfx12
 V_SUB_NC_I16V_SUB_I16_t16_e64_dpp_gfx11
+V_SUB_NC_I16V_SUB_I16_t16_e64_dpp_gfx12
 V_SUB_NC_I32_e64_dpp8_gfx11
 V_SUB_NC_I32_e64_dpp8_gfx12
 V_SUB_NC_I32_e64_dpp_gfx11
@@ -58241,7 +59497,9 @@ V_SUB_NC_U16_fake16_e64_dpp_gfx12
 V_SUB_NC_U16_t16_e64
 V_SUB_NC_U16_t16_e64_dpp
 V_SUB_NC_U16_t16_e64_dpp8_gfx11
+V_SUB_NC_U16_t16_e64_dpp8_gfx12
 V_SUB_NC_U16_t16_e64_dpp_gfx11
+V_SUB_NC_U16_t16_e64_dpp_gfx12
 V_SUB_NC_U32_dpp8_gfx10
 V_SUB_NC_U32_dpp8_gfx11
 V_SUB_NC_U32_dpp8_gfx12
@@ -58322,6 +59580,10 @@ V_TANH_BF16V_TANH_BF16_fake16_dpp8_gfx1250
 V_TANH_BF16V_TANH_BF16_fake16_dpp_gfx1250
 V_TANH_BF16V_TANH_BF16_fake16_e64_dpp8_gfx1250
 V_TANH_BF16V_TANH_BF16_fake16_e64_dpp_gfx1250
+V_TANH_BF16V_TANH_BF16_t16_dpp8_gfx1250
+V_TANH_BF16V_TANH_BF16_t16_dpp_gfx1250
+V_TANH_BF16V_TANH_BF16_t16_e64_dpp8_gfx1250
+V_TANH_BF16V_TANH_BF16_t16_e64_dpp_gfx1250
 V_TANH_BF16_dpp
 V_TANH_BF16_e32
 V_TANH_BF16_e64
@@ -58341,6 +59603,10 @@ V_TANH_F16V_TANH_F16_fake16_dpp8_gfx1250
 V_TANH_F16V_TANH_F16_fake16_dpp_gfx1250
 V_TANH_F16V_TANH_F16_fake16_e64_dpp8_gfx1250
 V_TANH_F16V_TANH_F16_fake16_e64_dpp_gfx1250
+V_TANH_F16V_TANH_F16_t16_dpp8_gfx1250
+V_TANH_F16V_TANH_F16_t16_dpp_gfx1250
+V_TANH_F16V_TANH_F16_t16_e64_dpp8_gfx1250
+V_TANH_F16V_TANH_F16_t16_e64_dpp_gfx1250
 V_TANH_F16_dpp
 V_TANH_F16_e32
 V_TANH_F16_e64
@@ -58376,9 +59642,13 @@ V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp8_gfx12
 V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp_gfx11
 V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp_gfx12
 V_TRUNC_F16V_TRUNC_F16_t16_dpp8_gfx11
+V_TRUNC_F16V_TRUNC_F16_t16_dpp8_gfx12
 V_TRUNC_F16V_TRUNC_F16_t16_dpp_gfx11
+V_TRUNC_F16V_TRUNC_F16_t16_dpp_gfx12
 V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp8_gfx11
+V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp8_gfx12
 V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp_gfx11
+V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp_gfx12
 V_TRUNC_F16_dpp
 V_TRUNC_F16_dpp8_gfx10
 V_TRUNC_F16_dpp_gfx10
@@ -58634,7 +59904,9 @@ V_XOR_B16_fake16_e64_dpp_gfx12
 V_XOR_B16_t16_e64
 V_XOR_B16_t16_e64_dpp
 V_XOR_B16_t16_e64_dpp8_gfx11
+V_XOR_B16_t16_e64_dpp8_gfx12
 V_XOR_B16_t16_e64_dpp_gfx11
+V_XOR_B16_t16_e64_dpp_gfx12
 V_XOR_B32_dpp
 V_XOR_B32_dpp8_gfx10
 V_XOR_B32_dpp8_gfx11
@@ -59870,646 +61142,686 @@ var nameStarts = [...]uint32{
 	594522, 594549, 594580, 594611, 594642, 594673, 594704, 594735, 594761, 594787, 594813, 594843, 594873, 594903, 594933, 594963,
 	594993, 595024, 595055, 595085, 595115, 595146, 595177, 595194, 595211, 595228, 595249, 595277, 595305, 595332, 595359, 595377,
 	595391, 595412, 595432, 595446, 595460, 595478, 595499, 595527, 595555, 595582, 595609, 595630, 595651, 595676, 595708, 595740,
-	595771, 595802, 595824, 595839, 595857, 595882, 595906, 595924, 595942, 595964, 595993, 596021, 596040, 596054, 596075, 596096,
-	596117, 596137, 596157, 596177, 596191, 596205, 596223, 596248, 596273, 596297, 596321, 596336, 596356, 596370, 596388, 596412,
-	596433, 596454, 596475, 596500, 596514, 596532, 596553, 596578, 596596, 596618, 596632, 596650, 596669, 596692, 596722, 596752,
-	596781, 596810, 596828, 596850, 596881, 596911, 596929, 596951, 596982, 597012, 597030, 597052, 597083, 597113, 597131, 597153,
-	597184, 597214, 597258, 597302, 597345, 597388, 597429, 597469, 597497, 597525, 597552, 597579, 597596, 597617, 597641, 597669,
-	597704, 597739, 597773, 597807, 597828, 597853, 597885, 597916, 597940, 597964, 597988, 598011, 598034, 598057, 598085, 598113,
-	598140, 598167, 598181, 598195, 598209, 598227, 598242, 598256, 598270, 598284, 598302, 598317, 598334, 598348, 598370, 598384,
-	598398, 598416, 598442, 598493, 598544, 598594, 598644, 598692, 598739, 598758, 598781, 598807, 598837, 598862, 598891, 598914,
-	598941, 598994, 599047, 599099, 599151, 599201, 599250, 599270, 599294, 599321, 599352, 599378, 599408, 599432, 599460, 599481,
-	599506, 599538, 599570, 599601, 599632, 599650, 599672, 599701, 599729, 599743, 599764, 599785, 599806, 599826, 599846, 599866,
-	599880, 599894, 599912, 599937, 599962, 599986, 600010, 600025, 600042, 600063, 600091, 600119, 600146, 600173, 600191, 600209,
-	600227, 600249, 600274, 600303, 600339, 600375, 600410, 600445, 600469, 600488, 600510, 600536, 600569, 600601, 600619, 600644,
-	600669, 600694, 600718, 600742, 600766, 600784, 600802, 600824, 600853, 600882, 600910, 600938, 600957, 600975, 600997, 601027,
-	601042, 601057, 601072, 601091, 601107, 601122, 601141, 601162, 601187, 601221, 601254, 601275, 601300, 601334, 601367, 601386,
-	601405, 601424, 601447, 601477, 601507, 601536, 601565, 601585, 601599, 601617, 601642, 601667, 601691, 601715, 601729, 601747,
-	601772, 601797, 601821, 601845, 601859, 601877, 601902, 601927, 601951, 601975, 601989, 602003, 602017, 602035, 602060, 602085,
-	602109, 602133, 602148, 602164, 602187, 602210, 602233, 602255, 602277, 602299, 602315, 602331, 602351, 602378, 602405, 602431,
-	602457, 602474, 602491, 602512, 602537, 602566, 602598, 602634, 602679, 602723, 602752, 602785, 602802, 602823, 602853, 602882,
-	602897, 602919, 602940, 602955, 602970, 602989, 603011, 603040, 603069, 603097, 603125, 603147, 603169, 603195, 603228, 603261,
-	603293, 603325, 603348, 603364, 603383, 603409, 603434, 603453, 603472, 603495, 603525, 603554, 603574, 603589, 603611, 603633,
-	603655, 603676, 603697, 603718, 603733, 603748, 603767, 603793, 603819, 603844, 603869, 603885, 603900, 603921, 603936, 603951,
-	603970, 603995, 604009, 604023, 604044, 604065, 604085, 604105, 604130, 604155, 604179, 604203, 604228, 604253, 604277, 604301,
-	604330, 604359, 604387, 604415, 604434, 604457, 604476, 604499, 604525, 604555, 604581, 604611, 604638, 604658, 604677, 604696,
-	604722, 604748, 604766, 604788, 604806, 604828, 604853, 604882, 604907, 604936, 604962, 604981, 604999, 605017, 605042, 605067,
-	605086, 605109, 605128, 605151, 605177, 605207, 605233, 605263, 605290, 605310, 605329, 605348, 605374, 605400, 605419, 605442,
-	605461, 605484, 605510, 605540, 605566, 605596, 605623, 605643, 605662, 605681, 605707, 605733, 605752, 605775, 605794, 605817,
-	605843, 605873, 605899, 605929, 605956, 605976, 605995, 606014, 606040, 606066, 606085, 606108, 606127, 606150, 606176, 606206,
-	606232, 606262, 606289, 606309, 606328, 606347, 606373, 606399, 606418, 606441, 606460, 606483, 606509, 606539, 606565, 606595,
-	606622, 606642, 606661, 606680, 606706, 606732, 606752, 606776, 606796, 606820, 606847, 606878, 606905, 606936, 606964, 606985,
-	607005, 607025, 607052, 607079, 607099, 607123, 607143, 607167, 607194, 607225, 607252, 607283, 607311, 607332, 607352, 607372,
-	607399, 607426, 607446, 607470, 607490, 607514, 607541, 607572, 607599, 607630, 607658, 607679, 607699, 607719, 607746, 607773,
-	607793, 607817, 607837, 607861, 607888, 607919, 607946, 607977, 608005, 608026, 608046, 608066, 608093, 608120, 608140, 608164,
-	608184, 608208, 608235, 608266, 608293, 608324, 608352, 608373, 608393, 608413, 608440, 608467, 608487, 608511, 608531, 608555,
-	608582, 608613, 608640, 608671, 608699, 608720, 608740, 608760, 608787, 608814, 608832, 608854, 608872, 608894, 608919, 608948,
-	608973, 609002, 609028, 609047, 609065, 609083, 609108, 609133, 609153, 609177, 609197, 609221, 609248, 609279, 609306, 609337,
-	609365, 609386, 609406, 609426, 609453, 609480, 609498, 609520, 609538, 609560, 609585, 609614, 609639, 609668, 609694, 609713,
-	609731, 609749, 609774, 609799, 609817, 609839, 609857, 609879, 609898, 609916, 609934, 609951, 609972, 609989, 610010, 610028,
-	610045, 610062, 610080, 610102, 610120, 610142, 610161, 610179, 610197, 610215, 610237, 610255, 610277, 610296, 610314, 610332,
-	610350, 610372, 610390, 610412, 610431, 610449, 610467, 610485, 610507, 610525, 610547, 610566, 610584, 610602, 610620, 610642,
-	610660, 610682, 610701, 610719, 610737, 610756, 610779, 610798, 610821, 610841, 610860, 610879, 610898, 610921, 610940, 610963,
-	610983, 611002, 611021, 611040, 611063, 611082, 611105, 611125, 611144, 611163, 611182, 611205, 611224, 611247, 611267, 611286,
-	611305, 611324, 611347, 611366, 611389, 611409, 611428, 611447, 611466, 611489, 611508, 611531, 611551, 611570, 611589, 611606,
-	611627, 611644, 611665, 611683, 611700, 611717, 611736, 611759, 611778, 611801, 611821, 611840, 611859, 611876, 611897, 611914,
-	611935, 611953, 611970, 611987, 612008, 612033, 612054, 612079, 612107, 612139, 612178, 612217, 612255, 612293, 612321, 612353,
-	612392, 612431, 612469, 612507, 612542, 612581, 612616, 612655, 612691, 612720, 612748, 612780, 612808, 612840, 612869, 612891,
-	612916, 612945, 612981, 613016, 613041, 613070, 613106, 613141, 613173, 613209, 613241, 613277, 613310, 613336, 613357, 613382,
-	613414, 613446, 613477, 613508, 613529, 613554, 613586, 613618, 613649, 613680, 613708, 613740, 613768, 613800, 613829, 613851,
-	613872, 613893, 613921, 613949, 613967, 613989, 614007, 614029, 614054, 614083, 614119, 614155, 614190, 614225, 614250, 614279,
-	614315, 614351, 614386, 614421, 614453, 614489, 614521, 614557, 614590, 614616, 614641, 614670, 614695, 614724, 614750, 614769,
-	614791, 614817, 614850, 614882, 614904, 614930, 614963, 614995, 615024, 615057, 615086, 615119, 615149, 615172, 615190, 615212,
-	615241, 615270, 615298, 615326, 615344, 615366, 615395, 615424, 615452, 615480, 615505, 615534, 615559, 615588, 615614, 615633,
-	615651, 615669, 615694, 615719, 615737, 615759, 615777, 615799, 615824, 615853, 615889, 615925, 615960, 615995, 616020, 616049,
-	616085, 616121, 616156, 616191, 616223, 616259, 616291, 616327, 616360, 616386, 616411, 616440, 616465, 616494, 616520, 616539,
-	616561, 616587, 616620, 616652, 616674, 616700, 616733, 616765, 616794, 616827, 616856, 616889, 616919, 616942, 616960, 616982,
-	617011, 617040, 617068, 617096, 617114, 617136, 617165, 617194, 617222, 617250, 617275, 617304, 617329, 617358, 617384, 617403,
-	617421, 617439, 617464, 617489, 617507, 617529, 617547, 617569, 617594, 617623, 617659, 617695, 617730, 617765, 617790, 617819,
-	617855, 617891, 617926, 617961, 617993, 618029, 618061, 618097, 618130, 618156, 618181, 618210, 618235, 618264, 618290, 618309,
-	618331, 618357, 618390, 618422, 618444, 618470, 618503, 618535, 618564, 618597, 618626, 618659, 618689, 618712, 618730, 618752,
-	618781, 618810, 618838, 618866, 618884, 618906, 618935, 618964, 618992, 619020, 619045, 619074, 619099, 619128, 619154, 619173,
-	619191, 619209, 619234, 619259, 619276, 619297, 619314, 619335, 619359, 619387, 619422, 619456, 619480, 619508, 619543, 619577,
-	619608, 619643, 619674, 619709, 619741, 619766, 619790, 619818, 619842, 619870, 619895, 619913, 619934, 619959, 619991, 620022,
-	620043, 620068, 620100, 620131, 620159, 620191, 620219, 620251, 620280, 620302, 620319, 620340, 620368, 620395, 620412, 620433,
-	620461, 620488, 620512, 620540, 620564, 620592, 620617, 620635, 620652, 620669, 620693, 620717, 620734, 620755, 620772, 620793,
-	620817, 620845, 620869, 620897, 620928, 620963, 620994, 621029, 621061, 621086, 621110, 621138, 621162, 621190, 621215, 621233,
-	621254, 621279, 621300, 621325, 621353, 621385, 621413, 621445, 621474, 621496, 621513, 621534, 621562, 621589, 621606, 621627,
-	621655, 621682, 621706, 621734, 621758, 621786, 621811, 621829, 621846, 621863, 621887, 621911, 621928, 621949, 621966, 621987,
-	622011, 622039, 622063, 622091, 622122, 622157, 622188, 622223, 622255, 622280, 622304, 622332, 622356, 622384, 622409, 622427,
-	622448, 622473, 622494, 622519, 622547, 622579, 622607, 622639, 622668, 622690, 622707, 622728, 622756, 622783, 622800, 622821,
-	622849, 622876, 622900, 622928, 622952, 622980, 623005, 623023, 623040, 623057, 623081, 623105, 623123, 623145, 623163, 623185,
-	623210, 623239, 623275, 623311, 623346, 623381, 623406, 623435, 623471, 623507, 623542, 623577, 623609, 623645, 623677, 623713,
-	623746, 623772, 623797, 623826, 623851, 623880, 623906, 623925, 623947, 623973, 624006, 624038, 624060, 624086, 624119, 624151,
-	624180, 624213, 624242, 624275, 624305, 624328, 624346, 624368, 624397, 624426, 624454, 624482, 624500, 624522, 624551, 624580,
-	624608, 624636, 624661, 624690, 624715, 624744, 624770, 624789, 624807, 624825, 624850, 624875, 624893, 624915, 624933, 624955,
-	624980, 625009, 625045, 625081, 625116, 625151, 625176, 625205, 625241, 625277, 625312, 625347, 625379, 625415, 625447, 625483,
-	625516, 625542, 625567, 625596, 625621, 625650, 625676, 625695, 625717, 625743, 625776, 625808, 625830, 625856, 625889, 625921,
-	625950, 625983, 626012, 626045, 626075, 626098, 626116, 626138, 626167, 626196, 626224, 626252, 626270, 626292, 626321, 626350,
-	626378, 626406, 626431, 626460, 626485, 626514, 626540, 626559, 626577, 626595, 626620, 626645, 626663, 626685, 626703, 626725,
-	626750, 626779, 626815, 626851, 626886, 626921, 626946, 626975, 627011, 627047, 627082, 627117, 627149, 627185, 627217, 627253,
-	627286, 627312, 627337, 627366, 627391, 627420, 627446, 627465, 627487, 627513, 627546, 627578, 627600, 627626, 627659, 627691,
-	627720, 627753, 627782, 627815, 627845, 627868, 627886, 627908, 627937, 627966, 627994, 628022, 628040, 628062, 628091, 628120,
-	628148, 628176, 628201, 628230, 628255, 628284, 628310, 628329, 628347, 628365, 628390, 628415, 628433, 628455, 628473, 628495,
-	628520, 628549, 628585, 628621, 628656, 628691, 628716, 628745, 628781, 628817, 628852, 628887, 628919, 628955, 628987, 629023,
-	629056, 629082, 629107, 629136, 629161, 629190, 629216, 629235, 629257, 629283, 629316, 629348, 629370, 629396, 629429, 629461,
-	629490, 629523, 629552, 629585, 629615, 629638, 629656, 629678, 629707, 629736, 629764, 629792, 629810, 629832, 629861, 629890,
-	629918, 629946, 629971, 630000, 630025, 630054, 630080, 630099, 630117, 630135, 630160, 630185, 630203, 630225, 630243, 630265,
-	630290, 630319, 630355, 630391, 630426, 630461, 630486, 630515, 630551, 630587, 630622, 630657, 630689, 630725, 630757, 630793,
-	630826, 630852, 630877, 630906, 630931, 630960, 630986, 631005, 631027, 631053, 631086, 631118, 631140, 631166, 631199, 631231,
-	631260, 631293, 631322, 631355, 631385, 631408, 631426, 631448, 631477, 631506, 631534, 631562, 631580, 631602, 631631, 631660,
-	631688, 631716, 631741, 631770, 631795, 631824, 631850, 631869, 631887, 631905, 631930, 631955, 631973, 631995, 632013, 632035,
-	632060, 632089, 632125, 632161, 632196, 632231, 632256, 632285, 632321, 632357, 632392, 632427, 632459, 632495, 632527, 632563,
-	632596, 632622, 632647, 632676, 632701, 632730, 632756, 632775, 632797, 632823, 632856, 632888, 632910, 632936, 632969, 633001,
-	633030, 633063, 633092, 633125, 633155, 633178, 633196, 633218, 633247, 633276, 633304, 633332, 633350, 633372, 633401, 633430,
-	633458, 633486, 633511, 633540, 633565, 633594, 633620, 633639, 633657, 633675, 633700, 633725, 633743, 633765, 633783, 633805,
-	633830, 633859, 633895, 633931, 633966, 634001, 634026, 634055, 634091, 634127, 634162, 634197, 634229, 634265, 634297, 634333,
-	634366, 634392, 634417, 634446, 634471, 634500, 634526, 634545, 634567, 634593, 634626, 634658, 634680, 634706, 634739, 634771,
-	634800, 634833, 634862, 634895, 634925, 634948, 634966, 634988, 635017, 635046, 635074, 635102, 635120, 635142, 635171, 635200,
-	635228, 635256, 635281, 635310, 635335, 635364, 635390, 635409, 635427, 635445, 635470, 635495, 635513, 635535, 635553, 635575,
-	635600, 635629, 635665, 635701, 635736, 635771, 635796, 635825, 635861, 635897, 635932, 635967, 635999, 636035, 636067, 636103,
-	636136, 636162, 636187, 636216, 636241, 636270, 636296, 636315, 636337, 636363, 636396, 636428, 636450, 636476, 636509, 636541,
-	636570, 636603, 636632, 636665, 636695, 636718, 636736, 636758, 636787, 636816, 636844, 636872, 636890, 636912, 636941, 636970,
-	636998, 637026, 637051, 637080, 637105, 637134, 637160, 637179, 637197, 637215, 637240, 637265, 637283, 637305, 637323, 637345,
-	637370, 637399, 637435, 637471, 637506, 637541, 637566, 637595, 637631, 637667, 637702, 637737, 637769, 637805, 637837, 637873,
-	637906, 637932, 637957, 637986, 638011, 638040, 638066, 638085, 638107, 638133, 638166, 638198, 638220, 638246, 638279, 638311,
-	638340, 638373, 638402, 638435, 638465, 638488, 638506, 638528, 638557, 638586, 638614, 638642, 638660, 638682, 638711, 638740,
-	638768, 638796, 638821, 638850, 638875, 638904, 638930, 638949, 638967, 638985, 639010, 639035, 639053, 639075, 639093, 639115,
-	639140, 639169, 639205, 639241, 639276, 639311, 639336, 639365, 639401, 639437, 639472, 639507, 639539, 639575, 639607, 639643,
-	639676, 639702, 639727, 639756, 639781, 639810, 639836, 639855, 639877, 639903, 639936, 639968, 639990, 640016, 640049, 640081,
-	640110, 640143, 640172, 640205, 640235, 640258, 640276, 640298, 640327, 640356, 640384, 640412, 640430, 640452, 640481, 640510,
-	640538, 640566, 640591, 640620, 640645, 640674, 640700, 640719, 640737, 640755, 640780, 640805, 640823, 640845, 640863, 640885,
-	640910, 640939, 640975, 641011, 641046, 641081, 641106, 641135, 641171, 641207, 641242, 641277, 641309, 641345, 641377, 641413,
-	641446, 641472, 641497, 641526, 641551, 641580, 641606, 641625, 641647, 641673, 641706, 641738, 641760, 641786, 641819, 641851,
-	641880, 641913, 641942, 641975, 642005, 642028, 642046, 642068, 642097, 642126, 642154, 642182, 642200, 642222, 642251, 642280,
-	642308, 642336, 642361, 642390, 642415, 642444, 642470, 642489, 642507, 642525, 642550, 642575, 642593, 642615, 642633, 642655,
-	642680, 642709, 642745, 642781, 642816, 642851, 642876, 642905, 642941, 642977, 643012, 643047, 643079, 643115, 643147, 643183,
-	643216, 643242, 643267, 643296, 643321, 643350, 643376, 643395, 643417, 643443, 643476, 643508, 643530, 643556, 643589, 643621,
-	643650, 643683, 643712, 643745, 643775, 643798, 643816, 643838, 643867, 643896, 643924, 643952, 643970, 643992, 644021, 644050,
-	644078, 644106, 644131, 644160, 644185, 644214, 644240, 644259, 644277, 644295, 644320, 644345, 644363, 644385, 644403, 644425,
-	644450, 644479, 644515, 644551, 644586, 644621, 644646, 644675, 644711, 644747, 644782, 644817, 644849, 644885, 644917, 644953,
-	644986, 645012, 645037, 645066, 645091, 645120, 645146, 645165, 645187, 645213, 645246, 645278, 645300, 645326, 645359, 645391,
-	645420, 645453, 645482, 645515, 645545, 645568, 645586, 645608, 645637, 645666, 645694, 645722, 645740, 645762, 645791, 645820,
-	645848, 645876, 645901, 645930, 645955, 645984, 646010, 646029, 646047, 646065, 646090, 646115, 646134, 646157, 646176, 646199,
-	646225, 646255, 646292, 646329, 646365, 646401, 646427, 646457, 646494, 646531, 646567, 646603, 646636, 646673, 646706, 646743,
-	646777, 646804, 646830, 646860, 646886, 646916, 646943, 646963, 646986, 647013, 647047, 647080, 647103, 647130, 647164, 647197,
-	647227, 647261, 647291, 647325, 647356, 647380, 647399, 647422, 647452, 647482, 647511, 647540, 647559, 647582, 647612, 647642,
-	647671, 647700, 647726, 647756, 647782, 647812, 647839, 647859, 647878, 647897, 647923, 647949, 647967, 647989, 648007, 648029,
-	648054, 648083, 648119, 648155, 648190, 648225, 648250, 648279, 648315, 648351, 648386, 648421, 648453, 648489, 648521, 648557,
-	648590, 648616, 648641, 648670, 648695, 648724, 648750, 648769, 648791, 648817, 648850, 648882, 648904, 648930, 648963, 648995,
-	649024, 649057, 649086, 649119, 649149, 649172, 649190, 649212, 649241, 649270, 649298, 649326, 649344, 649366, 649395, 649424,
-	649452, 649480, 649505, 649534, 649559, 649588, 649614, 649633, 649651, 649669, 649694, 649719, 649737, 649759, 649777, 649799,
-	649824, 649853, 649889, 649925, 649960, 649995, 650020, 650049, 650085, 650121, 650156, 650191, 650223, 650259, 650291, 650327,
-	650360, 650386, 650411, 650440, 650465, 650494, 650520, 650539, 650561, 650587, 650620, 650652, 650674, 650700, 650733, 650765,
-	650794, 650827, 650856, 650889, 650919, 650942, 650960, 650982, 651011, 651040, 651068, 651096, 651114, 651136, 651165, 651194,
-	651222, 651250, 651275, 651304, 651329, 651358, 651384, 651403, 651421, 651439, 651464, 651489, 651508, 651531, 651550, 651573,
-	651599, 651629, 651666, 651703, 651739, 651775, 651801, 651831, 651868, 651905, 651941, 651977, 652010, 652047, 652080, 652117,
-	652151, 652178, 652204, 652234, 652260, 652290, 652317, 652337, 652360, 652387, 652421, 652454, 652477, 652504, 652538, 652571,
-	652601, 652635, 652665, 652699, 652730, 652754, 652773, 652796, 652826, 652856, 652885, 652914, 652933, 652956, 652986, 653016,
-	653045, 653074, 653100, 653130, 653156, 653186, 653213, 653233, 653252, 653271, 653297, 653323, 653342, 653365, 653384, 653407,
-	653433, 653463, 653500, 653537, 653573, 653609, 653635, 653665, 653702, 653739, 653775, 653811, 653844, 653881, 653914, 653951,
-	653985, 654012, 654038, 654068, 654094, 654124, 654151, 654171, 654194, 654221, 654255, 654288, 654311, 654338, 654372, 654405,
-	654435, 654469, 654499, 654533, 654564, 654588, 654607, 654630, 654660, 654690, 654719, 654748, 654767, 654790, 654820, 654850,
-	654879, 654908, 654934, 654964, 654990, 655020, 655047, 655067, 655086, 655105, 655131, 655157, 655176, 655199, 655218, 655241,
-	655267, 655297, 655334, 655371, 655407, 655443, 655469, 655499, 655536, 655573, 655609, 655645, 655678, 655715, 655748, 655785,
-	655819, 655846, 655872, 655902, 655928, 655958, 655985, 656005, 656028, 656055, 656089, 656122, 656145, 656172, 656206, 656239,
-	656269, 656303, 656333, 656367, 656398, 656422, 656441, 656464, 656494, 656524, 656553, 656582, 656601, 656624, 656654, 656684,
-	656713, 656742, 656768, 656798, 656824, 656854, 656881, 656901, 656920, 656939, 656965, 656991, 657010, 657033, 657052, 657075,
-	657101, 657131, 657168, 657205, 657241, 657277, 657303, 657333, 657370, 657407, 657443, 657479, 657512, 657549, 657582, 657619,
-	657653, 657680, 657706, 657736, 657762, 657792, 657819, 657839, 657862, 657889, 657923, 657956, 657979, 658006, 658040, 658073,
-	658103, 658137, 658167, 658201, 658232, 658256, 658275, 658298, 658328, 658358, 658387, 658416, 658435, 658458, 658488, 658518,
-	658547, 658576, 658602, 658632, 658658, 658688, 658715, 658735, 658754, 658773, 658799, 658825, 658844, 658867, 658886, 658909,
-	658935, 658965, 659002, 659039, 659075, 659111, 659137, 659167, 659204, 659241, 659277, 659313, 659346, 659383, 659416, 659453,
-	659487, 659514, 659540, 659570, 659596, 659626, 659653, 659673, 659696, 659723, 659757, 659790, 659813, 659840, 659874, 659907,
-	659937, 659971, 660001, 660035, 660066, 660090, 660109, 660132, 660162, 660192, 660221, 660250, 660269, 660292, 660322, 660352,
-	660381, 660410, 660436, 660466, 660492, 660522, 660549, 660569, 660588, 660607, 660633, 660659, 660676, 660697, 660714, 660735,
-	660759, 660787, 660822, 660857, 660891, 660925, 660949, 660977, 661012, 661047, 661081, 661115, 661146, 661181, 661212, 661247,
-	661279, 661304, 661328, 661356, 661380, 661408, 661433, 661451, 661472, 661497, 661529, 661560, 661581, 661606, 661638, 661669,
-	661697, 661729, 661757, 661789, 661818, 661840, 661857, 661878, 661906, 661934, 661961, 661988, 662005, 662026, 662054, 662082,
-	662109, 662136, 662160, 662188, 662212, 662240, 662265, 662283, 662300, 662317, 662341, 662365, 662384, 662407, 662426, 662449,
-	662475, 662505, 662531, 662561, 662594, 662631, 662664, 662701, 662735, 662762, 662788, 662818, 662844, 662874, 662901, 662921,
-	662944, 662971, 662994, 663021, 663051, 663085, 663115, 663149, 663180, 663204, 663223, 663246, 663265, 663288, 663314, 663344,
-	663370, 663400, 663427, 663447, 663466, 663485, 663511, 663537, 663572, 663606, 663641, 663675, 663707, 663738, 663770, 663801,
-	663829, 663856, 663884, 663911, 663928, 663949, 663966, 663987, 664011, 664039, 664063, 664091, 664122, 664157, 664188, 664223,
-	664255, 664280, 664304, 664332, 664356, 664384, 664409, 664427, 664448, 664473, 664494, 664519, 664547, 664579, 664607, 664639,
-	664668, 664690, 664707, 664728, 664756, 664783, 664800, 664821, 664849, 664876, 664900, 664928, 664952, 664980, 665005, 665023,
-	665040, 665057, 665081, 665105, 665122, 665143, 665160, 665181, 665205, 665233, 665257, 665285, 665316, 665351, 665382, 665417,
-	665449, 665474, 665498, 665526, 665550, 665578, 665603, 665621, 665642, 665667, 665688, 665713, 665741, 665773, 665801, 665833,
-	665862, 665884, 665901, 665922, 665950, 665977, 665994, 666015, 666043, 666070, 666094, 666122, 666146, 666174, 666199, 666217,
-	666234, 666251, 666275, 666299, 666316, 666337, 666354, 666375, 666399, 666427, 666462, 666497, 666531, 666565, 666589, 666617,
-	666652, 666687, 666721, 666755, 666786, 666821, 666852, 666887, 666919, 666944, 666968, 666996, 667020, 667048, 667073, 667091,
-	667112, 667137, 667169, 667200, 667221, 667246, 667278, 667309, 667337, 667369, 667397, 667429, 667458, 667480, 667497, 667518,
-	667546, 667574, 667601, 667628, 667645, 667666, 667694, 667722, 667749, 667776, 667800, 667828, 667852, 667880, 667905, 667923,
-	667940, 667957, 667981, 668005, 668025, 668049, 668069, 668093, 668120, 668151, 668189, 668227, 668269, 668311, 668353, 668395,
-	668432, 668469, 668510, 668551, 668592, 668633, 668660, 668691, 668729, 668767, 668804, 668841, 668869, 668890, 668914, 668942,
-	668977, 669016, 669055, 669089, 669127, 669165, 669189, 669217, 669252, 669286, 669311, 669331, 669355, 669386, 669417, 669452,
-	669487, 669522, 669557, 669587, 669617, 669651, 669685, 669719, 669753, 669773, 669797, 669828, 669859, 669889, 669919, 669940,
-	669960, 669980, 669997, 670018, 670035, 670056, 670080, 670108, 670143, 670178, 670217, 670256, 670295, 670334, 670368, 670402,
-	670440, 670478, 670516, 670554, 670578, 670606, 670641, 670676, 670710, 670744, 670769, 670787, 670808, 670833, 670865, 670901,
-	670937, 670968, 671003, 671038, 671059, 671084, 671116, 671147, 671169, 671186, 671207, 671235, 671263, 671295, 671327, 671359,
-	671391, 671418, 671445, 671476, 671507, 671538, 671569, 671586, 671607, 671635, 671663, 671690, 671717, 671735, 671752, 671769,
-	671786, 671807, 671824, 671845, 671869, 671897, 671932, 671967, 672006, 672045, 672084, 672123, 672157, 672191, 672229, 672267,
-	672305, 672343, 672367, 672395, 672430, 672465, 672499, 672533, 672558, 672576, 672597, 672622, 672654, 672690, 672726, 672757,
-	672792, 672827, 672848, 672873, 672905, 672936, 672958, 672975, 672996, 673024, 673052, 673084, 673116, 673148, 673180, 673207,
-	673234, 673265, 673296, 673327, 673358, 673375, 673396, 673424, 673452, 673479, 673506, 673524, 673541, 673558, 673575, 673596,
-	673613, 673634, 673658, 673686, 673721, 673756, 673795, 673834, 673873, 673912, 673946, 673980, 674018, 674056, 674094, 674132,
-	674156, 674184, 674219, 674254, 674288, 674322, 674347, 674365, 674386, 674411, 674443, 674479, 674515, 674546, 674581, 674616,
-	674637, 674662, 674694, 674725, 674747, 674764, 674785, 674813, 674841, 674873, 674905, 674937, 674969, 674996, 675023, 675054,
-	675085, 675116, 675147, 675164, 675185, 675213, 675241, 675268, 675295, 675313, 675330, 675347, 675363, 675383, 675399, 675419,
-	675442, 675469, 675503, 675541, 675579, 675612, 675649, 675686, 675709, 675736, 675770, 675803, 675827, 675844, 675864, 675888,
-	675919, 675954, 675989, 676019, 676053, 676087, 676107, 676131, 676162, 676192, 676213, 676229, 676249, 676276, 676307, 676338,
-	676364, 676394, 676424, 676440, 676460, 676487, 676513, 676530, 676546, 676562, 676578, 676598, 676614, 676634, 676657, 676684,
-	676707, 676734, 676758, 676775, 676795, 676819, 676839, 676863, 676884, 676900, 676920, 676947, 676978, 677009, 677035, 677065,
-	677095, 677111, 677131, 677158, 677184, 677201, 677217, 677233, 677249, 677269, 677285, 677305, 677328, 677355, 677378, 677405,
-	677429, 677446, 677466, 677490, 677510, 677534, 677555, 677571, 677591, 677618, 677649, 677680, 677706, 677736, 677766, 677782,
-	677802, 677829, 677855, 677872, 677888, 677904, 677921, 677942, 677959, 677980, 678004, 678032, 678067, 678102, 678141, 678180,
-	678219, 678258, 678292, 678326, 678364, 678402, 678440, 678478, 678502, 678530, 678565, 678600, 678634, 678668, 678693, 678711,
-	678732, 678757, 678789, 678825, 678861, 678892, 678927, 678962, 678983, 679008, 679040, 679071, 679093, 679110, 679131, 679159,
-	679187, 679219, 679251, 679283, 679315, 679342, 679369, 679400, 679431, 679462, 679493, 679510, 679531, 679559, 679587, 679614,
-	679641, 679659, 679676, 679693, 679710, 679731, 679748, 679769, 679793, 679821, 679856, 679891, 679930, 679969, 680008, 680047,
-	680081, 680115, 680153, 680191, 680229, 680267, 680291, 680319, 680354, 680389, 680423, 680457, 680482, 680500, 680521, 680546,
-	680578, 680614, 680650, 680681, 680716, 680751, 680772, 680797, 680829, 680860, 680882, 680899, 680920, 680948, 680976, 681008,
-	681040, 681072, 681104, 681131, 681158, 681189, 681220, 681251, 681282, 681299, 681320, 681348, 681376, 681403, 681430, 681448,
-	681465, 681482, 681499, 681520, 681537, 681558, 681582, 681610, 681645, 681680, 681719, 681758, 681797, 681836, 681870, 681904,
-	681942, 681980, 682018, 682056, 682080, 682108, 682143, 682178, 682212, 682246, 682271, 682289, 682310, 682335, 682367, 682403,
-	682439, 682470, 682505, 682540, 682561, 682586, 682618, 682649, 682671, 682688, 682709, 682737, 682765, 682797, 682829, 682861,
-	682893, 682920, 682947, 682978, 683009, 683040, 683071, 683088, 683109, 683137, 683165, 683192, 683219, 683237, 683254, 683271,
-	683288, 683309, 683326, 683347, 683371, 683399, 683434, 683469, 683508, 683547, 683586, 683625, 683659, 683693, 683731, 683769,
-	683807, 683845, 683869, 683897, 683932, 683967, 684001, 684035, 684060, 684078, 684099, 684124, 684156, 684192, 684228, 684259,
-	684294, 684329, 684350, 684375, 684407, 684438, 684460, 684477, 684498, 684526, 684554, 684586, 684618, 684650, 684682, 684709,
-	684736, 684767, 684798, 684829, 684860, 684877, 684898, 684926, 684954, 684981, 685008, 685026, 685043, 685060, 685077, 685098,
-	685115, 685136, 685160, 685188, 685223, 685258, 685297, 685336, 685375, 685414, 685448, 685482, 685520, 685558, 685596, 685634,
-	685658, 685686, 685721, 685756, 685790, 685824, 685849, 685867, 685888, 685913, 685945, 685981, 686017, 686048, 686083, 686118,
-	686139, 686164, 686196, 686227, 686249, 686266, 686287, 686315, 686343, 686375, 686407, 686439, 686471, 686498, 686525, 686556,
-	686587, 686618, 686649, 686666, 686687, 686715, 686743, 686770, 686797, 686815, 686832, 686849, 686866, 686887, 686904, 686925,
-	686949, 686977, 687012, 687047, 687086, 687125, 687164, 687203, 687237, 687271, 687309, 687347, 687385, 687423, 687447, 687475,
-	687510, 687545, 687579, 687613, 687638, 687656, 687677, 687702, 687734, 687770, 687806, 687837, 687872, 687907, 687928, 687953,
-	687985, 688016, 688038, 688055, 688076, 688104, 688132, 688164, 688196, 688228, 688260, 688287, 688314, 688345, 688376, 688407,
-	688438, 688455, 688476, 688504, 688532, 688559, 688586, 688604, 688621, 688638, 688655, 688676, 688693, 688714, 688738, 688766,
-	688801, 688836, 688875, 688914, 688953, 688992, 689026, 689060, 689098, 689136, 689174, 689212, 689236, 689264, 689299, 689334,
-	689368, 689402, 689427, 689445, 689466, 689491, 689523, 689559, 689595, 689626, 689661, 689696, 689717, 689742, 689774, 689805,
-	689827, 689844, 689865, 689893, 689921, 689953, 689985, 690017, 690049, 690076, 690103, 690134, 690165, 690196, 690227, 690244,
-	690265, 690293, 690321, 690348, 690375, 690393, 690410, 690427, 690444, 690465, 690482, 690503, 690527, 690555, 690590, 690625,
-	690664, 690703, 690742, 690781, 690815, 690849, 690887, 690925, 690963, 691001, 691025, 691053, 691088, 691123, 691157, 691191,
-	691216, 691234, 691255, 691280, 691312, 691348, 691384, 691415, 691450, 691485, 691506, 691531, 691563, 691594, 691616, 691633,
-	691654, 691682, 691710, 691742, 691774, 691806, 691838, 691865, 691892, 691923, 691954, 691985, 692016, 692033, 692054, 692082,
-	692110, 692137, 692164, 692182, 692199, 692216, 692233, 692254, 692271, 692292, 692316, 692344, 692379, 692414, 692453, 692492,
-	692531, 692570, 692604, 692638, 692676, 692714, 692752, 692790, 692814, 692842, 692877, 692912, 692946, 692980, 693005, 693023,
-	693044, 693069, 693101, 693137, 693173, 693204, 693239, 693274, 693295, 693320, 693352, 693383, 693405, 693422, 693443, 693471,
-	693499, 693531, 693563, 693595, 693627, 693654, 693681, 693712, 693743, 693774, 693805, 693822, 693843, 693871, 693899, 693926,
-	693953, 693971, 693988, 694005, 694022, 694043, 694060, 694081, 694105, 694133, 694168, 694203, 694242, 694281, 694320, 694359,
-	694393, 694427, 694465, 694503, 694541, 694579, 694603, 694631, 694666, 694701, 694735, 694769, 694794, 694812, 694833, 694858,
-	694890, 694926, 694962, 694993, 695028, 695063, 695084, 695109, 695141, 695172, 695194, 695211, 695232, 695260, 695288, 695320,
-	695352, 695384, 695416, 695443, 695470, 695501, 695532, 695563, 695594, 695611, 695632, 695660, 695688, 695715, 695742, 695760,
-	695777, 695794, 695811, 695832, 695849, 695870, 695894, 695922, 695957, 695992, 696031, 696070, 696109, 696148, 696182, 696216,
-	696254, 696292, 696330, 696368, 696392, 696420, 696455, 696490, 696524, 696558, 696583, 696601, 696622, 696647, 696679, 696715,
-	696751, 696782, 696817, 696852, 696873, 696898, 696930, 696961, 696983, 697000, 697021, 697049, 697077, 697109, 697141, 697173,
-	697205, 697232, 697259, 697290, 697321, 697352, 697383, 697400, 697421, 697449, 697477, 697504, 697531, 697549, 697566, 697583,
-	697600, 697621, 697638, 697659, 697683, 697711, 697746, 697781, 697820, 697859, 697898, 697937, 697971, 698005, 698043, 698081,
-	698119, 698157, 698181, 698209, 698244, 698279, 698313, 698347, 698372, 698390, 698411, 698436, 698468, 698504, 698540, 698571,
-	698606, 698641, 698662, 698687, 698719, 698750, 698772, 698789, 698810, 698838, 698866, 698898, 698930, 698962, 698994, 699021,
-	699048, 699079, 699110, 699141, 699172, 699189, 699210, 699238, 699266, 699293, 699320, 699338, 699355, 699372, 699389, 699410,
-	699427, 699448, 699472, 699500, 699535, 699570, 699609, 699648, 699687, 699726, 699760, 699794, 699832, 699870, 699908, 699946,
-	699970, 699998, 700033, 700068, 700102, 700136, 700161, 700179, 700200, 700225, 700257, 700293, 700329, 700360, 700395, 700430,
-	700451, 700476, 700508, 700539, 700561, 700578, 700599, 700627, 700655, 700687, 700719, 700751, 700783, 700810, 700837, 700868,
-	700899, 700930, 700961, 700978, 700999, 701027, 701055, 701082, 701109, 701127, 701144, 701161, 701179, 701201, 701219, 701241,
-	701266, 701295, 701331, 701367, 701407, 701447, 701487, 701527, 701562, 701597, 701636, 701675, 701714, 701753, 701778, 701807,
-	701843, 701879, 701914, 701949, 701975, 701994, 702016, 702042, 702075, 702112, 702149, 702181, 702217, 702253, 702275, 702301,
-	702334, 702366, 702389, 702407, 702429, 702458, 702487, 702520, 702553, 702586, 702619, 702647, 702675, 702707, 702739, 702771,
-	702803, 702821, 702843, 702872, 702901, 702929, 702957, 702976, 702994, 703012, 703029, 703050, 703067, 703088, 703112, 703140,
-	703175, 703210, 703249, 703288, 703327, 703366, 703400, 703434, 703472, 703510, 703548, 703586, 703610, 703638, 703673, 703708,
-	703742, 703776, 703801, 703819, 703840, 703865, 703897, 703933, 703969, 704000, 704035, 704070, 704091, 704116, 704148, 704179,
-	704201, 704218, 704239, 704267, 704295, 704327, 704359, 704391, 704423, 704450, 704477, 704508, 704539, 704570, 704601, 704618,
-	704639, 704667, 704695, 704722, 704749, 704767, 704784, 704801, 704818, 704839, 704856, 704877, 704901, 704929, 704964, 704999,
-	705038, 705077, 705116, 705155, 705189, 705223, 705261, 705299, 705337, 705375, 705399, 705427, 705462, 705497, 705531, 705565,
-	705590, 705608, 705629, 705654, 705686, 705722, 705758, 705789, 705824, 705859, 705880, 705905, 705937, 705968, 705990, 706007,
-	706028, 706056, 706084, 706116, 706148, 706180, 706212, 706239, 706266, 706297, 706328, 706359, 706390, 706407, 706428, 706456,
-	706484, 706511, 706538, 706556, 706573, 706590, 706608, 706630, 706648, 706670, 706695, 706724, 706760, 706796, 706836, 706876,
-	706916, 706956, 706991, 707026, 707065, 707104, 707143, 707182, 707207, 707236, 707272, 707308, 707343, 707378, 707404, 707423,
-	707445, 707471, 707504, 707541, 707578, 707610, 707646, 707682, 707704, 707730, 707763, 707795, 707818, 707836, 707858, 707887,
-	707916, 707949, 707982, 708015, 708048, 708076, 708104, 708136, 708168, 708200, 708232, 708250, 708272, 708301, 708330, 708358,
-	708386, 708405, 708423, 708441, 708459, 708481, 708499, 708521, 708546, 708575, 708611, 708647, 708687, 708727, 708767, 708807,
-	708842, 708877, 708916, 708955, 708994, 709033, 709058, 709087, 709123, 709159, 709194, 709229, 709255, 709274, 709296, 709322,
-	709355, 709392, 709429, 709461, 709497, 709533, 709555, 709581, 709614, 709646, 709669, 709687, 709709, 709738, 709767, 709800,
-	709833, 709866, 709899, 709927, 709955, 709987, 710019, 710051, 710083, 710101, 710123, 710152, 710181, 710209, 710237, 710256,
-	710274, 710292, 710310, 710332, 710350, 710372, 710397, 710426, 710462, 710498, 710538, 710578, 710618, 710658, 710693, 710728,
-	710767, 710806, 710845, 710884, 710909, 710938, 710974, 711010, 711045, 711080, 711106, 711125, 711147, 711173, 711206, 711243,
-	711280, 711312, 711348, 711384, 711406, 711432, 711465, 711497, 711520, 711538, 711560, 711589, 711618, 711651, 711684, 711717,
-	711750, 711778, 711806, 711838, 711870, 711902, 711934, 711952, 711974, 712003, 712032, 712060, 712088, 712107, 712125, 712143,
-	712161, 712183, 712201, 712223, 712248, 712277, 712313, 712349, 712389, 712429, 712469, 712509, 712544, 712579, 712618, 712657,
-	712696, 712735, 712760, 712789, 712825, 712861, 712896, 712931, 712957, 712976, 712998, 713024, 713057, 713094, 713131, 713163,
-	713199, 713235, 713257, 713283, 713316, 713348, 713371, 713389, 713411, 713440, 713469, 713502, 713535, 713568, 713601, 713629,
-	713657, 713689, 713721, 713753, 713785, 713803, 713825, 713854, 713883, 713911, 713939, 713958, 713976, 713994, 714012, 714034,
-	714052, 714074, 714099, 714128, 714164, 714200, 714240, 714280, 714320, 714360, 714395, 714430, 714469, 714508, 714547, 714586,
-	714611, 714640, 714676, 714712, 714747, 714782, 714808, 714827, 714849, 714875, 714908, 714945, 714982, 715014, 715050, 715086,
-	715108, 715134, 715167, 715199, 715222, 715240, 715262, 715291, 715320, 715353, 715386, 715419, 715452, 715480, 715508, 715540,
-	715572, 715604, 715636, 715654, 715676, 715705, 715734, 715762, 715790, 715809, 715827, 715845, 715861, 715881, 715897, 715917,
-	715940, 715967, 716001, 716035, 716073, 716111, 716149, 716187, 716220, 716253, 716290, 716327, 716364, 716401, 716424, 716451,
-	716485, 716519, 716552, 716585, 716609, 716626, 716646, 716670, 716701, 716736, 716771, 716801, 716835, 716869, 716889, 716913,
-	716944, 716974, 716995, 717011, 717031, 717058, 717085, 717116, 717147, 717178, 717209, 717235, 717261, 717291, 717321, 717351,
-	717381, 717397, 717417, 717444, 717471, 717497, 717523, 717540, 717556, 717572, 717590, 717612, 717630, 717652, 717677, 717706,
-	717731, 717760, 717786, 717805, 717827, 717853, 717875, 717901, 717924, 717942, 717964, 717982, 718004, 718023, 718041, 718059,
-	718093, 718131, 718169, 718202, 718239, 718276, 718310, 718343, 718374, 718409, 718444, 718474, 718508, 718542, 718573, 718603,
-	718630, 718661, 718692, 718718, 718748, 718778, 718805, 718831, 718847, 718867, 718883, 718903, 718926, 718953, 718976, 719003,
-	719027, 719044, 719064, 719088, 719108, 719132, 719153, 719169, 719189, 719216, 719247, 719278, 719304, 719334, 719364, 719380,
-	719400, 719427, 719453, 719470, 719486, 719502, 719518, 719538, 719554, 719574, 719597, 719624, 719647, 719674, 719698, 719715,
-	719735, 719759, 719779, 719803, 719824, 719840, 719860, 719887, 719918, 719949, 719975, 720005, 720035, 720051, 720071, 720098,
-	720124, 720141, 720157, 720173, 720189, 720209, 720225, 720245, 720268, 720295, 720329, 720363, 720401, 720439, 720477, 720515,
-	720548, 720581, 720618, 720655, 720692, 720729, 720752, 720779, 720813, 720847, 720880, 720913, 720937, 720954, 720974, 720998,
-	721029, 721064, 721099, 721129, 721163, 721197, 721217, 721241, 721272, 721302, 721323, 721339, 721359, 721386, 721413, 721444,
-	721475, 721506, 721537, 721563, 721589, 721619, 721649, 721679, 721709, 721725, 721745, 721772, 721799, 721825, 721851, 721868,
-	721884, 721900, 721925, 721950, 721975, 722004, 722040, 722076, 722111, 722146, 722172, 722194, 722216, 722238, 722264, 722297,
-	722329, 722352, 722370, 722395, 722420, 722445, 722474, 722503, 722532, 722561, 722590, 722619, 722643, 722667, 722691, 722719,
-	722747, 722775, 722803, 722831, 722859, 722877, 722895, 722917, 722946, 722975, 723003, 723031, 723050, 723071, 723112, 723152,
-	723197, 723241, 723256, 723271, 723286, 723305, 723327, 723349, 723371, 723397, 723420, 723436, 723455, 723474, 723493, 723516,
-	723536, 723573, 723610, 723646, 723682, 723723, 723764, 723804, 723844, 723878, 723911, 723949, 723986, 724000, 724021, 724041,
-	724055, 724069, 724087, 724108, 724129, 724150, 724175, 724197, 724212, 724230, 724248, 724266, 724288, 724307, 724321, 724342,
-	724363, 724384, 724404, 724424, 724444, 724458, 724472, 724490, 724515, 724540, 724564, 724588, 724603, 724628, 724653, 724677,
-	724701, 724730, 724759, 724787, 724815, 724832, 724853, 724881, 724909, 724936, 724963, 724980, 725001, 725029, 725057, 725084,
-	725111, 725128, 725149, 725177, 725205, 725232, 725259, 725276, 725297, 725325, 725353, 725380, 725407, 725454, 725500, 725551,
-	725601, 725619, 725637, 725655, 725677, 725702, 725727, 725752, 725781, 725807, 725829, 725851, 725873, 725899, 725922, 725967,
-	726012, 726056, 726100, 726149, 726198, 726246, 726294, 726336, 726377, 726423, 726468, 726486, 726511, 726535, 726553, 726571,
-	726593, 726618, 726643, 726668, 726697, 726723, 726742, 726764, 726786, 726808, 726834, 726857, 726904, 726950, 727001, 727051,
-	727069, 727087, 727105, 727127, 727152, 727177, 727202, 727231, 727257, 727279, 727301, 727323, 727349, 727372, 727417, 727462,
-	727506, 727550, 727599, 727648, 727696, 727744, 727786, 727827, 727873, 727918, 727936, 727961, 727985, 728003, 728021, 728043,
-	728068, 728093, 728118, 728147, 728173, 728192, 728214, 728236, 728258, 728284, 728307, 728352, 728397, 728441, 728485, 728534,
-	728583, 728631, 728679, 728721, 728762, 728808, 728853, 728871, 728896, 728920, 728938, 728956, 728978, 729003, 729028, 729053,
-	729082, 729108, 729127, 729149, 729171, 729193, 729219, 729242, 729261, 729280, 729299, 729322, 729348, 729374, 729400, 729430,
-	729457, 729522, 729586, 729655, 729723, 729757, 729791, 729825, 729863, 729898, 729929, 729960, 729991, 730026, 730058, 730078,
-	730101, 730124, 730147, 730174, 730198, 730223, 730248, 730273, 730302, 730320, 730345, 730369, 730387, 730405, 730427, 730456,
-	730484, 730503, 730548, 730593, 730637, 730681, 730730, 730779, 730827, 730875, 730917, 730958, 731004, 731049, 731067, 731092,
-	731116, 731134, 731152, 731174, 731199, 731224, 731249, 731278, 731304, 731323, 731345, 731367, 731389, 731415, 731438, 731456,
-	731480, 731498, 731516, 731538, 731566, 731591, 731616, 731641, 731670, 731688, 731713, 731740, 731764, 731790, 731808, 731826,
-	731848, 731877, 731908, 731936, 731966, 731992, 732018, 732044, 732074, 732093, 732111, 732136, 732161, 732186, 732210, 732234,
-	732258, 732276, 732294, 732316, 732345, 732374, 732402, 732430, 732449, 732467, 732492, 732517, 732542, 732566, 732590, 732614,
-	732632, 732650, 732672, 732701, 732730, 732758, 732786, 732805, 732826, 732854, 732882, 732910, 732937, 732964, 732991, 733012,
-	733033, 733058, 733090, 733122, 733153, 733184, 733206, 733227, 733255, 733283, 733311, 733338, 733365, 733392, 733413, 733434,
-	733459, 733491, 733523, 733554, 733585, 733607, 733628, 733656, 733684, 733712, 733739, 733766, 733793, 733814, 733835, 733860,
-	733892, 733924, 733955, 733986, 734008, 734029, 734057, 734085, 734113, 734140, 734167, 734194, 734215, 734236, 734261, 734293,
-	734325, 734356, 734387, 734409, 734427, 734451, 734469, 734487, 734509, 734537, 734555, 734579, 734597, 734615, 734637, 734665,
-	734683, 734707, 734725, 734743, 734765, 734793, 734824, 734855, 734885, 734915, 734950, 734985, 735019, 735053, 735075, 735104,
-	735132, 735154, 735176, 735202, 735225, 735270, 735315, 735359, 735403, 735452, 735501, 735549, 735597, 735639, 735680, 735726,
-	735771, 735789, 735814, 735838, 735856, 735874, 735896, 735921, 735946, 735971, 736000, 736026, 736045, 736067, 736089, 736111,
-	736137, 736160, 736178, 736203, 736228, 736253, 736277, 736301, 736325, 736343, 736361, 736383, 736412, 736441, 736469, 736497,
-	736516, 736534, 736558, 736576, 736594, 736616, 736644, 736689, 736734, 736778, 736822, 736871, 736920, 736968, 737016, 737058,
-	737099, 737145, 737190, 737208, 737226, 737244, 737266, 737291, 737316, 737341, 737370, 737396, 737415, 737437, 737459, 737481,
-	737507, 737530, 737563, 737596, 737628, 737660, 737697, 737734, 737770, 737806, 737861, 737916, 737970, 738024, 738083, 738142,
-	738200, 738258, 738310, 738361, 738417, 738472, 738495, 738525, 738554, 738577, 738600, 738627, 738657, 738687, 738717, 738751,
-	738782, 738806, 738833, 738860, 738887, 738918, 738946, 739001, 739056, 739110, 739164, 739223, 739282, 739340, 739398, 739450,
-	739501, 739557, 739612, 739635, 739665, 739694, 739717, 739740, 739767, 739797, 739827, 739857, 739891, 739922, 739946, 739973,
-	740000, 740027, 740058, 740086, 740107, 740135, 740163, 740191, 740218, 740245, 740272, 740293, 740314, 740339, 740371, 740403,
-	740434, 740465, 740487, 740512, 740537, 740562, 740591, 740623, 740659, 740688, 740721, 740746, 740771, 740796, 740825, 740851,
-	740876, 740905, 740937, 740973, 741002, 741035, 741060, 741085, 741110, 741139, 741165, 741189, 741220, 741250, 741274, 741298,
-	741326, 741351, 741373, 741399, 741434, 741468, 741497, 741530, 741566, 741606, 741655, 741703, 741736, 741773, 741794, 741819,
-	741847, 741879, 741918, 741956, 741981, 742010, 742063, 742115, 742172, 742228, 742249, 742270, 742291, 742316, 742344, 742372,
-	742400, 742432, 742457, 742482, 742507, 742536, 742557, 742582, 742616, 742649, 742702, 742754, 742811, 742867, 742888, 742909,
-	742930, 742955, 742983, 743011, 743039, 743071, 743096, 743121, 743146, 743175, 743196, 743222, 743243, 743264, 743289, 743317,
-	743345, 743377, 743399, 743424, 743449, 743478, 743499, 743525, 743546, 743567, 743592, 743620, 743648, 743680, 743702, 743727,
-	743752, 743781, 743810, 743843, 743879, 743919, 743968, 744016, 744049, 744086, 744107, 744132, 744160, 744192, 744231, 744269,
-	744298, 744331, 744367, 744407, 744456, 744504, 744537, 744574, 744599, 744628, 744649, 744674, 744706, 744738, 744769, 744800,
-	744821, 744842, 744863, 744888, 744920, 744952, 744983, 745014, 745036, 745100, 745164, 745227, 745290, 745351, 745411, 745448,
-	745485, 745521, 745557, 745621, 745685, 745748, 745811, 745872, 745932, 745969, 746006, 746042, 746078, 746110, 746142, 746173,
-	746204, 746240, 746276, 746311, 746346, 746367, 746392, 746424, 746456, 746487, 746518, 746539, 746560, 746581, 746606, 746638,
-	746670, 746701, 746732, 746754, 746774, 746798, 746829, 746860, 746890, 746920, 746942, 746971, 746999, 747021, 747043, 747069,
-	747092, 747126, 747160, 747187, 747214, 747241, 747268, 747301, 747333, 747365, 747398, 747430, 747462, 747495, 747528, 747561,
-	747593, 747625, 747657, 747689, 747721, 747754, 747786, 747818, 747849, 747880, 747912, 747943, 747974, 748006, 748037, 748068,
-	748099, 748130, 748161, 748192, 748222, 748252, 748282, 748312, 748342, 748372, 748406, 748436, 748470, 748500, 748534, 748565,
-	748595, 748625, 748656, 748686, 748716, 748747, 748777, 748807, 748838, 748868, 748898, 748934, 748969, 749004, 749040, 749075,
-	749110, 749146, 749181, 749216, 749252, 749287, 749322, 749357, 749391, 749425, 749460, 749494, 749528, 749563, 749597, 749631,
-	749665, 749698, 749731, 749761, 749791, 749820, 749849, 749878, 749907, 749936, 749965, 749994, 750022, 750050, 750078, 750106,
-	750134, 750162, 750184, 750205, 750230, 750258, 750290, 750331, 750371, 750396, 750425, 750446, 750471, 750498, 750529, 750567,
-	750604, 750625, 750646, 750671, 750699, 750731, 750772, 750812, 750837, 750866, 750887, 750912, 750941, 750974, 751016, 751057,
-	751084, 751115, 751153, 751190, 751215, 751244, 751282, 751319, 751343, 751371, 751408, 751444, 751489, 751534, 751578, 751622,
-	751671, 751720, 751768, 751816, 751858, 751899, 751945, 751990, 752008, 752033, 752057, 752075, 752093, 752115, 752140, 752165,
-	752190, 752219, 752245, 752264, 752286, 752308, 752330, 752356, 752379, 752397, 752422, 752447, 752472, 752496, 752520, 752544,
-	752562, 752580, 752602, 752631, 752660, 752688, 752716, 752735, 752753, 752777, 752795, 752813, 752835, 752863, 752908, 752953,
-	752997, 753041, 753090, 753139, 753187, 753235, 753277, 753318, 753364, 753409, 753427, 753445, 753463, 753485, 753510, 753535,
-	753560, 753589, 753615, 753634, 753656, 753678, 753700, 753726, 753749, 753807, 753865, 753922, 753979, 754034, 754088, 754108,
-	754132, 754157, 754186, 754218, 754254, 754283, 754316, 754336, 754356, 754380, 754412, 754440, 754459, 754478, 754501, 754532,
-	754552, 754572, 754596, 754628, 754657, 754685, 754706, 754727, 754748, 754773, 754793, 754820, 754846, 754869, 754889, 754909,
-	754933, 754953, 754973, 754993, 755014, 755039, 755067, 755099, 755138, 755177, 755215, 755253, 755278, 755307, 755343, 755378,
-	755397, 755420, 755446, 755476, 755513, 755550, 755586, 755622, 755645, 755672, 755706, 755739, 755755, 755775, 755802, 755829,
-	755855, 755881, 755896, 755915, 755941, 755967, 755992, 756017, 756032, 756047, 756066, 756092, 756117, 756139, 756158, 756177,
-	756196, 756219, 756249, 756278, 756297, 756320, 756350, 756379, 756398, 756421, 756451, 756480, 756499, 756522, 756552, 756581,
-	756595, 756610, 756624, 756643, 756665, 756684, 756703, 756717, 756732, 756746, 756791, 756830, 756869, 756910, 756955, 756994,
-	757033, 757074, 757113, 757152, 757201, 757246, 757294, 757343, 757386, 757429, 757474, 757526, 757572, 757618, 757666, 757717,
-	757762, 757807, 757854, 757891, 757928, 757967, 758013, 758053, 758093, 758135, 758172, 758209, 758248, 758293, 758342, 758385,
-	758428, 758473, 758522, 758567, 758612, 758651, 758690, 758731, 758776, 758817, 758862, 758901, 758940, 758981, 759026, 759067,
-	759112, 759151, 759190, 759231, 759276, 759315, 759354, 759395, 759447, 759493, 759539, 759587, 759635, 759677, 759719, 759763,
-	759808, 759847, 759886, 759927, 759972, 760013, 760065, 760117, 760173, 760228, 760284, 760343, 760401, 760454, 760506, 760562,
-	760618, 760670, 760722, 760774, 760826, 760878, 760930, 760989, 761044, 761096, 761148, 761193, 761238, 761287, 761335, 761384,
-	761436, 761487, 761533, 761578, 761627, 761676, 761721, 761766, 761811, 761856, 761901, 761946, 761998, 762046, 762091, 762136,
-	762185, 762234, 762287, 762339, 762392, 762448, 762503, 762553, 762602, 762655, 762708, 762757, 762806, 762855, 762904, 762953,
-	763002, 763058, 763110, 763159, 763208, 763257, 763300, 763343, 763388, 763437, 763480, 763523, 763568, 763611, 763654, 763707,
-	763756, 763808, 763861, 763908, 763955, 764004, 764060, 764110, 764160, 764212, 764267, 764316, 764365, 764416, 764457, 764498,
-	764541, 764591, 764635, 764679, 764725, 764766, 764807, 764850, 764899, 764952, 764999, 765046, 765095, 765148, 765197, 765246,
-	765289, 765332, 765377, 765426, 765471, 765520, 765563, 765606, 765651, 765700, 765745, 765794, 765837, 765880, 765925, 765974,
-	766017, 766060, 766105, 766161, 766211, 766261, 766313, 766365, 766411, 766457, 766505, 766554, 766597, 766640, 766685, 766734,
-	766779, 766831, 766877, 766923, 766971, 767023, 767069, 767115, 767163, 767209, 767255, 767311, 767363, 767418, 767474, 767524,
-	767574, 767626, 767685, 767738, 767791, 767846, 767904, 767956, 768008, 768062, 768106, 768150, 768196, 768249, 768296, 768343,
-	768392, 768436, 768480, 768526, 768578, 768634, 768684, 768734, 768786, 768842, 768894, 768946, 768992, 769038, 769086, 769138,
-	769186, 769238, 769284, 769330, 769378, 769430, 769478, 769530, 769576, 769622, 769670, 769722, 769768, 769814, 769862, 769921,
-	769974, 770027, 770082, 770137, 770186, 770235, 770286, 770338, 770384, 770430, 770478, 770530, 770578, 770629, 770674, 770719,
-	770766, 770817, 770862, 770907, 770954, 770999, 771044, 771099, 771150, 771204, 771259, 771308, 771357, 771408, 771466, 771518,
-	771570, 771624, 771681, 771732, 771783, 771836, 771879, 771922, 771967, 772019, 772065, 772111, 772159, 772202, 772245, 772290,
-	772341, 772396, 772445, 772494, 772545, 772600, 772651, 772702, 772747, 772792, 772839, 772890, 772937, 772988, 773033, 773078,
-	773125, 773176, 773223, 773274, 773319, 773364, 773411, 773462, 773507, 773552, 773599, 773657, 773709, 773761, 773815, 773869,
-	773917, 773965, 774015, 774066, 774111, 774156, 774203, 774254, 774301, 774338, 774375, 774414, 774451, 774488, 774527, 774564,
-	774601, 774644, 774685, 774726, 774769, 774813, 774857, 774903, 774946, 774989, 775034, 775069, 775104, 775141, 775179, 775217,
-	775257, 775292, 775327, 775364, 775405, 775446, 775489, 775532, 775569, 775606, 775645, 775684, 775721, 775758, 775797, 775836,
-	775873, 775910, 775949, 775986, 776023, 776062, 776106, 776150, 776196, 776236, 776276, 776318, 776355, 776392, 776431, 776470,
-	776516, 776556, 776596, 776638, 776684, 776724, 776764, 776806, 776846, 776886, 776936, 776982, 777031, 777081, 777125, 777169,
-	777215, 777268, 777315, 777362, 777411, 777463, 777509, 777555, 777603, 777641, 777679, 777719, 777766, 777807, 777848, 777891,
-	777929, 777967, 778007, 778053, 778103, 778147, 778191, 778237, 778287, 778333, 778379, 778419, 778459, 778501, 778547, 778589,
-	778635, 778675, 778715, 778757, 778803, 778845, 778891, 778931, 778971, 779013, 779059, 779099, 779139, 779181, 779234, 779281,
-	779328, 779377, 779426, 779469, 779512, 779557, 779603, 779643, 779683, 779725, 779771, 779813, 779850, 779887, 779926, 779963,
-	780000, 780039, 780076, 780113, 780156, 780197, 780238, 780281, 780325, 780369, 780415, 780458, 780501, 780546, 780581, 780616,
-	780653, 780691, 780729, 780769, 780804, 780839, 780876, 780917, 780958, 781001, 781044, 781081, 781118, 781157, 781196, 781233,
-	781270, 781309, 781348, 781385, 781422, 781461, 781498, 781535, 781574, 781618, 781662, 781708, 781748, 781788, 781830, 781867,
-	781904, 781943, 781982, 782027, 782072, 782121, 782169, 782218, 782270, 782321, 782367, 782412, 782461, 782510, 782555, 782600,
-	782645, 782690, 782735, 782780, 782832, 782880, 782925, 782970, 783015, 783060, 783109, 783157, 783206, 783258, 783309, 783355,
-	783400, 783449, 783498, 783543, 783588, 783633, 783678, 783723, 783768, 783820, 783868, 783913, 783958, 784007, 784056, 784109,
-	784161, 784214, 784270, 784325, 784375, 784424, 784477, 784530, 784579, 784628, 784677, 784726, 784775, 784824, 784880, 784932,
-	784981, 785030, 785079, 785128, 785181, 785233, 785286, 785342, 785397, 785447, 785496, 785549, 785602, 785651, 785700, 785749,
-	785798, 785847, 785896, 785952, 786004, 786053, 786102, 786147, 786186, 786225, 786266, 786311, 786350, 786389, 786430, 786469,
-	786508, 786557, 786602, 786650, 786699, 786742, 786785, 786830, 786882, 786928, 786974, 787022, 787073, 787118, 787163, 787210,
-	787247, 787284, 787323, 787369, 787409, 787449, 787491, 787528, 787565, 787604, 787649, 787698, 787741, 787784, 787829, 787878,
-	787923, 787968, 788007, 788046, 788087, 788132, 788173, 788218, 788257, 788296, 788337, 788382, 788423, 788468, 788507, 788546,
-	788587, 788632, 788671, 788710, 788751, 788803, 788849, 788895, 788943, 788991, 789033, 789075, 789119, 789164, 789203, 789242,
-	789283, 789328, 789369, 789418, 789467, 789520, 789572, 789625, 789681, 789736, 789786, 789835, 789888, 789941, 789990, 790039,
-	790088, 790137, 790186, 790235, 790291, 790343, 790392, 790441, 790486, 790525, 790564, 790605, 790650, 790689, 790728, 790769,
-	790808, 790847, 790896, 790941, 790989, 791038, 791081, 791124, 791169, 791221, 791267, 791313, 791361, 791412, 791457, 791502,
-	791549, 791586, 791623, 791662, 791708, 791748, 791788, 791830, 791867, 791904, 791943, 791988, 792037, 792080, 792123, 792168,
-	792217, 792262, 792307, 792346, 792385, 792426, 792471, 792512, 792557, 792596, 792635, 792676, 792721, 792762, 792807, 792846,
-	792885, 792926, 792971, 793010, 793049, 793090, 793142, 793188, 793234, 793282, 793330, 793372, 793414, 793458, 793503, 793542,
-	793581, 793622, 793667, 793708, 793757, 793806, 793859, 793911, 793964, 794020, 794075, 794125, 794174, 794227, 794280, 794329,
-	794378, 794427, 794476, 794525, 794574, 794630, 794682, 794731, 794780, 794825, 794864, 794903, 794944, 794989, 795028, 795067,
-	795108, 795147, 795186, 795235, 795280, 795328, 795377, 795420, 795463, 795508, 795560, 795606, 795652, 795700, 795751, 795796,
-	795841, 795888, 795925, 795962, 796001, 796047, 796087, 796127, 796169, 796206, 796243, 796282, 796327, 796376, 796419, 796462,
-	796507, 796556, 796601, 796646, 796685, 796724, 796765, 796810, 796851, 796896, 796935, 796974, 797015, 797060, 797101, 797146,
-	797185, 797224, 797265, 797310, 797349, 797388, 797429, 797481, 797527, 797573, 797621, 797669, 797711, 797753, 797797, 797842,
-	797881, 797920, 797961, 798006, 798047, 798092, 798131, 798170, 798211, 798256, 798295, 798334, 798375, 798414, 798453, 798502,
-	798547, 798595, 798644, 798687, 798730, 798775, 798827, 798873, 798919, 798967, 799018, 799063, 799108, 799155, 799192, 799229,
-	799268, 799314, 799354, 799394, 799436, 799473, 799510, 799549, 799594, 799643, 799686, 799729, 799774, 799823, 799868, 799913,
-	799952, 799991, 800032, 800077, 800118, 800163, 800202, 800241, 800282, 800327, 800368, 800413, 800452, 800491, 800532, 800577,
-	800616, 800655, 800696, 800748, 800794, 800840, 800888, 800936, 800978, 801020, 801064, 801109, 801148, 801187, 801228, 801273,
-	801314, 801366, 801418, 801474, 801529, 801585, 801644, 801702, 801755, 801807, 801863, 801919, 801971, 802023, 802075, 802127,
-	802179, 802231, 802290, 802345, 802397, 802449, 802501, 802547, 802593, 802641, 802693, 802739, 802785, 802833, 802879, 802925,
-	802981, 803033, 803088, 803144, 803194, 803244, 803296, 803355, 803408, 803461, 803516, 803574, 803626, 803678, 803732, 803776,
-	803820, 803866, 803919, 803966, 804013, 804062, 804106, 804150, 804196, 804248, 804304, 804354, 804404, 804456, 804512, 804564,
-	804616, 804662, 804708, 804756, 804808, 804856, 804908, 804954, 805000, 805048, 805100, 805148, 805200, 805246, 805292, 805340,
-	805392, 805438, 805484, 805532, 805591, 805644, 805697, 805752, 805807, 805856, 805905, 805956, 806008, 806054, 806100, 806148,
-	806200, 806248, 806296, 806338, 806380, 806424, 806472, 806514, 806556, 806600, 806642, 806684, 806736, 806784, 806835, 806887,
-	806933, 806979, 807027, 807082, 807131, 807180, 807231, 807285, 807333, 807381, 807431, 807471, 807511, 807553, 807602, 807645,
-	807688, 807733, 807773, 807813, 807855, 807903, 807955, 808001, 808047, 808095, 808147, 808195, 808243, 808285, 808327, 808371,
-	808419, 808463, 808511, 808553, 808595, 808639, 808687, 808731, 808779, 808821, 808863, 808907, 808955, 808997, 809039, 809083,
-	809138, 809187, 809236, 809287, 809338, 809383, 809428, 809475, 809523, 809565, 809607, 809651, 809699, 809743, 809788, 809827,
-	809866, 809907, 809952, 809991, 810030, 810071, 810110, 810149, 810198, 810243, 810291, 810340, 810383, 810426, 810471, 810523,
-	810569, 810615, 810663, 810714, 810759, 810804, 810851, 810888, 810925, 810964, 811010, 811050, 811090, 811132, 811169, 811206,
-	811245, 811290, 811339, 811382, 811425, 811470, 811519, 811564, 811609, 811648, 811687, 811728, 811773, 811814, 811859, 811898,
-	811937, 811978, 812023, 812064, 812109, 812148, 812187, 812228, 812273, 812312, 812351, 812392, 812444, 812490, 812536, 812584,
-	812632, 812674, 812716, 812760, 812805, 812844, 812883, 812924, 812969, 813010, 813055, 813100, 813149, 813197, 813246, 813298,
-	813349, 813395, 813440, 813489, 813538, 813583, 813628, 813673, 813718, 813763, 813808, 813860, 813908, 813953, 813998, 814039,
-	814079, 814124, 814168, 814183, 814198, 814213, 814232, 814254, 814276, 814298, 814324, 814347, 814363, 814382, 814401, 814420,
-	814443, 814463, 814477, 814498, 814518, 814532, 814546, 814564, 814585, 814613, 814641, 814668, 814695, 814716, 814737, 814762,
-	814794, 814826, 814857, 814888, 814910, 814925, 814943, 814968, 814992, 815010, 815028, 815050, 815079, 815107, 815126, 815140,
-	815161, 815182, 815203, 815223, 815243, 815263, 815277, 815291, 815309, 815334, 815359, 815383, 815407, 815422, 815443, 815464,
-	815485, 815510, 815532, 815547, 815569, 815590, 815605, 815620, 815639, 815655, 815670, 815692, 815713, 815728, 815743, 815762,
-	815778, 815793, 815815, 815836, 815851, 815866, 815885, 815901, 815917, 815940, 815962, 815978, 815994, 816014, 816037, 816067,
-	816097, 816126, 816155, 816178, 816201, 816228, 816262, 816296, 816329, 816362, 816386, 816403, 816423, 816450, 816476, 816496,
-	816516, 816540, 816571, 816601, 816622, 816638, 816661, 816684, 816707, 816729, 816751, 816773, 816789, 816805, 816825, 816852,
-	816879, 816905, 816931, 816948, 816964, 816986, 817002, 817018, 817038, 817064, 817076, 817095, 817111, 817123, 817135, 817150,
-	817172, 817193, 817208, 817223, 817242, 817264, 817293, 817322, 817350, 817378, 817400, 817422, 817448, 817481, 817514, 817546,
-	817578, 817601, 817617, 817636, 817662, 817687, 817706, 817725, 817748, 817778, 817807, 817827, 817842, 817864, 817886, 817908,
-	817929, 817950, 817971, 817986, 818001, 818020, 818046, 818072, 818097, 818122, 818138, 818153, 818174, 818189, 818204, 818223,
-	818248, 818270, 818292, 818318, 818341, 818353, 818372, 818388, 818400, 818412, 818458, 818504, 818549, 818594, 818637, 818679,
-	818693, 818711, 818730, 818753, 818779, 818809, 818832, 818859, 818873, 818891, 818916, 818941, 818965, 818989, 819003, 819021,
-	819047, 819069, 819090, 819115, 819132, 819153, 819183, 819212, 819228, 819248, 819275, 819302, 819328, 819354, 819371, 819392,
-	819422, 819451, 819467, 819487, 819514, 819541, 819567, 819593, 819612, 819635, 819653, 819675, 819689, 819708, 819731, 819763,
-	819794, 819812, 819837, 819862, 819886, 819910, 819951, 819992, 820032, 820072, 820117, 820162, 820206, 820250, 820288, 820325,
-	820367, 820408, 820424, 820447, 820469, 820485, 820501, 820521, 820544, 820567, 820590, 820617, 820641, 820658, 820678, 820698,
-	820718, 820742, 820763, 820779, 820802, 820825, 820848, 820870, 820892, 820914, 820930, 820946, 820966, 820993, 821020, 821046,
-	821072, 821089, 821105, 821127, 821143, 821159, 821179, 821205, 821262, 821319, 821375, 821431, 821492, 821553, 821613, 821673,
-	821727, 821780, 821838, 821895, 821919, 821950, 821980, 822004, 822028, 822056, 822087, 822118, 822149, 822184, 822216, 822241,
-	822269, 822297, 822325, 822357, 822386, 822410, 822441, 822472, 822503, 822533, 822563, 822593, 822617, 822641, 822669, 822704,
-	822739, 822773, 822807, 822832, 822856, 822886, 822910, 822934, 822962, 822996, 823047, 823098, 823148, 823198, 823253, 823308,
-	823362, 823416, 823464, 823511, 823563, 823614, 823635, 823663, 823690, 823711, 823732, 823757, 823785, 823813, 823841, 823873,
-	823902, 823924, 823949, 823974, 823999, 824028, 824054, 824075, 824103, 824131, 824159, 824186, 824213, 824240, 824261, 824282,
-	824307, 824339, 824371, 824402, 824433, 824455, 824476, 824503, 824524, 824545, 824570, 824601, 824611, 824646, 824682, 824718,
-	824754, 824790, 824825, 824860, 824896, 824931, 824966, 825001, 825036, 825071, 825106, 825142, 825179, 825216, 825253, 825290,
-	825326, 825362, 825399, 825435, 825471, 825507, 825543, 825579, 825615, 825650, 825686, 825722, 825758, 825794, 825829, 825864,
-	825900, 825935, 825970, 826005, 826040, 826075, 826110, 826127, 826148, 826182, 826213, 826236, 826274, 826309, 826327, 826345,
-	826361, 826384, 826404, 826420, 826453, 826483, 826505, 826532, 826548, 826568, 826590, 826627, 826661, 826677, 826700, 826722,
-	826738, 826754, 826774, 826797, 826827, 826857, 826886, 826915, 826938, 826961, 826988, 827022, 827056, 827089, 827122, 827146,
-	827163, 827183, 827210, 827236, 827256, 827276, 827300, 827331, 827361, 827382, 827398, 827414, 827430, 827450, 827477, 827504,
-	827530, 827556, 827573, 827589, 827609, 827637, 827651, 827669, 827694, 827719, 827743, 827767, 827808, 827848, 827893, 827937,
-	827952, 827967, 827982, 828001, 828023, 828045, 828067, 828093, 828116, 828132, 828151, 828170, 828189, 828212, 828232, 828252,
-	828272, 828292, 828316, 828337, 828351, 828372, 828392, 828406, 828420, 828438, 828459, 828487, 828515, 828542, 828569, 828590,
-	828611, 828636, 828668, 828700, 828731, 828762, 828784, 828799, 828817, 828842, 828866, 828884, 828902, 828924, 828953, 828981,
-	829000, 829014, 829035, 829056, 829077, 829097, 829117, 829137, 829151, 829165, 829183, 829208, 829233, 829257, 829281, 829296,
-	829317, 829338, 829359, 829384, 829406, 829424, 829442, 829460, 829482, 829507, 829536, 829572, 829608, 829643, 829678, 829702,
-	829721, 829743, 829769, 829802, 829834, 829852, 829877, 829902, 829927, 829951, 829975, 829999, 830017, 830035, 830057, 830086,
-	830115, 830143, 830171, 830190, 830214, 830232, 830254, 830282, 830307, 830332, 830357, 830386, 830405, 830428, 830458, 830488,
-	830517, 830546, 830565, 830588, 830619, 830634, 830649, 830664, 830683, 830699, 830714, 830733, 830751, 830773, 830802, 830831,
-	830859, 830887, 830905, 830923, 830941, 830963, 830988, 831017, 831053, 831089, 831124, 831159, 831183, 831202, 831224, 831250,
-	831283, 831315, 831333, 831358, 831383, 831408, 831432, 831456, 831480, 831498, 831516, 831538, 831567, 831596, 831624, 831652,
-	831671, 831689, 831711, 831741, 831756, 831771, 831786, 831805, 831821, 831836, 831855, 831869, 831883, 831897, 831915, 831930,
-	831944, 831965, 831985, 831999, 832013, 832031, 832046, 832067, 832088, 832113, 832135, 832147, 832159, 832171, 832183, 832214,
-	832245, 832259, 832277, 832296, 832319, 832339, 832353, 832371, 832417, 832463, 832508, 832553, 832596, 832638, 832652, 832670,
-	832689, 832712, 832738, 832768, 832788, 832811, 832838, 832887, 832936, 832984, 833032, 833078, 833123, 833141, 833163, 833188,
-	833217, 833239, 833265, 833283, 833305, 833334, 833363, 833391, 833419, 833437, 833459, 833483, 833504, 833529, 833545, 833565,
-	833581, 833601, 833615, 833633, 833654, 833679, 833712, 833733, 833758, 833791, 833837, 833883, 833928, 833973, 834016, 834058,
-	834072, 834090, 834109, 834132, 834158, 834188, 834208, 834231, 834258, 834307, 834356, 834404, 834452, 834498, 834543, 834561,
-	834583, 834608, 834637, 834659, 834685, 834703, 834725, 834754, 834783, 834811, 834839, 834853, 834871, 834897, 834915, 834937,
-	834961, 834976, 834995, 835017, 835043, 835076, 835108, 835127, 835150, 835180, 835209, 835224, 835243, 835269, 835294, 835309,
-	835328, 835350, 835376, 835409, 835442, 835474, 835506, 835525, 835548, 835578, 835607, 835622, 835641, 835667, 835693, 835718,
-	835743, 835780, 835816, 835846, 835875, 835890, 835909, 835931, 835957, 835990, 836023, 836055, 836087, 836106, 836129, 836159,
-	836188, 836203, 836222, 836248, 836274, 836299, 836324, 836343, 836366, 836392, 836422, 836459, 836495, 836518, 836545, 836564,
-	836587, 836617, 836646, 836671, 836700, 836732, 836768, 836811, 836853, 836882, 836915, 836940, 836969, 837005, 837040, 837058,
-	837080, 837105, 837134, 837170, 837205, 837227, 837253, 837271, 837293, 837322, 837350, 837368, 837390, 837418, 837435, 837456,
-	837480, 837508, 837543, 837577, 837598, 837623, 837655, 837686, 837703, 837724, 837752, 837779, 837796, 837817, 837845, 837873,
-	837900, 837927, 837966, 838004, 838036, 838067, 838084, 838105, 838133, 838161, 838188, 838215, 838237, 838263, 838300, 838336,
-	838377, 838417, 838451, 838484, 838522, 838559, 838573, 838594, 838614, 838628, 838642, 838660, 838681, 838702, 838723, 838748,
-	838770, 838785, 838803, 838821, 838839, 838861, 838880, 838894, 838915, 838936, 838956, 838976, 838990, 839004, 839022, 839047,
-	839071, 839086, 839100, 839118, 839132, 839146, 839160, 839178, 839199, 839224, 839256, 839288, 839319, 839350, 839370, 839385,
-	839403, 839425, 839454, 839482, 839496, 839517, 839538, 839559, 839579, 839599, 839619, 839633, 839647, 839665, 839690, 839715,
-	839739, 839763, 839778, 839792, 839810, 839836, 839857, 839878, 839899, 839924, 839946, 839978, 840009, 840045, 840080, 840105,
-	840129, 840158, 840186, 840204, 840228, 840246, 840264, 840286, 840314, 840328, 840342, 840356, 840374, 840395, 840420, 840452,
-	840484, 840515, 840546, 840566, 840581, 840599, 840621, 840650, 840678, 840692, 840713, 840734, 840755, 840775, 840795, 840815,
-	840829, 840843, 840861, 840886, 840911, 840935, 840959, 840974, 840988, 841006, 841032, 841055, 841078, 841101, 841128, 841162,
-	841196, 841229, 841262, 841286, 841309, 841332, 841355, 841382, 841416, 841450, 841483, 841516, 841540, 841555, 841574, 841596,
-	841622, 841655, 841687, 841706, 841729, 841759, 841788, 841803, 841822, 841848, 841873, 841888, 841907, 841929, 841955, 841988,
-	842021, 842053, 842085, 842104, 842127, 842157, 842186, 842201, 842220, 842246, 842272, 842297, 842322, 842359, 842395, 842425,
-	842454, 842497, 842540, 842582, 842624, 842664, 842703, 842718, 842737, 842759, 842785, 842804, 842827, 842842, 842861, 842887,
-	842913, 842938, 842963, 843001, 843046, 843084, 843129, 843167, 843212, 843250, 843295, 843333, 843378, 843416, 843461, 843499,
-	843544, 843582, 843627, 843665, 843710, 843741, 843779, 843806, 843840, 843866, 843896, 843933, 843966, 843993, 844024, 844062,
-	844096, 844125, 844161, 844193, 844232, 844264, 844303, 844331, 844366, 844398, 844437, 844469, 844508, 844538, 844572, 844613,
-	844650, 844676, 844706, 844743, 844776, 844802, 844835, 844862, 844896, 844923, 844957, 844986, 845019, 845059, 845095, 845127,
-	845163, 845206, 845245, 845277, 845313, 845356, 845395, 845423, 845455, 845494, 845529, 845561, 845597, 845640, 845679, 845711,
-	845747, 845790, 845829, 845855, 845885, 845922, 845955, 845982, 846013, 846051, 846085, 846111, 846141, 846178, 846211, 846241,
-	846275, 846316, 846353, 846380, 846411, 846449, 846483, 846509, 846539, 846576, 846609, 846636, 846667, 846705, 846739, 846776,
-	846817, 846865, 846909, 846946, 846987, 847035, 847079, 847116, 847157, 847205, 847249, 847286, 847327, 847375, 847419, 847456,
-	847497, 847545, 847589, 847626, 847667, 847715, 847759, 847796, 847837, 847885, 847929, 847966, 848007, 848055, 848099, 848136,
-	848177, 848225, 848269, 848299, 848333, 848374, 848411, 848437, 848467, 848504, 848537, 848561, 848592, 848617, 848649, 848677,
-	848712, 848736, 848767, 848793, 848823, 848860, 848893, 848917, 848948, 848974, 849007, 849033, 849066, 849091, 849120, 849156,
-	849188, 849215, 849249, 849275, 849305, 849342, 849375, 849402, 849433, 849471, 849505, 849530, 849559, 849595, 849627, 849652,
-	849681, 849717, 849749, 849772, 849802, 849822, 849866, 849917, 849961, 850012, 850056, 850107, 850151, 850202, 850246, 850297,
-	850341, 850392, 850436, 850487, 850531, 850582, 850626, 850677, 850720, 850767, 850821, 850871, 850914, 850961, 851015, 851065,
-	851108, 851155, 851209, 851259, 851302, 851349, 851403, 851453, 851496, 851543, 851597, 851647, 851690, 851737, 851791, 851841,
-	851884, 851931, 851985, 852035, 852078, 852125, 852179, 852229, 852272, 852319, 852373, 852423, 852438, 852457, 852479, 852505,
-	852538, 852570, 852589, 852612, 852642, 852671, 852686, 852705, 852731, 852756, 852799, 852842, 852884, 852926, 852966, 853005,
-	853020, 853039, 853061, 853087, 853106, 853129, 853144, 853163, 853189, 853215, 853240, 853265, 853302, 853338, 853368, 853397,
-	853440, 853483, 853525, 853567, 853607, 853646, 853661, 853680, 853702, 853728, 853747, 853770, 853785, 853804, 853830, 853856,
-	853881, 853906, 853925, 853948, 853974, 854004, 854041, 854077, 854100, 854127, 854146, 854169, 854199, 854228, 854253, 854282,
-	854314, 854350, 854393, 854435, 854464, 854497, 854522, 854551, 854587, 854622, 854640, 854662, 854687, 854716, 854752, 854787,
-	854809, 854835, 854853, 854875, 854904, 854932, 854950, 854972, 855000, 855017, 855038, 855062, 855090, 855125, 855159, 855180,
-	855205, 855237, 855268, 855285, 855306, 855334, 855361, 855378, 855399, 855427, 855455, 855482, 855509, 855548, 855586, 855618,
-	855649, 855666, 855687, 855715, 855743, 855770, 855797, 855834, 855870, 855911, 855951, 855985, 856018, 856056, 856093, 856107,
-	856128, 856148, 856162, 856176, 856194, 856215, 856236, 856257, 856282, 856304, 856319, 856337, 856355, 856373, 856395, 856414,
-	856428, 856449, 856470, 856490, 856510, 856524, 856538, 856556, 856581, 856605, 856620, 856634, 856652, 856666, 856680, 856694,
-	856712, 856733, 856758, 856790, 856822, 856853, 856884, 856904, 856919, 856937, 856959, 856988, 857016, 857030, 857051, 857072,
-	857093, 857113, 857133, 857153, 857167, 857181, 857199, 857224, 857249, 857273, 857297, 857312, 857326, 857344, 857370, 857391,
-	857412, 857433, 857458, 857480, 857512, 857543, 857579, 857614, 857639, 857663, 857692, 857720, 857738, 857762, 857780, 857798,
-	857820, 857848, 857862, 857876, 857890, 857908, 857929, 857954, 857986, 858018, 858049, 858080, 858100, 858115, 858133, 858155,
-	858184, 858212, 858226, 858247, 858268, 858289, 858309, 858329, 858349, 858363, 858377, 858395, 858420, 858445, 858469, 858493,
-	858508, 858522, 858540, 858566, 858584, 858609, 858634, 858659, 858683, 858707, 858731, 858749, 858767, 858789, 858818, 858847,
-	858875, 858903, 858922, 858947, 858968, 858996, 859024, 859052, 859079, 859106, 859133, 859154, 859175, 859200, 859232, 859264,
-	859295, 859326, 859348, 859376, 859395, 859421, 859447, 859473, 859498, 859523, 859548, 859567, 859586, 859609, 859639, 859669,
-	859698, 859727, 859747, 859773, 859791, 859816, 859841, 859866, 859890, 859914, 859938, 859956, 859974, 859996, 860025, 860054,
-	860082, 860110, 860129, 860154, 860168, 860182, 860196, 860214, 860235, 860256, 860277, 860302, 860324, 860339, 860357, 860382,
-	860406, 860424, 860442, 860464, 860493, 860521, 860540, 860554, 860575, 860596, 860617, 860637, 860657, 860677, 860691, 860705,
-	860723, 860748, 860773, 860797, 860821, 860845, 860870, 860885, 860906, 860923, 860937, 860959, 860973, 860987, 861005, 861031,
-	861053, 861072, 861086, 861104, 861129, 861154, 861178, 861202, 861219, 861240, 861268, 861296, 861323, 861350, 861380, 861410,
-	861439, 861468, 861502, 861536, 861569, 861602, 861616, 861637, 861657, 861671, 861685, 861703, 861724, 861752, 861780, 861807,
-	861834, 861855, 861876, 861901, 861933, 861965, 861996, 862027, 862049, 862064, 862082, 862107, 862131, 862149, 862167, 862189,
-	862218, 862246, 862265, 862279, 862300, 862321, 862342, 862362, 862382, 862402, 862416, 862430, 862448, 862473, 862498, 862522,
-	862546, 862561, 862581, 862595, 862613, 862637, 862658, 862679, 862700, 862725, 862746, 862774, 862802, 862830, 862857, 862884,
-	862911, 862932, 862953, 862978, 863010, 863042, 863073, 863104, 863126, 863143, 863164, 863193, 863214, 863242, 863270, 863298,
-	863325, 863352, 863379, 863400, 863421, 863446, 863478, 863510, 863541, 863572, 863594, 863611, 863632, 863661, 863679, 863704,
-	863729, 863754, 863778, 863802, 863826, 863844, 863862, 863884, 863913, 863942, 863970, 863998, 864017, 864038, 864066, 864093,
-	864114, 864135, 864160, 864182, 864199, 864220, 864237, 864254, 864271, 864292, 864316, 864344, 864379, 864414, 864448, 864482,
-	864505, 864523, 864544, 864569, 864601, 864632, 864649, 864670, 864699, 864717, 864742, 864767, 864792, 864816, 864840, 864864,
-	864882, 864900, 864922, 864951, 864980, 865008, 865036, 865055, 865069, 865083, 865097, 865115, 865125, 865142, 865158, 865168,
-	865178, 865189, 865226, 865263, 865299, 865335, 865376, 865417, 865457, 865497, 865531, 865564, 865602, 865639, 865653, 865667,
-	865681, 865699, 865720, 865741, 865762, 865787, 865809, 865824, 865842, 865860, 865878, 865900, 865919, 865933, 865954, 865975,
-	865996, 866016, 866036, 866056, 866070, 866084, 866102, 866127, 866152, 866176, 866200, 866215, 866229, 866247, 866272, 866297,
-	866321, 866345, 866365, 866389, 866420, 866451, 866481, 866511, 866528, 866549, 866577, 866604, 866617, 866637, 866657, 866677,
-	866696, 866715, 866734, 866747, 866760, 866777, 866801, 866825, 866848, 866871, 866885, 866936, 866987, 867037, 867087, 867135,
-	867182, 867201, 867224, 867250, 867280, 867303, 867330, 867351, 867377, 867403, 867428, 867454, 867480, 867497, 867519, 867545,
-	867570, 867594, 867621, 867643, 867666, 867681, 867700, 867726, 867752, 867777, 867802, 867824, 867846, 867868, 867884, 867900,
-	867914, 867927, 867940, 867953, 867970, 867987, 868004, 868021, 868034, 868051, 868069, 868094, 868118, 868141, 868159, 868177,
-	868199, 868222, 868241, 868255, 868268, 868281, 868298, 868315, 868328, 868341, 868355, 868373, 868387, 868405, 868422, 868435,
-	868448, 868466, 868479, 868493, 868511, 868525, 868543, 868560, 868573, 868586, 868604, 868617, 868630, 868644, 868657, 868670,
-	868686, 868699, 868712, 868727, 868751, 868774, 868789, 868804, 868823, 868851, 868878, 868894, 868915, 868956, 868996, 869041,
-	869085, 869100, 869115, 869130, 869149, 869171, 869193, 869215, 869241, 869264, 869280, 869299, 869318, 869337, 869360, 869380,
-	869400, 869420, 869440, 869464, 869485, 869505, 869525, 869545, 869569, 869583, 869604, 869624, 869638, 869652, 869670, 869691,
-	869719, 869747, 869774, 869801, 869822, 869843, 869868, 869900, 869932, 869963, 869994, 870016, 870031, 870049, 870074, 870098,
-	870116, 870134, 870156, 870185, 870213, 870232, 870246, 870267, 870288, 870309, 870329, 870349, 870369, 870383, 870397, 870415,
-	870440, 870465, 870489, 870513, 870528, 870542, 870556, 870570, 870590, 870617, 870644, 870671, 870697, 870723, 870749, 870769,
-	870789, 870813, 870844, 870875, 870905, 870935, 870956, 870977, 870998, 871019, 871044, 871066, 871086, 871101, 871142, 871183,
-	871223, 871263, 871308, 871353, 871397, 871441, 871479, 871516, 871558, 871599, 871615, 871638, 871660, 871676, 871692, 871712,
-	871735, 871758, 871781, 871808, 871832, 871849, 871869, 871889, 871909, 871933, 871954, 871970, 871993, 872016, 872039, 872061,
-	872083, 872105, 872121, 872137, 872157, 872184, 872211, 872237, 872263, 872280, 872296, 872318, 872334, 872350, 872370, 872396,
-	872437, 872477, 872522, 872566, 872581, 872596, 872611, 872630, 872652, 872674, 872696, 872722, 872745, 872761, 872780, 872799,
-	872818, 872841, 872861, 872881, 872901, 872921, 872945, 872966, 872986, 873006, 873026, 873050, 873064, 873085, 873105, 873119,
-	873133, 873151, 873172, 873200, 873228, 873255, 873282, 873303, 873324, 873349, 873381, 873413, 873444, 873475, 873497, 873512,
-	873530, 873555, 873579, 873597, 873615, 873637, 873666, 873694, 873713, 873727, 873748, 873769, 873790, 873810, 873830, 873850,
-	873864, 873878, 873896, 873921, 873946, 873970, 873994, 874009, 874023, 874037, 874051, 874072, 874093, 874114, 874139, 874161,
-	874177, 874197, 874224, 874251, 874277, 874303, 874317, 874335, 874360, 874385, 874409, 874433, 874447, 874465, 874490, 874515,
-	874539, 874563, 874576, 874593, 874617, 874641, 874664, 874687, 874738, 874788, 874843, 874897, 874917, 874937, 874957, 874981,
-	875008, 875035, 875062, 875093, 875121, 875142, 875166, 875190, 875214, 875242, 875267, 875318, 875368, 875423, 875477, 875497,
-	875517, 875537, 875561, 875588, 875615, 875642, 875673, 875701, 875722, 875746, 875770, 875794, 875822, 875847, 875896, 875945,
-	875993, 876041, 876094, 876147, 876199, 876251, 876297, 876342, 876392, 876441, 876461, 876488, 876514, 876534, 876554, 876578,
-	876605, 876632, 876659, 876690, 876718, 876739, 876763, 876787, 876811, 876839, 876864, 876895, 876931, 876962, 876993, 877028,
-	877060, 877079, 877120, 877160, 877205, 877249, 877264, 877279, 877294, 877313, 877335, 877357, 877379, 877405, 877428, 877444,
-	877463, 877482, 877501, 877524, 877544, 877581, 877618, 877654, 877690, 877731, 877772, 877812, 877852, 877886, 877919, 877957,
-	877994, 878008, 878029, 878049, 878063, 878077, 878095, 878116, 878137, 878158, 878183, 878205, 878220, 878238, 878256, 878274,
-	878296, 878315, 878329, 878350, 878371, 878392, 878412, 878432, 878452, 878466, 878480, 878498, 878523, 878548, 878572, 878596,
-	878611, 878646, 878681, 878716, 878751, 878782, 878812, 878843, 878877, 878911, 878941, 878975, 879009, 879040, 879070, 879101,
-	879135, 879169, 879199, 879233, 879267, 879301, 879335, 879369, 879403, 879433, 879462, 879491, 879520, 879563, 879605, 879652,
-	879698, 879714, 879730, 879746, 879766, 879789, 879812, 879835, 879862, 879886, 879903, 879923, 879943, 879963, 879987, 880008,
-	880023, 880045, 880066, 880081, 880096, 880115, 880137, 880166, 880195, 880223, 880251, 880273, 880295, 880321, 880354, 880387,
-	880419, 880451, 880474, 880490, 880509, 880535, 880560, 880579, 880598, 880621, 880651, 880680, 880700, 880715, 880737, 880759,
-	880781, 880802, 880823, 880844, 880859, 880874, 880893, 880919, 880945, 880970, 880995, 881011, 881026, 881041, 881056, 881074,
-	881092, 881110, 881132, 881151, 881166, 881181, 881196, 881215, 881231, 881261, 881291, 881321, 881355, 881389, 881423, 881457,
-	881491, 881525, 881554, 881583, 881612, 881645, 881678, 881711, 881744, 881777, 881810, 881844, 881878, 881911, 881944, 881978,
-	882012, 882032, 882052, 882072, 882096, 882127, 882158, 882188, 882218, 882239, 882256, 882280, 882303, 882320, 882337, 882358,
-	882382, 882413, 882444, 882474, 882504, 882528, 882552, 882580, 882615, 882650, 882684, 882718, 882743, 882761, 882782, 882810,
-	882837, 882858, 882879, 882904, 882936, 882967, 882989, 883006, 883030, 883054, 883078, 883101, 883124, 883147, 883164, 883181,
-	883202, 883230, 883258, 883285, 883312, 883330, 883357, 883384, 883411, 883437, 883463, 883489, 883520, 883551, 883581, 883611,
-	883628, 883645, 883662, 883683, 883701, 883718, 883735, 883752, 883773, 883791, 883818, 883845, 883872, 883903, 883934, 883965,
-	883996, 884027, 884058, 884084, 884110, 884136, 884166, 884196, 884226, 884256, 884286, 884316, 884347, 884378, 884408, 884438,
-	884469, 884500, 884517, 884534, 884551, 884572, 884600, 884628, 884655, 884682, 884700, 884714, 884735, 884755, 884769, 884783,
-	884801, 884822, 884850, 884878, 884905, 884932, 884953, 884974, 884999, 885031, 885063, 885094, 885125, 885147, 885162, 885180,
-	885205, 885229, 885247, 885265, 885287, 885316, 885344, 885363, 885377, 885398, 885419, 885440, 885460, 885480, 885500, 885514,
-	885528, 885546, 885571, 885596, 885620, 885644, 885659, 885673, 885691, 885712, 885737, 885755, 885777, 885791, 885809, 885853,
-	885897, 885940, 885983, 886024, 886064, 886092, 886120, 886147, 886174, 886191, 886212, 886236, 886264, 886299, 886334, 886368,
-	886402, 886423, 886448, 886480, 886511, 886535, 886559, 886583, 886606, 886629, 886652, 886680, 886708, 886735, 886762, 886776,
-	886790, 886804, 886822, 886837, 886851, 886865, 886879, 886897, 886912, 886929, 886943, 886965, 886979, 886993, 887011, 887037,
-	887051, 887062, 887073, 887116, 887156, 887196, 887236, 887279, 887322, 887365, 887408, 887446, 887484, 887522, 887565, 887608,
-	887651, 887694, 887733, 887772, 887814, 887856, 887898, 887940, 887978, 888016, 888058, 888100, 888142, 888184, 888223, 888261,
-	888300, 888338, 888376, 888414, 888452, 888490, 888528, 888544, 888560, 888576, 888592, 888608, 888624, 888640, 888656, 888673,
-	888690, 888733, 888775, 888822, 888868, 888884, 888900, 888916, 888936, 888959, 888982, 889005, 889032, 889056, 889073, 889093,
-	889113, 889133, 889157, 889178, 889219, 889259, 889304, 889348, 889363, 889378, 889393, 889412, 889434, 889456, 889478, 889504,
-	889527, 889543, 889562, 889581, 889600, 889623, 889643, 889658, 889682, 889705, 889720, 889735, 889754, 889782, 889809, 889825,
-	889846, 889871, 889912, 889953, 889993, 890033, 890078, 890123, 890167, 890211, 890249, 890286, 890328, 890369, 890385, 890408,
-	890430, 890446, 890462, 890482, 890505, 890528, 890551, 890578, 890602, 890619, 890639, 890659, 890679, 890703, 890724, 890740,
-	890763, 890786, 890809, 890831, 890853, 890875, 890891, 890907, 890927, 890954, 890981, 891007, 891033, 891050, 891066, 891088,
-	891104, 891120, 891140, 891166, 891209, 891250, 891293, 891336, 891376, 891416, 891454, 891492, 891532, 891570, 891610, 891648,
-	891688, 891726, 891769, 891810, 891853, 891894, 891937, 891978, 892021, 892062, 892103, 892144, 892182, 892220, 892256, 892292,
-	892330, 892366, 892404, 892440, 892478, 892514, 892556, 892596, 892638, 892678, 892720, 892760, 892802, 892842, 892885, 892926,
-	892969, 893010, 893058, 893104, 893152, 893198, 893246, 893292, 893340, 893386, 893434, 893480, 893528, 893574, 893622, 893668,
-	893716, 893762, 893810, 893856, 893899, 893940, 893983, 894024, 894063, 894102, 894139, 894176, 894215, 894252, 894291, 894328,
-	894370, 894410, 894452, 894492, 894534, 894574, 894616, 894656, 894694, 894732, 894768, 894804, 894842, 894878, 894916, 894952,
-	894994, 895034, 895076, 895116, 895158, 895198, 895240, 895280, 895319, 895356, 895394, 895430, 895467, 895502, 895544, 895584,
-	895626, 895666, 895708, 895748, 895790, 895830, 895868, 895904, 895942, 895980, 896016, 896052, 896090, 896126, 896164, 896200,
-	896238, 896276, 896312, 896348, 896386, 896422, 896460, 896496, 896534, 896570, 896608, 896644, 896682, 896718, 896747, 896774,
-	896830, 896884, 896940, 896994, 897050, 897104, 897160, 897214, 897270, 897324, 897380, 897434, 897490, 897544, 897600, 897654,
-	897710, 897764, 897810, 897854, 897908, 897960, 898014, 898066, 898120, 898172, 898226, 898278, 898332, 898384, 898438, 898490,
-	898544, 898596, 898650, 898702, 898756, 898808, 898852, 898894, 898910, 898924, 898942, 898967, 898992, 899016, 899040, 899055,
-	899077, 899099, 899121, 899142, 899163, 899184, 899199, 899214, 899233, 899259, 899285, 899310, 899335, 899351, 899366, 899385,
-	899411, 899437, 899462, 899487, 899508, 899533, 899565, 899597, 899628, 899659, 899677, 899699, 899728, 899756, 899770, 899791,
-	899812, 899833, 899853, 899873, 899893, 899907, 899921, 899939, 899964, 899989, 900013, 900037, 900052, 900065, 900092, 900119,
-	900146, 900173, 900201, 900229, 900257, 900285, 900312, 900339, 900366, 900393, 900419, 900445, 900472, 900499, 900527, 900555,
-	900583, 900611, 900638, 900665, 900669, 900678,
+	595771, 595802, 595824, 595839, 595857, 595882, 595907, 595931, 595955, 595973, 595991, 596013, 596042, 596071, 596099, 596127,
+	596146, 596160, 596181, 596202, 596223, 596243, 596263, 596283, 596297, 596311, 596329, 596354, 596379, 596403, 596427, 596442,
+	596462, 596476, 596494, 596518, 596539, 596560, 596581, 596606, 596620, 596638, 596659, 596684, 596702, 596724, 596738, 596756,
+	596775, 596798, 596828, 596858, 596887, 596916, 596934, 596956, 596987, 597017, 597035, 597057, 597088, 597118, 597136, 597158,
+	597189, 597219, 597237, 597259, 597290, 597320, 597364, 597408, 597451, 597494, 597535, 597576, 597616, 597656, 597684, 597712,
+	597739, 597766, 597783, 597804, 597828, 597856, 597891, 597926, 597960, 597994, 598015, 598040, 598072, 598104, 598135, 598166,
+	598190, 598214, 598238, 598261, 598284, 598307, 598335, 598363, 598390, 598417, 598431, 598445, 598459, 598477, 598492, 598506,
+	598520, 598534, 598552, 598567, 598584, 598598, 598620, 598634, 598648, 598666, 598692, 598743, 598794, 598844, 598894, 598942,
+	598990, 599037, 599084, 599103, 599126, 599152, 599182, 599207, 599236, 599259, 599286, 599339, 599392, 599444, 599496, 599546,
+	599596, 599645, 599694, 599714, 599738, 599765, 599796, 599822, 599852, 599876, 599904, 599925, 599950, 599982, 600014, 600045,
+	600076, 600094, 600116, 600145, 600174, 600202, 600230, 600244, 600265, 600286, 600307, 600327, 600347, 600367, 600381, 600395,
+	600413, 600438, 600463, 600487, 600511, 600526, 600543, 600564, 600592, 600620, 600647, 600674, 600692, 600710, 600728, 600750,
+	600775, 600804, 600840, 600876, 600911, 600946, 600970, 600989, 601011, 601037, 601070, 601103, 601135, 601167, 601185, 601210,
+	601235, 601260, 601284, 601308, 601332, 601350, 601368, 601390, 601419, 601448, 601476, 601504, 601523, 601541, 601563, 601593,
+	601608, 601623, 601638, 601657, 601673, 601688, 601707, 601728, 601753, 601787, 601820, 601841, 601866, 601900, 601933, 601952,
+	601971, 601990, 602013, 602043, 602073, 602102, 602131, 602151, 602165, 602183, 602208, 602233, 602257, 602281, 602295, 602313,
+	602338, 602363, 602387, 602411, 602425, 602443, 602468, 602493, 602517, 602541, 602555, 602569, 602583, 602601, 602626, 602651,
+	602675, 602699, 602714, 602730, 602753, 602776, 602799, 602821, 602843, 602865, 602881, 602897, 602917, 602944, 602971, 602997,
+	603023, 603040, 603057, 603078, 603103, 603132, 603164, 603200, 603245, 603289, 603318, 603351, 603393, 603434, 603451, 603472,
+	603502, 603531, 603546, 603568, 603589, 603604, 603619, 603638, 603660, 603689, 603718, 603746, 603774, 603796, 603818, 603844,
+	603877, 603910, 603942, 603974, 603997, 604013, 604032, 604058, 604084, 604109, 604134, 604153, 604172, 604195, 604225, 604255,
+	604284, 604313, 604333, 604348, 604370, 604392, 604414, 604435, 604456, 604477, 604492, 604507, 604526, 604552, 604578, 604603,
+	604628, 604644, 604659, 604680, 604695, 604710, 604729, 604754, 604768, 604782, 604803, 604824, 604844, 604864, 604889, 604914,
+	604938, 604962, 604987, 605012, 605036, 605060, 605089, 605118, 605146, 605174, 605193, 605216, 605235, 605258, 605284, 605314,
+	605340, 605370, 605397, 605417, 605436, 605455, 605481, 605507, 605525, 605547, 605565, 605587, 605612, 605641, 605666, 605695,
+	605721, 605740, 605758, 605776, 605801, 605826, 605845, 605868, 605887, 605910, 605936, 605966, 605992, 606022, 606049, 606069,
+	606088, 606107, 606133, 606159, 606178, 606201, 606220, 606243, 606269, 606299, 606325, 606355, 606382, 606402, 606421, 606440,
+	606466, 606492, 606511, 606534, 606553, 606576, 606602, 606632, 606658, 606688, 606715, 606735, 606754, 606773, 606799, 606825,
+	606844, 606867, 606886, 606909, 606935, 606965, 606991, 607021, 607048, 607068, 607087, 607106, 607132, 607158, 607177, 607200,
+	607219, 607242, 607268, 607298, 607324, 607354, 607381, 607401, 607420, 607439, 607465, 607491, 607511, 607535, 607555, 607579,
+	607606, 607637, 607664, 607695, 607723, 607744, 607764, 607784, 607811, 607838, 607858, 607882, 607902, 607926, 607953, 607984,
+	608011, 608042, 608070, 608091, 608111, 608131, 608158, 608185, 608205, 608229, 608249, 608273, 608300, 608331, 608358, 608389,
+	608417, 608438, 608458, 608478, 608505, 608532, 608552, 608576, 608596, 608620, 608647, 608678, 608705, 608736, 608764, 608785,
+	608805, 608825, 608852, 608879, 608899, 608923, 608943, 608967, 608994, 609025, 609052, 609083, 609111, 609132, 609152, 609172,
+	609199, 609226, 609246, 609270, 609290, 609314, 609341, 609372, 609399, 609430, 609458, 609479, 609499, 609519, 609546, 609573,
+	609591, 609613, 609631, 609653, 609678, 609707, 609732, 609761, 609787, 609806, 609824, 609842, 609867, 609892, 609912, 609936,
+	609956, 609980, 610007, 610038, 610065, 610096, 610124, 610145, 610165, 610185, 610212, 610239, 610257, 610279, 610297, 610319,
+	610344, 610373, 610398, 610427, 610453, 610472, 610490, 610508, 610533, 610558, 610576, 610598, 610616, 610638, 610657, 610675,
+	610693, 610710, 610731, 610748, 610769, 610787, 610804, 610821, 610839, 610861, 610879, 610901, 610920, 610938, 610956, 610974,
+	610996, 611014, 611036, 611055, 611073, 611091, 611109, 611131, 611149, 611171, 611190, 611208, 611226, 611244, 611266, 611284,
+	611306, 611325, 611343, 611361, 611379, 611401, 611419, 611441, 611460, 611478, 611496, 611515, 611538, 611557, 611580, 611600,
+	611619, 611638, 611657, 611680, 611699, 611722, 611742, 611761, 611780, 611799, 611822, 611841, 611864, 611884, 611903, 611922,
+	611941, 611964, 611983, 612006, 612026, 612045, 612064, 612083, 612106, 612125, 612148, 612168, 612187, 612206, 612225, 612248,
+	612267, 612290, 612310, 612329, 612348, 612365, 612386, 612403, 612424, 612442, 612459, 612476, 612495, 612518, 612537, 612560,
+	612580, 612599, 612618, 612635, 612656, 612673, 612694, 612712, 612729, 612746, 612767, 612792, 612813, 612838, 612866, 612898,
+	612937, 612976, 613014, 613052, 613080, 613112, 613151, 613190, 613228, 613266, 613301, 613340, 613375, 613414, 613450, 613479,
+	613507, 613539, 613567, 613599, 613628, 613650, 613675, 613704, 613740, 613776, 613811, 613846, 613871, 613900, 613936, 613972,
+	614007, 614042, 614074, 614110, 614142, 614178, 614211, 614237, 614258, 614283, 614315, 614347, 614378, 614409, 614430, 614455,
+	614487, 614519, 614550, 614581, 614609, 614641, 614669, 614701, 614730, 614752, 614773, 614794, 614822, 614850, 614868, 614890,
+	614908, 614930, 614955, 614984, 615020, 615056, 615091, 615126, 615151, 615180, 615216, 615252, 615287, 615322, 615354, 615390,
+	615422, 615458, 615491, 615517, 615542, 615571, 615596, 615625, 615651, 615670, 615692, 615718, 615751, 615784, 615816, 615848,
+	615870, 615896, 615929, 615962, 615994, 616026, 616055, 616088, 616117, 616150, 616180, 616203, 616221, 616243, 616272, 616301,
+	616329, 616357, 616375, 616397, 616426, 616455, 616483, 616511, 616536, 616565, 616590, 616619, 616645, 616664, 616682, 616700,
+	616725, 616750, 616768, 616790, 616808, 616830, 616855, 616884, 616920, 616956, 616991, 617026, 617051, 617080, 617116, 617152,
+	617187, 617222, 617254, 617290, 617322, 617358, 617391, 617417, 617442, 617471, 617496, 617525, 617551, 617570, 617592, 617618,
+	617651, 617684, 617716, 617748, 617770, 617796, 617829, 617862, 617894, 617926, 617955, 617988, 618017, 618050, 618080, 618103,
+	618121, 618143, 618172, 618201, 618229, 618257, 618275, 618297, 618326, 618355, 618383, 618411, 618436, 618465, 618490, 618519,
+	618545, 618564, 618582, 618600, 618625, 618650, 618668, 618690, 618708, 618730, 618755, 618784, 618820, 618856, 618891, 618926,
+	618951, 618980, 619016, 619052, 619087, 619122, 619154, 619190, 619222, 619258, 619291, 619317, 619342, 619371, 619396, 619425,
+	619451, 619470, 619492, 619518, 619551, 619584, 619616, 619648, 619670, 619696, 619729, 619762, 619794, 619826, 619855, 619888,
+	619917, 619950, 619980, 620003, 620021, 620043, 620072, 620101, 620129, 620157, 620175, 620197, 620226, 620255, 620283, 620311,
+	620336, 620365, 620390, 620419, 620445, 620464, 620482, 620500, 620525, 620550, 620567, 620588, 620605, 620626, 620650, 620678,
+	620713, 620747, 620771, 620799, 620834, 620868, 620899, 620934, 620965, 621000, 621032, 621057, 621081, 621109, 621133, 621161,
+	621186, 621204, 621225, 621250, 621282, 621313, 621334, 621359, 621391, 621422, 621450, 621482, 621510, 621542, 621571, 621593,
+	621610, 621631, 621659, 621686, 621703, 621724, 621752, 621779, 621803, 621831, 621855, 621883, 621908, 621926, 621943, 621960,
+	621984, 622008, 622025, 622046, 622063, 622084, 622108, 622136, 622160, 622188, 622219, 622254, 622285, 622320, 622352, 622377,
+	622401, 622429, 622453, 622481, 622506, 622524, 622545, 622570, 622591, 622616, 622644, 622676, 622704, 622736, 622765, 622787,
+	622804, 622825, 622853, 622880, 622897, 622918, 622946, 622973, 622997, 623025, 623049, 623077, 623102, 623120, 623137, 623154,
+	623178, 623202, 623219, 623240, 623257, 623278, 623302, 623330, 623354, 623382, 623413, 623448, 623479, 623514, 623546, 623571,
+	623595, 623623, 623647, 623675, 623700, 623718, 623739, 623764, 623785, 623810, 623838, 623870, 623898, 623930, 623959, 623981,
+	623998, 624019, 624047, 624074, 624091, 624112, 624140, 624167, 624191, 624219, 624243, 624271, 624296, 624314, 624331, 624348,
+	624372, 624396, 624414, 624436, 624454, 624476, 624501, 624530, 624566, 624602, 624637, 624672, 624697, 624726, 624762, 624798,
+	624833, 624868, 624900, 624936, 624968, 625004, 625037, 625063, 625088, 625117, 625142, 625171, 625197, 625216, 625238, 625264,
+	625297, 625330, 625362, 625394, 625416, 625442, 625475, 625508, 625540, 625572, 625601, 625634, 625663, 625696, 625726, 625749,
+	625767, 625789, 625818, 625847, 625875, 625903, 625921, 625943, 625972, 626001, 626029, 626057, 626082, 626111, 626136, 626165,
+	626191, 626210, 626228, 626246, 626271, 626296, 626314, 626336, 626354, 626376, 626401, 626430, 626466, 626502, 626537, 626572,
+	626597, 626626, 626662, 626698, 626733, 626768, 626800, 626836, 626868, 626904, 626937, 626963, 626988, 627017, 627042, 627071,
+	627097, 627116, 627138, 627164, 627197, 627230, 627262, 627294, 627316, 627342, 627375, 627408, 627440, 627472, 627501, 627534,
+	627563, 627596, 627626, 627649, 627667, 627689, 627718, 627747, 627775, 627803, 627821, 627843, 627872, 627901, 627929, 627957,
+	627982, 628011, 628036, 628065, 628091, 628110, 628128, 628146, 628171, 628196, 628214, 628236, 628254, 628276, 628301, 628330,
+	628366, 628402, 628437, 628472, 628497, 628526, 628562, 628598, 628633, 628668, 628700, 628736, 628768, 628804, 628837, 628863,
+	628888, 628917, 628942, 628971, 628997, 629016, 629038, 629064, 629097, 629130, 629162, 629194, 629216, 629242, 629275, 629308,
+	629340, 629372, 629401, 629434, 629463, 629496, 629526, 629549, 629567, 629589, 629618, 629647, 629675, 629703, 629721, 629743,
+	629772, 629801, 629829, 629857, 629882, 629911, 629936, 629965, 629991, 630010, 630028, 630046, 630071, 630096, 630114, 630136,
+	630154, 630176, 630201, 630230, 630266, 630302, 630337, 630372, 630397, 630426, 630462, 630498, 630533, 630568, 630600, 630636,
+	630668, 630704, 630737, 630763, 630788, 630817, 630842, 630871, 630897, 630916, 630938, 630964, 630997, 631030, 631062, 631094,
+	631116, 631142, 631175, 631208, 631240, 631272, 631301, 631334, 631363, 631396, 631426, 631449, 631467, 631489, 631518, 631547,
+	631575, 631603, 631621, 631643, 631672, 631701, 631729, 631757, 631782, 631811, 631836, 631865, 631891, 631910, 631928, 631946,
+	631971, 631996, 632014, 632036, 632054, 632076, 632101, 632130, 632166, 632202, 632237, 632272, 632297, 632326, 632362, 632398,
+	632433, 632468, 632500, 632536, 632568, 632604, 632637, 632663, 632688, 632717, 632742, 632771, 632797, 632816, 632838, 632864,
+	632897, 632930, 632962, 632994, 633016, 633042, 633075, 633108, 633140, 633172, 633201, 633234, 633263, 633296, 633326, 633349,
+	633367, 633389, 633418, 633447, 633475, 633503, 633521, 633543, 633572, 633601, 633629, 633657, 633682, 633711, 633736, 633765,
+	633791, 633810, 633828, 633846, 633871, 633896, 633914, 633936, 633954, 633976, 634001, 634030, 634066, 634102, 634137, 634172,
+	634197, 634226, 634262, 634298, 634333, 634368, 634400, 634436, 634468, 634504, 634537, 634563, 634588, 634617, 634642, 634671,
+	634697, 634716, 634738, 634764, 634797, 634830, 634862, 634894, 634916, 634942, 634975, 635008, 635040, 635072, 635101, 635134,
+	635163, 635196, 635226, 635249, 635267, 635289, 635318, 635347, 635375, 635403, 635421, 635443, 635472, 635501, 635529, 635557,
+	635582, 635611, 635636, 635665, 635691, 635710, 635728, 635746, 635771, 635796, 635814, 635836, 635854, 635876, 635901, 635930,
+	635966, 636002, 636037, 636072, 636097, 636126, 636162, 636198, 636233, 636268, 636300, 636336, 636368, 636404, 636437, 636463,
+	636488, 636517, 636542, 636571, 636597, 636616, 636638, 636664, 636697, 636730, 636762, 636794, 636816, 636842, 636875, 636908,
+	636940, 636972, 637001, 637034, 637063, 637096, 637126, 637149, 637167, 637189, 637218, 637247, 637275, 637303, 637321, 637343,
+	637372, 637401, 637429, 637457, 637482, 637511, 637536, 637565, 637591, 637610, 637628, 637646, 637671, 637696, 637714, 637736,
+	637754, 637776, 637801, 637830, 637866, 637902, 637937, 637972, 637997, 638026, 638062, 638098, 638133, 638168, 638200, 638236,
+	638268, 638304, 638337, 638363, 638388, 638417, 638442, 638471, 638497, 638516, 638538, 638564, 638597, 638630, 638662, 638694,
+	638716, 638742, 638775, 638808, 638840, 638872, 638901, 638934, 638963, 638996, 639026, 639049, 639067, 639089, 639118, 639147,
+	639175, 639203, 639221, 639243, 639272, 639301, 639329, 639357, 639382, 639411, 639436, 639465, 639491, 639510, 639528, 639546,
+	639571, 639596, 639614, 639636, 639654, 639676, 639701, 639730, 639766, 639802, 639837, 639872, 639897, 639926, 639962, 639998,
+	640033, 640068, 640100, 640136, 640168, 640204, 640237, 640263, 640288, 640317, 640342, 640371, 640397, 640416, 640438, 640464,
+	640497, 640530, 640562, 640594, 640616, 640642, 640675, 640708, 640740, 640772, 640801, 640834, 640863, 640896, 640926, 640949,
+	640967, 640989, 641018, 641047, 641075, 641103, 641121, 641143, 641172, 641201, 641229, 641257, 641282, 641311, 641336, 641365,
+	641391, 641410, 641428, 641446, 641471, 641496, 641514, 641536, 641554, 641576, 641601, 641630, 641666, 641702, 641737, 641772,
+	641797, 641826, 641862, 641898, 641933, 641968, 642000, 642036, 642068, 642104, 642137, 642163, 642188, 642217, 642242, 642271,
+	642297, 642316, 642338, 642364, 642397, 642430, 642462, 642494, 642516, 642542, 642575, 642608, 642640, 642672, 642701, 642734,
+	642763, 642796, 642826, 642849, 642867, 642889, 642918, 642947, 642975, 643003, 643021, 643043, 643072, 643101, 643129, 643157,
+	643182, 643211, 643236, 643265, 643291, 643310, 643328, 643346, 643371, 643396, 643414, 643436, 643454, 643476, 643501, 643530,
+	643566, 643602, 643637, 643672, 643697, 643726, 643762, 643798, 643833, 643868, 643900, 643936, 643968, 644004, 644037, 644063,
+	644088, 644117, 644142, 644171, 644197, 644216, 644238, 644264, 644297, 644330, 644362, 644394, 644416, 644442, 644475, 644508,
+	644540, 644572, 644601, 644634, 644663, 644696, 644726, 644749, 644767, 644789, 644818, 644847, 644875, 644903, 644921, 644943,
+	644972, 645001, 645029, 645057, 645082, 645111, 645136, 645165, 645191, 645210, 645228, 645246, 645271, 645296, 645314, 645336,
+	645354, 645376, 645401, 645430, 645466, 645502, 645537, 645572, 645597, 645626, 645662, 645698, 645733, 645768, 645800, 645836,
+	645868, 645904, 645937, 645963, 645988, 646017, 646042, 646071, 646097, 646116, 646138, 646164, 646197, 646230, 646262, 646294,
+	646316, 646342, 646375, 646408, 646440, 646472, 646501, 646534, 646563, 646596, 646626, 646649, 646667, 646689, 646718, 646747,
+	646775, 646803, 646821, 646843, 646872, 646901, 646929, 646957, 646982, 647011, 647036, 647065, 647091, 647110, 647128, 647146,
+	647171, 647196, 647214, 647236, 647254, 647276, 647301, 647330, 647366, 647402, 647437, 647472, 647497, 647526, 647562, 647598,
+	647633, 647668, 647700, 647736, 647768, 647804, 647837, 647863, 647888, 647917, 647942, 647971, 647997, 648016, 648038, 648064,
+	648097, 648130, 648162, 648194, 648216, 648242, 648275, 648308, 648340, 648372, 648401, 648434, 648463, 648496, 648526, 648549,
+	648567, 648589, 648618, 648647, 648675, 648703, 648721, 648743, 648772, 648801, 648829, 648857, 648882, 648911, 648936, 648965,
+	648991, 649010, 649028, 649046, 649071, 649096, 649115, 649138, 649157, 649180, 649206, 649236, 649273, 649310, 649346, 649382,
+	649408, 649438, 649475, 649512, 649548, 649584, 649617, 649654, 649687, 649724, 649758, 649785, 649811, 649841, 649867, 649897,
+	649924, 649944, 649967, 649994, 650028, 650062, 650095, 650128, 650151, 650178, 650212, 650246, 650279, 650312, 650342, 650376,
+	650406, 650440, 650471, 650495, 650514, 650537, 650567, 650597, 650626, 650655, 650674, 650697, 650727, 650757, 650786, 650815,
+	650841, 650871, 650897, 650927, 650954, 650974, 650993, 651012, 651038, 651064, 651082, 651104, 651122, 651144, 651169, 651198,
+	651234, 651270, 651305, 651340, 651365, 651394, 651430, 651466, 651501, 651536, 651568, 651604, 651636, 651672, 651705, 651731,
+	651756, 651785, 651810, 651839, 651865, 651884, 651906, 651932, 651965, 651998, 652030, 652062, 652084, 652110, 652143, 652176,
+	652208, 652240, 652269, 652302, 652331, 652364, 652394, 652417, 652435, 652457, 652486, 652515, 652543, 652571, 652589, 652611,
+	652640, 652669, 652697, 652725, 652750, 652779, 652804, 652833, 652859, 652878, 652896, 652914, 652939, 652964, 652982, 653004,
+	653022, 653044, 653069, 653098, 653134, 653170, 653205, 653240, 653265, 653294, 653330, 653366, 653401, 653436, 653468, 653504,
+	653536, 653572, 653605, 653631, 653656, 653685, 653710, 653739, 653765, 653784, 653806, 653832, 653865, 653898, 653930, 653962,
+	653984, 654010, 654043, 654076, 654108, 654140, 654169, 654202, 654231, 654264, 654294, 654317, 654335, 654357, 654386, 654415,
+	654443, 654471, 654489, 654511, 654540, 654569, 654597, 654625, 654650, 654679, 654704, 654733, 654759, 654778, 654796, 654814,
+	654839, 654864, 654883, 654906, 654925, 654948, 654974, 655004, 655041, 655078, 655114, 655150, 655176, 655206, 655243, 655280,
+	655316, 655352, 655385, 655422, 655455, 655492, 655526, 655553, 655579, 655609, 655635, 655665, 655692, 655712, 655735, 655762,
+	655796, 655830, 655863, 655896, 655919, 655946, 655980, 656014, 656047, 656080, 656110, 656144, 656174, 656208, 656239, 656263,
+	656282, 656305, 656335, 656365, 656394, 656423, 656442, 656465, 656495, 656525, 656554, 656583, 656609, 656639, 656665, 656695,
+	656722, 656742, 656761, 656780, 656806, 656832, 656851, 656874, 656893, 656916, 656942, 656972, 657009, 657046, 657082, 657118,
+	657144, 657174, 657211, 657248, 657284, 657320, 657353, 657390, 657423, 657460, 657494, 657521, 657547, 657577, 657603, 657633,
+	657660, 657680, 657703, 657730, 657764, 657798, 657831, 657864, 657887, 657914, 657948, 657982, 658015, 658048, 658078, 658112,
+	658142, 658176, 658207, 658231, 658250, 658273, 658303, 658333, 658362, 658391, 658410, 658433, 658463, 658493, 658522, 658551,
+	658577, 658607, 658633, 658663, 658690, 658710, 658729, 658748, 658774, 658800, 658819, 658842, 658861, 658884, 658910, 658940,
+	658977, 659014, 659050, 659086, 659112, 659142, 659179, 659216, 659252, 659288, 659321, 659358, 659391, 659428, 659462, 659489,
+	659515, 659545, 659571, 659601, 659628, 659648, 659671, 659698, 659732, 659766, 659799, 659832, 659855, 659882, 659916, 659950,
+	659983, 660016, 660046, 660080, 660110, 660144, 660175, 660199, 660218, 660241, 660271, 660301, 660330, 660359, 660378, 660401,
+	660431, 660461, 660490, 660519, 660545, 660575, 660601, 660631, 660658, 660678, 660697, 660716, 660742, 660768, 660787, 660810,
+	660829, 660852, 660878, 660908, 660945, 660982, 661018, 661054, 661080, 661110, 661147, 661184, 661220, 661256, 661289, 661326,
+	661359, 661396, 661430, 661457, 661483, 661513, 661539, 661569, 661596, 661616, 661639, 661666, 661700, 661734, 661767, 661800,
+	661823, 661850, 661884, 661918, 661951, 661984, 662014, 662048, 662078, 662112, 662143, 662167, 662186, 662209, 662239, 662269,
+	662298, 662327, 662346, 662369, 662399, 662429, 662458, 662487, 662513, 662543, 662569, 662599, 662626, 662646, 662665, 662684,
+	662710, 662736, 662755, 662778, 662797, 662820, 662846, 662876, 662913, 662950, 662986, 663022, 663048, 663078, 663115, 663152,
+	663188, 663224, 663257, 663294, 663327, 663364, 663398, 663425, 663451, 663481, 663507, 663537, 663564, 663584, 663607, 663634,
+	663668, 663702, 663735, 663768, 663791, 663818, 663852, 663886, 663919, 663952, 663982, 664016, 664046, 664080, 664111, 664135,
+	664154, 664177, 664207, 664237, 664266, 664295, 664314, 664337, 664367, 664397, 664426, 664455, 664481, 664511, 664537, 664567,
+	664594, 664614, 664633, 664652, 664678, 664704, 664721, 664742, 664759, 664780, 664804, 664832, 664867, 664902, 664936, 664970,
+	664994, 665022, 665057, 665092, 665126, 665160, 665191, 665226, 665257, 665292, 665324, 665349, 665373, 665401, 665425, 665453,
+	665478, 665496, 665517, 665542, 665574, 665606, 665637, 665668, 665689, 665714, 665746, 665778, 665809, 665840, 665868, 665900,
+	665928, 665960, 665989, 666011, 666028, 666049, 666077, 666105, 666132, 666159, 666176, 666197, 666225, 666253, 666280, 666307,
+	666331, 666359, 666383, 666411, 666436, 666454, 666471, 666488, 666512, 666536, 666555, 666578, 666597, 666620, 666646, 666676,
+	666702, 666732, 666765, 666802, 666835, 666872, 666906, 666933, 666959, 666989, 667015, 667045, 667072, 667092, 667115, 667142,
+	667165, 667192, 667222, 667256, 667286, 667320, 667351, 667375, 667394, 667417, 667436, 667459, 667485, 667515, 667541, 667571,
+	667598, 667618, 667637, 667656, 667682, 667708, 667743, 667777, 667812, 667846, 667878, 667909, 667941, 667972, 668000, 668027,
+	668055, 668082, 668099, 668120, 668137, 668158, 668182, 668210, 668234, 668262, 668293, 668328, 668359, 668394, 668426, 668451,
+	668475, 668503, 668527, 668555, 668580, 668598, 668619, 668644, 668665, 668690, 668718, 668750, 668778, 668810, 668839, 668861,
+	668878, 668899, 668927, 668954, 668971, 668992, 669020, 669047, 669071, 669099, 669123, 669151, 669176, 669194, 669211, 669228,
+	669252, 669276, 669293, 669314, 669331, 669352, 669376, 669404, 669428, 669456, 669487, 669522, 669553, 669588, 669620, 669645,
+	669669, 669697, 669721, 669749, 669774, 669792, 669813, 669838, 669859, 669884, 669912, 669944, 669972, 670004, 670033, 670055,
+	670072, 670093, 670121, 670148, 670165, 670186, 670214, 670241, 670265, 670293, 670317, 670345, 670370, 670388, 670405, 670422,
+	670446, 670470, 670487, 670508, 670525, 670546, 670570, 670598, 670633, 670668, 670702, 670736, 670760, 670788, 670823, 670858,
+	670892, 670926, 670957, 670992, 671023, 671058, 671090, 671115, 671139, 671167, 671191, 671219, 671244, 671262, 671283, 671308,
+	671340, 671372, 671403, 671434, 671455, 671480, 671512, 671544, 671575, 671606, 671634, 671666, 671694, 671726, 671755, 671777,
+	671794, 671815, 671843, 671871, 671898, 671925, 671942, 671963, 671991, 672019, 672046, 672073, 672097, 672125, 672149, 672177,
+	672202, 672220, 672237, 672254, 672278, 672302, 672322, 672346, 672366, 672390, 672417, 672448, 672486, 672524, 672566, 672608,
+	672650, 672692, 672729, 672766, 672807, 672848, 672889, 672930, 672957, 672988, 673026, 673064, 673101, 673138, 673166, 673187,
+	673211, 673239, 673274, 673309, 673348, 673387, 673426, 673465, 673499, 673533, 673571, 673609, 673647, 673685, 673709, 673737,
+	673772, 673807, 673841, 673875, 673900, 673920, 673944, 673975, 674006, 674041, 674076, 674111, 674146, 674176, 674206, 674240,
+	674274, 674308, 674342, 674362, 674386, 674417, 674448, 674478, 674508, 674529, 674549, 674569, 674586, 674607, 674624, 674645,
+	674669, 674697, 674732, 674767, 674806, 674845, 674884, 674923, 674957, 674991, 675029, 675067, 675105, 675143, 675167, 675195,
+	675230, 675265, 675299, 675333, 675358, 675376, 675397, 675422, 675454, 675486, 675522, 675558, 675594, 675630, 675661, 675692,
+	675727, 675762, 675797, 675832, 675853, 675878, 675910, 675942, 675973, 676004, 676026, 676043, 676064, 676092, 676120, 676152,
+	676184, 676216, 676248, 676275, 676302, 676333, 676364, 676395, 676426, 676443, 676464, 676492, 676520, 676547, 676574, 676592,
+	676609, 676626, 676643, 676664, 676681, 676702, 676726, 676754, 676789, 676824, 676863, 676902, 676941, 676980, 677014, 677048,
+	677086, 677124, 677162, 677200, 677224, 677252, 677287, 677322, 677356, 677390, 677415, 677433, 677454, 677479, 677511, 677543,
+	677579, 677615, 677651, 677687, 677718, 677749, 677784, 677819, 677854, 677889, 677910, 677935, 677967, 677999, 678030, 678061,
+	678083, 678100, 678121, 678149, 678177, 678209, 678241, 678273, 678305, 678332, 678359, 678390, 678421, 678452, 678483, 678500,
+	678521, 678549, 678577, 678604, 678631, 678649, 678666, 678683, 678700, 678721, 678738, 678759, 678783, 678811, 678846, 678881,
+	678920, 678959, 678998, 679037, 679071, 679105, 679143, 679181, 679219, 679257, 679281, 679309, 679344, 679379, 679413, 679447,
+	679472, 679490, 679511, 679536, 679568, 679600, 679636, 679672, 679708, 679744, 679775, 679806, 679841, 679876, 679911, 679946,
+	679967, 679992, 680024, 680056, 680087, 680118, 680140, 680157, 680178, 680206, 680234, 680266, 680298, 680330, 680362, 680389,
+	680416, 680447, 680478, 680509, 680540, 680557, 680578, 680606, 680634, 680661, 680688, 680706, 680723, 680740, 680756, 680776,
+	680792, 680812, 680835, 680862, 680896, 680934, 680972, 681005, 681042, 681079, 681102, 681129, 681163, 681196, 681220, 681237,
+	681257, 681281, 681312, 681347, 681382, 681412, 681446, 681480, 681500, 681524, 681555, 681585, 681606, 681622, 681642, 681669,
+	681700, 681731, 681757, 681787, 681817, 681833, 681853, 681880, 681906, 681923, 681939, 681955, 681971, 681991, 682007, 682027,
+	682050, 682077, 682100, 682127, 682151, 682168, 682188, 682212, 682232, 682256, 682277, 682293, 682313, 682340, 682371, 682402,
+	682428, 682458, 682488, 682504, 682524, 682551, 682577, 682594, 682610, 682626, 682642, 682662, 682678, 682698, 682721, 682748,
+	682771, 682798, 682822, 682839, 682859, 682883, 682903, 682927, 682948, 682964, 682984, 683011, 683042, 683073, 683099, 683129,
+	683159, 683175, 683195, 683222, 683248, 683265, 683281, 683297, 683314, 683335, 683352, 683373, 683397, 683425, 683460, 683495,
+	683534, 683573, 683612, 683651, 683685, 683719, 683757, 683795, 683833, 683871, 683895, 683923, 683958, 683993, 684027, 684061,
+	684086, 684104, 684125, 684150, 684182, 684214, 684250, 684286, 684322, 684358, 684389, 684420, 684455, 684490, 684525, 684560,
+	684581, 684606, 684638, 684670, 684701, 684732, 684754, 684771, 684792, 684820, 684848, 684880, 684912, 684944, 684976, 685003,
+	685030, 685061, 685092, 685123, 685154, 685171, 685192, 685220, 685248, 685275, 685302, 685320, 685337, 685354, 685371, 685392,
+	685409, 685430, 685454, 685482, 685517, 685552, 685591, 685630, 685669, 685708, 685742, 685776, 685814, 685852, 685890, 685928,
+	685952, 685980, 686015, 686050, 686084, 686118, 686143, 686161, 686182, 686207, 686239, 686271, 686307, 686343, 686379, 686415,
+	686446, 686477, 686512, 686547, 686582, 686617, 686638, 686663, 686695, 686727, 686758, 686789, 686811, 686828, 686849, 686877,
+	686905, 686937, 686969, 687001, 687033, 687060, 687087, 687118, 687149, 687180, 687211, 687228, 687249, 687277, 687305, 687332,
+	687359, 687377, 687394, 687411, 687428, 687449, 687466, 687487, 687511, 687539, 687574, 687609, 687648, 687687, 687726, 687765,
+	687799, 687833, 687871, 687909, 687947, 687985, 688009, 688037, 688072, 688107, 688141, 688175, 688200, 688218, 688239, 688264,
+	688296, 688328, 688364, 688400, 688436, 688472, 688503, 688534, 688569, 688604, 688639, 688674, 688695, 688720, 688752, 688784,
+	688815, 688846, 688868, 688885, 688906, 688934, 688962, 688994, 689026, 689058, 689090, 689117, 689144, 689175, 689206, 689237,
+	689268, 689285, 689306, 689334, 689362, 689389, 689416, 689434, 689451, 689468, 689485, 689506, 689523, 689544, 689568, 689596,
+	689631, 689666, 689705, 689744, 689783, 689822, 689856, 689890, 689928, 689966, 690004, 690042, 690066, 690094, 690129, 690164,
+	690198, 690232, 690257, 690275, 690296, 690321, 690353, 690385, 690421, 690457, 690493, 690529, 690560, 690591, 690626, 690661,
+	690696, 690731, 690752, 690777, 690809, 690841, 690872, 690903, 690925, 690942, 690963, 690991, 691019, 691051, 691083, 691115,
+	691147, 691174, 691201, 691232, 691263, 691294, 691325, 691342, 691363, 691391, 691419, 691446, 691473, 691491, 691508, 691525,
+	691542, 691563, 691580, 691601, 691625, 691653, 691688, 691723, 691762, 691801, 691840, 691879, 691913, 691947, 691985, 692023,
+	692061, 692099, 692123, 692151, 692186, 692221, 692255, 692289, 692314, 692332, 692353, 692378, 692410, 692442, 692478, 692514,
+	692550, 692586, 692617, 692648, 692683, 692718, 692753, 692788, 692809, 692834, 692866, 692898, 692929, 692960, 692982, 692999,
+	693020, 693048, 693076, 693108, 693140, 693172, 693204, 693231, 693258, 693289, 693320, 693351, 693382, 693399, 693420, 693448,
+	693476, 693503, 693530, 693548, 693565, 693582, 693599, 693620, 693637, 693658, 693682, 693710, 693745, 693780, 693819, 693858,
+	693897, 693936, 693970, 694004, 694042, 694080, 694118, 694156, 694180, 694208, 694243, 694278, 694312, 694346, 694371, 694389,
+	694410, 694435, 694467, 694499, 694535, 694571, 694607, 694643, 694674, 694705, 694740, 694775, 694810, 694845, 694866, 694891,
+	694923, 694955, 694986, 695017, 695039, 695056, 695077, 695105, 695133, 695165, 695197, 695229, 695261, 695288, 695315, 695346,
+	695377, 695408, 695439, 695456, 695477, 695505, 695533, 695560, 695587, 695605, 695622, 695639, 695656, 695677, 695694, 695715,
+	695739, 695767, 695802, 695837, 695876, 695915, 695954, 695993, 696027, 696061, 696099, 696137, 696175, 696213, 696237, 696265,
+	696300, 696335, 696369, 696403, 696428, 696446, 696467, 696492, 696524, 696556, 696592, 696628, 696664, 696700, 696731, 696762,
+	696797, 696832, 696867, 696902, 696923, 696948, 696980, 697012, 697043, 697074, 697096, 697113, 697134, 697162, 697190, 697222,
+	697254, 697286, 697318, 697345, 697372, 697403, 697434, 697465, 697496, 697513, 697534, 697562, 697590, 697617, 697644, 697662,
+	697679, 697696, 697713, 697734, 697751, 697772, 697796, 697824, 697859, 697894, 697933, 697972, 698011, 698050, 698084, 698118,
+	698156, 698194, 698232, 698270, 698294, 698322, 698357, 698392, 698426, 698460, 698485, 698503, 698524, 698549, 698581, 698613,
+	698649, 698685, 698721, 698757, 698788, 698819, 698854, 698889, 698924, 698959, 698980, 699005, 699037, 699069, 699100, 699131,
+	699153, 699170, 699191, 699219, 699247, 699279, 699311, 699343, 699375, 699402, 699429, 699460, 699491, 699522, 699553, 699570,
+	699591, 699619, 699647, 699674, 699701, 699719, 699736, 699753, 699770, 699791, 699808, 699829, 699853, 699881, 699916, 699951,
+	699990, 700029, 700068, 700107, 700141, 700175, 700213, 700251, 700289, 700327, 700351, 700379, 700414, 700449, 700483, 700517,
+	700542, 700560, 700581, 700606, 700638, 700670, 700706, 700742, 700778, 700814, 700845, 700876, 700911, 700946, 700981, 701016,
+	701037, 701062, 701094, 701126, 701157, 701188, 701210, 701227, 701248, 701276, 701304, 701336, 701368, 701400, 701432, 701459,
+	701486, 701517, 701548, 701579, 701610, 701627, 701648, 701676, 701704, 701731, 701758, 701776, 701793, 701810, 701827, 701848,
+	701865, 701886, 701910, 701938, 701973, 702008, 702047, 702086, 702125, 702164, 702198, 702232, 702270, 702308, 702346, 702384,
+	702408, 702436, 702471, 702506, 702540, 702574, 702599, 702617, 702638, 702663, 702695, 702727, 702763, 702799, 702835, 702871,
+	702902, 702933, 702968, 703003, 703038, 703073, 703094, 703119, 703151, 703183, 703214, 703245, 703267, 703284, 703305, 703333,
+	703361, 703393, 703425, 703457, 703489, 703516, 703543, 703574, 703605, 703636, 703667, 703684, 703705, 703733, 703761, 703788,
+	703815, 703833, 703850, 703867, 703884, 703905, 703922, 703943, 703967, 703995, 704030, 704065, 704104, 704143, 704182, 704221,
+	704255, 704289, 704327, 704365, 704403, 704441, 704465, 704493, 704528, 704563, 704597, 704631, 704656, 704674, 704695, 704720,
+	704752, 704784, 704820, 704856, 704892, 704928, 704959, 704990, 705025, 705060, 705095, 705130, 705151, 705176, 705208, 705240,
+	705271, 705302, 705324, 705341, 705362, 705390, 705418, 705450, 705482, 705514, 705546, 705573, 705600, 705631, 705662, 705693,
+	705724, 705741, 705762, 705790, 705818, 705845, 705872, 705890, 705907, 705924, 705941, 705962, 705979, 706000, 706024, 706052,
+	706087, 706122, 706161, 706200, 706239, 706278, 706312, 706346, 706384, 706422, 706460, 706498, 706522, 706550, 706585, 706620,
+	706654, 706688, 706713, 706731, 706752, 706777, 706809, 706841, 706877, 706913, 706949, 706985, 707016, 707047, 707082, 707117,
+	707152, 707187, 707208, 707233, 707265, 707297, 707328, 707359, 707381, 707398, 707419, 707447, 707475, 707507, 707539, 707571,
+	707603, 707630, 707657, 707688, 707719, 707750, 707781, 707798, 707819, 707847, 707875, 707902, 707929, 707947, 707964, 707981,
+	707998, 708019, 708036, 708057, 708081, 708109, 708144, 708179, 708218, 708257, 708296, 708335, 708369, 708403, 708441, 708479,
+	708517, 708555, 708579, 708607, 708642, 708677, 708711, 708745, 708770, 708788, 708809, 708834, 708866, 708898, 708934, 708970,
+	709006, 709042, 709073, 709104, 709139, 709174, 709209, 709244, 709265, 709290, 709322, 709354, 709385, 709416, 709438, 709455,
+	709476, 709504, 709532, 709564, 709596, 709628, 709660, 709687, 709714, 709745, 709776, 709807, 709838, 709855, 709876, 709904,
+	709932, 709959, 709986, 710004, 710021, 710038, 710056, 710078, 710096, 710118, 710143, 710172, 710208, 710244, 710284, 710324,
+	710364, 710404, 710439, 710474, 710513, 710552, 710591, 710630, 710655, 710684, 710720, 710756, 710791, 710826, 710852, 710871,
+	710893, 710919, 710952, 710985, 711022, 711059, 711096, 711133, 711165, 711197, 711233, 711269, 711305, 711341, 711363, 711389,
+	711422, 711455, 711487, 711519, 711542, 711560, 711582, 711611, 711640, 711673, 711706, 711739, 711772, 711800, 711828, 711860,
+	711892, 711924, 711956, 711974, 711996, 712025, 712054, 712082, 712110, 712129, 712147, 712165, 712182, 712203, 712220, 712241,
+	712265, 712293, 712328, 712363, 712402, 712441, 712480, 712519, 712553, 712587, 712625, 712663, 712701, 712739, 712763, 712791,
+	712826, 712861, 712895, 712929, 712954, 712972, 712993, 713018, 713050, 713082, 713118, 713154, 713190, 713226, 713257, 713288,
+	713323, 713358, 713393, 713428, 713449, 713474, 713506, 713538, 713569, 713600, 713622, 713639, 713660, 713688, 713716, 713748,
+	713780, 713812, 713844, 713871, 713898, 713929, 713960, 713991, 714022, 714039, 714060, 714088, 714116, 714143, 714170, 714188,
+	714205, 714222, 714239, 714260, 714277, 714298, 714322, 714350, 714385, 714420, 714459, 714498, 714537, 714576, 714610, 714644,
+	714682, 714720, 714758, 714796, 714820, 714848, 714883, 714918, 714952, 714986, 715011, 715029, 715050, 715075, 715107, 715139,
+	715175, 715211, 715247, 715283, 715314, 715345, 715380, 715415, 715450, 715485, 715506, 715531, 715563, 715595, 715626, 715657,
+	715679, 715696, 715717, 715745, 715773, 715805, 715837, 715869, 715901, 715928, 715955, 715986, 716017, 716048, 716079, 716096,
+	716117, 716145, 716173, 716200, 716227, 716245, 716262, 716279, 716297, 716319, 716337, 716359, 716384, 716413, 716449, 716485,
+	716525, 716565, 716605, 716645, 716680, 716715, 716754, 716793, 716832, 716871, 716896, 716925, 716961, 716997, 717032, 717067,
+	717093, 717112, 717134, 717160, 717193, 717226, 717263, 717300, 717337, 717374, 717406, 717438, 717474, 717510, 717546, 717582,
+	717604, 717630, 717663, 717696, 717728, 717760, 717783, 717801, 717823, 717852, 717881, 717914, 717947, 717980, 718013, 718041,
+	718069, 718101, 718133, 718165, 718197, 718215, 718237, 718266, 718295, 718323, 718351, 718370, 718388, 718406, 718424, 718446,
+	718464, 718486, 718511, 718540, 718576, 718612, 718652, 718692, 718732, 718772, 718807, 718842, 718881, 718920, 718959, 718998,
+	719023, 719052, 719088, 719124, 719159, 719194, 719220, 719239, 719261, 719287, 719320, 719353, 719390, 719427, 719464, 719501,
+	719533, 719565, 719601, 719637, 719673, 719709, 719731, 719757, 719790, 719823, 719855, 719887, 719910, 719928, 719950, 719979,
+	720008, 720041, 720074, 720107, 720140, 720168, 720196, 720228, 720260, 720292, 720324, 720342, 720364, 720393, 720422, 720450,
+	720478, 720497, 720515, 720533, 720551, 720573, 720591, 720613, 720638, 720667, 720703, 720739, 720779, 720819, 720859, 720899,
+	720934, 720969, 721008, 721047, 721086, 721125, 721150, 721179, 721215, 721251, 721286, 721321, 721347, 721366, 721388, 721414,
+	721447, 721480, 721517, 721554, 721591, 721628, 721660, 721692, 721728, 721764, 721800, 721836, 721858, 721884, 721917, 721950,
+	721982, 722014, 722037, 722055, 722077, 722106, 722135, 722168, 722201, 722234, 722267, 722295, 722323, 722355, 722387, 722419,
+	722451, 722469, 722491, 722520, 722549, 722577, 722605, 722624, 722642, 722660, 722678, 722700, 722718, 722740, 722765, 722794,
+	722830, 722866, 722906, 722946, 722986, 723026, 723061, 723096, 723135, 723174, 723213, 723252, 723277, 723306, 723342, 723378,
+	723413, 723448, 723474, 723493, 723515, 723541, 723574, 723607, 723644, 723681, 723718, 723755, 723787, 723819, 723855, 723891,
+	723927, 723963, 723985, 724011, 724044, 724077, 724109, 724141, 724164, 724182, 724204, 724233, 724262, 724295, 724328, 724361,
+	724394, 724422, 724450, 724482, 724514, 724546, 724578, 724596, 724618, 724647, 724676, 724704, 724732, 724751, 724769, 724787,
+	724805, 724827, 724845, 724867, 724892, 724921, 724957, 724993, 725033, 725073, 725113, 725153, 725188, 725223, 725262, 725301,
+	725340, 725379, 725404, 725433, 725469, 725505, 725540, 725575, 725601, 725620, 725642, 725668, 725701, 725734, 725771, 725808,
+	725845, 725882, 725914, 725946, 725982, 726018, 726054, 726090, 726112, 726138, 726171, 726204, 726236, 726268, 726291, 726309,
+	726331, 726360, 726389, 726422, 726455, 726488, 726521, 726549, 726577, 726609, 726641, 726673, 726705, 726723, 726745, 726774,
+	726803, 726831, 726859, 726878, 726896, 726914, 726930, 726950, 726966, 726986, 727009, 727036, 727070, 727104, 727142, 727180,
+	727218, 727256, 727289, 727322, 727359, 727396, 727433, 727470, 727493, 727520, 727554, 727588, 727621, 727654, 727678, 727695,
+	727715, 727739, 727770, 727801, 727836, 727871, 727906, 727941, 727971, 728001, 728035, 728069, 728103, 728137, 728157, 728181,
+	728212, 728243, 728273, 728303, 728324, 728340, 728360, 728387, 728414, 728445, 728476, 728507, 728538, 728564, 728590, 728620,
+	728650, 728680, 728710, 728726, 728746, 728773, 728800, 728826, 728852, 728869, 728885, 728901, 728919, 728941, 728959, 728981,
+	729006, 729035, 729060, 729089, 729115, 729134, 729156, 729182, 729204, 729230, 729253, 729271, 729293, 729311, 729333, 729352,
+	729370, 729388, 729422, 729460, 729498, 729531, 729568, 729605, 729639, 729672, 729703, 729738, 729773, 729803, 729837, 729871,
+	729902, 729932, 729959, 729990, 730021, 730047, 730077, 730107, 730134, 730160, 730176, 730196, 730212, 730232, 730255, 730282,
+	730305, 730332, 730356, 730373, 730393, 730417, 730437, 730461, 730482, 730498, 730518, 730545, 730576, 730607, 730633, 730663,
+	730693, 730709, 730729, 730756, 730782, 730799, 730815, 730831, 730847, 730867, 730883, 730903, 730926, 730953, 730976, 731003,
+	731027, 731044, 731064, 731088, 731108, 731132, 731153, 731169, 731189, 731216, 731247, 731278, 731304, 731334, 731364, 731380,
+	731400, 731427, 731453, 731470, 731486, 731502, 731518, 731538, 731554, 731574, 731597, 731624, 731658, 731692, 731730, 731768,
+	731806, 731844, 731877, 731910, 731947, 731984, 732021, 732058, 732081, 732108, 732142, 732176, 732209, 732242, 732266, 732283,
+	732303, 732327, 732358, 732389, 732424, 732459, 732494, 732529, 732559, 732589, 732623, 732657, 732691, 732725, 732745, 732769,
+	732800, 732831, 732861, 732891, 732912, 732928, 732948, 732975, 733002, 733033, 733064, 733095, 733126, 733152, 733178, 733208,
+	733238, 733268, 733298, 733314, 733334, 733361, 733388, 733414, 733440, 733457, 733473, 733489, 733514, 733539, 733564, 733593,
+	733629, 733665, 733700, 733735, 733761, 733783, 733805, 733827, 733853, 733886, 733919, 733951, 733983, 734006, 734024, 734049,
+	734074, 734099, 734128, 734157, 734186, 734215, 734244, 734273, 734297, 734321, 734345, 734373, 734401, 734429, 734457, 734485,
+	734513, 734531, 734549, 734571, 734600, 734629, 734657, 734685, 734704, 734725, 734766, 734806, 734851, 734895, 734933, 734970,
+	735012, 735053, 735068, 735083, 735098, 735117, 735139, 735161, 735183, 735209, 735232, 735248, 735267, 735286, 735305, 735328,
+	735348, 735385, 735422, 735458, 735494, 735535, 735576, 735616, 735656, 735690, 735724, 735757, 735790, 735828, 735866, 735903,
+	735940, 735954, 735975, 735995, 736009, 736023, 736041, 736062, 736083, 736104, 736129, 736151, 736166, 736184, 736202, 736220,
+	736242, 736261, 736275, 736296, 736317, 736338, 736358, 736378, 736398, 736412, 736426, 736444, 736469, 736494, 736518, 736542,
+	736557, 736582, 736607, 736631, 736655, 736684, 736713, 736741, 736769, 736786, 736807, 736835, 736863, 736890, 736917, 736934,
+	736955, 736983, 737011, 737038, 737065, 737082, 737103, 737131, 737159, 737186, 737213, 737230, 737251, 737279, 737307, 737334,
+	737361, 737408, 737454, 737505, 737555, 737599, 737642, 737690, 737737, 737755, 737773, 737791, 737813, 737838, 737863, 737888,
+	737917, 737943, 737965, 737987, 738009, 738035, 738058, 738103, 738148, 738192, 738236, 738285, 738334, 738382, 738430, 738472,
+	738514, 738555, 738596, 738642, 738688, 738733, 738778, 738796, 738821, 738845, 738863, 738881, 738903, 738928, 738953, 738978,
+	739007, 739033, 739052, 739074, 739096, 739118, 739144, 739167, 739214, 739260, 739311, 739361, 739405, 739448, 739496, 739543,
+	739561, 739579, 739597, 739619, 739644, 739669, 739694, 739723, 739749, 739771, 739793, 739815, 739841, 739864, 739909, 739954,
+	739998, 740042, 740091, 740140, 740188, 740236, 740278, 740320, 740361, 740402, 740448, 740494, 740539, 740584, 740602, 740627,
+	740651, 740669, 740687, 740709, 740734, 740759, 740784, 740813, 740839, 740858, 740880, 740902, 740924, 740950, 740973, 741018,
+	741063, 741107, 741151, 741200, 741249, 741297, 741345, 741387, 741429, 741470, 741511, 741557, 741603, 741648, 741693, 741711,
+	741736, 741760, 741778, 741796, 741818, 741843, 741868, 741893, 741922, 741948, 741967, 741989, 742011, 742033, 742059, 742082,
+	742101, 742120, 742139, 742162, 742188, 742214, 742240, 742270, 742297, 742362, 742426, 742495, 742563, 742625, 742686, 742752,
+	742817, 742851, 742885, 742919, 742957, 742992, 743023, 743054, 743085, 743120, 743152, 743172, 743195, 743218, 743241, 743268,
+	743292, 743317, 743342, 743367, 743396, 743414, 743439, 743463, 743481, 743499, 743521, 743550, 743578, 743597, 743642, 743687,
+	743731, 743775, 743824, 743873, 743921, 743969, 744011, 744053, 744094, 744135, 744181, 744227, 744272, 744317, 744335, 744360,
+	744384, 744402, 744420, 744442, 744467, 744492, 744517, 744546, 744572, 744591, 744613, 744635, 744657, 744683, 744706, 744724,
+	744748, 744766, 744784, 744806, 744834, 744859, 744884, 744909, 744938, 744956, 744981, 745008, 745032, 745058, 745076, 745094,
+	745116, 745145, 745176, 745204, 745234, 745260, 745286, 745312, 745342, 745361, 745379, 745404, 745429, 745454, 745478, 745502,
+	745526, 745544, 745562, 745584, 745613, 745642, 745670, 745698, 745717, 745735, 745760, 745785, 745810, 745834, 745858, 745882,
+	745900, 745918, 745940, 745969, 745998, 746026, 746054, 746073, 746094, 746122, 746150, 746178, 746205, 746232, 746259, 746280,
+	746301, 746326, 746358, 746390, 746421, 746452, 746474, 746495, 746523, 746551, 746579, 746606, 746633, 746660, 746681, 746702,
+	746727, 746759, 746791, 746822, 746853, 746875, 746896, 746924, 746952, 746980, 747007, 747034, 747061, 747082, 747103, 747128,
+	747160, 747192, 747223, 747254, 747276, 747297, 747325, 747353, 747381, 747408, 747435, 747462, 747483, 747504, 747529, 747561,
+	747593, 747624, 747655, 747677, 747695, 747719, 747737, 747755, 747777, 747805, 747823, 747847, 747865, 747883, 747905, 747933,
+	747951, 747975, 747993, 748011, 748033, 748061, 748092, 748123, 748153, 748183, 748218, 748253, 748287, 748321, 748343, 748372,
+	748400, 748422, 748444, 748470, 748493, 748538, 748583, 748627, 748671, 748720, 748769, 748817, 748865, 748907, 748949, 748990,
+	749031, 749077, 749123, 749168, 749213, 749231, 749256, 749280, 749298, 749316, 749338, 749363, 749388, 749413, 749442, 749468,
+	749487, 749509, 749531, 749553, 749579, 749602, 749620, 749645, 749670, 749695, 749719, 749743, 749767, 749785, 749803, 749825,
+	749854, 749883, 749911, 749939, 749958, 749976, 750000, 750018, 750036, 750058, 750086, 750131, 750176, 750220, 750264, 750313,
+	750362, 750410, 750458, 750500, 750542, 750583, 750624, 750670, 750716, 750761, 750806, 750824, 750842, 750860, 750882, 750907,
+	750932, 750957, 750986, 751012, 751031, 751053, 751075, 751097, 751123, 751146, 751179, 751212, 751244, 751276, 751313, 751350,
+	751386, 751422, 751477, 751532, 751586, 751640, 751699, 751758, 751816, 751874, 751926, 751978, 752029, 752080, 752136, 752192,
+	752247, 752302, 752325, 752355, 752384, 752407, 752430, 752457, 752487, 752517, 752547, 752581, 752612, 752636, 752663, 752690,
+	752717, 752748, 752776, 752831, 752886, 752940, 752994, 753053, 753112, 753170, 753228, 753280, 753332, 753383, 753434, 753490,
+	753546, 753601, 753656, 753679, 753709, 753738, 753761, 753784, 753811, 753841, 753871, 753901, 753935, 753966, 753990, 754017,
+	754044, 754071, 754102, 754130, 754151, 754179, 754207, 754235, 754262, 754289, 754316, 754337, 754358, 754383, 754415, 754447,
+	754478, 754509, 754531, 754556, 754581, 754606, 754635, 754667, 754703, 754732, 754765, 754790, 754815, 754840, 754869, 754895,
+	754920, 754949, 754981, 755017, 755046, 755079, 755104, 755129, 755154, 755183, 755209, 755233, 755264, 755294, 755318, 755342,
+	755370, 755395, 755417, 755443, 755478, 755512, 755541, 755574, 755610, 755650, 755699, 755747, 755780, 755817, 755863, 755908,
+	755929, 755954, 755982, 756014, 756053, 756091, 756116, 756145, 756181, 756216, 756269, 756321, 756378, 756434, 756484, 756533,
+	756587, 756640, 756661, 756682, 756703, 756728, 756756, 756784, 756812, 756844, 756869, 756894, 756919, 756948, 756969, 756994,
+	757028, 757061, 757114, 757166, 757223, 757279, 757329, 757378, 757432, 757485, 757506, 757527, 757548, 757573, 757601, 757629,
+	757657, 757689, 757714, 757739, 757764, 757793, 757814, 757840, 757861, 757882, 757907, 757935, 757963, 757995, 758017, 758042,
+	758067, 758096, 758117, 758143, 758164, 758185, 758210, 758238, 758266, 758298, 758320, 758345, 758370, 758399, 758428, 758461,
+	758497, 758537, 758586, 758634, 758667, 758704, 758750, 758795, 758816, 758841, 758869, 758901, 758940, 758978, 759007, 759040,
+	759076, 759116, 759165, 759213, 759246, 759283, 759329, 759374, 759399, 759428, 759464, 759499, 759520, 759545, 759577, 759609,
+	759640, 759671, 759692, 759713, 759734, 759759, 759791, 759823, 759854, 759885, 759907, 759971, 760035, 760098, 760161, 760222,
+	760283, 760343, 760403, 760440, 760477, 760513, 760549, 760613, 760677, 760740, 760803, 760864, 760925, 760985, 761045, 761082,
+	761119, 761155, 761191, 761223, 761255, 761286, 761317, 761353, 761389, 761424, 761459, 761480, 761505, 761537, 761569, 761600,
+	761631, 761652, 761673, 761694, 761719, 761751, 761783, 761814, 761845, 761867, 761887, 761911, 761942, 761973, 762003, 762033,
+	762055, 762084, 762112, 762134, 762156, 762182, 762205, 762239, 762273, 762300, 762327, 762354, 762381, 762414, 762446, 762478,
+	762511, 762543, 762575, 762608, 762641, 762674, 762706, 762738, 762770, 762802, 762834, 762867, 762899, 762931, 762962, 762993,
+	763025, 763056, 763087, 763119, 763150, 763181, 763212, 763243, 763274, 763305, 763335, 763365, 763395, 763425, 763455, 763485,
+	763519, 763549, 763583, 763613, 763647, 763678, 763708, 763738, 763769, 763799, 763829, 763860, 763890, 763920, 763951, 763981,
+	764011, 764047, 764082, 764117, 764153, 764188, 764223, 764259, 764294, 764329, 764365, 764400, 764435, 764470, 764504, 764538,
+	764573, 764607, 764641, 764676, 764710, 764744, 764778, 764811, 764844, 764874, 764904, 764933, 764962, 764991, 765020, 765049,
+	765078, 765107, 765135, 765163, 765191, 765219, 765247, 765275, 765297, 765318, 765343, 765371, 765403, 765444, 765484, 765509,
+	765538, 765576, 765613, 765634, 765659, 765686, 765717, 765755, 765792, 765813, 765834, 765859, 765887, 765919, 765960, 766000,
+	766025, 766054, 766092, 766129, 766150, 766175, 766204, 766237, 766279, 766320, 766347, 766378, 766416, 766453, 766478, 766507,
+	766545, 766582, 766606, 766634, 766671, 766707, 766752, 766797, 766841, 766885, 766934, 766983, 767031, 767079, 767121, 767163,
+	767204, 767245, 767291, 767337, 767382, 767427, 767445, 767470, 767494, 767512, 767530, 767552, 767577, 767602, 767627, 767656,
+	767682, 767701, 767723, 767745, 767767, 767793, 767816, 767834, 767859, 767884, 767909, 767933, 767957, 767981, 767999, 768017,
+	768039, 768068, 768097, 768125, 768153, 768172, 768190, 768214, 768232, 768250, 768272, 768300, 768345, 768390, 768434, 768478,
+	768527, 768576, 768624, 768672, 768714, 768756, 768797, 768838, 768884, 768930, 768975, 769020, 769038, 769056, 769074, 769096,
+	769121, 769146, 769171, 769200, 769226, 769245, 769267, 769289, 769311, 769337, 769360, 769418, 769476, 769533, 769590, 769645,
+	769700, 769754, 769808, 769828, 769852, 769877, 769906, 769938, 769974, 770003, 770036, 770056, 770076, 770100, 770132, 770160,
+	770179, 770198, 770221, 770252, 770272, 770292, 770316, 770348, 770377, 770405, 770426, 770447, 770468, 770493, 770513, 770540,
+	770566, 770589, 770609, 770629, 770653, 770673, 770693, 770713, 770734, 770759, 770787, 770819, 770858, 770897, 770935, 770973,
+	770998, 771027, 771063, 771099, 771134, 771169, 771188, 771211, 771237, 771267, 771304, 771341, 771377, 771413, 771436, 771463,
+	771497, 771531, 771564, 771597, 771613, 771633, 771660, 771687, 771713, 771739, 771754, 771773, 771799, 771825, 771850, 771875,
+	771890, 771905, 771924, 771950, 771975, 771997, 772016, 772035, 772054, 772077, 772107, 772136, 772155, 772178, 772208, 772237,
+	772256, 772279, 772309, 772338, 772357, 772380, 772410, 772439, 772453, 772468, 772482, 772501, 772523, 772542, 772561, 772575,
+	772590, 772604, 772649, 772688, 772727, 772768, 772813, 772852, 772891, 772932, 772971, 773010, 773059, 773104, 773152, 773201,
+	773244, 773287, 773332, 773384, 773430, 773476, 773524, 773575, 773620, 773665, 773712, 773749, 773786, 773825, 773871, 773911,
+	773951, 773993, 774030, 774067, 774106, 774151, 774200, 774243, 774286, 774331, 774380, 774425, 774470, 774509, 774548, 774589,
+	774634, 774675, 774720, 774759, 774798, 774839, 774884, 774925, 774970, 775009, 775048, 775089, 775134, 775173, 775212, 775253,
+	775305, 775351, 775397, 775445, 775493, 775535, 775577, 775621, 775666, 775705, 775744, 775785, 775830, 775871, 775923, 775975,
+	776031, 776086, 776142, 776201, 776259, 776312, 776364, 776420, 776476, 776528, 776580, 776632, 776684, 776736, 776788, 776847,
+	776902, 776954, 777006, 777051, 777096, 777145, 777193, 777242, 777294, 777345, 777391, 777436, 777485, 777534, 777579, 777624,
+	777669, 777714, 777759, 777804, 777856, 777904, 777949, 777994, 778043, 778092, 778145, 778197, 778250, 778306, 778361, 778411,
+	778460, 778513, 778566, 778615, 778664, 778713, 778762, 778811, 778860, 778916, 778968, 779017, 779066, 779115, 779158, 779201,
+	779246, 779295, 779338, 779381, 779426, 779469, 779512, 779565, 779614, 779666, 779719, 779766, 779813, 779862, 779918, 779968,
+	780018, 780070, 780125, 780174, 780223, 780274, 780315, 780356, 780399, 780449, 780493, 780537, 780583, 780624, 780665, 780708,
+	780757, 780810, 780857, 780904, 780953, 781006, 781055, 781104, 781147, 781190, 781235, 781284, 781329, 781378, 781421, 781464,
+	781509, 781558, 781603, 781652, 781695, 781738, 781783, 781832, 781875, 781918, 781963, 782019, 782069, 782119, 782171, 782223,
+	782269, 782315, 782363, 782412, 782455, 782498, 782543, 782592, 782637, 782689, 782735, 782781, 782829, 782881, 782927, 782973,
+	783021, 783067, 783113, 783169, 783221, 783276, 783332, 783382, 783432, 783484, 783543, 783596, 783649, 783704, 783762, 783814,
+	783866, 783920, 783964, 784008, 784054, 784107, 784154, 784201, 784250, 784294, 784338, 784384, 784436, 784492, 784542, 784592,
+	784644, 784700, 784752, 784804, 784850, 784896, 784944, 784996, 785044, 785096, 785142, 785188, 785236, 785288, 785336, 785388,
+	785434, 785480, 785528, 785580, 785626, 785672, 785720, 785779, 785832, 785885, 785940, 785995, 786044, 786093, 786144, 786196,
+	786242, 786288, 786336, 786388, 786436, 786487, 786532, 786577, 786624, 786675, 786720, 786765, 786812, 786857, 786902, 786957,
+	787008, 787062, 787117, 787166, 787215, 787266, 787324, 787376, 787428, 787482, 787539, 787590, 787641, 787694, 787737, 787780,
+	787825, 787877, 787923, 787969, 788017, 788060, 788103, 788148, 788199, 788254, 788303, 788352, 788403, 788458, 788509, 788560,
+	788605, 788650, 788697, 788748, 788795, 788846, 788891, 788936, 788983, 789034, 789081, 789132, 789177, 789222, 789269, 789320,
+	789365, 789410, 789457, 789515, 789567, 789619, 789673, 789727, 789775, 789823, 789873, 789924, 789969, 790014, 790061, 790112,
+	790159, 790196, 790233, 790272, 790309, 790346, 790385, 790422, 790459, 790502, 790543, 790584, 790627, 790671, 790715, 790761,
+	790804, 790847, 790892, 790927, 790962, 790999, 791037, 791075, 791115, 791150, 791185, 791222, 791263, 791304, 791347, 791390,
+	791427, 791464, 791503, 791542, 791579, 791616, 791655, 791694, 791731, 791768, 791807, 791844, 791881, 791920, 791964, 792008,
+	792054, 792094, 792134, 792176, 792213, 792250, 792289, 792328, 792374, 792414, 792454, 792496, 792542, 792582, 792622, 792664,
+	792704, 792744, 792794, 792840, 792889, 792939, 792983, 793027, 793073, 793126, 793173, 793220, 793269, 793321, 793367, 793413,
+	793461, 793499, 793537, 793577, 793624, 793665, 793706, 793749, 793787, 793825, 793865, 793911, 793961, 794005, 794049, 794095,
+	794145, 794191, 794237, 794277, 794317, 794359, 794405, 794447, 794493, 794533, 794573, 794615, 794661, 794703, 794749, 794789,
+	794829, 794871, 794917, 794957, 794997, 795039, 795092, 795139, 795186, 795235, 795284, 795327, 795370, 795415, 795461, 795501,
+	795541, 795583, 795629, 795671, 795708, 795745, 795784, 795821, 795858, 795897, 795934, 795971, 796014, 796055, 796096, 796139,
+	796183, 796227, 796273, 796316, 796359, 796404, 796439, 796474, 796511, 796549, 796587, 796627, 796662, 796697, 796734, 796775,
+	796816, 796859, 796902, 796939, 796976, 797015, 797054, 797091, 797128, 797167, 797206, 797243, 797280, 797319, 797356, 797393,
+	797432, 797476, 797520, 797566, 797606, 797646, 797688, 797725, 797762, 797801, 797840, 797885, 797930, 797979, 798027, 798076,
+	798128, 798179, 798225, 798270, 798319, 798368, 798413, 798458, 798503, 798548, 798593, 798638, 798690, 798738, 798783, 798828,
+	798873, 798918, 798967, 799015, 799064, 799116, 799167, 799213, 799258, 799307, 799356, 799401, 799446, 799491, 799536, 799581,
+	799626, 799678, 799726, 799771, 799816, 799865, 799914, 799967, 800019, 800072, 800128, 800183, 800233, 800282, 800335, 800388,
+	800437, 800486, 800535, 800584, 800633, 800682, 800738, 800790, 800839, 800888, 800937, 800986, 801039, 801091, 801144, 801200,
+	801255, 801305, 801354, 801407, 801460, 801509, 801558, 801607, 801656, 801705, 801754, 801810, 801862, 801911, 801960, 802005,
+	802044, 802083, 802124, 802169, 802208, 802247, 802288, 802327, 802366, 802415, 802460, 802508, 802557, 802600, 802643, 802688,
+	802740, 802786, 802832, 802880, 802931, 802976, 803021, 803068, 803105, 803142, 803181, 803227, 803267, 803307, 803349, 803386,
+	803423, 803462, 803507, 803556, 803599, 803642, 803687, 803736, 803781, 803826, 803865, 803904, 803945, 803990, 804031, 804076,
+	804115, 804154, 804195, 804240, 804281, 804326, 804365, 804404, 804445, 804490, 804529, 804568, 804609, 804661, 804707, 804753,
+	804801, 804849, 804891, 804933, 804977, 805022, 805061, 805100, 805141, 805186, 805227, 805276, 805325, 805378, 805430, 805483,
+	805539, 805594, 805644, 805693, 805746, 805799, 805848, 805897, 805946, 805995, 806044, 806093, 806149, 806201, 806250, 806299,
+	806344, 806383, 806422, 806463, 806508, 806547, 806586, 806627, 806666, 806705, 806754, 806799, 806847, 806896, 806939, 806982,
+	807027, 807079, 807125, 807171, 807219, 807270, 807315, 807360, 807407, 807444, 807481, 807520, 807566, 807606, 807646, 807688,
+	807725, 807762, 807801, 807846, 807895, 807938, 807981, 808026, 808075, 808120, 808165, 808204, 808243, 808284, 808329, 808370,
+	808415, 808454, 808493, 808534, 808579, 808620, 808665, 808704, 808743, 808784, 808829, 808868, 808907, 808948, 809000, 809046,
+	809092, 809140, 809188, 809230, 809272, 809316, 809361, 809400, 809439, 809480, 809525, 809566, 809615, 809664, 809717, 809769,
+	809822, 809878, 809933, 809983, 810032, 810085, 810138, 810187, 810236, 810285, 810334, 810383, 810432, 810488, 810540, 810589,
+	810638, 810683, 810722, 810761, 810802, 810847, 810886, 810925, 810966, 811005, 811044, 811093, 811138, 811186, 811235, 811278,
+	811321, 811366, 811418, 811464, 811510, 811558, 811609, 811654, 811699, 811746, 811783, 811820, 811859, 811905, 811945, 811985,
+	812027, 812064, 812101, 812140, 812185, 812234, 812277, 812320, 812365, 812414, 812459, 812504, 812543, 812582, 812623, 812668,
+	812709, 812754, 812793, 812832, 812873, 812918, 812959, 813004, 813043, 813082, 813123, 813168, 813207, 813246, 813287, 813339,
+	813385, 813431, 813479, 813527, 813569, 813611, 813655, 813700, 813739, 813778, 813819, 813864, 813905, 813950, 813989, 814028,
+	814069, 814114, 814153, 814192, 814233, 814272, 814311, 814360, 814405, 814453, 814502, 814545, 814588, 814633, 814685, 814731,
+	814777, 814825, 814876, 814921, 814966, 815013, 815050, 815087, 815126, 815172, 815212, 815252, 815294, 815331, 815368, 815407,
+	815452, 815501, 815544, 815587, 815632, 815681, 815726, 815771, 815810, 815849, 815890, 815935, 815976, 816021, 816060, 816099,
+	816140, 816185, 816226, 816271, 816310, 816349, 816390, 816435, 816474, 816513, 816554, 816606, 816652, 816698, 816746, 816794,
+	816836, 816878, 816922, 816967, 817006, 817045, 817086, 817131, 817172, 817224, 817276, 817332, 817387, 817443, 817502, 817560,
+	817613, 817665, 817721, 817777, 817829, 817881, 817933, 817985, 818037, 818089, 818148, 818203, 818255, 818307, 818359, 818405,
+	818451, 818499, 818551, 818597, 818643, 818691, 818737, 818783, 818839, 818891, 818946, 819002, 819052, 819102, 819154, 819213,
+	819266, 819319, 819374, 819432, 819484, 819536, 819590, 819634, 819678, 819724, 819777, 819824, 819871, 819920, 819964, 820008,
+	820054, 820106, 820162, 820212, 820262, 820314, 820370, 820422, 820474, 820520, 820566, 820614, 820666, 820714, 820766, 820812,
+	820858, 820906, 820958, 821006, 821058, 821104, 821150, 821198, 821250, 821296, 821342, 821390, 821449, 821502, 821555, 821610,
+	821665, 821714, 821763, 821814, 821866, 821912, 821958, 822006, 822058, 822106, 822154, 822196, 822238, 822282, 822330, 822372,
+	822414, 822458, 822500, 822542, 822594, 822642, 822693, 822745, 822791, 822837, 822885, 822940, 822989, 823038, 823089, 823143,
+	823191, 823239, 823289, 823329, 823369, 823411, 823460, 823503, 823546, 823591, 823631, 823671, 823713, 823761, 823813, 823859,
+	823905, 823953, 824005, 824053, 824101, 824143, 824185, 824229, 824277, 824321, 824369, 824411, 824453, 824497, 824545, 824589,
+	824637, 824679, 824721, 824765, 824813, 824855, 824897, 824941, 824996, 825045, 825094, 825145, 825196, 825241, 825286, 825333,
+	825381, 825423, 825465, 825509, 825557, 825601, 825646, 825685, 825724, 825765, 825810, 825849, 825888, 825929, 825968, 826007,
+	826056, 826101, 826149, 826198, 826241, 826284, 826329, 826381, 826427, 826473, 826521, 826572, 826617, 826662, 826709, 826746,
+	826783, 826822, 826868, 826908, 826948, 826990, 827027, 827064, 827103, 827148, 827197, 827240, 827283, 827328, 827377, 827422,
+	827467, 827506, 827545, 827586, 827631, 827672, 827717, 827756, 827795, 827836, 827881, 827922, 827967, 828006, 828045, 828086,
+	828131, 828170, 828209, 828250, 828302, 828348, 828394, 828442, 828490, 828532, 828574, 828618, 828663, 828702, 828741, 828782,
+	828827, 828868, 828913, 828958, 829007, 829055, 829104, 829156, 829207, 829253, 829298, 829347, 829396, 829441, 829486, 829531,
+	829576, 829621, 829666, 829718, 829766, 829811, 829856, 829897, 829937, 829982, 830026, 830064, 830101, 830143, 830184, 830199,
+	830214, 830229, 830248, 830270, 830292, 830314, 830340, 830363, 830379, 830398, 830417, 830436, 830459, 830479, 830493, 830514,
+	830534, 830548, 830562, 830580, 830601, 830629, 830657, 830684, 830711, 830732, 830753, 830778, 830810, 830842, 830873, 830904,
+	830926, 830941, 830959, 830984, 831009, 831033, 831057, 831075, 831093, 831115, 831144, 831173, 831201, 831229, 831248, 831262,
+	831283, 831304, 831325, 831345, 831365, 831385, 831399, 831413, 831431, 831456, 831481, 831505, 831529, 831544, 831565, 831586,
+	831607, 831632, 831654, 831669, 831691, 831712, 831727, 831742, 831761, 831777, 831792, 831814, 831835, 831850, 831865, 831884,
+	831900, 831915, 831937, 831958, 831973, 831988, 832007, 832023, 832039, 832062, 832084, 832100, 832116, 832136, 832159, 832189,
+	832219, 832248, 832277, 832300, 832323, 832350, 832384, 832418, 832451, 832484, 832508, 832525, 832545, 832572, 832599, 832625,
+	832651, 832671, 832691, 832715, 832746, 832777, 832807, 832837, 832858, 832874, 832897, 832920, 832943, 832965, 832987, 833009,
+	833025, 833041, 833061, 833088, 833115, 833141, 833167, 833184, 833200, 833222, 833238, 833254, 833274, 833300, 833312, 833331,
+	833347, 833359, 833371, 833386, 833408, 833429, 833444, 833459, 833478, 833500, 833529, 833558, 833586, 833614, 833636, 833658,
+	833684, 833717, 833750, 833782, 833814, 833837, 833853, 833872, 833898, 833924, 833949, 833974, 833993, 834012, 834035, 834065,
+	834095, 834124, 834153, 834173, 834188, 834210, 834232, 834254, 834275, 834296, 834317, 834332, 834347, 834366, 834392, 834418,
+	834443, 834468, 834484, 834499, 834520, 834535, 834550, 834569, 834594, 834616, 834638, 834664, 834687, 834699, 834718, 834734,
+	834746, 834758, 834804, 834850, 834895, 834940, 834983, 835026, 835068, 835110, 835124, 835142, 835161, 835184, 835210, 835240,
+	835263, 835290, 835304, 835322, 835347, 835372, 835396, 835420, 835434, 835452, 835478, 835500, 835521, 835546, 835563, 835584,
+	835614, 835643, 835659, 835679, 835706, 835733, 835759, 835785, 835802, 835823, 835853, 835882, 835898, 835918, 835945, 835972,
+	835998, 836024, 836043, 836066, 836084, 836106, 836120, 836139, 836162, 836194, 836225, 836243, 836268, 836293, 836317, 836341,
+	836382, 836423, 836463, 836503, 836548, 836593, 836637, 836681, 836719, 836757, 836794, 836831, 836873, 836915, 836956, 836997,
+	837013, 837036, 837058, 837074, 837090, 837110, 837133, 837156, 837179, 837206, 837230, 837247, 837267, 837287, 837307, 837331,
+	837352, 837368, 837391, 837414, 837437, 837459, 837481, 837503, 837519, 837535, 837555, 837582, 837609, 837635, 837661, 837678,
+	837694, 837716, 837732, 837748, 837768, 837794, 837851, 837908, 837964, 838020, 838081, 838142, 838202, 838262, 838316, 838370,
+	838423, 838476, 838534, 838592, 838649, 838706, 838730, 838761, 838791, 838815, 838839, 838867, 838898, 838929, 838960, 838995,
+	839027, 839052, 839080, 839108, 839136, 839168, 839197, 839221, 839252, 839283, 839314, 839344, 839374, 839404, 839428, 839452,
+	839480, 839515, 839550, 839584, 839618, 839643, 839667, 839697, 839721, 839745, 839773, 839807, 839858, 839909, 839959, 840009,
+	840064, 840119, 840173, 840227, 840275, 840323, 840370, 840417, 840469, 840521, 840572, 840623, 840644, 840672, 840699, 840720,
+	840741, 840766, 840794, 840822, 840850, 840882, 840911, 840933, 840958, 840983, 841008, 841037, 841063, 841084, 841112, 841140,
+	841168, 841195, 841222, 841249, 841270, 841291, 841316, 841348, 841380, 841411, 841442, 841464, 841485, 841512, 841533, 841554,
+	841579, 841610, 841620, 841655, 841691, 841727, 841763, 841799, 841834, 841869, 841905, 841940, 841975, 842010, 842045, 842080,
+	842115, 842151, 842188, 842225, 842262, 842299, 842335, 842371, 842408, 842444, 842480, 842516, 842552, 842588, 842624, 842659,
+	842695, 842731, 842767, 842803, 842838, 842873, 842909, 842944, 842979, 843014, 843049, 843084, 843119, 843136, 843157, 843191,
+	843222, 843245, 843283, 843318, 843336, 843354, 843370, 843393, 843413, 843429, 843462, 843492, 843514, 843541, 843557, 843577,
+	843599, 843636, 843670, 843686, 843709, 843731, 843747, 843763, 843783, 843806, 843836, 843866, 843895, 843924, 843947, 843970,
+	843997, 844031, 844065, 844098, 844131, 844155, 844172, 844192, 844219, 844246, 844272, 844298, 844318, 844338, 844362, 844393,
+	844424, 844454, 844484, 844505, 844521, 844537, 844553, 844573, 844600, 844627, 844653, 844679, 844696, 844712, 844732, 844760,
+	844774, 844792, 844817, 844842, 844866, 844890, 844931, 844971, 845016, 845060, 845098, 845135, 845177, 845218, 845233, 845248,
+	845263, 845282, 845304, 845326, 845348, 845374, 845397, 845413, 845432, 845451, 845470, 845493, 845513, 845533, 845553, 845573,
+	845597, 845618, 845632, 845653, 845673, 845687, 845701, 845719, 845740, 845768, 845796, 845823, 845850, 845871, 845892, 845917,
+	845949, 845981, 846012, 846043, 846065, 846080, 846098, 846123, 846148, 846172, 846196, 846214, 846232, 846254, 846283, 846312,
+	846340, 846368, 846387, 846401, 846422, 846443, 846464, 846484, 846504, 846524, 846538, 846552, 846570, 846595, 846620, 846644,
+	846668, 846683, 846704, 846725, 846746, 846771, 846793, 846811, 846829, 846847, 846869, 846894, 846923, 846959, 846995, 847030,
+	847065, 847089, 847108, 847130, 847156, 847189, 847222, 847254, 847286, 847304, 847329, 847354, 847379, 847403, 847427, 847451,
+	847469, 847487, 847509, 847538, 847567, 847595, 847623, 847642, 847666, 847684, 847706, 847734, 847759, 847784, 847809, 847838,
+	847857, 847880, 847910, 847940, 847969, 847998, 848017, 848040, 848071, 848086, 848101, 848116, 848135, 848151, 848166, 848185,
+	848203, 848225, 848254, 848283, 848311, 848339, 848357, 848375, 848393, 848415, 848440, 848469, 848505, 848541, 848576, 848611,
+	848635, 848654, 848676, 848702, 848735, 848768, 848800, 848832, 848850, 848875, 848900, 848925, 848949, 848973, 848997, 849015,
+	849033, 849055, 849084, 849113, 849141, 849169, 849188, 849206, 849228, 849258, 849273, 849288, 849303, 849322, 849338, 849353,
+	849372, 849386, 849400, 849414, 849432, 849447, 849461, 849482, 849502, 849516, 849530, 849548, 849563, 849584, 849605, 849630,
+	849652, 849664, 849676, 849688, 849700, 849731, 849762, 849776, 849794, 849813, 849836, 849856, 849870, 849888, 849934, 849980,
+	850025, 850070, 850113, 850156, 850198, 850240, 850254, 850272, 850291, 850314, 850340, 850370, 850390, 850413, 850440, 850489,
+	850538, 850586, 850634, 850680, 850726, 850771, 850816, 850834, 850856, 850881, 850910, 850932, 850958, 850976, 850998, 851027,
+	851056, 851084, 851112, 851130, 851152, 851176, 851197, 851222, 851238, 851258, 851274, 851294, 851308, 851326, 851347, 851372,
+	851405, 851426, 851451, 851484, 851530, 851576, 851621, 851666, 851709, 851752, 851794, 851836, 851850, 851868, 851887, 851910,
+	851936, 851966, 851986, 852009, 852036, 852085, 852134, 852182, 852230, 852276, 852322, 852367, 852412, 852430, 852452, 852477,
+	852506, 852528, 852554, 852572, 852594, 852623, 852652, 852680, 852708, 852722, 852740, 852766, 852784, 852806, 852830, 852845,
+	852864, 852886, 852912, 852945, 852977, 852996, 853019, 853049, 853078, 853093, 853112, 853138, 853163, 853178, 853197, 853219,
+	853245, 853278, 853311, 853343, 853375, 853394, 853417, 853447, 853477, 853506, 853535, 853550, 853569, 853595, 853621, 853646,
+	853671, 853708, 853744, 853778, 853811, 853841, 853870, 853885, 853904, 853926, 853952, 853985, 854018, 854050, 854082, 854101,
+	854124, 854154, 854184, 854213, 854242, 854257, 854276, 854302, 854328, 854353, 854378, 854397, 854420, 854446, 854476, 854513,
+	854549, 854572, 854599, 854633, 854666, 854685, 854708, 854738, 854767, 854792, 854821, 854853, 854889, 854932, 854974, 855003,
+	855036, 855076, 855115, 855140, 855169, 855205, 855240, 855258, 855280, 855305, 855334, 855370, 855405, 855427, 855453, 855486,
+	855518, 855536, 855558, 855587, 855615, 855633, 855655, 855683, 855700, 855721, 855745, 855773, 855808, 855842, 855863, 855888,
+	855920, 855951, 855968, 855989, 856017, 856044, 856061, 856082, 856110, 856138, 856165, 856192, 856231, 856269, 856305, 856340,
+	856372, 856403, 856420, 856441, 856469, 856497, 856524, 856551, 856573, 856599, 856636, 856672, 856713, 856753, 856787, 856820,
+	856858, 856895, 856909, 856930, 856950, 856964, 856978, 856996, 857017, 857038, 857059, 857084, 857106, 857121, 857139, 857157,
+	857175, 857197, 857216, 857230, 857251, 857272, 857292, 857312, 857326, 857340, 857358, 857383, 857407, 857422, 857436, 857454,
+	857468, 857482, 857496, 857514, 857535, 857560, 857592, 857624, 857655, 857686, 857706, 857721, 857739, 857761, 857790, 857819,
+	857847, 857875, 857889, 857910, 857931, 857952, 857972, 857992, 858012, 858026, 858040, 858058, 858083, 858108, 858132, 858156,
+	858171, 858185, 858203, 858229, 858250, 858271, 858292, 858317, 858339, 858371, 858402, 858438, 858473, 858502, 858530, 858563,
+	858595, 858620, 858644, 858673, 858701, 858719, 858743, 858761, 858779, 858801, 858829, 858843, 858857, 858871, 858889, 858910,
+	858935, 858967, 858999, 859030, 859061, 859081, 859096, 859114, 859136, 859165, 859194, 859222, 859250, 859264, 859285, 859306,
+	859327, 859347, 859367, 859387, 859401, 859415, 859433, 859458, 859483, 859507, 859531, 859546, 859560, 859578, 859604, 859627,
+	859650, 859673, 859700, 859734, 859768, 859801, 859834, 859858, 859881, 859904, 859927, 859954, 859988, 860022, 860055, 860088,
+	860112, 860127, 860146, 860168, 860194, 860227, 860259, 860278, 860301, 860331, 860360, 860375, 860394, 860420, 860445, 860460,
+	860479, 860501, 860527, 860560, 860593, 860625, 860657, 860676, 860699, 860729, 860759, 860788, 860817, 860832, 860851, 860877,
+	860903, 860928, 860953, 860990, 861026, 861060, 861093, 861123, 861152, 861195, 861238, 861280, 861322, 861362, 861402, 861441,
+	861480, 861495, 861514, 861536, 861562, 861581, 861604, 861619, 861638, 861664, 861690, 861715, 861740, 861778, 861823, 861861,
+	861906, 861944, 861989, 862027, 862072, 862110, 862155, 862193, 862238, 862276, 862321, 862359, 862404, 862442, 862487, 862518,
+	862556, 862583, 862617, 862643, 862673, 862710, 862743, 862770, 862801, 862839, 862873, 862902, 862938, 862970, 863009, 863041,
+	863080, 863108, 863143, 863175, 863214, 863246, 863285, 863315, 863349, 863390, 863427, 863453, 863483, 863520, 863553, 863579,
+	863612, 863639, 863673, 863700, 863734, 863763, 863796, 863836, 863872, 863904, 863940, 863983, 864022, 864054, 864090, 864133,
+	864172, 864200, 864232, 864271, 864306, 864338, 864374, 864417, 864456, 864488, 864524, 864567, 864606, 864632, 864662, 864699,
+	864732, 864759, 864790, 864828, 864862, 864888, 864918, 864955, 864988, 865018, 865052, 865093, 865130, 865157, 865188, 865226,
+	865260, 865286, 865316, 865353, 865386, 865413, 865444, 865482, 865516, 865553, 865594, 865642, 865686, 865723, 865764, 865812,
+	865856, 865893, 865934, 865982, 866026, 866063, 866104, 866152, 866196, 866233, 866274, 866322, 866366, 866403, 866444, 866492,
+	866536, 866573, 866614, 866662, 866706, 866743, 866784, 866832, 866876, 866913, 866954, 867002, 867046, 867076, 867110, 867151,
+	867188, 867214, 867244, 867281, 867314, 867338, 867369, 867394, 867426, 867454, 867489, 867513, 867544, 867570, 867600, 867637,
+	867670, 867694, 867725, 867751, 867784, 867810, 867843, 867868, 867897, 867933, 867965, 867992, 868026, 868052, 868082, 868119,
+	868152, 868179, 868210, 868248, 868282, 868307, 868336, 868372, 868404, 868429, 868458, 868494, 868526, 868549, 868579, 868599,
+	868643, 868694, 868738, 868789, 868833, 868884, 868928, 868979, 869023, 869074, 869118, 869169, 869213, 869264, 869308, 869359,
+	869403, 869454, 869497, 869544, 869598, 869648, 869691, 869738, 869792, 869842, 869885, 869932, 869986, 870036, 870079, 870126,
+	870180, 870230, 870273, 870320, 870374, 870424, 870467, 870514, 870568, 870618, 870661, 870708, 870762, 870812, 870855, 870902,
+	870956, 871006, 871049, 871096, 871150, 871200, 871215, 871234, 871256, 871282, 871315, 871347, 871366, 871389, 871419, 871448,
+	871463, 871482, 871508, 871533, 871576, 871619, 871661, 871703, 871743, 871783, 871822, 871861, 871876, 871895, 871917, 871943,
+	871962, 871985, 872000, 872019, 872045, 872071, 872096, 872121, 872158, 872194, 872228, 872261, 872291, 872320, 872363, 872406,
+	872448, 872490, 872530, 872570, 872609, 872648, 872663, 872682, 872704, 872730, 872749, 872772, 872787, 872806, 872832, 872858,
+	872883, 872908, 872927, 872950, 872976, 873006, 873043, 873079, 873102, 873129, 873163, 873196, 873215, 873238, 873268, 873297,
+	873322, 873351, 873383, 873419, 873462, 873504, 873533, 873566, 873606, 873645, 873670, 873699, 873735, 873770, 873788, 873810,
+	873835, 873864, 873900, 873935, 873957, 873983, 874016, 874048, 874066, 874088, 874117, 874145, 874163, 874185, 874213, 874230,
+	874251, 874275, 874303, 874338, 874372, 874393, 874418, 874450, 874481, 874498, 874519, 874547, 874574, 874591, 874612, 874640,
+	874668, 874695, 874722, 874761, 874799, 874835, 874870, 874902, 874933, 874950, 874971, 874999, 875027, 875054, 875081, 875118,
+	875154, 875195, 875235, 875269, 875302, 875340, 875377, 875391, 875412, 875432, 875446, 875460, 875478, 875499, 875520, 875541,
+	875566, 875588, 875603, 875621, 875639, 875657, 875679, 875698, 875712, 875733, 875754, 875774, 875794, 875808, 875822, 875840,
+	875865, 875889, 875904, 875918, 875936, 875950, 875964, 875978, 875996, 876017, 876042, 876074, 876106, 876137, 876168, 876188,
+	876203, 876221, 876243, 876272, 876301, 876329, 876357, 876371, 876392, 876413, 876434, 876454, 876474, 876494, 876508, 876522,
+	876540, 876565, 876590, 876614, 876638, 876653, 876667, 876685, 876711, 876732, 876753, 876774, 876799, 876821, 876853, 876884,
+	876920, 876955, 876984, 877012, 877045, 877077, 877102, 877126, 877155, 877183, 877201, 877225, 877243, 877261, 877283, 877311,
+	877325, 877339, 877353, 877371, 877392, 877417, 877449, 877481, 877512, 877543, 877563, 877578, 877596, 877618, 877647, 877676,
+	877704, 877732, 877746, 877767, 877788, 877809, 877829, 877849, 877869, 877883, 877897, 877915, 877940, 877965, 877989, 878013,
+	878028, 878042, 878060, 878086, 878104, 878129, 878154, 878179, 878203, 878227, 878251, 878269, 878287, 878309, 878338, 878367,
+	878395, 878423, 878442, 878467, 878488, 878516, 878544, 878572, 878599, 878626, 878653, 878674, 878695, 878720, 878752, 878784,
+	878815, 878846, 878868, 878896, 878915, 878941, 878967, 878993, 879018, 879043, 879068, 879087, 879106, 879129, 879159, 879189,
+	879218, 879247, 879267, 879293, 879311, 879336, 879361, 879386, 879410, 879434, 879458, 879476, 879494, 879516, 879545, 879574,
+	879602, 879630, 879649, 879674, 879688, 879702, 879716, 879734, 879755, 879776, 879797, 879822, 879844, 879859, 879877, 879902,
+	879927, 879951, 879975, 879993, 880011, 880033, 880062, 880091, 880119, 880147, 880166, 880180, 880201, 880222, 880243, 880263,
+	880283, 880303, 880317, 880331, 880349, 880374, 880399, 880423, 880447, 880471, 880496, 880511, 880532, 880549, 880563, 880585,
+	880599, 880613, 880631, 880657, 880679, 880698, 880712, 880730, 880755, 880780, 880804, 880828, 880845, 880866, 880894, 880922,
+	880949, 880976, 881006, 881036, 881065, 881094, 881128, 881162, 881195, 881228, 881242, 881263, 881283, 881297, 881311, 881329,
+	881350, 881378, 881406, 881433, 881460, 881481, 881502, 881527, 881559, 881591, 881622, 881653, 881675, 881690, 881708, 881733,
+	881758, 881782, 881806, 881824, 881842, 881864, 881893, 881922, 881950, 881978, 881997, 882011, 882032, 882053, 882074, 882094,
+	882114, 882134, 882148, 882162, 882180, 882205, 882230, 882254, 882278, 882293, 882313, 882327, 882345, 882369, 882390, 882411,
+	882432, 882457, 882478, 882506, 882534, 882562, 882589, 882616, 882643, 882664, 882685, 882710, 882742, 882774, 882805, 882836,
+	882858, 882875, 882896, 882925, 882946, 882974, 883002, 883030, 883057, 883084, 883111, 883132, 883153, 883178, 883210, 883242,
+	883273, 883304, 883326, 883343, 883364, 883393, 883411, 883436, 883461, 883486, 883510, 883534, 883558, 883576, 883594, 883616,
+	883645, 883674, 883702, 883730, 883749, 883770, 883798, 883825, 883846, 883867, 883892, 883914, 883931, 883952, 883969, 883986,
+	884003, 884024, 884048, 884076, 884111, 884146, 884180, 884214, 884237, 884255, 884276, 884301, 884333, 884365, 884396, 884427,
+	884444, 884465, 884494, 884512, 884537, 884562, 884587, 884611, 884635, 884659, 884677, 884695, 884717, 884746, 884775, 884803,
+	884831, 884850, 884864, 884878, 884892, 884910, 884920, 884937, 884953, 884963, 884973, 884984, 885021, 885058, 885094, 885130,
+	885171, 885212, 885252, 885292, 885326, 885360, 885393, 885426, 885464, 885502, 885539, 885576, 885590, 885604, 885618, 885636,
+	885657, 885678, 885699, 885724, 885746, 885761, 885779, 885797, 885815, 885837, 885856, 885870, 885891, 885912, 885933, 885953,
+	885973, 885993, 886007, 886021, 886039, 886064, 886089, 886113, 886137, 886152, 886166, 886184, 886209, 886234, 886258, 886282,
+	886302, 886326, 886357, 886388, 886418, 886448, 886465, 886486, 886514, 886542, 886569, 886596, 886609, 886629, 886649, 886669,
+	886688, 886707, 886726, 886739, 886752, 886769, 886793, 886817, 886840, 886863, 886877, 886928, 886979, 887029, 887079, 887127,
+	887175, 887222, 887269, 887288, 887311, 887337, 887367, 887390, 887417, 887438, 887464, 887490, 887515, 887541, 887567, 887584,
+	887606, 887632, 887657, 887681, 887708, 887730, 887753, 887768, 887787, 887813, 887839, 887864, 887889, 887911, 887933, 887955,
+	887971, 887987, 888001, 888014, 888027, 888040, 888057, 888074, 888091, 888108, 888121, 888138, 888156, 888181, 888205, 888228,
+	888246, 888264, 888286, 888309, 888328, 888342, 888355, 888368, 888385, 888402, 888415, 888428, 888442, 888460, 888474, 888492,
+	888509, 888522, 888535, 888553, 888566, 888580, 888598, 888612, 888630, 888647, 888660, 888673, 888691, 888704, 888717, 888731,
+	888744, 888757, 888773, 888786, 888799, 888814, 888838, 888861, 888876, 888891, 888910, 888938, 888965, 888981, 889002, 889043,
+	889083, 889128, 889172, 889210, 889247, 889289, 889330, 889345, 889360, 889375, 889394, 889416, 889438, 889460, 889486, 889509,
+	889525, 889544, 889563, 889582, 889605, 889625, 889645, 889665, 889685, 889709, 889730, 889750, 889770, 889790, 889814, 889828,
+	889849, 889869, 889883, 889897, 889915, 889936, 889964, 889992, 890019, 890046, 890067, 890088, 890113, 890145, 890177, 890208,
+	890239, 890261, 890276, 890294, 890319, 890344, 890368, 890392, 890410, 890428, 890450, 890479, 890508, 890536, 890564, 890583,
+	890597, 890618, 890639, 890660, 890680, 890700, 890720, 890734, 890748, 890766, 890791, 890816, 890840, 890864, 890879, 890893,
+	890907, 890921, 890941, 890968, 890995, 891022, 891048, 891074, 891100, 891120, 891140, 891164, 891195, 891226, 891256, 891286,
+	891307, 891328, 891349, 891370, 891395, 891417, 891437, 891452, 891493, 891534, 891574, 891614, 891659, 891704, 891748, 891792,
+	891830, 891868, 891905, 891942, 891984, 892026, 892067, 892108, 892124, 892147, 892169, 892185, 892201, 892221, 892244, 892267,
+	892290, 892317, 892341, 892358, 892378, 892398, 892418, 892442, 892463, 892479, 892502, 892525, 892548, 892570, 892592, 892614,
+	892630, 892646, 892666, 892693, 892720, 892746, 892772, 892789, 892805, 892827, 892843, 892859, 892879, 892905, 892946, 892986,
+	893031, 893075, 893113, 893150, 893192, 893233, 893248, 893263, 893278, 893297, 893319, 893341, 893363, 893389, 893412, 893428,
+	893447, 893466, 893485, 893508, 893528, 893548, 893568, 893588, 893612, 893633, 893653, 893673, 893693, 893717, 893731, 893752,
+	893772, 893786, 893800, 893818, 893839, 893867, 893895, 893922, 893949, 893970, 893991, 894016, 894048, 894080, 894111, 894142,
+	894164, 894179, 894197, 894222, 894247, 894271, 894295, 894313, 894331, 894353, 894382, 894411, 894439, 894467, 894486, 894500,
+	894521, 894542, 894563, 894583, 894603, 894623, 894637, 894651, 894669, 894694, 894719, 894743, 894767, 894782, 894796, 894810,
+	894824, 894845, 894866, 894887, 894912, 894934, 894950, 894970, 894997, 895024, 895050, 895076, 895090, 895108, 895133, 895158,
+	895182, 895206, 895220, 895238, 895263, 895288, 895312, 895336, 895349, 895366, 895390, 895414, 895437, 895460, 895511, 895561,
+	895616, 895670, 895718, 895765, 895817, 895868, 895888, 895908, 895928, 895952, 895979, 896006, 896033, 896064, 896092, 896113,
+	896137, 896161, 896185, 896213, 896238, 896289, 896339, 896394, 896448, 896496, 896543, 896595, 896646, 896666, 896686, 896706,
+	896730, 896757, 896784, 896811, 896842, 896870, 896891, 896915, 896939, 896963, 896991, 897016, 897065, 897114, 897162, 897210,
+	897263, 897316, 897368, 897420, 897466, 897512, 897557, 897602, 897652, 897702, 897751, 897800, 897820, 897847, 897873, 897893,
+	897913, 897937, 897964, 897991, 898018, 898049, 898077, 898098, 898122, 898146, 898170, 898198, 898223, 898254, 898290, 898321,
+	898352, 898387, 898419, 898438, 898479, 898519, 898564, 898608, 898646, 898683, 898725, 898766, 898781, 898796, 898811, 898830,
+	898852, 898874, 898896, 898922, 898945, 898961, 898980, 898999, 899018, 899041, 899061, 899098, 899135, 899171, 899207, 899248,
+	899289, 899329, 899369, 899403, 899437, 899470, 899503, 899541, 899579, 899616, 899653, 899667, 899688, 899708, 899722, 899736,
+	899754, 899775, 899796, 899817, 899842, 899864, 899879, 899897, 899915, 899933, 899955, 899974, 899988, 900009, 900030, 900051,
+	900071, 900091, 900111, 900125, 900139, 900157, 900182, 900207, 900231, 900255, 900270, 900305, 900340, 900375, 900410, 900441,
+	900471, 900502, 900536, 900570, 900600, 900634, 900668, 900699, 900729, 900760, 900794, 900828, 900858, 900892, 900926, 900960,
+	900994, 901028, 901062, 901092, 901121, 901150, 901179, 901222, 901264, 901311, 901357, 901397, 901436, 901480, 901523, 901539,
+	901555, 901571, 901591, 901614, 901637, 901660, 901687, 901711, 901728, 901748, 901768, 901788, 901812, 901833, 901848, 901870,
+	901891, 901906, 901921, 901940, 901962, 901991, 902020, 902048, 902076, 902098, 902120, 902146, 902179, 902212, 902244, 902276,
+	902299, 902315, 902334, 902360, 902386, 902411, 902436, 902455, 902474, 902497, 902527, 902557, 902586, 902615, 902635, 902650,
+	902672, 902694, 902716, 902737, 902758, 902779, 902794, 902809, 902828, 902854, 902880, 902905, 902930, 902946, 902961, 902976,
+	902991, 903009, 903027, 903045, 903067, 903086, 903101, 903116, 903131, 903150, 903166, 903196, 903226, 903256, 903290, 903324,
+	903358, 903392, 903426, 903460, 903489, 903518, 903547, 903580, 903613, 903646, 903679, 903712, 903745, 903779, 903813, 903846,
+	903879, 903913, 903947, 903967, 903987, 904007, 904031, 904062, 904093, 904123, 904153, 904174, 904191, 904215, 904238, 904255,
+	904272, 904293, 904317, 904348, 904379, 904409, 904439, 904463, 904487, 904515, 904550, 904585, 904619, 904653, 904678, 904696,
+	904717, 904745, 904773, 904800, 904827, 904848, 904869, 904894, 904926, 904958, 904989, 905020, 905042, 905059, 905083, 905107,
+	905131, 905154, 905177, 905200, 905217, 905234, 905255, 905283, 905311, 905338, 905365, 905383, 905410, 905437, 905464, 905490,
+	905516, 905542, 905573, 905604, 905634, 905664, 905681, 905698, 905715, 905736, 905754, 905771, 905788, 905805, 905826, 905844,
+	905871, 905898, 905925, 905956, 905987, 906018, 906049, 906080, 906111, 906137, 906163, 906189, 906219, 906249, 906279, 906309,
+	906339, 906369, 906400, 906431, 906461, 906491, 906522, 906553, 906570, 906587, 906604, 906625, 906653, 906681, 906708, 906735,
+	906753, 906767, 906788, 906808, 906822, 906836, 906854, 906875, 906903, 906931, 906958, 906985, 907006, 907027, 907052, 907084,
+	907116, 907147, 907178, 907200, 907215, 907233, 907258, 907283, 907307, 907331, 907349, 907367, 907389, 907418, 907447, 907475,
+	907503, 907522, 907536, 907557, 907578, 907599, 907619, 907639, 907659, 907673, 907687, 907705, 907730, 907755, 907779, 907803,
+	907818, 907832, 907850, 907871, 907896, 907914, 907936, 907950, 907968, 908012, 908056, 908099, 908142, 908183, 908224, 908264,
+	908304, 908332, 908360, 908387, 908414, 908431, 908452, 908476, 908504, 908539, 908574, 908608, 908642, 908663, 908688, 908720,
+	908752, 908783, 908814, 908838, 908862, 908886, 908909, 908932, 908955, 908983, 909011, 909038, 909065, 909079, 909093, 909107,
+	909125, 909140, 909154, 909168, 909182, 909200, 909215, 909232, 909246, 909268, 909282, 909296, 909314, 909340, 909354, 909365,
+	909376, 909419, 909459, 909499, 909539, 909582, 909625, 909668, 909711, 909749, 909787, 909825, 909868, 909911, 909954, 909997,
+	910036, 910075, 910117, 910159, 910201, 910243, 910281, 910319, 910361, 910403, 910445, 910487, 910526, 910564, 910603, 910641,
+	910679, 910717, 910755, 910793, 910831, 910847, 910863, 910879, 910895, 910911, 910927, 910943, 910959, 910976, 910993, 911036,
+	911078, 911125, 911171, 911211, 911250, 911294, 911337, 911353, 911369, 911385, 911405, 911428, 911451, 911474, 911501, 911525,
+	911542, 911562, 911582, 911602, 911626, 911647, 911688, 911728, 911773, 911817, 911855, 911892, 911934, 911975, 911990, 912005,
+	912020, 912039, 912061, 912083, 912105, 912131, 912154, 912170, 912189, 912208, 912227, 912250, 912270, 912285, 912309, 912332,
+	912347, 912362, 912381, 912409, 912436, 912452, 912473, 912498, 912539, 912580, 912620, 912660, 912705, 912750, 912794, 912838,
+	912876, 912914, 912951, 912988, 913030, 913072, 913113, 913154, 913170, 913193, 913215, 913231, 913247, 913267, 913290, 913313,
+	913336, 913363, 913387, 913404, 913424, 913444, 913464, 913488, 913509, 913525, 913548, 913571, 913594, 913616, 913638, 913660,
+	913676, 913692, 913712, 913739, 913766, 913792, 913818, 913835, 913851, 913873, 913889, 913905, 913925, 913951, 913994, 914035,
+	914078, 914121, 914161, 914201, 914239, 914277, 914317, 914355, 914395, 914433, 914473, 914511, 914554, 914595, 914638, 914679,
+	914722, 914763, 914806, 914847, 914888, 914929, 914967, 915005, 915041, 915077, 915115, 915151, 915189, 915225, 915263, 915299,
+	915341, 915381, 915423, 915463, 915505, 915545, 915587, 915627, 915670, 915711, 915754, 915795, 915843, 915889, 915937, 915983,
+	916031, 916077, 916125, 916171, 916219, 916265, 916313, 916359, 916407, 916453, 916501, 916547, 916595, 916641, 916684, 916725,
+	916768, 916809, 916848, 916887, 916924, 916961, 917000, 917037, 917076, 917113, 917155, 917195, 917237, 917277, 917319, 917359,
+	917401, 917441, 917479, 917517, 917553, 917589, 917627, 917663, 917701, 917737, 917779, 917819, 917861, 917901, 917943, 917983,
+	918025, 918065, 918104, 918141, 918179, 918215, 918252, 918287, 918329, 918369, 918411, 918451, 918493, 918533, 918575, 918615,
+	918653, 918689, 918727, 918765, 918801, 918837, 918875, 918911, 918949, 918985, 919023, 919061, 919097, 919133, 919171, 919207,
+	919245, 919281, 919319, 919355, 919393, 919429, 919467, 919503, 919532, 919559, 919615, 919669, 919725, 919779, 919835, 919889,
+	919945, 919999, 920055, 920109, 920165, 920219, 920275, 920329, 920385, 920439, 920495, 920549, 920595, 920639, 920693, 920745,
+	920799, 920851, 920905, 920957, 921011, 921063, 921117, 921169, 921223, 921275, 921329, 921381, 921435, 921487, 921541, 921593,
+	921637, 921679, 921695, 921709, 921727, 921752, 921777, 921801, 921825, 921840, 921862, 921884, 921906, 921927, 921948, 921969,
+	921984, 921999, 922018, 922044, 922070, 922095, 922120, 922136, 922151, 922170, 922196, 922222, 922247, 922272, 922293, 922318,
+	922350, 922382, 922413, 922444, 922462, 922484, 922513, 922542, 922570, 922598, 922612, 922633, 922654, 922675, 922695, 922715,
+	922735, 922749, 922763, 922781, 922806, 922831, 922855, 922879, 922894, 922907, 922934, 922961, 922988, 923015, 923043, 923071,
+	923099, 923127, 923154, 923181, 923208, 923235, 923261, 923287, 923314, 923341, 923369, 923397, 923425, 923453, 923480, 923507,
+	923511, 923520,
 }

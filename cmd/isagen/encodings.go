@@ -43,7 +43,7 @@ func writeEncodings(s *source, m *model) error {
 	answers := make([][]probedLayout, len(m.isas))
 	err := inParallel(len(m.isas), func(i int) (err error) {
 		set := m.isas[i]
-		answers[i], err = ask[[]probedLayout](m.probe, question{"layouts", "layouts.cpp"}, set.processor.Name, set.wave)
+		answers[i], err = ask[[]probedLayout](m.probe, question{"layouts", "layouts.cpp"}, set.processor.Name, set.switches())
 		return err
 	})
 	if err != nil {
@@ -96,12 +96,20 @@ func (t *encodingTables) addISA(m *model, set *isa, answers []probedLayout) ([]r
 			}
 			// The assembler has some opcodes of other generations, which no text reaches.
 			if shown := probed.Disassembled; o == readAs && (shown == nil || *shown >= 0) {
-				readings = append(readings, reading{e, shown == nil || *shown == probed.Real || l.isSized})
+				readings = append(readings, reading{e, shown == nil || l.isSized || set.shows(encoded, m.opcodes[*shown])})
 			}
 		}
 	}
 	slices.SortStableFunc(readings, triedEarlier)
 	return lo.UniqBy(readings, func(r reading) *encoding { return r.encoding }), nil
+}
+
+// shows reports whether LLVM by default disassembles a real opcode as itself, given what it made of it in the probe.
+func (set *isa) shows(encoded, shown *opcode) bool {
+	if set.hidesHalves && shown.namesHalves() {
+		return !encoded.namesHalves()
+	}
+	return shown == encoded
 }
 
 func (t *encodingTables) encodingOf(o *opcode, l *layout) *encoding {

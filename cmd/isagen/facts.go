@@ -89,6 +89,9 @@ const (
 
 func (o *opcode) isPseudo() bool { return o.Flags&pseudoFlag != 0 }
 
+// namesHalves tells the true16 spelling of a 16-bit operation from the one with whole registers.
+func (o *opcode) namesHalves() bool { return strings.Contains(o.Name, "_t16") }
+
 // index returns the position of a named operand, or -1.
 func (o *opcode) index(name string) int {
 	for i, operand := range o.Operands {

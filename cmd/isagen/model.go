@@ -36,6 +36,27 @@ type isa struct {
 	wave      int
 	readAs    map[*opcode]*opcode // from each real opcode that the assembler has, to siren's
 	encodedAs map[*opcode]*opcode // from each of siren's opcodes that the ISA has, to the real one or itself
+	// hidesHalves says that the hardware has 16-bit registers, but LLVM names them only when asked to.
+	hidesHalves bool
+}
+
+// switches returns the features with which LLVM has all of the ISA.
+func (set *isa) switches() string {
+	return fmt.Sprint("+wavefrontsize", set.wave, lo.Ternary(set.hidesHalves, ",+real-true16", ""))
+}
+
+// load asks for the repertoire. The features stay the processor's own.
+func (set *isa) load(p *probe) (err error) {
+	q := question{"repertoire", "processors.cpp"}
+	if set.repertoire, err = ask[repertoire](p, q, set.processor.Name, set.switches()); err != nil {
+		return err
+	}
+	features := set.Features
+	if set.hidesHalves = slices.Contains(features, "true16") && !slices.Contains(features, "real-true16"); set.hidesHalves {
+		set.repertoire, err = ask[repertoire](p, q, set.processor.Name, set.switches())
+		set.Features = features
+	}
+	return err
 }
 
 // anyProcessor answers the questions that do not depend on one.
@@ -44,10 +65,10 @@ const anyProcessor = "gfx900"
 func loadModel(p *probe) (*model, error) {
 	m := &model{probe: p, aliases: map[string]string{}}
 	var err error
-	if m.opcodes, err = ask[[]*opcode](p, question{"opcodes", "opcodes.cpp"}, anyProcessor, 64); err != nil {
+	if m.opcodes, err = ask[[]*opcode](p, question{"opcodes", "opcodes.cpp"}, anyProcessor, ""); err != nil {
 		return nil, err
 	}
-	if m.classes, err = ask[[]class](p, question{"classes", "opcodes.cpp"}, anyProcessor, 64); err != nil {
+	if m.classes, err = ask[[]class](p, question{"classes", "opcodes.cpp"}, anyProcessor, ""); err != nil {
 		return nil, err
 	}
 	if err := m.loadProcessors(); err != nil {
@@ -65,7 +86,7 @@ func loadModel(p *probe) (*model, error) {
 }
 
 func (m *model) loadProcessors() error {
-	all, err := ask[[]*processor](m.probe, question{"processors", "processors.cpp"}, anyProcessor, 64)
+	all, err := ask[[]*processor](m.probe, question{"processors", "processors.cpp"}, anyProcessor, "")
 	if err != nil {
 		return err
 	}
@@ -87,11 +108,7 @@ func (m *model) loadProcessors() error {
 			candidates = append(candidates, &isa{processor: p, wave: wave})
 		}
 	}
-	err = inParallel(len(candidates), func(i int) (err error) {
-		set := candidates[i]
-		set.repertoire, err = ask[repertoire](m.probe, question{"repertoire", "processors.cpp"}, set.processor.Name, set.wave)
-		return err
-	})
+	err = inParallel(len(candidates), func(i int) error { return candidates[i].load(m.probe) })
 	for _, set := range candidates {
 		p := set.processor
 		p.features = lo.Without(set.Features, "wavefrontsize32", "wavefrontsize64")

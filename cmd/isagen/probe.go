@@ -156,12 +156,12 @@ func readSymbols(path string) ([]elf.Symbol, error) {
 // A question is one that the probe answers, with the file that answers it.
 type question struct{ name, file string }
 
-// ask returns LLVM's answer for a processor in a wave size.
-func ask[Answer any](p *probe, q question, processor string, wave int) (Answer, error) {
+// ask returns LLVM's answer for a processor with some features switched on, as -mattr lists them.
+func ask[Answer any](p *probe, q question, processor, features string) (Answer, error) {
 	var answer Answer
-	name := fmt.Sprintf("%s-%s-%d-%s.json", q.name, processor, wave, digest(p.libraries, probeSource(q.file)))
+	name := fmt.Sprintf("%s-%s%s-%s.json", q.name, processor, features, digest(p.libraries, probeSource(q.file)))
 	path, err := p.cached(name, func(path string) error {
-		text, err := output(p.program, q.name, processor, strconv.Itoa(wave))
+		text, err := output(p.program, q.name, processor, features)
 		if err != nil {
 			return err
 		}

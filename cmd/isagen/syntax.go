@@ -55,7 +55,7 @@ type namedValue struct {
 func writeSyntax(s *source, m *model) error {
 	dialects := make([]dialect, len(m.isas))
 	err := inParallel(len(m.isas), func(i int) (err error) {
-		dialects[i], err = ask[dialect](m.probe, question{"syntax", "syntax.cpp"}, m.isas[i].processor.Name, m.isas[i].wave)
+		dialects[i], err = ask[dialect](m.probe, question{"syntax", "syntax.cpp"}, m.isas[i].processor.Name, m.isas[i].switches())
 		return err
 	})
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/mir"
 	"github.com/siren/siren/legalize/rewrite"
@@ -180,5 +181,8 @@ func requireLLVMAccepts(t *testing.T, target *amdgpu.Target, insts []amdgpu.Inst
 		append(flags, "-x=mir", "-mtriple=amdgcn", "-start-after=branch-relaxation", "-verify-machineinstrs", "-disable-symbolication")...)
 	_, verdict, _ := bytes.Cut(complaints, []byte("End machine code"))
 	require.NoError(t, err, "%.2000s\n%.500s", verdict, complaints)
+	if target.Has(feature.True16) {
+		flags = append(flags, "-mattr=+real-true16") // which adds the spelling with halves to the other
+	}
 	amdgputest.LLVM(t, "llvm-mc").Run(t, assembly, append(flags, "-triple=amdgcn", "-filetype=null")...)
 }

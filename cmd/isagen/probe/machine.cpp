@@ -32,9 +32,9 @@ struct Catcher : MCStreamer {
 };
 } // namespace
 
-Machine::Machine(StringRef Processor, StringRef Wave) {
+Machine::Machine(StringRef Processor, StringRef Features) {
   Backend = TargetRegistry::lookupTarget(TT, Error);
-  TM = Backend->createTargetMachine(TT, Processor, ("+wavefrontsize" + Wave).str(), TargetOptions(), std::nullopt);
+  TM = Backend->createTargetMachine(TT, Processor, Features, TargetOptions(), std::nullopt);
   auto *Host = new Module("probe", *new LLVMContext);
   auto *Signature = FunctionType::get(Type::getVoidTy(Host->getContext()), false);
   Compiler = TM->getSubtargetImpl(*Function::Create(Signature, Function::ExternalLinkage, "f", Host));
@@ -105,7 +105,7 @@ std::map<StringRef, Question::Answer> &Question::all() {
 
 int main(int Count, char **Args) {
   if (Count != 4 || !Question::all().count(Args[1])) {
-    errs() << "usage: probe QUESTION PROCESSOR WAVE\n";
+    errs() << "usage: probe QUESTION PROCESSOR FEATURES\n";
     return 2;
   }
   LLVMInitializeAMDGPUTargetInfo();

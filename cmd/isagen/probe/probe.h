@@ -26,9 +26,9 @@ struct Match {
   const MatchRow *Row;
 };
 
-// Machine is LLVM's view of one processor in one wave size.
+// Machine is LLVM's view of one processor with some features, such as its wave size, switched on.
 struct Machine {
-  Machine(StringRef Processor, StringRef Wave);
+  Machine(StringRef Processor, StringRef Features);
 
   // Assembles one line. On failure, Error holds the first diagnostic.
   bool parse(StringRef Line, MCInst &Inst);
@@ -54,7 +54,7 @@ struct Machine {
 // The number of an operand's name in LLVM's enumeration, or -1 if it has none.
 int operandNameNumber(unsigned Opcode, unsigned Index);
 
-// A static Question registers an answer for `probe NAME PROCESSOR WAVE`.
+// A static Question registers an answer for `probe NAME PROCESSOR FEATURES`.
 struct Question {
   using Answer = json::Value (*)(Machine &);
   Question(StringRef Name, Answer A) { all()[Name] = A; }
