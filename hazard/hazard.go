@@ -26,10 +26,13 @@ type Options struct {
 	// Surplus asks for a note on each wait that is longer than any rule needs. Repair never shortens one.
 	Surplus bool
 	// Skip, if set, says which findings are to be neither reported nor cured, by their rule and their consumer.
+	// A later consumer that their cure would have served then gets a finding of its own.
 	Skip func(*diag.Rule, diag.Pos) bool
 }
 
 func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
+
+func (o Options) forPass() waitcnt.Options { return waitcnt.Options{Profile: o.Profile, Skip: o.Skip} }
 
 // Rules returns every rule that [Check] applies, sorted by ID.
 func Rules() []*diag.Rule {
@@ -51,22 +54,30 @@ func sorted(lists ...[]*diag.Rule) []*diag.Rule {
 // It does not change the function. Where virtual registers remain, it checks only the wait states between physical
 // ones. It finds nothing on a target that package verify reports as unchecked.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	var findings []diag.Finding
-	if view := trace.Unfold(f); view != f {
-		findings = checkUnfolded(f, view, opts)
-	} else {
-		findings = checkPaths(f, opts)
+	findings := checkMembers(f, opts)
+	if opts.Surplus {
+		findings = append(findings, surplus(f, opts)...)
+	}
+	if len(findings) > 0 && trace.AnyInst(f, dependsOnLayout) {
+		for i := range findings {
+			findings[i].Insert = nil
+		}
 	}
 	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
 	return findings
 }
 
+// dependsOnLayout reports whether an instruction may hold a distance that an insertion would make wrong.
+func dependsOnLayout(in *amdgpu.Inst) bool {
+	return in.Is(amdgpu.NumericTarget|amdgpu.Unresolved) || in.Op == op.S_GETPC_B64
+}
+
 func checkPaths(f *amdgpu.Function, opts Options) []diag.Finding {
 	findings := slices.Concat(
-		waitcnt.Check(f, waitcnt.Options(opts)),
-		rdna.Check(f, rdna.Options(opts)),
+		waitcnt.Check(f, opts.forPass()),
+		rdna.Check(f, rdna.Options(opts.forPass())),
 		shift.Check(f, opts.Profile),
-		waitstate.Check(f, waitstate.Options(opts)),
+		waitstate.Check(f, waitstate.Options(opts.forPass())),
 	)
 	return slices.DeleteFunc(findings, func(f diag.Finding) bool { return opts.skips(f.Rule, f.At.Pos) })
 }
@@ -96,14 +107,14 @@ func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 		return Result{}, fmt.Errorf("function %s: %w", f.Name, ErrVirtualRegisters)
 	}
 	var result Result
+	own := f.Target
 	opts.Surplus = false
 	for range mostRounds {
-		wanted := opts.sparingFalsePaths(f)
-		// Wait states come last, since every instruction that the others add is one.
-		edits := shift.Repair(f, wanted.Profile, wanted.Skip)
-		edits += waitcnt.Repair(f, waitcnt.Options(wanted))
-		edits += rdna.Repair(f, rdna.Options(wanted))
-		edits += waitstate.Repair(f, waitstate.Options(wanted))
+		edits := 0
+		for _, f.Target = range members(own, opts.Profile) {
+			edits += repairOnce(f, opts)
+		}
+		f.Target = own
 		if edits == 0 {
 			result.Remaining = Check(f, opts)
 			return result, nil
@@ -111,4 +122,13 @@ func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 		result.Edits += edits
 	}
 	return result, fmt.Errorf("function %s still has hazards after %d rounds of repair", f.Name, mostRounds)
+}
+
+func repairOnce(f *amdgpu.Function, opts Options) int {
+	wanted := opts.sparingFalsePaths(f).forPass()
+	// Wait states come last, since every instruction that the others add is one.
+	edits := shift.Repair(f, wanted.Profile, wanted.Skip)
+	edits += waitcnt.Repair(f, wanted)
+	edits += rdna.Repair(f, rdna.Options(wanted))
+	return edits + waitstate.Repair(f, waitstate.Options(wanted))
 }

@@ -123,8 +123,9 @@ func TestSurplusNotesCanAllBeFollowed(t *testing.T) {
 			in.Pos = pos
 			in.SetArg(arg.SImm16, amdgpu.Imm(max(int64(statesOf(*in)-1), int64(pos%8))))
 		}
-		before, opts := dump{f.Clone()}, waitstate.Options{Profile: diag.Strict, Surplus: true}
-		for _, note := range waitstate.Check(f, opts) {
+		before, opts := dump{f.Clone()}, waitstate.Options{Profile: diag.Strict}
+		_, notes := waitstate.Surplus(f, opts)
+		for _, note := range notes {
 			require.Equal(t, diag.SeverityNote, note.Severity)
 			for at, in := range nops(f) {
 				if in.Pos == note.At.Pos {
@@ -133,6 +134,7 @@ func TestSurplusNotesCanAllBeFollowed(t *testing.T) {
 				}
 			}
 		}
-		require.Empty(t, waitstate.Check(f, opts), "%s\n%s", before, dump{f})
+		_, notes = waitstate.Surplus(f, opts)
+		require.Empty(t, append(notes, waitstate.Check(f, opts)...), "%s\n%s", before, dump{f})
 	})
 }

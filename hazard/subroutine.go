@@ -17,16 +17,18 @@ type breach struct {
 	pos  diag.Pos
 }
 
-// checkUnfolded checks a function that has subroutines, through the view that gives each call its own copy.
-func checkUnfolded(f, view *amdgpu.Function, opts Options) []diag.Finding {
-	findings := checkPaths(view, Options{Profile: opts.Profile, Skip: opts.Skip})
+// worstOfEach keeps one finding for each breach.
+func worstOfEach(findings []diag.Finding) []diag.Finding {
 	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
-	findings = lo.UniqBy(findings, func(f diag.Finding) breach { return breach{f.Rule, f.At.Pos} })
-	if opts.Surplus { // a wait is surplus only if it is so for all callers together
-		notes := lo.Filter(checkPaths(f, opts), func(f diag.Finding, _ int) bool { return f.Severity == diag.SeverityNote })
-		findings = append(findings, notes...)
+	return lo.UniqBy(findings, func(f diag.Finding) breach { return breach{f.Rule, f.At.Pos} })
+}
+
+// checkCalls checks a function through the view that gives each call of a subroutine its own copy.
+func checkCalls(f *amdgpu.Function, opts Options) []diag.Finding {
+	if view := trace.Unfold(f); view != f {
+		return worstOfEach(checkPaths(view, opts))
 	}
-	return findings
+	return checkPaths(f, opts)
 }
 
 // sparingFalsePaths keeps a repair from the instructions that are at fault only on paths that enter a subroutine by
@@ -36,7 +38,7 @@ func (o Options) sparingFalsePaths(f *amdgpu.Function) Options {
 	if view == f {
 		return o
 	}
-	faulty := lo.SliceToMap(checkUnfolded(f, view, o), func(f diag.Finding) (diag.Pos, bool) { return f.At.Pos, true })
+	faulty := lo.SliceToMap(checkPaths(view, o), func(f diag.Finding) (diag.Pos, bool) { return f.At.Pos, true })
 	sparing := o
 	sparing.Skip = func(rule *diag.Rule, pos diag.Pos) bool { return !faulty[pos] || o.skips(rule, pos) }
 	return sparing

@@ -21,14 +21,14 @@ import (
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
-// Options steer [Check] and [Repair].
+// Options steer [Check], [Repair] and [Surplus].
 type Options struct {
 	Profile diag.Profile
-	// Surplus adds a note on each wait that is stricter than any register needs.
-	Surplus bool
-	// Skip, if not nil, names the findings that Repair must leave alone.
+	// Skip, if not nil, names the findings that are to be neither reported nor cured.
 	Skip func(*diag.Rule, diag.Pos) bool
 }
+
+func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
 
 // Check reports each missing wait, at the first instruction that needs it.
 // It has nothing to say of a function with virtual registers.
@@ -37,15 +37,13 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 		return nil
 	}
 	a := newAnalysis(f, opts.Profile)
+	a.skip = opts.Skip
 	r := reporter{walker: walker{analysis: a}}
 	a.solve(&r.walker, nil)
 	for block, conflicted := range a.conflicted {
 		if conflicted {
 			r.walkBlock(block, visitor{conflict: r.report})
 		}
-	}
-	if opts.Surplus {
-		return append(r.findings, surplus(f)...)
 	}
 	return r.findings
 }

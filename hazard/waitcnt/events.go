@@ -259,7 +259,8 @@ func (m *model) setsSchedulingMode(in *amdgpu.Inst) (expert, sets bool) {
 	if in.Op != op.S_SETREG_IMM32_B32 && in.Op != op.S_SETREG_B32 || m.target.Generation() < 12 {
 		return false, false
 	}
-	return in.Arg(arg.Imm).Imm()&expertBit != 0, in.Arg(arg.SImm16).Imm()&idAndOffset == schedulingMode
+	// What a register holds is not known, so it may turn the mode on.
+	return in.Op == op.S_SETREG_B32 || in.Arg(arg.Imm).Imm()&expertBit != 0, in.Arg(arg.SImm16).Imm()&idAndOffset == schedulingMode
 }
 
 // halfLoaded returns the half of its result that a 16-bit load writes, or the whole result for any other.

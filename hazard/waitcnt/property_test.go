@@ -217,7 +217,8 @@ func TestSurplusNotesCanAllBeFollowed(t *testing.T) {
 		text := hazardtest.Programs(target, append(templates(target, false), someWaits(target)...), 200, 6)
 		for _, f := range hazardtest.Read(t, target, text) {
 			waitcnt.Repair(f, waitcnt.Options{Profile: diag.Strict})
-			for _, note := range waitcnt.Check(numbered(f), waitcnt.Options{Profile: diag.Strict, Surplus: true}) {
+			_, surplus := waitcnt.Surplus(numbered(f), waitcnt.Options{})
+			for _, note := range surplus {
 				follow(t, f, note)
 				notes++
 			}

@@ -11,11 +11,16 @@ import (
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/hazard/internal/trace"
 )
 
-// surplus notes the waits that could be weaker. It judges each as if the earlier notes had been followed, so it is
-// safe to follow them all, and it gives the benefit of every doubt to the wait.
-func surplus(f *amdgpu.Function) []diag.Finding {
+// Surplus notes the waits that are stricter than any register needs, under any profile, and returns the function as it
+// would be with all the notes followed. It does not change f, and gives the benefit of every doubt to the wait.
+// A wait can also end hazards that are not this package's: package hazard takes those into account.
+func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes []diag.Finding) {
+	if !trace.Covers(f) {
+		return f, nil
+	}
 	a := newAnalysis(f, diag.Strict)
 	a.judgingWaits = true
 	a.startPlan()
@@ -26,17 +31,21 @@ func surplus(f *amdgpu.Function) []diag.Finding {
 			}
 		}
 	}
-	var notes []diag.Finding
+	weaker, scratch := map[site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
 	r := newRelaxer(a)
 	r.each(func(at site) {
-		written := *a.planAt(at)
+		written, in := *a.planAt(at), a.graph.Inst(at)
 		r.weaken(at, r.orderingFloor(at))
-		if enough := *a.planAt(at); enough != written {
-			notes = append(notes, a.surplusNote(a.graph.Inst(at), enough))
+		switch enough := *a.planAt(at); {
+		case enough == written:
+		case opts.skips(&surplusRule, in.Pos):
+			*a.planAt(at) = written
+		default:
+			notes, weaker[at] = append(notes, a.surplusNote(in, enough)), enough.Insts(scratch)
 		}
 	})
 	slices.SortStableFunc(notes, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
-	return notes
+	return trace.Replace(f, weaker), notes
 }
 
 func isJudged(in *amdgpu.Inst) bool { return counter.IsWait(in) && in.Op != op.S_WAITCNT_DEPCTR }
@@ -59,7 +68,7 @@ func (r *relaxer) orderingFloor(at site) counter.Wait {
 	written := *r.planAt(at)
 	rest := r.f.Blocks[at.Block].Insts[at.Index:]
 	next := slices.IndexFunc(rest, func(in amdgpu.Inst) bool { return !counter.IsWait(&in) && !in.Desc().IsMeta() && in.Op != op.S_NOP })
-	if next >= 0 && (isFence(&rest[next]) || rest[next].Desc().MayStore() || rest[next].Op == op.S_DENORM_MODE) {
+	if next >= 0 && (mayFollowInOrder(&rest[next]) || rest[next].Op == op.S_DENORM_MODE) {
 		return written
 	}
 	floor := counter.For(counter.Store, written.Get(counter.Store))
@@ -69,6 +78,12 @@ func (r *relaxer) orderingFloor(at site) counter.Wait {
 		}
 	}
 	return floor
+}
+
+// mayFollowInOrder reports whether an instruction may be meant to take effect only after earlier accesses.
+func mayFollowInOrder(in *amdgpu.Inst) bool {
+	d := in.Desc()
+	return isFence(in) || d.MayStore() && !d.IsSALU() || d.IsLDSTransfer()
 }
 
 // isFence reports whether an instruction may rely on all earlier accesses being complete.
@@ -100,10 +115,10 @@ func (w *walker) claimMemory() {
 	}
 }
 
-// findOrderingConflicts keeps a trial from letting an access run past a fence, or out of sight.
+// findOrderingConflicts keeps a trial from letting an access run past a fence or a store, or out of sight.
 func (w *walker) findOrderingConflicts() {
 	leaves := w.inst.Is(amdgpu.Unresolved|amdgpu.TailCall) || w.desc.IsCall() && !w.inst.Is(amdgpu.Local)
-	if w.following && (leaves || isFence(w.inst) || w.mayBeHazard()) {
+	if w.following && (leaves || mayFollowInOrder(w.inst) || w.mayBeHazard()) {
 		for i := range w.pending {
 			w.addConflict(&w.pending[i], &surplusRule, diag.Established, access{})
 		}

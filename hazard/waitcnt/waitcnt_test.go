@@ -160,12 +160,14 @@ func TestSurplus(t *testing.T) {
 		{"after a store", storeV0 + "s_waitcnt vmcnt(0); v_not_b32 v3, v1", ""},
 		{"store stays covered", storeV0 + loadV1 + loadV2 + "s_waitcnt vmcnt(0); v_not_b32 v3, v3", "change it to `s_waitcnt vmcnt(2)`"},
 		{"before a store", loadV1 + "s_waitcnt vmcnt(0); " + storeV0 + "s_endpgm", ""},
+		{"some way before a store", loadV1 + "s_waitcnt vmcnt(0); v_not_b32 v3, v3; " + storeV0 + "s_endpgm", ""},
+		{"before LDS is refilled", "ds_read_b32 v1, v0; s_waitcnt lgkmcnt(0); v_not_b32 v3, v3; " + fillLDS + "s_endpgm", ""},
 		{"before a barrier", "ds_read_b32 v1, v0; s_waitcnt lgkmcnt(0); v_not_b32 v3, v3; s_barrier", ""},
 		{"before a fence", loadV1 + "s_waitcnt vmcnt(0); buffer_inv sc1", ""},
 		{"load into LDS", fillLDS + "s_waitcnt vmcnt(0); v_not_b32 v3, v3", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			notes := waitcnt.Check(read(t, "gfx942", lines(c.code)).Functions[0], waitcnt.Options{Surplus: true})
+			_, notes := waitcnt.Surplus(read(t, "gfx942", lines(c.code)).Functions[0], waitcnt.Options{})
 			assert.Equal(t, c.cure, strings.Join(lo.Map(notes, func(f diag.Finding, _ int) string { return f.Cure }), ", "))
 		})
 	}
@@ -186,7 +188,7 @@ func BenchmarkScale(b *testing.B) {
 			f := read(b, "gfx942", lines(code.String()+"s_endpgm")).Functions[0]
 			b.Run(fmt.Sprint(name, "/", count), func(b *testing.B) {
 				for b.Loop() {
-					waitcnt.Check(f, waitcnt.Options{Surplus: true})
+					waitcnt.Surplus(f, waitcnt.Options{})
 					waitcnt.Repair(f.Clone(), waitcnt.Options{})
 				}
 			})

@@ -30,14 +30,14 @@ var branchOffset = sequence{
 	kinds:   branch,
 	check: func(l *listing, i int) {
 		finding := diag.Finding{Message: "this branch has the offset 0x3f", Cure: "put `s_nop 0` after it, and add 1 to the offset"}
-		if l.insts[i].Is(amdgpu.NumericTarget) && l.skips(i, harmfulWords) && l.report(i, finding) {
+		if l.insts[i].Is(amdgpu.NumericTarget) && l.jumpsOver(i, harmfulWords) && l.report(i, finding) {
 			l.insertAfter(i, l.build(op.S_NOP, 0))
 		}
 	},
 }
 
-// skips reports whether the branch at a position jumps forward over exactly so many words.
-func (l *listing) skips(branch, words int) bool {
+// jumpsOver reports whether the branch at a position jumps forward over exactly so many words.
+func (l *listing) jumpsOver(branch, words int) bool {
 	next := branch + 1
 	for ; next < len(l.insts) && words > 0; next++ {
 		words -= max(l.f.Target.Size(l.insts[next])/4, 1)

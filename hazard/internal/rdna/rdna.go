@@ -62,11 +62,11 @@ func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 // Options steer [Check] and [Repair].
 type Options struct {
 	Profile diag.Profile
-	// Surplus adds a note on each s_waitcnt_depctr with a field that no rule needs.
-	Surplus bool
 	// Skip, if not nil, names the findings to leave alone.
 	Skip func(*diag.Rule, diag.Pos) bool
 }
+
+func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
 
 // Check reports each hazard at its consumer.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
@@ -76,11 +76,7 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 	for violations := range bySite(m.solve()) {
 		findings = m.appendFindings(findings, violations)
 	}
-	findings = append(findings, checkSequences(f, present, opts).findings...)
-	if opts.Surplus {
-		findings = append(findings, surplus(f, present)...)
-	}
-	return findings
+	return append(findings, checkSequences(f, present, opts).findings...)
 }
 
 // kindsIn returns the kinds of instruction in a function, or none if the rules do not cover it.

@@ -82,7 +82,7 @@ func TestDualIssueIsLeftToTheAuthor(t *testing.T) {
 
 func TestSurplusKeepsTheFieldsThatEndAHazard(t *testing.T) {
 	f := read(t, "gfx1201", 32, "v_not_b32 v1, s4; s_mov_b32 s4, 0; s_wait_alu depctr_sa_sdst(0) depctr_va_vcc(0); v_not_b32 v2, s4")
-	notes := rdna.Check(f, rdna.Options{Surplus: true})
+	_, notes := rdna.Surplus(f, rdna.Options{})
 	require.Len(t, notes, 1)
 	assert.Equal(t, "change it to `s_wait_alu depctr_sa_sdst(0)`", notes[0].Cure)
 }

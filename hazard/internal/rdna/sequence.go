@@ -69,7 +69,7 @@ func (l *listing) report(i int, finding diag.Finding) bool {
 	finding.Rule, finding.Severity = &l.current.rule, l.Profile.Severity(l.current.basis)
 	finding.At = l.insts[i].Label(amdgpu.NoReg, "")
 	l.findings = append(l.findings, finding)
-	return finding.Severity == diag.SeverityError && (l.Skip == nil || !l.Skip(finding.Rule, finding.At.Pos))
+	return finding.Severity == diag.SeverityError && !l.skips(finding.Rule, finding.At.Pos)
 }
 
 func (l *listing) insertAfter(i int, in amdgpu.Inst) {

@@ -244,7 +244,7 @@ func (m *machine) begin(p progress) {
 // violate notes that the current instruction completes an occurrence. The basis counts where it is not Established.
 func (m *machine) violate(f *fact, basis diag.Basis, c cure) {
 	severity := min(m.Profile.Severity(f.basis), m.Profile.Severity(basis))
-	if severity != diag.SeverityOff && (m.Skip == nil || !m.Skip(&f.pattern.rule, m.Pos)) {
+	if severity != diag.SeverityOff && !m.skips(&f.pattern.rule, m.Pos) {
 		m.violations[m.site.Block] = append(m.violations[m.site.Block], violation{*f, m.site, severity, c})
 	}
 }

@@ -22,11 +22,13 @@ var surplusRule = diag.Rule{
 	},
 }
 
-// surplus notes the fields of s_waitcnt_depctr that end no fact of any pattern.
-func surplus(f *amdgpu.Function, present kind) (notes []diag.Finding) {
+// Surplus notes the fields of s_waitcnt_depctr that end no fact of any pattern, and returns the function without them.
+func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes []diag.Finding) {
+	present := kindsIn(f)
 	if present == 0 {
-		return nil
+		return f, nil
 	}
+	weaker, scratch := map[trace.Site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
 	useful := usefulWaits(f, present)
 	unjudged := unjudgedFields(f)
 	for block, b := range f.Blocks {
@@ -35,14 +37,14 @@ func surplus(f *amdgpu.Function, present kind) (notes []diag.Finding) {
 			if in.Op != op.S_WAITCNT_DEPCTR {
 				continue
 			}
-			written := counter.Of(f.Target, in)
-			enough := useful[trace.Site{Block: int32(block), Index: int32(i)}]
+			at := trace.Site{Block: int32(block), Index: int32(i)}
+			written, enough := counter.Of(f.Target, in), useful[at]
 			for c := range unjudged.All() {
 				enough = enough.With(c, written.Get(c))
 			}
 			note := diag.Finding{Rule: &surplusRule, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, "")}
 			switch {
-			case enough == written:
+			case enough == written, opts.skips(&surplusRule, in.Pos):
 				continue
 			case enough.IsEmpty():
 				note.Message, note.Cure = "no rule needs this wait", "remove it"
@@ -50,10 +52,10 @@ func surplus(f *amdgpu.Function, present kind) (notes []diag.Finding) {
 				note.Message = fmt.Sprintf("this wait is stricter than any rule needs: %s would do", enough.Quote(f.Target))
 				note.Cure = "change it to " + enough.Quote(f.Target)
 			}
-			notes = append(notes, note)
+			notes, weaker[at] = append(notes, note), enough.Insts(scratch)
 		}
 	}
-	return notes
+	return trace.Replace(f, weaker), notes
 }
 
 // usefulWaits returns the part of each wait that ends some fact.

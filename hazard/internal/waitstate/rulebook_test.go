@@ -30,7 +30,8 @@ func TestMissingOperandsDoNoHarm(t *testing.T) {
 		}
 	}
 	opts := Options{Profile: diag.Strict}
-	assert.NotEmpty(t, Check(f, Options{Profile: diag.Strict, Surplus: true}))
+	assert.NotEmpty(t, Check(f, opts))
+	Surplus(f, opts)
 	Repair(f, opts)
 	assert.Empty(t, Check(f, opts))
 }

@@ -28,18 +28,21 @@ type trimmer struct {
 	breaks              map[site]bool // each s_nop that must stay to end a clause
 	opts                Options
 	findings            []diag.Finding
+	removed             map[trace.Site][]amdgpu.Inst
 }
 
-func checkSurplus(f *amdgpu.Function, g *trace.Graph, opts Options) []diag.Finding {
+// Surplus notes each s_nop that is longer than any rule needs, and returns the function with the notes followed.
+func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes []diag.Finding) {
 	if f.Target.Has(feature.GFX1250Insts) {
-		return nil // its rules are not all known
+		return f, nil // its rules are not all known
 	}
 	f = f.Clone()
+	g := trace.NewGraph(f)
 	w := newWindow(f.Target, diag.Strict)
 	w.mimic = opts.Profile == diag.LLVM22
 	s := newSolver(f, g, w)
 	s.possible = w.book.all // code that the function does not show may hold any consumer
-	t := trimmer{walk: *s, spread: *s, probe: *s, opts: opts}
+	t := trimmer{walk: *s, spread: *s, probe: *s, opts: opts, removed: map[trace.Site][]amdgpu.Inst{}}
 	t.probe.entry = make([][]event, len(f.Blocks))
 	t.walk.solve()
 	t.breaks = t.walk.clauseBreaks()
@@ -53,13 +56,13 @@ func checkSurplus(f *amdgpu.Function, g *trace.Graph, opts Options) []diag.Findi
 			}
 		}
 	}
-	return t.findings
+	return trace.Replace(f, t.removed), t.findings
 }
 
 // trim shortens the s_nop at which the walk stands.
 func (t *trimmer) trim(at site) {
 	f, in := t.walk.f, t.walk.inst(at)
-	if hasOtherPurpose(f, at) || t.opts.skips(rules().surplus, in.Pos) {
+	if hasOtherPurpose(f, at) {
 		return
 	}
 	present := nopStates(f.Target, in)
@@ -68,10 +71,11 @@ func (t *trimmer) trim(at site) {
 	if t.breaks[at] {
 		needed = max(needed, 1)
 	}
-	t.setStates(at, min(needed, present))
-	if needed >= present {
+	if needed >= present || t.opts.skips(rules().surplus, in.Pos) {
+		t.setStates(at, present)
 		return
 	}
+	t.setStates(at, needed)
 	t.spread.carry(at, t.walk.live)
 	finding := diag.Finding{
 		Rule: rules().surplus, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, ""),
@@ -80,6 +84,8 @@ func (t *trimmer) trim(at site) {
 	if needed > 0 {
 		finding.Message = fmt.Sprintf("s_nop gives %s, and no rule needs more than %d", spellStates(present), needed)
 		finding.Cure = fmt.Sprintf("`s_nop %d` would do", needed-1)
+	} else {
+		t.removed[trace.Site{Block: at.block, Index: at.index}] = nil
 	}
 	t.findings = append(t.findings, finding)
 }

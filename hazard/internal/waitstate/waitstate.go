@@ -17,7 +17,6 @@ import (
 // Options are those of package hazard.
 type Options struct {
 	Profile diag.Profile
-	Surplus bool
 	Skip    func(*diag.Rule, diag.Pos) bool
 }
 
@@ -34,16 +33,12 @@ func Rules() []*diag.Rule {
 
 // Check returns the function's findings, in no particular order.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	if familyOf(f.Target) == newer && !opts.Surplus {
+	if familyOf(f.Target) == newer {
 		return nil
 	}
 	s := newSolver(f, trace.NewGraph(f), newWindow(f.Target, opts.Profile))
 	found := s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityWarning, opts)
-	findings := s.report(found)
-	if opts.Surplus {
-		findings = append(findings, checkSurplus(f, s.g, opts)...)
-	}
-	return findings
+	return s.report(found)
 }
 
 // keep drops the shortfalls that are skipped or less than severe.
