@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -97,7 +98,7 @@ func (b *Builder) copyHalf(dst, src amdgpu.Operand) {
 	switch {
 	case b.isScalar(dst) && toHalf == 0 && fromHalf == 0:
 		b.legal(op.S_PACK_LH_B32_B16, to, from, kept)
-	case b.fits(op.V_MOV_B16_t16_e64, dst, src):
+	case b.target().Has(feature.RealTrue16) && b.fits(op.V_MOV_B16_t16_e64, dst, src): // elsewhere llvm-mc needs a flag for it
 		b.legal(op.V_MOV_B16_t16_e64, dst, src)
 	case b.target().Supports(op.V_MOV_B32_sdwa):
 		const lowWord, preserveUnused = 4, 2
