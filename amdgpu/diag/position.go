@@ -22,7 +22,7 @@ type Location struct {
 	HasAddress   bool
 	DebugFile    string     // where a binary has debug information, the file that Line is in
 	Text         string     // the source line, or the disassembled instruction
-	TextAbove    string     // the source line before, where a comment about this one may stand
+	TextAbove    string     // the lines before, where a comment about this one may stand
 	Expansions   []Location // the macro calls and includes that led here, innermost first
 }
 

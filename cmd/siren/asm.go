@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/hex"
 	"slices"
 
@@ -24,7 +23,8 @@ func newAsmCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "asm [flags] FILE",
 		Short: "Encode assembly as bare machine code",
-		Long: `Asm encodes each instruction of a source, in order. It writes no ELF file, no data and no padding.
+		Long: `Asm encodes each instruction of a source, in order. It writes no ELF file and no data: without --hex,
+s_nop fills the room between two instructions, so that branches stay right.
 If some instruction is illegal, it says why and writes nothing.`,
 		Example: "  siren asm --mcpu gfx942 --hex kernel.s\n  siren asm kernel.s -o kernel.bin",
 		Args:    oneFile,
@@ -53,12 +53,16 @@ func (c *asmCommand) run(path string) error {
 	if reasons := among(illegalInstructions(&file.Module), diag.SeverityError, file.Locator); len(reasons) > 0 {
 		return fail(reasons...)
 	}
+	if !c.hex {
+		image, err := file.Image()
+		if err != nil {
+			return fail(err)
+		}
+		return writeOutput(c.output, image)
+	}
 	codes, err := file.Encode()
 	if err != nil {
 		return fail(err)
-	}
-	if !c.hex {
-		return writeOutput(c.output, bytes.Join(codes, nil))
 	}
 	var lines []byte
 	for _, code := range codes {

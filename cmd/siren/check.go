@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/samber/lo"
@@ -49,28 +50,24 @@ func (c *checkCommand) run(paths []string) error {
 	}
 	options, optionsErr := c.input.options()
 	checker, checkerErr := c.rules.checker()
-	known, baselineErr := readBaseline(c.baseline)
+	baseline, baselineErr := c.openBaseline()
 	if err := errors.Join(optionsErr, checkerErr, baselineErr); err != nil {
 		return err
 	}
-	checker.hazards.Surplus = c.surplus
+	checker.hazards.Surplus, checker.baseline = c.surplus, baseline
 
 	jobs := findJobs(paths)
 	bar := &progress{total: lo.SumBy(jobs, func(j job) int64 { return j.size })}
 	stop := bar.show(os.Stderr)
-	r, found := c.output.newReport(os.Stdout), report.Baseline{}
+	r := c.output.newReport(os.Stdout)
 	r.Limit = int(c.limit)
 	inOrder(jobs, func(j job, emit func(outcome)) { checker.checkFile(j, options, bar, emit) }, func(o outcome) {
-		if c.writeBaseline != "" {
-			found.Record(o.findings)
-			known.Record(o.findings)
-		}
 		if len(o.findings) == 0 {
-			o.addTo(r, known)
+			o.addTo(r)
 			return
 		}
 		bar.whileHidden(func() {
-			o.addTo(r, known)
+			o.addTo(r)
 			r.Flush()
 		})
 	})
@@ -84,7 +81,7 @@ func (c *checkCommand) run(paths []string) error {
 	}
 	// A baseline that lacks some file's findings must not replace a whole one.
 	if c.writeBaseline != "" && len(r.Unreadable) == 0 {
-		if err := writeBaseline(c.writeBaseline, found); err != nil {
+		if err := writeBaseline(c.writeBaseline, baseline); err != nil {
 			return err
 		}
 	}
@@ -119,10 +116,24 @@ func (c *checker) checkFile(j job, options encoding.Options, bar *progress, emit
 	emit(file)
 }
 
-func readBaseline(path string) (report.Baseline, error) {
-	if path == "" {
-		return report.Baseline{}, nil
+// openBaseline returns nil if the flags ask for none.
+func (c *checkCommand) openBaseline() (*report.Baseline, error) {
+	switch {
+	case c.baseline != "":
+		return readBaseline(c.baseline)
+	case c.writeBaseline == "":
+		return nil, nil
 	}
+	// A forgotten argument would otherwise cost the first source.
+	if info, err := os.Stat(c.writeBaseline); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+		if _, err := readBaseline(c.writeBaseline); err != nil {
+			return nil, fmt.Errorf("--write-baseline replaces only a baseline: %w", err)
+		}
+	}
+	return report.NewBaseline(), nil
+}
+
+func readBaseline(path string) (*report.Baseline, error) {
 	name, text, err := readFile(path)
 	if err != nil {
 		return nil, err
@@ -134,7 +145,7 @@ func readBaseline(path string) (report.Baseline, error) {
 	return baseline, nil
 }
 
-func writeBaseline(path string, baseline report.Baseline) error {
+func writeBaseline(path string, baseline *report.Baseline) error {
 	text, err := baseline.Bytes()
 	if err != nil {
 		return err

@@ -32,6 +32,7 @@ func (r *ruleFlags) register(command *cobra.Command) {
 type checker struct {
 	hazards  hazard.Options
 	disabled []rulePattern
+	baseline *report.Baseline // nil if there is none
 	decoders sync.Pool
 }
 
@@ -41,10 +42,6 @@ func (r *ruleFlags) checker() (*checker, error) {
 	c := &checker{hazards: hazard.Options{Profile: profile}, disabled: disabled}
 	c.decoders.New = func() any { return new(codeobject.Decoder) }
 	return c, errors.Join(profileErr, err)
-}
-
-func (c *checker) suppresses(rule *diag.Rule, l diag.Location) bool {
-	return anyMatches(c.disabled, rule) || isIgnored(rule, l)
 }
 
 // An outcome is what checking some code gave.
@@ -62,18 +59,14 @@ func (o *outcome) add(more outcome) {
 	o.suppressed += more.suppressed
 }
 
-func (o *outcome) addTo(r *report.Report, known report.Baseline) {
+func (o *outcome) addTo(r *report.Report) {
 	r.Unreadable = append(r.Unreadable, o.unreadable...)
 	r.Files += o.files
 	r.Functions += o.functions
 	r.Insts += o.insts
 	r.Suppressed += o.suppressed
 	for i := range o.findings {
-		if f := &o.findings[i]; known.Take(f) {
-			r.Suppressed++
-		} else {
-			r.Add(f)
-		}
+		r.Add(&o.findings[i])
 	}
 }
 
@@ -101,17 +94,21 @@ func (c *checker) checkFunction(unit *encoding.Unit, index int) outcome {
 	if err != nil {
 		return outcome{unreadable: []error{err}}
 	}
-	findings := slices.Concat(unit.Findings(index), verify.Check(f), hazard.Check(f, c.hazards))
+	s := c.newSieve(f, unit.Locator)
+	illegal, illegalDropped := s.sift(slices.Concat(unit.Findings(index), verify.Check(f)))
+	hazards, hazardsDropped := s.sift(hazard.Check(f, c.hazards))
+	if hazardsDropped > 0 {
+		// A finding stands for all that its cure would mend, and these will not be cured.
+		options := c.hazards
+		options.Skip = s.drops
+		hazards, _ = s.sift(hazard.Check(f, options))
+	}
+	findings := slices.Concat(illegal, hazards)
 	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
-	o := outcome{functions: 1, insts: f.NumInsts(), findings: make([]report.Finding, 0, len(findings))}
-	for _, finding := range findings {
-		resolved := report.Resolve(finding, unit.Locator)
-		if c.suppresses(finding.Rule, resolved.At.Location) {
-			o.suppressed++
-			continue
-		}
-		resolved.Function, resolved.Target = f.Name, f.Target.String()
-		o.findings = append(o.findings, resolved)
+	o := outcome{functions: 1, insts: f.NumInsts(), suppressed: illegalDropped + hazardsDropped, findings: make([]report.Finding, len(findings))}
+	for i, finding := range findings {
+		o.findings[i] = report.Resolve(finding, unit.Locator)
+		o.findings[i].Function, o.findings[i].Target = f.Name, f.Target.String()
 	}
 	return o
 }

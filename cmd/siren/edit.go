@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/spf13/cobra"
@@ -81,6 +82,9 @@ func (e *edit) write(result []byte) error {
 	name := e.options.Name
 	switch {
 	case e.diff:
+		if strings.Contains(name, " ") {
+			name += "\t" // or patch would end the name at the space
+		}
 		_, err := os.Stdout.WriteString(udiff.Unified(name, name, string(e.Original()), string(result)))
 		return err
 	case e.inPlace && bytes.Equal(result, e.Original()):

@@ -22,7 +22,6 @@ func errorAt(source diag.Locator, pos diag.Pos, cause string) error {
 	return &diag.Error{Location: source.Locate(pos), Cause: cause}
 }
 
-// errorsAmong turns the findings that are errors into reasons to write nothing.
 // among returns the findings of one severity as errors.
 func among(findings []diag.Finding, severity diag.Severity, source diag.Locator) []error {
 	return lo.FilterMap(findings, func(f diag.Finding, _ int) (error, bool) {

@@ -19,6 +19,7 @@ func newExplainCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:               "explain [flags] [RULE|MNEMONIC]",
 		Short:             "Describe a rule or an instruction; with no argument, list the rules",
+		Long:              "Explain describes a rule, or a mnemonic on the processor that --mcpu names. With no argument, it lists the rules of all processors.",
 		Example:           "  siren explain hazard/trans-use\n  siren explain --mcpu gfx942 v_mfma_f32_16x16x16_f16",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completions(ruleIDs),

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/cmd/siren/internal/report"
 	"github.com/siren/siren/hazard"
 )
@@ -47,9 +46,9 @@ func (c *fixCommand) run(path string) error {
 		return err
 	}
 	options := checker.hazards
-	options.Skip = func(rule *diag.Rule, pos diag.Pos) bool { return checker.suppresses(rule, e.Locator.Locate(pos)) }
 	edits := 0
 	for _, f := range e.Functions {
+		options.Skip = checker.newSieve(f, e.Locator).drops
 		repaired, err := hazard.Repair(f, options)
 		if err != nil {
 			return fileError(e.options.Name, err)

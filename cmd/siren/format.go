@@ -31,7 +31,7 @@ func (f *formatFlags) newReport(w *os.File) *report.Report {
 func (f *formatFlags) print(o outcome, w *os.File) error {
 	r := f.newReport(w)
 	r.Files = 1
-	o.addTo(r, nil)
+	o.addTo(r)
 	return conclude(r)
 }
 

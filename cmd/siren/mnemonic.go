@@ -11,6 +11,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/hazard"
@@ -25,7 +26,10 @@ func explainMnemonic(w io.Writer, mnemonic string, flags *targetFlags) error {
 		return fmt.Errorf("unknown mnemonic %q%s", mnemonic, diag.Suggest(mnemonic, slices.Values(asm.Mnemonics(nil))))
 	}
 	processors := strings.Join(lo.Map(having, func(t *amdgpu.Target, _ int) string { return t.Processor() }), " ")
-	t := having[len(having)-1]
+	t, _, found := lo.FindLastIndexOf(having, func(t *amdgpu.Target) bool { return !t.Has(feature.GFX1250Insts) }) // whose rules are known
+	if !found {
+		t = having[0]
+	}
 	if flags.ID != "" {
 		var err error
 		if t, err = flags.required(); err != nil {

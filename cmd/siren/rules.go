@@ -51,22 +51,3 @@ func parseRulePatterns(words []string) ([]rulePattern, error) {
 func anyMatches(patterns []rulePattern, rule *diag.Rule) bool {
 	return slices.ContainsFunc(patterns, func(p rulePattern) bool { return p.matches(rule.ID) })
 }
-
-const ignoreComment = "siren:ignore"
-
-// ignoredBy returns the rules that a line's comment turns off: `; siren:ignore RULE, RULE -- the reason`.
-func ignoredBy(line string) []rulePattern {
-	_, list, _ := strings.Cut(line, ignoreComment)
-	list, _, _ = strings.Cut(list, " --")
-	words := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(", \t\r", r) })
-	return lo.Map(words, func(word string, _ int) rulePattern { return rulePattern(word) })
-}
-
-// isIgnored reports whether a comment turns a rule off at a place, or at a macro call that led there.
-// The comment stands on that line, or alone on the line above.
-func isIgnored(rule *diag.Rule, l diag.Location) bool {
-	above := strings.TrimSpace(l.TextAbove)
-	isComment := strings.IndexAny(above, ";/#") == 0
-	return anyMatches(ignoredBy(l.Text), rule) || isComment && anyMatches(ignoredBy(above), rule) ||
-		slices.ContainsFunc(l.Expansions, func(call diag.Location) bool { return isIgnored(rule, call) })
-}

@@ -18,7 +18,7 @@ type job struct {
 }
 
 // searchedExtensions are those of the files that are checked in a folder. Included files are checked where they are used.
-const searchedExtensions = ".s .asm .amdgcn .isa .mir .dis .disasm .lst .o .co .hsaco .so .hipfb .elf .out"
+const searchedExtensions = ".s .asm .amdgcn .isa .mir .dis .disasm .lst .o .a .co .hsaco .so .hipfb .elf .out"
 
 // findJobs lists the named files and those in the named folders.
 func findJobs(paths []string) []job {

@@ -24,7 +24,8 @@ import (
 func (f *File) Bytes() ([]byte, error) { return f.rewrite(f) }
 
 // Expanded is like [File.Bytes], but first expands the macros, repetitions, conditionals and includes, so that every
-// instruction can be edited. Comments are lost. Symbols stay, and the result needs no options but the target.
+// instruction can be edited. Comments are lost, except those that say "siren:".
+// Symbols stay, and the result needs no options but the target.
 func (f *File) Expanded() ([]byte, error) {
 	var text strings.Builder
 	r := newReader(f.text, f.options, f.assumed)

@@ -1,5 +1,5 @@
 // Package codeobject reads AMDGPU code from binaries: code objects, offload bundles, and the host programs and
-// libraries that hold them.
+// libraries, shared or static, that hold them.
 //
 // [Read] gives whole modules. [Objects] and [Decoder] take the same input one function at a time.
 package codeobject
@@ -28,9 +28,9 @@ type Options struct {
 // SniffLength is how many bytes [Sniff] looks at.
 const SniffLength = len(bundleMagic)
 
-// Sniff reports whether a file that starts with these bytes is an ELF file or an offload bundle.
+// Sniff reports whether a file that starts with these bytes is an ELF file, an offload bundle or a static library.
 func Sniff(head []byte) bool {
-	return slices.ContainsFunc([]string{elf.ELFMAG, bundleMagic, compressedMagic}, func(magic string) bool {
+	return slices.ContainsFunc([]string{elf.ELFMAG, bundleMagic, compressedMagic, archiveMagic}, func(magic string) bool {
 		return bytes.HasPrefix(head, []byte(magic))
 	})
 }
@@ -90,13 +90,11 @@ func (w *walker) walk(file *io.SectionReader) error {
 			return err
 		}
 	}
-	var err error
-	if hasMagic(file, elf.ELFMAG) {
-		err = w.walkELF(file)
-	} else {
-		err = w.walkBundles(file)
+	walk := w.walkBinary
+	if hasMagic(file, archiveMagic) {
+		walk = w.walkArchive
 	}
-	switch {
+	switch err := walk(file); {
 	case err != nil || w.found:
 		return err
 	case w.skipped != nil:
@@ -104,6 +102,13 @@ func (w *walker) walk(file *io.SectionReader) error {
 		return fmt.Errorf("%w for %s, only for %s", amdgpu.ErrNoCode, w.Target.ID, strings.Join(slices.Compact(w.skipped), ", "))
 	}
 	return amdgpu.ErrNoCode
+}
+
+func (w *walker) walkBinary(data *io.SectionReader) error {
+	if hasMagic(data, elf.ELFMAG) {
+		return w.walkELF(data)
+	}
+	return w.walkBundles(data)
 }
 
 func hasMagic(r io.ReaderAt, magic string) bool {
@@ -121,10 +126,17 @@ func (w *walker) walkELF(data *io.SectionReader) error {
 		return w.emit(newObject(file, data, w.Options))
 	}
 	bundles := file.Section(".hip_fatbin")
+	if bundles == nil && slices.ContainsFunc(file.Sections, holdsUnlinkedCode) {
+		return w.emit(nil, failure(w.Name, errors.New("its GPU code is not linked yet, as with -fgpu-rdc: check the linked program")))
+	}
 	if bundles == nil || bundles.Type == elf.SHT_NOBITS {
 		return fmt.Errorf("%w: it is for %s, and has no .hip_fatbin section", amdgpu.ErrNoCode, file.Machine)
 	}
 	return w.walkBundles(io.NewSectionReader(data, int64(bundles.Offset), int64(bundles.FileSize)))
+}
+
+func holdsUnlinkedCode(s *elf.Section) bool {
+	return strings.HasPrefix(s.Name, bundleMagic) && strings.Contains(s.Name, "amdgcn") || s.Name == ".llvm.offloading"
 }
 
 // emit passes on an object or an error. An object of only data is skipped: libraries have many.

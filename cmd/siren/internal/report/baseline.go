@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
+	"github.com/siren/siren/amdgpu/diag"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -17,7 +19,15 @@ const baselineVersion = 1
 
 // A Baseline counts the findings that a code base is known to have.
 // It identifies them by their instruction's text, so that they are recognised when lines move.
-type Baseline map[fingerprint]int
+// It is safe to use from many goroutines.
+type Baseline struct {
+	mutex       sync.Mutex
+	counts      map[fingerprint]int
+	isRecording bool
+}
+
+// NewBaseline returns a baseline that accepts every finding, and records it.
+func NewBaseline() *Baseline { return &Baseline{counts: map[fingerprint]int{}, isRecording: true} }
 
 type fingerprint struct {
 	File        string `json:"file"`
@@ -36,35 +46,31 @@ type baselineEntry struct {
 	Count int `json:"count"`
 }
 
-func (f *Finding) fingerprint() fingerprint {
-	start, end := statement(f.At.Text, f.At)
-	instruction := strings.Join(strings.Fields(strings.ToLower(f.At.Text[start:end])), " ")
+func newFingerprint(rule *diag.Rule, function string, l diag.Location) fingerprint {
+	start, end := statement(l.Text, Label{Location: l})
+	instruction := strings.Join(strings.Fields(strings.ToLower(l.Text[start:end])), " ")
 	valid := func(text string) string { return strings.ToValidUTF8(text, "?") } // or JSON would alter it
-	return fingerprint{valid(filepath.ToSlash(filepath.Clean(f.At.File))), valid(f.Function), f.Rule.ID, valid(excerpt(instruction))}
+	return fingerprint{valid(filepath.ToSlash(filepath.Clean(l.File))), valid(function), rule.ID, valid(excerpt(instruction))}
 }
 
-// Record adds findings.
-func (b Baseline) Record(findings []Finding) {
-	for i := range findings {
-		b[findings[i].fingerprint()]++
-	}
-}
-
-// Take reports whether a finding is known, and uses its entry up, so that one more of the same is new.
-func (b Baseline) Take(f *Finding) bool {
-	if len(b) == 0 {
+// Accepts reports whether a finding is known, and uses its entry up, so that one more of the same is new.
+func (b *Baseline) Accepts(rule *diag.Rule, function string, l diag.Location) bool {
+	key := newFingerprint(rule, function, l)
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	switch {
+	case b.isRecording:
+		b.counts[key]++
+	case b.counts[key] > 0:
+		b.counts[key]--
+	default:
 		return false
 	}
-	key := f.fingerprint()
-	if b[key] <= 0 {
-		return false
-	}
-	b[key]--
 	return true
 }
 
 // ParseBaseline reads what Bytes writes.
-func ParseBaseline(data []byte) (Baseline, error) {
+func ParseBaseline(data []byte) (*Baseline, error) {
 	data, err := unicode.UTF8BOM.NewDecoder().Bytes(data)
 	if err != nil {
 		return nil, err
@@ -79,16 +85,18 @@ func ParseBaseline(data []byte) (Baseline, error) {
 	case file.Version != baselineVersion:
 		return nil, fmt.Errorf("the baseline has version %d, but this siren reads version %d", file.Version, baselineVersion)
 	}
-	b := Baseline{}
+	b := &Baseline{counts: map[fingerprint]int{}}
 	for _, entry := range file.Findings {
-		b[entry.fingerprint] += entry.Count
+		b.counts[entry.fingerprint] += entry.Count
 	}
 	return b, nil
 }
 
 // Bytes returns the baseline as JSON, sorted so that it changes little in version control.
-func (b Baseline) Bytes() ([]byte, error) {
-	entries := lo.MapToSlice(b, func(key fingerprint, count int) baselineEntry { return baselineEntry{key, count} })
+func (b *Baseline) Bytes() ([]byte, error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	entries := lo.MapToSlice(b.counts, func(key fingerprint, count int) baselineEntry { return baselineEntry{key, count} })
 	slices.SortFunc(entries, func(a, b baselineEntry) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Function, b.Function),
 			cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Instruction, b.Instruction))

@@ -77,6 +77,7 @@ type Report struct {
 	format     format
 	bySeverity [diag.SeverityError + 1]int
 	byGroup    map[groupKey]int
+	held       []Finding // the first of each severity, as many as the limit
 }
 
 type groupKey struct{ rule, file, function string }
@@ -94,12 +95,27 @@ func newReport(w io.Writer) *Report {
 	return &Report{out: bufio.NewWriterSize(w, bufferSize), byGroup: map[groupKey]int{}}
 }
 
-// Add counts a finding, and prints it unless the limit is reached.
+// Add counts a finding, and prints it. Under a limit, printing waits for Close, so that the gravest are shown.
 func (r *Report) Add(f *Finding) {
 	r.bySeverity[f.Severity]++
 	r.byGroup[groupKey{f.Rule.ID, f.At.File, f.Function}]++
-	if r.omitted() == 0 {
+	switch {
+	case r.Limit == 0:
 		r.format.finding(f)
+	case r.bySeverity[f.Severity] <= r.Limit:
+		r.held = append(r.held, *f)
+	}
+}
+
+// printHeld keeps the order of the findings that it prints.
+func (r *Report) printHeld() {
+	var printed [len(r.bySeverity)]int
+	for i := range r.held {
+		severity := r.held[i].Severity
+		if graver := lo.Sum(r.bySeverity[severity+1:]); graver+printed[severity] < r.Limit {
+			printed[severity]++
+			r.format.finding(&r.held[i])
+		}
 	}
 }
 
@@ -107,7 +123,10 @@ func (r *Report) Add(f *Finding) {
 func (r *Report) Flush() { _ = r.out.Flush() }
 
 // Close prints the summary.
-func (r *Report) Close() error { return errors.Join(r.format.end(r), r.out.Flush()) }
+func (r *Report) Close() error {
+	r.printHeld()
+	return errors.Join(r.format.end(r), r.out.Flush())
+}
 
 func (r *Report) total() int { return lo.Sum(r.bySeverity[:]) }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -58,6 +59,19 @@ func TestManyFindingsAreGroupedByRuleAndFunction(t *testing.T) {
 	}
 	require.NoError(t, r.Close())
 	assert.Regexp(t, `6 more findings not shown\n\nhazard/trans-use +7\n +4 +in k0 of my kernel.s\n +3 +in k1`, text.String())
+}
+
+func TestALimitKeepsTheGravestFindingsInTheirOrder(t *testing.T) {
+	var text strings.Builder
+	r := report.NewText(&text, false)
+	r.Limit = 3
+	for i, severity := range []diag.Severity{diag.SeverityNote, diag.SeverityWarning, diag.SeverityError, diag.SeverityWarning, diag.SeverityError} {
+		f := hazard()
+		f.Severity, f.Message = severity, fmt.Sprint("#", i)
+		r.Add(f)
+	}
+	require.NoError(t, r.Close())
+	assert.Equal(t, []string{"#1", "#2", "#4"}, regexp.MustCompile(`#\d`).FindAllString(text.String(), -1))
 }
 
 // The expected log validates against the OASIS schema of SARIF 2.1.0; validate it again after changing it.

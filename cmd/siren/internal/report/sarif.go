@@ -156,6 +156,9 @@ func toSARIFResult(f *Finding) sarifResult {
 		location.ID, location.Message = len(result.Related)+1, message(note)
 		result.Related = append(result.Related, location)
 	}
+	if f.At.DebugFile != "" {
+		relate(diag.Location{File: f.At.DebugFile, Line: f.At.Line}, "compiled from here")
+	}
 	for _, l := range f.Related {
 		relate(l.Location, l.Note)
 	}

@@ -56,8 +56,7 @@ func (s *Sources) Locate(p Place) diag.Location {
 func (s *Sources) locate(p Place) diag.Location {
 	written, line := s.lineOf(p)
 	text, code := written.line(line)
-	above, _ := written.line(line - 1)
-	location := diag.Location{File: written.name, Line: line, Text: text, TextAbove: above}
+	location := diag.Location{File: written.name, Line: line, Text: text, TextAbove: written.above(line)}
 	f := &s.frames[p.frame]
 	if f.file != nil {
 		location.Column = int(p.Start-written.lineStarts[line-1]) + 1
@@ -230,4 +229,32 @@ func (f *file) line(number int) (text, code string) {
 	}
 	text = strings.TrimRight(f.text[start:end], "\r\n")
 	return text, f.code[start:][:len(text)]
+}
+
+// above returns the few lines before one that hold only comments and labels.
+func (f *file) above(number int) string {
+	const mostLines = 16
+	first := number
+	for first > max(number-mostLines, 1) {
+		_, code := f.line(first - 1)
+		if code = strings.TrimSpace(code); code != "" && !strings.HasSuffix(code, ":") {
+			break
+		}
+		first--
+	}
+	return f.text[f.lineStarts[first-1]:f.lineStarts[number-1]]
+}
+
+// pragmas returns the comments that speak to siren of a place, or of the calls that led there, each on a line.
+func (s *Sources) pragmas(p Place) string {
+	var comments strings.Builder
+	location := s.Locate(p)
+	for _, l := range append(location.Expansions, location) {
+		for line := range strings.Lines(l.TextAbove + l.Text) {
+			if i := strings.Index(line, "siren:"); i >= 0 && strings.ContainsAny(line[:i], ";/#") {
+				comments.WriteString("; " + strings.TrimSpace(line[i:]) + "\n")
+			}
+		}
+	}
+	return comments.String()
 }

@@ -242,7 +242,9 @@ func (s *Stream) statement(name string) {
 	if name[0] == '.' && s.directive(strings.ToLower(name)) {
 		return
 	}
-	s.trace("\t", s.Text[s.start:])
+	if s.Trace != nil {
+		s.trace(s.pragmas(s.line), "\t", s.Text[s.start:])
+	}
 	s.assembler.Statement(name)
 }
 
