@@ -85,8 +85,8 @@ func TestOtherSpellings(t *testing.T) {
 		{"gfx900", "BUFFER_LOAD_DWORD V1, OFF, S[4:7], S2 OFFSET:4 GLC", "buffer_load_dword v1, off, s[4:7], s2 offset:4 glc"},
 		{"gfx900", "S_WAITCNT\u00a0VMCNT(0)", "s_waitcnt vmcnt(0)"},
 		{"gfx941", "v_mfma_f32_32x32x8f16 acc[0:15], v[0:1], v[2:3], 0", "v_mfma_f32_32x32x8_f16 a[0:15], v[0:1], v[2:3], 0"},
-		{"gfx1201", "v_add_f16 v0.l, v1.l, v2.l", "v_add_f16_e32 v0, v1, v2"},
-		{"gfx1201", "v_fma_f16 v0.h, v1.l, v2.h, v3.l", "v_fma_f16 v0, v1, v2, v3 op_sel:[0,1,0,1]"},
+		{"gfx1201", "v_add_f16 v0.l, v1.l, v2.l", "v_add_f16_e32 v0.l, v1.l, v2.l"},
+		{"gfx1201", "v_fma_f16 v0.h, v1.l, v2.h, v3.l", "v_fma_f16 v0.h, v1.l, v2.h, v3.l op_sel:[0,1,0,1]"},
 	} {
 		file := read(t, c.processor, c.text)
 		assert.Equal(t, []string{c.want}, formatted(file))

@@ -11,8 +11,9 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
-	"github.com/siren/siren/amdgpu/diag"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/siren/siren/amdgpu/diag"
 )
 
 const baselineVersion = 1
