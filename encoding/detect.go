@@ -1,7 +1,7 @@
 package encoding
 
 import (
-	"bytes"
+	"strings"
 
 	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/encoding/listing"
@@ -16,25 +16,25 @@ const (
 	binaryFormat
 )
 
-func detect(data []byte) format {
+func detect(text string) format {
 	switch {
-	case codeobject.Sniff(data):
+	case codeobject.Sniff([]byte(text[:min(len(text), codeobject.SniffLength)])):
 		return binaryFormat
-	case isMIR(data):
+	case isMIR(text):
 		return mirFormat
-	case listing.Sniff(data):
+	case listing.Sniff(text):
 		return listingFormat
 	}
 	return assemblyFormat
 }
 
 // isMIR reports whether the first line that is no comment opens a YAML document or a machine function.
-func isMIR(text []byte) bool {
-	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte("\uFEFF"))) {
-		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' && line[0] != ';' {
+func isMIR(text string) bool {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		if line = strings.TrimSpace(line); len(line) > 0 && line[0] != '#' && line[0] != ';' {
 			// In assembly, "name:" would be a label.
-			return bytes.HasPrefix(line, []byte("---")) ||
-				bytes.HasPrefix(line, []byte("name:")) && bytes.Contains(text, []byte("\nbody:"))
+			return strings.HasPrefix(line, "---") ||
+				strings.HasPrefix(line, "name:") && strings.Contains(text, "\nbody:")
 		}
 	}
 	return false

@@ -3,13 +3,13 @@
 package encoding
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
+	"strings"
 	"sort"
 
 	"github.com/samber/lo"
@@ -122,18 +122,20 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
 	return source.Unit(), nil
 }
 
-func readAll(r io.Reader, size int64, opts Options) ([]byte, error) {
+// readAll returns a string because the readers would have to copy bytes.
+func readAll(r io.Reader, size int64, opts Options) (string, error) {
 	switch {
 	case size <= 0:
-		return nil, opts.failure(errors.New("the file is empty"))
+		return "", opts.failure(errors.New("the file is empty"))
 	case size > maxTextSize:
-		return nil, opts.failure(fmt.Errorf("the file is larger than the limit of %d MiB for text", maxTextSize>>20))
+		return "", opts.failure(fmt.Errorf("the file is larger than the limit of %d MiB for text", maxTextSize>>20))
 	}
-	text := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
-	if _, err := text.ReadFrom(r); err != nil {
-		return nil, opts.failure(err)
+	var text strings.Builder
+	text.Grow(int(size))
+	if _, err := io.Copy(&text, r); err != nil {
+		return "", opts.failure(err)
 	}
-	return text.Bytes(), nil
+	return text.String(), nil
 }
 
 func (opts Options) failure(cause error) error {

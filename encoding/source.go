@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/encoding/asm"
@@ -15,7 +16,7 @@ import (
 type Source struct {
 	*amdgpu.Module
 
-	original        []byte
+	original        string
 	bytes, expanded func() ([]byte, error)
 	endsLinesWithCR bool
 }
@@ -29,7 +30,7 @@ func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
 	return parseSource(text, opts)
 }
 
-func parseSource(text []byte, opts Options) (*Source, error) {
+func parseSource(text string, opts Options) (*Source, error) {
 	lines, hadCR := withLineFeeds(text)
 	source, err := parseByFormat(lines, opts)
 	if err != nil {
@@ -43,14 +44,14 @@ func parseSource(text []byte, opts Options) (*Source, error) {
 }
 
 // withLineFeeds converts a text whose lines all end in a carriage return alone.
-func withLineFeeds(text []byte) (_ []byte, isConverted bool) {
-	if bytes.ContainsRune(text, '\n') || !bytes.ContainsRune(text, '\r') {
+func withLineFeeds(text string) (_ string, isConverted bool) {
+	if strings.ContainsRune(text, '\n') || !strings.ContainsRune(text, '\r') {
 		return text, false
 	}
-	return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), true
+	return strings.ReplaceAll(text, "\r", "\n"), true
 }
 
-func parseByFormat(text []byte, opts Options) (*Source, error) {
+func parseByFormat(text string, opts Options) (*Source, error) {
 	switch detect(text) {
 	case binaryFormat:
 		return nil, opts.failure(errors.New("a binary can be checked but not edited: give its assembly"))
@@ -71,7 +72,7 @@ func parseByFormat(text []byte, opts Options) (*Source, error) {
 }
 
 // Original returns the text as it was read.
-func (s *Source) Original() []byte { return s.original }
+func (s *Source) Original() []byte { return []byte(s.original) }
 
 // Bytes returns the text with the edits made to its functions. Every other byte is untouched.
 // It fails where an edit falls inside a macro or an included file.

@@ -68,7 +68,7 @@ type expression struct {
 
 // Read reads a source. An operand that its instruction does not allow is no error: it is left for the verifier to find,
 // or else is among the file's Findings. An error is a [*diag.Error].
-func Read(text []byte, opts Options) (*File, error) {
+func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	if len(text) > macro.MaxFileSize {
 		cause := fmt.Sprintf("the source is larger than the limit of %d MiB", macro.MaxFileSize>>20)
 		return nil, &diag.Error{Location: diag.Location{File: opts.Name}, Cause: cause}

@@ -62,12 +62,12 @@ var (
 
 const byteOrderMark = "\ufeff"
 
-func lines[Text string | []byte](texts iter.Seq[Text]) iter.Seq[*line] {
+func lines(listing string) iter.Seq[*line] {
 	return func(yield func(*line) bool) {
 		var l line
-		for text := range texts {
+		for text := range strings.Lines(listing) {
 			l = line{number: l.number + 1}
-			if l.parse(strings.TrimSpace(strings.TrimPrefix(string(text), byteOrderMark))); !yield(&l) {
+			if l.parse(strings.TrimSpace(strings.TrimPrefix(text, byteOrderMark))); !yield(&l) {
 				return
 			}
 		}

@@ -3,7 +3,6 @@
 package listing
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"iter"
@@ -36,8 +35,8 @@ const sniffLength = 1 << 20
 
 // Sniff reports whether a text is a listing and not an assembler's source. It is also true for SP3, AMD's other assembly
 // language, so that [Read] can say what to do about it.
-func Sniff(text []byte) bool {
-	return styleOf(lines(bytes.Lines(text[:min(len(text), sniffLength)]))) != noListing
+func Sniff[Text string | []byte](text Text) bool {
+	return styleOf(lines(string(text[:min(len(text), sniffLength)]))) != noListing
 }
 
 func styleOf(lines iter.Seq[*line]) style {
@@ -78,10 +77,10 @@ func styleOf(lines iter.Seq[*line]) style {
 }
 
 // Read reads a listing. Few state their target, so Options usually must. An error is a [*diag.Error].
-func Read(text []byte, opts Options) (*amdgpu.Module, error) {
+func Read[Text string | []byte](text Text, opts Options) (*amdgpu.Module, error) {
 	r := &reader{Options: opts, text: string(text), sites: make([]site, 1)}
 	r.starts = sync.OnceValue(r.lineStarts)
-	style := styleOf(r.lines())
+	style := styleOf(lines(r.text))
 	if style == sp3 {
 		return nil, r.errorAt(0, "this is SP3, which is another assembly language: assemble it, and check the binary")
 	}
@@ -107,8 +106,6 @@ type reader struct {
 	sites  []site       // by Pos
 	starts func() []int // of the lines
 }
-
-func (r *reader) lines() iter.Seq[*line] { return lines(strings.Lines(r.text)) }
 
 // A site is where an instruction is printed.
 type site struct {

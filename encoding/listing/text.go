@@ -15,7 +15,7 @@ import (
 func (r *reader) readText() (*amdgpu.Module, error) {
 	sources := []*source{{first: 1}}
 	isShader := false
-	for l := range r.lines() {
+	for l := range lines(r.text) {
 		s := sources[len(sources)-1]
 		switch {
 		case l.kind == functionLine, l.kind == shaderLine:

@@ -53,7 +53,7 @@ type gatherer struct {
 
 func (r *reader) readWords() (*amdgpu.Module, error) {
 	g := &gatherer{reader: r, next: piece{opening: fragment}}
-	for l := range r.lines() {
+	for l := range lines(r.text) {
 		if err := g.take(l); err != nil {
 			return nil, err
 		}

@@ -33,7 +33,7 @@ type File struct {
 }
 
 // Read reads a MIR file. If it cannot, the error is a [*diag.Error].
-func Read(text []byte, opts Options) (*File, error) {
+func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	if len(text) > maxFileSize {
 		cause := fmt.Sprintf("the file is over the limit of %d MiB for MIR", maxFileSize>>20)
 		return nil, &diag.Error{Location: diag.Location{File: opts.Name}, Cause: cause}
