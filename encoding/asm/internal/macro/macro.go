@@ -200,7 +200,7 @@ func (s *Stream) substitute(m *definition, args []string, text string) (replacem
 	if s.isAltMacro && strings.HasPrefix(text[length:], "&") {
 		length++
 	}
-	return args[i], length
+	return strings.ReplaceAll(args[i], string(joinedLine), " "), length
 }
 
 // exit leaves the innermost expansion.

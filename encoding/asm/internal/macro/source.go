@@ -81,7 +81,8 @@ func (s *Sources) lineOf(p Place) (*file, int) {
 	}
 	written, line := s.lineOf(f.origin)
 	before := f.text[:p.Start]
-	return written, line + strings.Count(before, "\n") + strings.Count(before, string(joinedLine))
+	line += strings.Count(before, "\n") + strings.Count(before, string(joinedLine))
+	return written, min(line, len(written.lineStarts)) // a string may hold the same byte as a joined line
 }
 
 // ByteOrderMark may start a file.
@@ -122,6 +123,9 @@ func newFile(name, text string) *file {
 				code.WriteString(text[code.Len():i])
 				blank(&code, noBreakSpace)
 			}
+		case joinedLine:
+			code.WriteString(text[code.Len():i])
+			code.WriteByte(' ')
 		case '\r':
 			if !strings.HasPrefix(text[i:], "\r\n") {
 				code.WriteString(text[code.Len():i])
@@ -139,7 +143,7 @@ func newFile(name, text string) *file {
 }
 
 // isSignificant marks the bytes that may start a comment, hide one, or stand for other white space.
-var isSignificant = [256]uint8{';': 1, '/': 1, '#': 1, '"': 1, '\'': 1, '\r': 1, 0xc2: 1}
+var isSignificant = [256]uint8{';': 1, '/': 1, '#': 1, '"': 1, '\'': 1, '\r': 1, joinedLine: 1, 0xc2: 1}
 
 func nextSignificant(text string, from int) int {
 	rest := text[min(from, len(text)):]
