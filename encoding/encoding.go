@@ -9,8 +9,8 @@ import (
 	"io"
 	"iter"
 	"slices"
-	"strings"
 	"sort"
+	"strings"
 
 	"github.com/samber/lo"
 	"golang.org/x/text/encoding/unicode"
