@@ -45,7 +45,7 @@ func BenchmarkBesideLLVM(b *testing.B) {
 	}
 }
 
-// BenchmarkInProcess does the same work without starting a process, for use with -cpuprofile.
+// BenchmarkInProcess does the same work without starting a process, for profiles such as default.pgo.
 func BenchmarkInProcess(b *testing.B) {
 	output := filepath.Join(b.TempDir(), "out.mir")
 	var commands [][]string
