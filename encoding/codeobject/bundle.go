@@ -158,7 +158,7 @@ func (w *walker) selects(e entry) bool {
 
 func (w *walker) emitEntry(e entry, data *io.SectionReader) error {
 	file, err := openELF(data)
-	if !hasMagic(data, elf.ELFMAG) || err == nil && file.Machine != elf.EM_AMDGPU {
+	if !hasMagic(data, elf.ELFMAG) || errors.Is(err, amdgpu.ErrNoCode) || err == nil && file.Machine != elf.EM_AMDGPU {
 		err = errors.New("it is no code object; if it is bitcode, link it first")
 	}
 	if err != nil {

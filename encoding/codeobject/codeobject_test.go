@@ -243,7 +243,15 @@ func TestOneBadObjectDoesNotStopTheOthers(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	plain := exampleBundle(t)
+	var header elf.Header64
+	require.NoError(t, binary.Read(bytes.NewReader(example(t)), binary.LittleEndian, &header))
+	const flagsOffset = 8 // in a section's header
+	narrow, compressedNames := slices.Clone(example(t)), slices.Clone(example(t))
+	narrow[elf.EI_CLASS] = byte(elf.ELFCLASS32)
+	binary.LittleEndian.PutUint64(compressedNames[header.Shoff+uint64(header.Shstrndx*header.Shentsize)+flagsOffset:], uint64(elf.SHF_COMPRESSED))
 	for want, data := range map[string][]byte{
+		"R600 is not supported":     narrow,
+		"sections are compressed":   compressedNames,
 		"the file is empty":         nil,
 		"unknown processor 0xfe":    withFlags(example(t), 3, 0xfe),
 		"no target":                 withFlags(example(t), 0, 0),

@@ -67,8 +67,6 @@ func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, e
 
 func (o *Object) load(choice amdgpu.TargetChoice) error {
 	switch {
-	case o.file.Class != elf.ELFCLASS64 || o.file.Data != elf.ELFDATA2LSB:
-		return errors.New("the file is not 64-bit little-endian ELF, as code objects are; R600 is not supported")
 	case !slices.ContainsFunc(o.file.Sections, isCode) && slices.ContainsFunc(o.file.Progs, func(p *elf.Prog) bool { return p.Flags&elf.PF_X != 0 }):
 		return errors.New("the code object has code, but its section headers are stripped: check it before that")
 	case o.data.Size() > math.MaxUint32:

@@ -150,32 +150,3 @@ func (w *walker) emit(object *Object, err error) error {
 	}
 	return nil
 }
-
-// openELF also makes sure that every section lies within the file, so that no later read can ask for too much.
-func openELF(data *io.SectionReader) (*elf.File, error) {
-	file, err := elf.NewFile(data)
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, errCutOff
-	} else if err != nil {
-		return nil, fmt.Errorf("inconsistent ELF file: %w", err)
-	}
-	for _, s := range file.Sections {
-		switch {
-		case s.Type == elf.SHT_NOBITS:
-		case !fits(s.Offset, s.FileSize, uint64(data.Size())):
-			return nil, fmt.Errorf("section %q ends past the end of the file, which is cut off or inconsistent", s.Name)
-		case isCompressed(s) && (s.Type != elf.SHT_PROGBITS || isCode(s) || !strings.Contains(s.Name, "debug_")):
-			return nil, fmt.Errorf("inconsistent ELF file: section %q is compressed", s.Name)
-		case (s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_DYNSYM) && uint(s.Link) < uint(len(file.Sections)) && isCompressed(file.Sections[s.Link]):
-			return nil, fmt.Errorf("inconsistent ELF file: the names of section %q are compressed", s.Name)
-		}
-	}
-	return file, nil
-}
-
-// isCompressed reports whether a section's size says nothing of the file's, which only debug information may do.
-func isCompressed(s *elf.Section) bool {
-	return s.Flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(s.Name, ".zdebug")
-}
-
-func fits(offset, size, limit uint64) bool { return offset <= limit && size <= limit-offset }
