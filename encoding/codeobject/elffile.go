@@ -27,7 +27,7 @@ func openELF(data *io.SectionReader) (*elf.File, error) {
 		case s.Type == elf.SHT_NOBITS:
 		case !fits(s.Offset, s.FileSize, uint64(data.Size())):
 			return nil, fmt.Errorf("section %q ends past the end of the file, which is cut off or inconsistent", s.Name)
-		case isCompressed(s) && (s.Type != elf.SHT_PROGBITS || isCode(s) || !strings.Contains(s.Name, "debug_")):
+		case isCompressed(s) && !isDebugInfo(s):
 			return nil, fmt.Errorf("inconsistent ELF file: section %q is compressed", s.Name)
 		case (s.Type == elf.SHT_SYMTAB || s.Type == elf.SHT_DYNSYM) && uint(s.Link) < uint(len(file.Sections)) && isCompressed(file.Sections[s.Link]):
 			return nil, fmt.Errorf("inconsistent ELF file: the names of section %q are compressed", s.Name)
@@ -67,6 +67,10 @@ func checkELFHeader(data *io.SectionReader) error {
 // isCompressed reports whether a section's size says nothing of the file's, which only debug information may do.
 func isCompressed(s *elf.Section) bool {
 	return s.Flags&elf.SHF_COMPRESSED != 0 || strings.HasPrefix(s.Name, ".zdebug")
+}
+
+func isDebugInfo(s *elf.Section) bool {
+	return s.Type == elf.SHT_PROGBITS && !isCode(s) && (strings.HasPrefix(s.Name, ".debug_") || strings.HasPrefix(s.Name, ".zdebug_"))
 }
 
 func fits(offset, size, limit uint64) bool { return offset <= limit && size <= limit-offset }
