@@ -1,0 +1,45 @@
+// Package pass says what all checks of a function have in common, so that one list can hold them.
+//
+// It is for those who write a check. To run the checks, use package verify/check.
+package pass
+
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// A Pass is a group of rules, with the means to check them. All but Rules and Check may be nil.
+type Pass struct {
+	Rules func() []*diag.Rule
+	// RulesFor returns the rules in which an opcode takes part on a target.
+	RulesFor func(*amdgpu.Target, op.Code) []*diag.Rule
+	// Check returns the breaches of the rules, and what it could not check. It changes nothing.
+	Check func(*flow.Prepared, Options) []Finding
+	// Repair cures errors in place, and returns how many instructions it added or changed.
+	Repair func(*flow.Prepared, Options) (edits int, err error)
+	// Surplus notes what no rule needs, and returns a function in which the notes are followed. It changes nothing.
+	Surplus func(*flow.Prepared, Options) (trimmed *amdgpu.Function, notes []Finding)
+}
+
+// Options steer every pass.
+type Options struct {
+	Profile diag.Profile
+	// Skip, if set, says which findings are to be neither reported nor cured, by their rule and their instruction.
+	// A later instruction that their cure would have served then gets a finding of its own.
+	Skip func(*diag.Rule, *amdgpu.Inst) bool
+}
+
+// Skips reports whether a finding is to be neither reported nor cured.
+func (o Options) Skips(rule *diag.Rule, in *amdgpu.Inst) bool {
+	return o.Skip != nil && o.Skip(rule, in)
+}
+
+// A Finding is a [diag.Finding] that knows its instruction. Built code has no positions to know it by.
+type Finding struct {
+	diag.Finding
+	Inst *amdgpu.Inst
+	// Remedy, if set, builds the instructions that cure the finding when they stand directly before Inst.
+	Remedy func(*amdgpu.Function) []amdgpu.Inst
+}
