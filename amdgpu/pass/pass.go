@@ -29,6 +29,38 @@ type Options struct {
 	// Skip, if set, says which findings are to be neither reported nor cured, by their rule and their instruction.
 	// A later instruction that their cure would have served then gets a finding of its own.
 	Skip func(*diag.Rule, *amdgpu.Inst) bool
+	// SparesDisputed keeps Repair from curing what the profile only counts.
+	SparesDisputed bool
+	Launch         Launch
+	// Counts, if set, is where Check adds up what it covered.
+	Counts *Counts
+	// Done, if set, is closed once nobody waits for the result. A slow pass may then return anything.
+	Done <-chan struct{}
+}
+
+// A Launch is what the launch of a kernel sets and its file may not say.
+type Launch struct {
+	// Workgroup is the size of a workgroup in X, Y and Z: all at least 1, or all 0 if it is not known.
+	Workgroup [3]int
+	// LDS is how many bytes of LDS the launch adds to those of the descriptor. It counts only with HasLDS.
+	LDS    int
+	HasLDS bool
+}
+
+// Counts say how much of the code a pass could decide.
+type Counts struct {
+	LDSAccesses int // instructions that access LDS
+	LDSDecided  int // those that the race check reached with known addresses
+}
+
+// IsCancelled reports whether nobody waits for the result any more.
+func (o Options) IsCancelled() bool {
+	select {
+	case <-o.Done:
+		return true
+	default:
+		return false
+	}
 }
 
 // Skips reports whether a finding is to be neither reported nor cured.
