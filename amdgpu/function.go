@@ -18,12 +18,17 @@ type Function struct {
 	Blocks []*Block // in layout order; execution starts in the first
 	// Descriptor is nil unless the input declares the registers of a kernel.
 	Descriptor *KernelDescriptor
-	// IsSSA says that each virtual register is written once, and that the write dominates its reads.
+	// IsSSA says that each virtual register is written once, and that the write dominates its reads. See [Function.Stage].
 	IsSSA bool
 	// IsMIR says that the function is a compiler's, and so bound by some rules that an assembler does not have.
 	IsMIR bool
 	// Stack holds the objects of the function's frame.
 	Stack map[StackSlot]StackObject
+	// Callee is nil, or set by a reader. It returns the function of the same input that one of this function's calls
+	// or tail calls reaches, and nil if there is none.
+	Callee func(*Inst) *Function
+	// Link is the register in which a callable function gets its return address, or NoReg where that is not known.
+	Link Reg
 
 	classes   []RegClass // of each virtual register
 	symbols   []Symbol
