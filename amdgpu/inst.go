@@ -143,7 +143,7 @@ func (in *Inst) String() string {
 
 // Label marks the instruction, or its register r if that is not NoReg, for a finding.
 func (in *Inst) Label(r Reg, text string) diag.Label {
-	label := diag.Label{Pos: in.Pos, Text: text, InlineAsm: in.Is(InlineAsm)}
+	label := diag.Label{Pos: in.Pos, Opcode: in.Op.String(), Text: text, InlineAsm: in.Is(InlineAsm)}
 	if r != NoReg {
 		label.Operand = r.String()
 	}

@@ -26,11 +26,14 @@ type Finding struct {
 	Cure     string  // what to change, such as "insert `s_nop 4` before this instruction"
 	// Insert is the cure as assembly, where putting these instructions directly before At is all that it takes.
 	Insert []string
+	// IsDisputed marks a note that the profile only counts, since production code breaks the rule in this way.
+	IsDisputed bool
 }
 
 // A Label marks an instruction, or one operand of it.
 type Label struct {
 	Pos       Pos
+	Opcode    string // the name of the instruction's opcode
 	Operand   string // as assembly spells it; empty for the whole instruction
 	Text      string // such as "written here"
 	InlineAsm bool

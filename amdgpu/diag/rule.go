@@ -8,11 +8,13 @@ import (
 
 // A Rule is something that correct code obeys. Rules are shared: do not modify them.
 type Rule struct {
-	ID      string // starts with verify/, hazard/ or waitcnt/
+	ID      string // starts with its group, such as hazard/
 	Why     string // one sentence
 	Targets string // in words, such as "GFX8, GFX9"
 	Source  string // where the rule is documented, or how it was established
 	Example Example
+
+	rows *[]Row // a pointer keeps rules comparable
 }
 
 // An Example is a few lines of code that break a rule, and the same lines mended.
@@ -45,25 +47,3 @@ func ParseProfile(name string) (Profile, error) {
 }
 
 func (p Profile) String() string { return profileNames()[min(p, Strict)] }
-
-// A Basis is the standing of the evidence for a demand.
-type Basis uint8
-
-// The bases.
-const (
-	Established Basis = iota // LLVM 22 guards against it on purpose
-	Documented               // AMD's manuals or a later LLVM ask for it; LLVM 22 does not
-	LLVMOnly                 // LLVM 22 guards against it; the manuals do not ask, or a later LLVM has stopped
-	Suspected                // only Mesa or an open proposal has it, or the code cannot decide it
-)
-
-// Severity returns how a profile reports a demand with the given basis.
-func (p Profile) Severity(basis Basis) Severity {
-	switch {
-	case p == Strict, basis == Established, p == Default && basis == Documented, p == LLVM22 && basis == LLVMOnly:
-		return SeverityError
-	case p == Default:
-		return SeverityWarning
-	}
-	return SeverityOff
-}

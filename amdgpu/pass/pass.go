@@ -72,6 +72,12 @@ func (o Options) Skips(rule *diag.Rule, in *amdgpu.Inst) bool {
 type Finding struct {
 	diag.Finding
 	Inst *amdgpu.Inst
+	// Producer, if set, is the earlier instruction that Inst conflicts with.
+	Producer *amdgpu.Inst
+	// Path is the edges that lead from Producer to Inst, in the graph that was checked.
+	Path []flow.Edge
+	// Branches are the branches on Path, taken or passed.
+	Branches []*amdgpu.Inst
 	// Remedy, if set, builds the instructions that cure the finding when they stand directly before Inst.
 	Remedy func(*amdgpu.Function) []amdgpu.Inst
 }

@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -83,12 +83,12 @@ func (a *analysis) initialState() (s state) {
 	scalars := span{0, spanOf(amdgpu.SGPR(a.target.NumSGPRs()-1, 1)).end}
 	vectors := span{spanOf(amdgpu.AGPR(0, 1)).first, spanOf(amdgpu.VGPR(255, 1)).end}
 	claims := []pending{
-		{span: scalars, event: scalarMemory},
-		{span: vectors, event: load}, {span: vectors, event: sample}, {span: vectors, event: rayTrace}, {span: vectors, event: lds},
-		{span: vectors, claim: reads, event: colorExport}, {span: spanOf(a.target.EXEC()), claim: reads, event: colorExport},
+		{span: scalars, event: counter.ScalarMemory},
+		{span: vectors, event: counter.VMEMLoad}, {span: vectors, event: counter.ImageSample}, {span: vectors, event: counter.RayTrace}, {span: vectors, event: counter.LDSAccess},
+		{span: vectors, claim: reads, event: counter.ColorExport}, {span: spanOf(a.target.EXEC()), claim: reads, event: counter.ColorExport},
 	}
 	if a.target.Has(feature.GFX90AInsts) { // it has no exports
-		claims = slices.DeleteFunc(claims, func(p pending) bool { return p.event == colorExport })
+		claims = slices.DeleteFunc(claims, func(p pending) bool { return p.event == counter.ColorExport })
 	}
 	s.pending = make([]pending, 0, len(claims))
 	for _, p := range claims {

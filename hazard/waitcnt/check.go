@@ -16,8 +16,8 @@ import (
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -136,7 +136,7 @@ func (c *conflict) verb() string {
 
 // cause says in words what goes wrong.
 func (r *reporter) cause(c *conflict) string {
-	producer := r.queues[c.event].name
+	producer := c.event
 	var text string
 	switch {
 	case c.rule == &ldsLoadRule:
@@ -160,7 +160,7 @@ func (r *reporter) cause(c *conflict) string {
 		text += ", if only one of the two takes a single texel"
 	case c.rule == &expertModeRule:
 		text += ", which expert scheduling mode leaves to the program"
-	case r.queues[c.event].order == noEvent && c.lastWait != counter.None:
+	case r.Order(c.event) == counter.NoEvent && c.lastWait != counter.None:
 		text += ", and such operations finish in any order"
 	}
 	return text

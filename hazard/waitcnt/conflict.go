@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // A conflict is a claim that the current instruction does not respect.
@@ -79,7 +79,7 @@ func (w *walker) touch(a access) {
 	touched := spanOf(a.reg)
 	whole, claimed := touched.whole(), false
 	switch {
-	case a.isWrite && w.operation.main != noEvent:
+	case a.isWrite && w.operation.Main != counter.NoEvent:
 		touched = halfLoaded(w.desc, a.reg)
 	case w.target.Has(feature.D16WriteVGPR32):
 		touched = whole
@@ -103,7 +103,7 @@ func (w *walker) touch(a access) {
 
 // losesHalves reports whether two loads from memory may not fill the halves of one register side by side.
 func (w *walker) losesHalves(p *pending) bool {
-	return w.desc.IsVMEM() && !w.writesInOrder() && w.queues[p.event].counter == counter.Load
+	return w.desc.IsVMEM() && !w.writesInOrder() && w.Counter(p.event) == counter.Load
 }
 
 func (m *model) writesInOrder() bool { return m.target.Generation() < 12 }
@@ -111,24 +111,24 @@ func (m *model) writesInOrder() bool { return m.target.Generation() < 12 }
 // judge returns the rule that an access to a claimed register breaks, if any.
 func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 	switch {
-	case p.claim == reads && !a.isWrite, p.event.isALU() && w.desc.IsVALU():
+	case p.claim == reads && !a.isWrite, isALU(p.event) && w.desc.IsVALU():
 		return nil, 0
-	case p.event.isALU() && p.claim == reads:
+	case isALU(p.event) && p.claim == reads:
 		return &expertModeRule, diag.Documented
-	case p.event.isExpert():
+	case isExpert(p.event):
 		return &expertModeRule, diag.Established
 	case p.origin == caller:
 		return &entryRule, diag.Established
 	case p.claim == reads:
 		return &sourceRule, diag.Established
 	case a.isWrite && w.landsAfter(p):
-		if p.event == sample && (w.mayPointSample(w.inst) || w.mayPointSample(w.graph.Inst(p.origin))) {
+		if p.event == counter.ImageSample && (w.mayPointSample(w.inst) || w.mayPointSample(w.graph.Inst(p.origin))) {
 			return &pointSampleRule, diag.Suspected
 		}
 		return nil, 0
 	case p.claim == mayWrite:
 		return &flatRule, diag.Suspected
-	case a.isWrite && p.event == flatLoad && w.desc.IsImage() && w.writesInOrder() && !w.isOverrun(p):
+	case a.isWrite && p.event == counter.FlatLoad && w.desc.IsImage() && w.writesInOrder() && !w.isOverrun(p):
 		return &overwriteRule, diag.Documented // LLVM 22 forgets that a flat load is a plain one
 	case w.isOverrun(p):
 		return &fullCounterRule, diag.Suspected
@@ -140,14 +140,14 @@ func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 
 // landsAfter reports whether the current instruction's result is sure to be written after a pending one.
 func (w *walker) landsAfter(p *pending) bool {
-	switch e := w.operation.main; {
-	case w.operation.second != noEvent:
+	switch e := w.operation.Main; {
+	case w.operation.Second != counter.NoEvent:
 		return false
-	case e == lds:
-		return p.event == lds
-	case e == load:
-		return w.writesInOrder() && (p.event == load || p.event == flatLoad)
-	case e == sample, e == rayTrace:
+	case e == counter.LDSAccess:
+		return p.event == counter.LDSAccess
+	case e == counter.VMEMLoad:
+		return w.writesInOrder() && (p.event == counter.VMEMLoad || p.event == counter.FlatLoad)
+	case e == counter.ImageSample, e == counter.RayTrace:
 		return w.writesInOrder() && p.event == e
 	}
 	return false
@@ -161,7 +161,7 @@ func (w *walker) findReturnConflicts() {
 			w.addConflict(p, &entryRule, diag.Established, access{})
 		case p.claim == mayWrite:
 			w.addConflict(p, &flatRule, diag.Suspected, access{})
-		case p.claim <= fillsLDS && !p.event.isExpert():
+		case p.claim <= fillsLDS && !isExpert(p.event):
 			w.addConflict(p, &returnRule, diag.Established, access{})
 		}
 	}

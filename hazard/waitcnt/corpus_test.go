@@ -10,9 +10,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/hazard"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/hazardtest"
 	"github.com/siren/siren/hazard/waitcnt"
 )
@@ -56,8 +56,9 @@ func standsAlone(t *amdgpu.Target, insts []amdgpu.Inst, wait int) bool {
 
 // isAtLimit tells the wait that LLVM uses once more operations follow a load than its counter holds.
 func isAtLimit(t *amdgpu.Target, wait *amdgpu.Inst) bool {
+	model := counter.NewModel(t)
 	for c, value := range counter.Of(t, wait).All() {
-		if value == c.Max(t)-1 {
+		if value == int(model.Max(c))-1 {
 			return true
 		}
 	}

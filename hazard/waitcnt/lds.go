@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
@@ -30,7 +31,7 @@ type ldsAreas struct {
 const maxAreas = 256
 
 func accessesLDS(o operation, d *amdgpu.Desc) bool {
-	return (o.main == lds || o.second == flatLDS && !o.assumedGlobal) && (d.MayLoad() || d.MayStore())
+	return (o.Main == counter.LDSAccess || o.Second == counter.FlatLDS && !o.assumedGlobal) && (d.MayLoad() || d.MayStore())
 }
 
 // filledAt returns the number of the area that a load into LDS fills, as a span.

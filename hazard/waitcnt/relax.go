@@ -1,8 +1,8 @@
 package waitcnt
 
 import (
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -56,7 +56,7 @@ func (m *model) valueEnding(p *pending, c counter.Counter) int {
 	if own, value := m.need(p); own == c {
 		return value
 	}
-	return int(min(p.completionAge, m.limits[c]-1))
+	return int(min(p.completionAge, m.Max(c)-1))
 }
 
 // try plans a weaker wait at the walker's site if that causes no conflict, and reports whether it did.

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -62,7 +62,7 @@ func (w *walker) coverCaller() bool {
 // A count above 0 then seldom saves time, and often needs another wait soon after.
 func (w *walker) isMixed(c counter.Counter) bool {
 	return slices.ContainsFunc(w.pending, func(p pending) bool {
-		return w.queues[p.event].counter == c && w.queues[p.event].order == noEvent && p.claim != mayWrite
+		return w.Counter(p.event) == c && w.Order(p.event) == counter.NoEvent && p.claim != mayWrite
 	})
 }
 
@@ -158,7 +158,7 @@ func (a *analysis) neighbour(at site, c counter.Counter) (int, bool) {
 	for i := from - 1; i >= max(from-neighbourhood, 0); i-- {
 		in := &insts[i]
 		d := in.Desc()
-		if a.classify(in, d) != (operation{}) || d.IsBranch() || d.IsCall() || !c.IsMemory() && !counter.IsWait(in) {
+		if a.classify(in) != (operation{}) || d.IsBranch() || d.IsCall() || !c.IsMemory() && !counter.IsWait(in) {
 			break
 		}
 		isPlanned := !waits[i].IsEmpty() && !waits[i].Has(c) && len(waits[i].With(c, 0).Split(a.target)) == len(waits[i].Split(a.target))

@@ -2,6 +2,7 @@ package waitcnt
 
 import (
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -18,18 +19,18 @@ func Rules() []*diag.Rule {
 // wait for more than its registers.
 func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 	m, in, d := newModel(t, diag.Default), &amdgpu.Inst{Op: code}, amdgpu.Describe(code)
-	o := m.classify(in, d)
-	loads := o.main != noEvent && d.NumResults() > 0 || o.main == barrierResult
+	o := m.classify(in)
+	loads := o.Main != counter.NoEvent && d.NumResults() > 0 || o.Main == counter.BarrierResult
 	for _, candidate := range []struct {
 		rule    *diag.Rule
 		applies bool
 	}{
 		{&readRule, loads},
 		{&overwriteRule, loads},
-		{&sourceRule, o.sources != noEvent},
+		{&sourceRule, o.Sources != counter.NoEvent},
 		{&ldsLoadRule, d.IsLDSTransfer() || accessesLDS(o, d) && t.Generation() < 11},
 		{&returnRule, returnsToCaller(in, d) || code == op.S_SETPC_B64},
-		{&expertModeRule, expertEvent(d) != noEvent && t.Generation() >= 12},
+		{&expertModeRule, expertEvent(d) != counter.NoEvent && t.Generation() >= 12},
 		{&flatRule, loads && o.assumedGlobal},
 		{&pointSampleRule, m.mayPointSample(in)},
 		{&surplusRule, isJudged(in)},

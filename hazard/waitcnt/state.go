@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/siren/siren/hazard/internal/counter"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -29,9 +29,9 @@ const (
 type pending struct {
 	span  span
 	claim claim
-	event event
+	event counter.Event
 	// completion is the operation's main event, where event is another. Its end implies the end of event.
-	completion event
+	completion counter.Event
 	// The ages count the younger operations that cannot leave the counter first, on the path that has fewest.
 	age, completionAge uint8
 
@@ -108,15 +108,15 @@ func (s *state) join(arriving *state, via int32) bool {
 
 // need returns the weakest wait that ends a claim.
 func (m *model) need(p *pending) (counter.Counter, int) {
-	c := m.queues[p.event].counter
-	return c, int(min(p.age, m.limits[c]-1))
+	c := m.Counter(p.event)
+	return c, int(min(p.age, m.Max(c)-1))
 }
 
 // ends reports whether a wait ends a claim.
 func (m *model) ends(w *counter.Wait, p *pending) bool {
-	return w.Get(m.queues[p.event].counter) <= int(p.age) ||
-		p.completion != noEvent && w.Get(m.queues[p.completion].counter) <= int(p.completionAge)
+	return w.Get(m.Counter(p.event)) <= int(p.age) ||
+		p.completion != counter.NoEvent && w.Get(m.Counter(p.completion)) <= int(p.completionAge)
 }
 
 // isOverrun reports whether more operations have followed a claim than its counter can hold beside it.
-func (m *model) isOverrun(p *pending) bool { return p.age >= m.limits[m.queues[p.event].counter] }
+func (m *model) isOverrun(p *pending) bool { return p.age >= m.Max(m.Counter(p.event)) }

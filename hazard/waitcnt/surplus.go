@@ -7,10 +7,10 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -105,13 +105,13 @@ func (w *walker) claimMemory() {
 	if w.desc.MayStore() || isFence(w.inst) || w.inst.Arg(arg.CachePolicy).Imm() != 0 {
 		p.claim = synchronize
 	}
-	for _, p.event = range []event{w.operation.main, w.operation.second} {
-		if p.event != noEvent {
+	for _, p.event = range []counter.Event{w.operation.Main, w.operation.Second} {
+		if p.event != counter.NoEvent {
 			w.add(p)
 		}
 	}
-	if w.operation.sources.isExport() {
-		w.add(pending{claim: synchronize, event: w.operation.sources})
+	if isExport(w.operation.Sources) {
+		w.add(pending{claim: synchronize, event: w.operation.Sources})
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 
@@ -96,7 +96,7 @@ func (w *walker) applyPlan(v visitor) {
 // arrive moves to an instruction, lets it wait, and finds its conflicts.
 func (w *walker) arrive(in *amdgpu.Inst) {
 	w.inst, w.desc, w.conflicts = in, in.Desc(), w.conflicts[:0]
-	w.operation = w.classify(in, w.desc)
+	w.operation = w.classify(in)
 	if len(w.pending) == 0 || w.desc.IsMeta() || in.Op == op.BUNDLE {
 		return
 	}
@@ -109,7 +109,7 @@ func (w *walker) arrive(in *amdgpu.Inst) {
 // wait ends the claims that a wait covers.
 func (w *walker) wait(wait counter.Wait) {
 	w.keep(func(p *pending) bool {
-		if c := w.queues[p.event].counter; wait.Has(c) {
+		if c := w.Counter(p.event); wait.Has(c) {
 			p.lastWait = uint8(wait.Get(c))
 		}
 		return !w.ends(&wait, p)
@@ -140,33 +140,33 @@ func (w *walker) issue() {
 func (w *walker) issueControl() {
 	if expert, sets := w.setsSchedulingMode(w.inst); sets {
 		w.expert = expert
-		w.keep(func(p *pending) bool { return expert || !p.event.isExpert() })
+		w.keep(func(p *pending) bool { return expert || !isExpert(p.event) })
 	}
 	switch {
 	case w.desc.IsCall() && !w.inst.Is(amdgpu.Local):
 		w.pending = w.pending[:0]
 	case w.inst.Op == op.S_BARRIER_WAIT:
-		w.keep(func(p *pending) bool { return p.event != barrierResult })
+		w.keep(func(p *pending) bool { return p.event != counter.BarrierResult })
 	}
 }
 
 func (w *walker) issueOperation() {
 	o := w.operation
-	w.age(o.main)
-	w.age(o.second)
-	w.age(o.sources)
+	w.age(o.Main)
+	w.age(o.Second)
+	w.age(o.Sources)
 	if w.following {
 		return
 	}
-	if o.sources != noEvent {
-		w.claimSources(o.sources)
+	if o.Sources != counter.NoEvent {
+		w.claimSources(o.Sources)
 	}
 	switch {
-	case o.main == barrierResult:
-		w.add(pending{span: spanOf(amdgpu.SCC), event: o.main})
-	case w.desc.IsLDSTransfer() && o.main == load:
-		w.add(pending{span: w.lds.filledAt(w.site), claim: fillsLDS, event: load})
-	case returnsData(w.inst, w.desc):
+	case o.Main == counter.BarrierResult:
+		w.add(pending{span: spanOf(amdgpu.SCC), event: o.Main})
+	case w.desc.IsLDSTransfer() && o.Main == counter.VMEMLoad:
+		w.add(pending{span: w.lds.filledAt(w.site), claim: fillsLDS, event: counter.VMEMLoad})
+	case counter.ReturnsData(w.inst):
 		w.claimResults()
 	}
 	if w.judgingWaits {
@@ -181,29 +181,29 @@ func (w *walker) claimResults() {
 			continue
 		}
 		s := halfLoaded(w.desc, result.Reg())
-		w.add(pending{span: s, event: o.main})
+		w.add(pending{span: s, event: o.Main})
 		switch {
-		case o.second == noEvent:
+		case o.Second == counter.NoEvent:
 		case !o.assumedGlobal:
-			w.add(pending{span: s, event: o.second})
+			w.add(pending{span: s, event: o.Second})
 		case w.profile == diag.Default:
-			w.add(pending{span: s, claim: mayWrite, event: o.second})
+			w.add(pending{span: s, claim: mayWrite, event: o.Second})
 		}
 	}
 }
 
 // claimSources notes the vector registers that the current instruction reads late.
-func (w *walker) claimSources(e event) {
-	held := pending{claim: reads, event: e, completion: w.operation.main}
+func (w *walker) claimSources(e counter.Event) {
+	held := pending{claim: reads, event: e, completion: w.operation.Main}
 	specs := w.desc.Operands()
 	for i, o := range w.inst.Args[:min(len(specs), len(w.inst.Args))] {
-		isLate := (e != storeData || specs[i].Role == amdgpu.RoleData) && w.isRead(&specs[i])
+		isLate := (e != counter.StoreData || specs[i].Role == amdgpu.RoleData) && w.isRead(&specs[i])
 		if isLate && !o.Is(amdgpu.Def) && o.Reg().Bank()&amdgpu.VectorBanks != 0 {
 			held.span = spanOf(o.Reg()).whole()
 			w.add(held)
 		}
 	}
-	if e.isExport() || e == gdsSources {
+	if isExport(e) || e == counter.GDSSources {
 		held.span = spanOf(w.target.EXEC())
 		w.add(held)
 	}
@@ -227,31 +227,31 @@ func (w *walker) isRead(spec *amdgpu.OperandSpec) bool {
 
 func (w *walker) issueExpert() {
 	e := expertEvent(w.desc)
-	if w.age(e); e == noEvent || w.following {
+	if w.age(e); e == counter.NoEvent || w.following {
 		return
 	}
 	w.claimSources(e)
 	for _, result := range w.inst.Args[:min(w.desc.NumResults(), len(w.inst.Args))] {
-		if e.isALU() && result.Reg().Bank() == amdgpu.VGPRBank {
+		if isALU(e) && result.Reg().Bank() == amdgpu.VGPRBank {
 			w.add(pending{span: spanOf(result.Reg()), event: e})
 		}
 	}
 }
 
 // age counts a new event against the claims that it cannot overtake.
-func (w *walker) age(e event) {
-	order := w.queues[e].order
-	if order == noEvent {
+func (w *walker) age(e counter.Event) {
+	order := w.Order(e)
+	if order == counter.NoEvent {
 		return
 	}
-	limit, overrun := w.limits[w.queues[e].counter], false
+	limit, overrun := w.Max(w.Counter(e)), false
 	for i := range w.pending {
 		p := &w.pending[i]
-		if w.queues[p.event].order == order && p.age < limit {
+		if w.Order(p.event) == order && p.age < limit {
 			p.age, p.lastWait = p.age+1, counter.None
 			overrun = overrun || p.age == limit
 		}
-		if w.queues[p.completion].order == order && p.completionAge < limit {
+		if w.Order(p.completion) == order && p.completionAge < limit {
 			p.completionAge++
 		}
 	}
@@ -262,8 +262,8 @@ func (w *walker) age(e event) {
 
 // outlivesOverrun reports whether the profile doubts that a full counter stalls the wave.
 func (m *model) outlivesOverrun(p *pending) bool {
-	return m.profile == diag.Strict && p.claim == writes && m.queues[p.event].counter != counter.Export &&
-		!p.event.isExpert()
+	return m.profile == diag.Strict && p.claim == writes && m.Counter(p.event) != counter.Export &&
+		!isExpert(p.event)
 }
 
 func (w *walker) add(p pending) {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/mir"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // Programs returns a MIR file of random shaders with branches and loops. SIREN_CORPUS_SEED chooses others.

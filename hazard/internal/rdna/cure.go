@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // A cure is what to put before an instruction: a wait, then a filler. It may be empty.

@@ -3,10 +3,10 @@ package rdna
 import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // A fact's phase is the counter on which the memory operation completes.

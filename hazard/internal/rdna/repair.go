@@ -8,10 +8,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 	"github.com/siren/siren/hazard/internal/trace"
 )
 

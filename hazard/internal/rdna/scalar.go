@@ -3,9 +3,9 @@ package rdna
 import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // In both patterns here, a VALU's read primes a scalar register, and a write of it is then not interlocked with the

@@ -4,9 +4,9 @@ import (
 	"iter"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // A kind is a set of classes of instruction. What emits no code is in none.

@@ -2,9 +2,9 @@ package rdna
 
 import (
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/counter"
 )
 
 // These two are GCN's only hazards that distance does not end.

@@ -33,6 +33,9 @@ var forms = [...]form{
 	{op.S_WAIT_SAMPLECNT, []Counter{Sample}},
 	{op.S_WAIT_BVHCNT, []Counter{BVH}},
 	{op.S_WAIT_KMCNT, []Counter{Scalar}},
+	{op.S_WAIT_ASYNCCNT, []Counter{Async}},
+	{op.S_WAIT_TENSORCNT, []Counter{Tensor}},
+	{op.S_WAIT_XCNT, []Counter{Translation}},
 }
 
 // The layout of GFX12's combined forms.

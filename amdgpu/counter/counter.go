@@ -1,4 +1,5 @@
-// Package counter reads, writes and spells the instructions that wait for a hardware counter.
+// Package counter models the hardware's counters: what raises them, in which order they drop, and the instructions that
+// wait for them.
 package counter
 
 import (
@@ -13,14 +14,17 @@ type Counter uint8
 
 // The memory counters, as GFX12 divides them, then the dependency counters of s_waitcnt_depctr.
 const (
-	Load     Counter = iota // vmcnt before GFX12
-	Store                   // vscnt on GFX10 and GFX11
-	Sample                  // GFX12 only
-	BVH                     // GFX12 only
-	Export                  // expcnt
-	DS                      // lgkmcnt before GFX12
-	Scalar                  // GFX12 only
-	VALUVDst                // VALU operations with VGPRs yet to write
+	Load        Counter = iota // vmcnt before GFX12
+	Store                      // vscnt on GFX10 and GFX11
+	Sample                     // GFX12 only
+	BVH                        // GFX12 only
+	Export                     // expcnt
+	DS                         // lgkmcnt before GFX12
+	Scalar                     // GFX12 only
+	Async                      // copies between memory and LDS, on gfx1250
+	Tensor                     // tensor copies, likewise
+	Translation                // xcnt: addresses yet to be translated, likewise
+	VALUVDst                   // VALU operations with VGPRs yet to write
 	VALUSDst
 	VALUSSrc
 	VALUVCC
@@ -47,12 +51,6 @@ func (c Counter) On(t *amdgpu.Target) Counter {
 	return c
 }
 
-// Max returns the counter's highest value. To wait for that is to wait for nothing.
-func (c Counter) Max(t *amdgpu.Target) int {
-	l := layoutOf(t)
-	return l.max(c)
-}
-
 // A layout says where each counter lies in s_waitcnt or s_waitcnt_depctr.
 type layout [Count]amdgpu.WaitField
 
@@ -66,7 +64,7 @@ func layoutOf(t *amdgpu.Target) layout {
 
 func (l *layout) max(c Counter) int {
 	switch c {
-	case Store, Sample:
+	case Store, Sample, Async, Tensor, Translation:
 		return 63
 	case BVH:
 		return 7
@@ -82,7 +80,7 @@ func (c Counter) Name(t *amdgpu.Target) string {
 		return [VALUVDst]string{Load: "vmcnt", Store: "vscnt", Export: "expcnt", DS: "lgkmcnt"}[c.On(t)]
 	}
 	return [Count]string{
-		"loadcnt", "storecnt", "samplecnt", "bvhcnt", "expcnt", "dscnt", "kmcnt",
+		"loadcnt", "storecnt", "samplecnt", "bvhcnt", "expcnt", "dscnt", "kmcnt", "asynccnt", "tensorcnt", "xcnt",
 		"va_vdst", "va_sdst", "va_ssrc", "va_vcc", "vm_vsrc", "sa_sdst", "hold_cnt",
 	}[c]
 }
