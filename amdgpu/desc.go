@@ -9,7 +9,9 @@ import (
 
 // A Desc describes an opcode. The slices that it returns are shared: do not modify them.
 type Desc struct {
-	lowTraits, highTraits            uint64 // here and not in a shared row, since every pass asks for them first
+	lowTraits                        uint64 // here and not in a shared row, since every pass asks for them first
+	highTraits                       uint32
+	facts                            uint16 // a row of opcodeFacts
 	code, base                       op.Code
 	firstSpec                        uint16
 	numSpecs, numResults             uint8
@@ -20,7 +22,7 @@ type Desc struct {
 
 // Describe returns an opcode's descriptor.
 func Describe(code op.Code) *Desc {
-	if code >= op.Count {
+	if int(code) >= len(descs) {
 		code = op.Invalid
 	}
 	return &descs[code]
@@ -116,6 +118,16 @@ const (
 	AGPRForm                            // an MFMA that accumulates in AGPRs
 	WithoutScalarResult                 // a v_cmpx that writes only EXEC
 	ExecWritingForm                     // from v_cmp to v_cmpx
+	DualX                               // the first operation of a dual-issued pair
+	DualY                               // the second; for v_dual_bitop2_b32 it is v_bitop3_b32
+	VectorOffsetForm                    // a buffer access with offen added
+	RegisterOffsetForm                  // a scalar access with soffset in place of its constant offset
+	BothOffsetsForm                     // a scalar access with soffset beside its constant offset
+	ThreeAddressForm                    // a WMMA whose result is not tied to its accumulator
+	NonTerminatorForm                   // the instruction that a _term pseudo-instruction stands for
+	VectorForm                          // from a scalar compare or float operation to its VOP3 twin, with 16-bit values in whole registers
+	NarrowestForm                       // from a pseudo-instruction that indexes a tuple to the one for a single element, which leads to itself
+	nextSize                            // around the ring of the opcodes that differ only in how many bytes they move
 )
 
 type relation struct {

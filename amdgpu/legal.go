@@ -3,8 +3,6 @@ package amdgpu
 import (
 	"github.com/samber/lo"
 
-	"strings"
-
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
@@ -227,8 +225,7 @@ func (t *Target) needsEvenTuples(d *Desc) bool {
 
 // ldsDirectFault allows lds_direct only in the first source of the hardware, which a "rev" opcode names second.
 func (d *Desc) ldsDirectFault(spec *OperandSpec) Fault {
-	isReversed := strings.Contains(d.code.String(), "REV_") && d.Has(arg.Src1)
-	if spec.Name != arg.Src0 || d.IsSDWA() || isReversed {
+	if spec.Name != arg.Src0 || d.IsSDWA() || d.hasMark(reversedMark) {
 		return NotInClass
 	}
 	return Legal
@@ -254,5 +251,5 @@ func (f *Function) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 
 func (d *Desc) hasLiteralOnlyInAssembly(spec *OperandSpec) bool {
 	return d.code == op.V_WRITELANE_B32 && spec.Name == arg.Src0 ||
-		!d.IsDPP() && d.Has(arg.OpSelHi) && strings.Contains(d.code.String(), "_MIX")
+		!d.IsDPP() && d.Has(arg.OpSelHi) && d.hasMark(mixedPrecisionMark)
 }

@@ -1901,7 +1901,7 @@ sgpr_1024_with_sub0_sub1_in_gfx_ccr_sgpr_64_and_sgpr_1024_with_sub24_sub25_in_gf
 sgpr_1024_with_sub26_sub27_in_ccr_sgpr_64
 sgpr_1024_with_sub4_sub5_in_gfx_ccr_sgpr_64_and_sgpr_1024_with_sub28_sub29_in_gfx_ccr_sgpr_64`
 
-var classesByISA = [...][NumISAs]RegClass{
+var classesByISA = [...][numISAs]RegClass{
 	{52, 52, 52, 52, 52, 52, 52, 52, 61, 61, 61, 0, 52, 0, 52, 0, 52, 0, 52, 0, 52, 0, 52, 0, 52, 0, 0, 61, 52},
 	{84, 84, 84, 84, 84, 84, 84, 84, 89, 89, 89, 0, 84, 0, 84, 0, 84, 0, 84, 0, 84, 0, 84, 0, 84, 0, 0, 89, 84},
 	{121, 121, 121, 121, 121, 121, 121, 121, 132, 132, 132, 0, 121, 0, 121, 0, 121, 0, 121, 0, 121, 0, 121, 0, 121, 0, 0, 132, 121},

@@ -16,6 +16,14 @@ type Version struct{ Major, Minor, Stepping int }
 // It is an index for tables, and may change between releases.
 type ISA uint8
 
+// NumISAs is the number of instruction sets that LLVM 22 has.
+//
+// Deprecated: newer processors have higher numbers. Use [ISALimit].
+const NumISAs = 29
+
+// ISALimit is above every [ISA], in this release and in later ones.
+const ISALimit = 64
+
 const noISA ISA = 0xff
 
 // A Setting says what code assumes of a feature that the driver can switch, such as XNACK.
@@ -29,7 +37,10 @@ const (
 	On
 )
 
-type featureSet [4]uint64
+type (
+	featureSet [4]uint64
+	extraSet   [extraWords]uint64
+)
 
 type processor struct {
 	name         string
@@ -37,6 +48,7 @@ type processor struct {
 	elfMachine   uint8
 	isa32, isa64 ISA
 	features     featureSet
+	extras       extraSet
 }
 
 type processorAlias struct{ alias, name string }
@@ -168,6 +180,11 @@ func (t *Target) SRAMECC() Setting { return t.sramECC }
 
 // Has reports whether the processor has a feature.
 func (t *Target) Has(f feature.Feature) bool { return t.features[f/64]>>(f%64)&1 != 0 }
+
+// HasExtra reports whether the processor has one of the features that came after [feature.Feature] was full.
+func (t *Target) HasExtra(e feature.Extra) bool {
+	return int(e/64) < len(t.extras) && t.extras[e/64]>>(e%64)&1 != 0
+}
 
 // VCC returns the part of VCC that holds a lane mask in this wave size.
 func (t *Target) VCC() Reg { return VCC.Slice(0, t.waveSize/32) }

@@ -24,7 +24,7 @@ const (
 	vmemTraits   = bufferTraits | imageTraits | 1<<flatTrait
 )
 
-func (d *Desc) isAny(low, high uint64) bool { return d.lowTraits&low|d.highTraits&high != 0 }
+func (d *Desc) isAny(low, high uint64) bool { return d.lowTraits&low|uint64(d.highTraits)&high != 0 }
 
 // IsSALU reports whether the opcode runs on the scalar ALU, or controls the program.
 func (d *Desc) IsSALU() bool { return d.is(saluTrait) }

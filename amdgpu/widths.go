@@ -2,7 +2,6 @@ package amdgpu
 
 import (
 	"math/bits"
-	"strings"
 
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
@@ -12,7 +11,7 @@ import (
 func (t *Target) ImageDataDwords(in *Inst) int {
 	const gathered = 4
 	dwords := max(bits.OnesCount64(uint64(in.Arg(arg.DMask).Imm())), 1)
-	if in.Desc().IsGather4() || strings.HasPrefix(in.Op.String(), "IMAGE_MSAA_LOAD_V") {
+	if in.Desc().IsGather4() || in.Desc().ImageKind() == ImageLoadSamples {
 		dwords = gathered
 	}
 	if in.Arg(arg.D16).Imm() != 0 && !t.Has(feature.UnpackedD16VMEM) {
@@ -37,29 +36,22 @@ func (t *Target) ImageAddressDwords(in *Inst) int {
 		return 0
 	}
 	isA16 := in.Arg(arg.A16).Imm() != 0
-	position, extras, gradient := imageDimensions[dim.Imm()].coordinates, 0, 0
-	hasShortGradients := isA16 && !t.Has(feature.G16)
-	for word := range strings.SplitSeq(in.Op.String(), "_") {
-		switch word {
-		case "O", "B", "C": // an offset, a bias and a compare value take a register each, whatever a16 says
-			extras++
-		case "L", "CL", "MIP": // a level of detail, a clamp or a mip level follows the coordinates
-			position++
-		case "RESINFO":
-			position = 1
-		case "D", "CD":
-			gradient = imageDimensions[dim.Imm()].axes
-		case "G16":
-			hasShortGradients = true
-		}
+	shape, position, gradient := opcodeFacts[in.Desc().facts].image, imageDimensions[dim.Imm()].coordinates, 0
+	if shape.kind == ImageGetSize {
+		position = 1
+	} else if shape.hasLevel {
+		position++
+	}
+	if shape.hasGradients {
+		gradient = imageDimensions[dim.Imm()].axes
 	}
 	if isA16 {
 		position = pairs(position)
 	}
-	if hasShortGradients {
+	if shape.shortGradients || isA16 && !t.Has(feature.G16) {
 		gradient = pairs(gradient)
 	}
-	return extras + 2*gradient + position // there is a gradient for x and one for y
+	return int(shape.extras) + 2*gradient + position // there is a gradient for x and one for y
 }
 
 // MatrixDwords returns how many registers the two inputs of an f8f6f4 matrix instruction take in their formats.

@@ -1,10 +1,10 @@
 package verify
 
 import (
-	"strings"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // A dualHalf holds the registers of one operation of a dual-issued pair, by the port that reads them.
@@ -51,5 +51,7 @@ func shareBank(a, b amdgpu.Reg, banks int) bool {
 
 // isDualMove reports whether both operations are moves on a target that then reads the second through another port.
 func (c *checker) isDualMove() bool {
-	return c.t.Generation() >= 12 && strings.Count(c.in.Op.String(), "MOV_B32") == 2
+	x, _ := c.d.Related(amdgpu.DualX)
+	y, _ := c.d.Related(amdgpu.DualY)
+	return c.t.HasExtra(feature.DualMovesShareBanks) && x == op.V_MOV_B32_e32 && y == x
 }

@@ -64,7 +64,7 @@ func (c *checker) checkImageData() {
 }
 
 func (c *checker) checkImageAddress(want int, dim string) {
-	if strings.Contains(c.in.Op.String(), "MSAA") && !strings.Contains(dim, "MSAA") {
+	if kind := c.d.ImageKind(); (kind == amdgpu.ImageLoadSamples || kind == amdgpu.ImageLoadSample) && !strings.Contains(dim, "MSAA") {
 		c.errorf(&imageRule, "this instruction loads samples, and a %s image has none", dim).cure("use an MSAA dim")
 		return
 	}

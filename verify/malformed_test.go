@@ -17,7 +17,7 @@ func TestAnyOperandsGetAWellFormedVerdict(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, processor := range []string{"gfx803", "gfx950", "gfx1100", "gfx1250"} {
 		target := amdgputest.Target(t, processor)
-		for code := range op.Code(op.Count) {
+		for code := range op.All() {
 			f := &amdgpu.Function{Target: target, IsMIR: code%2 == 0, IsSSA: true, Descriptor: &amdgpu.KernelDescriptor{}}
 			virtual := f.NewVirtual(target.ClassFor(amdgpu.VGPRBank, 64)).Operand()
 			choices := []amdgpu.Operand{

@@ -1,8 +1,6 @@
 package verify
 
 import (
-	"strings"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
@@ -16,7 +14,7 @@ func (c *checker) checkMemory() {
 		c.checkImage()
 	case d.IsSMEM():
 		c.checkScalarMemory()
-	case d.IsBuffer() && !d.MayLoad() && strings.Contains(c.in.Op.String(), "_TFE"):
+	case d.IsBuffer() && !d.MayLoad() && d.Access().Is(amdgpu.WithStatus):
 		c.errorf(&modifierRule, "tfe returns the status of a load, and a store has nowhere to put it").cure("remove tfe")
 	}
 	if policy := c.in.Arg(arg.CachePolicy); policy.IsImm() {

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -208,7 +207,7 @@ func (c *checker) checkMFMA() {
 	// Up to this width, the whole accumulator is read before any of the result is written.
 	const readAtOnceBits = 128
 	result, accumulator := c.in.Arg(arg.VDst).Reg(), c.in.Arg(arg.Src2).Reg()
-	hasFormats := c.t.Has(feature.GFX950Insts) && strings.Contains(c.in.Op.String(), "_F8F6F4")
+	hasFormats := c.d.Matrix().HasFormats()
 	if result.Bits() > readAtOnceBits && result != accumulator && result.Overlaps(accumulator) {
 		// LLVM's assembler lets the forms with formats pass.
 		c.errorf(&mfmaRule, "the accumulator %s partly overlaps the result %s", accumulator, result).on(accumulator.Operand()).

@@ -43,7 +43,7 @@ type Generator struct {
 func NewGenerator(t *amdgpu.Target, accept func(op.Code) bool) *Generator {
 	g := &Generator{target: t}
 	groups := map[[4]bool]int{}
-	for code := range op.Code(op.Count) {
+	for code := range op.All() {
 		switch d := amdgpu.Describe(code); {
 		case !t.Supports(code):
 		case isScalarOperation(d, t) && accept(code):

@@ -3,7 +3,6 @@ package build
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -118,28 +117,25 @@ func renamed(code op.Code) (op.Code, bool) {
 	case op.S_MUL_U64_U32_PSEUDO, op.S_MUL_I64_I32_PSEUDO:
 		return op.S_MUL_U64, true
 	}
-	if name, ok := strings.CutSuffix(code.String(), "_term"); ok {
-		return op.Lookup(name)
-	}
-	return code, false
+	return amdgpu.Describe(code).Related(amdgpu.NonTerminatorForm)
 }
 
 // expandFamily expands the pseudo-instructions that exist for each width of register.
 func (b *Builder) expandFamily(in *amdgpu.Inst) bool {
 	const indexSource0, indexResult = 1, 8 // the operands that s_set_gpr_idx_on indexes
-	isFamily := func(prefix string) bool { return strings.HasPrefix(in.Op.String(), prefix) }
+	family, _ := in.Desc().Related(amdgpu.NarrowestForm)
 	switch args := in.Args; {
-	case in.Desc().IsSpill() && isFamily("SI_SPILL_"):
+	case in.Desc().IsSpill() && in.Desc().Access().Kind != amdgpu.NoAccess:
 		b.expandSpill(in)
-	case isFamily("V_INDIRECT_REG_WRITE_MOVREL_B32"):
+	case family == op.V_INDIRECT_REG_WRITE_MOVREL_B32_V1:
 		b.writeIndexed(op.V_MOVRELD_B32_e32, args[0], args[2], args[3])
-	case isFamily("S_INDIRECT_REG_WRITE_MOVREL_B32"):
+	case family == op.S_INDIRECT_REG_WRITE_MOVREL_B32_V1:
 		b.writeIndexed(op.S_MOVRELD_B32, args[0], args[2], args[3])
-	case isFamily("S_INDIRECT_REG_WRITE_MOVREL_B64"):
+	case family == op.S_INDIRECT_REG_WRITE_MOVREL_B64_V1:
 		b.writeIndexed(op.S_MOVRELD_B64, args[0], args[2], args[3])
-	case isFamily("V_INDIRECT_REG_WRITE_GPR_IDX"):
+	case family == op.V_INDIRECT_REG_WRITE_GPR_IDX_B32_V1:
 		b.indexing(args[3], indexResult, func() { b.writeIndexed(op.V_MOV_B32_indirect_write, args[0], args[2], args[4]) })
-	case isFamily("V_INDIRECT_REG_READ_GPR_IDX"):
+	case family == op.V_INDIRECT_REG_READ_GPR_IDX_B32_V1:
 		b.indexing(args[2], indexSource0, func() {
 			b.Emit(op.V_MOV_B32_indirect_read, args[0], b.element(args[1], args[3]), plain(args[1]).With(amdgpu.Implicit))
 		})
@@ -185,7 +181,7 @@ func (b *Builder) expandDPP(args []amdgpu.Operand) {
 
 func (b *Builder) getPC(dst amdgpu.Operand) {
 	b.Emit(op.S_GETPC_B64, dst)
-	if high := dst.Part(amdgpu.Dwords(1, 1)); b.target().Generation() >= 12 && !b.target().Has(feature.GFX1250Insts) {
+	if high := dst.Part(amdgpu.Dwords(1, 1)); b.target().HasExtra(feature.GetPCZeroExtends) {
 		b.Emit(op.S_SEXT_I32_I16, high, high) // the processor extends its 48 bits with zeros
 	}
 }

@@ -3,7 +3,6 @@ package build
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -31,18 +30,27 @@ func (b *Builder) NewSpillSlot(reg amdgpu.Operand) amdgpu.StackSlot {
 
 // Spill saves a register in a stack slot, with a pseudo-instruction that [Builder.Expand] replaces.
 func (b *Builder) Spill(slot amdgpu.StackSlot, src amdgpu.Operand) {
-	b.spillPseudo(slot, plain(src), "_SAVE", amdgpu.MemStore)
+	b.spillPseudo(slot, plain(src), amdgpu.MemStore)
 }
 
 // Reload is the reverse of [Builder.Spill].
 func (b *Builder) Reload(dst amdgpu.Operand, slot amdgpu.StackSlot) {
-	b.spillPseudo(slot, dst.Value(), "_RESTORE", amdgpu.MemLoad)
+	b.spillPseudo(slot, dst.Value(), amdgpu.MemLoad)
 }
 
-func (b *Builder) spillPseudo(slot amdgpu.StackSlot, reg amdgpu.Operand, suffix string, flags amdgpu.MemFlags) {
+func (b *Builder) spillPseudo(slot amdgpu.StackSlot, reg amdgpu.Operand, flags amdgpu.MemFlags) {
 	f := b.Function
-	bank := map[amdgpu.Bank]string{amdgpu.ScalarBank: "S", amdgpu.VGPRBank: "V", amdgpu.AGPRBank: "A", amdgpu.VectorBanks: "AV"}
-	code, found := op.Lookup("SI_SPILL_" + bank[f.Banks(reg)] + strconv.Itoa(f.Bits(reg)) + suffix)
+	family := map[amdgpu.Bank][2]op.Code{
+		amdgpu.ScalarBank:  {op.SI_SPILL_S32_SAVE, op.SI_SPILL_S32_RESTORE},
+		amdgpu.VGPRBank:    {op.SI_SPILL_V32_SAVE, op.SI_SPILL_V32_RESTORE},
+		amdgpu.AGPRBank:    {op.SI_SPILL_A32_SAVE, op.SI_SPILL_A32_RESTORE},
+		amdgpu.VectorBanks: {op.SI_SPILL_AV32_SAVE, op.SI_SPILL_AV32_RESTORE},
+	}[f.Banks(reg)]
+	code := family[0]
+	if flags == amdgpu.MemLoad {
+		code = family[1]
+	}
+	code, found := amdgpu.Describe(code).Sized(f.Bits(reg)/8, false)
 	object, size := f.Stack[slot], int64(f.Bits(reg)/8)
 	if !found || reg.Reg() == amdgpu.SCC || object.Size < size || b.isScalar(reg) != (object.ID == amdgpu.SGPRSpillStack) {
 		b.illegal("stack slot %d cannot hold %s", slot, reg)

@@ -233,6 +233,24 @@ const (
 	XNACKSupport                                            // xnack-support
 )
 
+// The extra features.
+const (
+	SplitCounters         Extra = iota // loads, stores, LDS and scalar memory each have a counter and a wait
+	ExpertScheduling                   // scheduling mode 2 leaves dependencies between VALU and memory to the program
+	Exports                            // has exports and expcnt
+	WGPMode                            // a workgroup may span two compute units
+	GetPCZeroExtends                   // s_getpc_b64 does not extend the sign of the address
+	SGPRRereadHazard                   // an SGPR that the VALU has read needs a wait after each later write
+	DeallocVGPRsHazard                 // the message that frees VGPRs needs an s_nop before it
+	CoexecutionHazards                 // WMMAs and transcendentals run beside the VALU, with no interlock
+	SlowWMMA                           // WMMAs take two to four times as long as on gfx1250
+	AsyncCounters                      // has asynccnt and tensorcnt
+	NamedBarriers                      // has 16 barriers beside the workgroup's
+	SignedVectorOffset                 // the vector offset beside a scalar address is signed, and may be scaled
+	DualMovesShareBanks                // a dual-issued pair of moves reads its second source through another port
+	DualSourcesMayBeEqual              // both halves of a dual-issued pair may read one VGPR
+)
+
 const spellings = `1024-addressable-vgprs
 16-bit-insts
 45-bit-num-records-buffer-resource

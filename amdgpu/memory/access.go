@@ -5,8 +5,6 @@
 package memory
 
 import (
-	"strings"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 )
@@ -35,19 +33,24 @@ type Base struct {
 type addressing struct {
 	space       amdgpu.AddressSpace
 	isScalar    bool
-	buffer      string // what vaddr is to a buffer
-	cachePolicy int64  // only the bits that change the address
+	buffer      amdgpu.BufferAddress
+	cachePolicy int64 // only the bits that change the address
 }
 
 // AccessOf returns what an instruction accesses. It reports false if that is not one place at a base and an offset,
 // as for an image, a transfer between two memories, or an instruction that accesses nothing.
 func AccessOf(f *amdgpu.Function, in *amdgpu.Inst) (Access, bool) {
 	d := in.Desc()
-	data, hasData := dataOperand(in)
-	if !touchesMemory(d) || !hasData || d.IsImage() || d.IsLDSTransfer() || hasWord(d, "SRC2", "BVH", "ADDTID") {
+	_, hasData := dataOperand(in)
+	facts := d.Access()
+	isPlain := facts.Kind == amdgpu.LoadAccess || facts.Kind == amdgpu.StoreAccess || facts.Kind == amdgpu.AtomicAccess
+	if !isPlain || !hasData || d.IsImage() || facts.Is(amdgpu.FromSecondPlace|amdgpu.ByLaneNumber) {
 		return Access{}, false
 	}
-	a := Access{Base: Base{mode: addressingOf(f.Target, in)}, Size: elementSize(f, d, data)}
+	a := Access{Base: Base{mode: addressingOf(f.Target, in)}}
+	if !facts.Is(amdgpu.TransposedAccess) {
+		a.Size = int64(facts.Bytes)
+	}
 	for i, spec := range d.Operands() {
 		switch o := in.Args[i].Value(); {
 		case spec.Role == amdgpu.RoleDescriptor:
@@ -89,56 +92,20 @@ func dataOperand(in *amdgpu.Inst) (amdgpu.Operand, bool) {
 	return amdgpu.Operand{}, false
 }
 
-// findWord returns the first of the words in an opcode's name that is one of those given.
-func findWord(d *amdgpu.Desc, words ...string) string {
-	for word := range strings.SplitSeq(d.Code().String(), "_") {
-		for _, wanted := range words {
-			if word == wanted {
-				return word
-			}
-		}
-	}
-	return ""
-}
-
-func hasWord(d *amdgpu.Desc, words ...string) bool { return findWord(d, words...) != "" }
-
 func addressingOf(t *amdgpu.Target, in *amdgpu.Inst) addressing {
 	const swizzleBit, scaleOffsetBit = 1 << 6, 1 << 11 // from GFX12 on
 	d := in.Desc()
 	mode := addressing{space: encodedSpace(in), isScalar: d.IsSMEM(), cachePolicy: in.Arg(arg.Swizzled).Imm() & 1}
-	if d.IsBuffer() {
-		mode.buffer = findWord(d, "OFFEN", "IDXEN", "BOTHEN", "ADDR64")
-	}
+	mode.buffer = d.Access().Buffer
 	if t.Generation() >= 12 {
 		mode.cachePolicy |= in.Arg(arg.CachePolicy).Imm() & (swizzleBit | scaleOffsetBit)
 	}
 	return mode
 }
 
-func elementSize(f *amdgpu.Function, d *amdgpu.Desc, data amdgpu.Operand) int64 {
-	size := int64(f.Bits(data) / 8)
-	switch {
-	case hasWord(d, "FORMAT", "TR", "TR4", "TR6", "TR8", "TR16", "BLOCK"):
-		return 0
-	case hasWord(d, "BYTE", "UBYTE", "SBYTE", "B8", "U8", "I8"):
-		return 1
-	case hasWord(d, "SHORT", "USHORT", "SSHORT", "B16", "U16", "I16"):
-		return 2
-	case hasWord(d, "TFE"):
-		return size - dwordSize
-	case hasWord(d, "CMPSWAP", "FCMPSWAP", "READ2", "READ2ST64"):
-		return size / 2
-	}
-	return size
-}
-
 // spanPair turns an access to one element into one that covers both of a DS instruction with two offsets.
 func (a *Access) spanPair(in *amdgpu.Inst) {
-	stride := a.Size
-	if strings.Contains(in.Op.String(), "ST64") {
-		stride *= 64
-	}
+	stride := int64(in.Desc().Access().Stride)
 	first, second := in.Arg(arg.Offset0).Imm(), in.Arg(arg.Offset1).Imm()
 	a.Offset = min(first, second) * stride
 	a.Size += max(first, second)*stride - a.Offset

@@ -40,7 +40,7 @@ func encodedSpace(in *amdgpu.Inst) amdgpu.AddressSpace {
 		return amdgpu.RegionSpace
 	case d.IsDS(), d.IsLDSDirect():
 		return amdgpu.LocalSpace
-	case d.IsScratch(), d.IsSpill(), d.IsSMEM() && hasWord(d, "SCRATCH"):
+	case d.IsScratch(), d.IsSpill(), d.IsSMEM() && d.Access().Is(amdgpu.ScalarScratch):
 		return amdgpu.PrivateSpace
 	case d.IsBuffer(), d.IsScalarBuffer(), d.IsImage():
 		return amdgpu.BufferResourceSpace

@@ -29975,8 +29975,7 @@ const (
 	WWM_COPY
 )
 
-// Count is one more than the highest Code.
-const Count = 29969
+const count = 29969
 
 const names = `INVALID
 ADJCALLSTACKDOWN

@@ -5,6 +5,7 @@
 package op
 
 import (
+	"iter"
 	"sort"
 	"strings"
 )
@@ -12,9 +13,26 @@ import (
 // A Code is an opcode. Invalid stands for a word that could not be decoded.
 type Code uint16
 
+// Count is one more than the highest of LLVM 22's opcodes.
+//
+// Deprecated: the opcodes of newer processors follow. Use [All] to list opcodes, and [Limit] to size a table.
+const Count = 29969
+
+// Limit is above every Code, in this release and in later ones.
+const Limit = 48 << 10
+
+// All yields every opcode but Invalid.
+func All() iter.Seq[Code] {
+	return func(yield func(Code) bool) {
+		for code := Invalid + 1; code < count && yield(code); {
+			code++
+		}
+	}
+}
+
 // String returns the opcode's name.
 func (c Code) String() string {
-	if c >= Count {
+	if c >= count {
 		c = Invalid
 	}
 	return names[nameStarts[c] : nameStarts[c+1]-1]
@@ -23,7 +41,7 @@ func (c Code) String() string {
 // Lookup returns the opcode with the given name.
 func Lookup(name string) (Code, bool) {
 	const first = Invalid + 1
-	i, found := sort.Find(int(Count-first), func(i int) int { return strings.Compare(name, (first + Code(i)).String()) })
+	i, found := sort.Find(int(count-first), func(i int) int { return strings.Compare(name, (first + Code(i)).String()) })
 	if !found {
 		return Invalid, false
 	}

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,7 +20,7 @@ func writeCodes(s *source, m *model) error {
 			s.line("_ // %s", o.Name)
 		}
 	}
-	s.line(")\n\n// Count is one more than the highest Code.\nconst Count = %d\n", len(m.kept)+firstCode)
+	s.line(")\n\nconst count = %d\n", len(m.kept)+firstCode)
 	names := append([]string{"INVALID"}, lo.Map(m.kept, func(o *opcode, _ int) string { return o.Name })...)
 	s.line("const names = `%s\n`\n", strings.Join(names, "\n"))
 	starts, start := make([]string, 0, len(names)+1), 0
@@ -36,11 +34,13 @@ func writeCodes(s *source, m *model) error {
 	return nil
 }
 
-// namedTraits are the traits that LLVM decides by listing opcodes.
-var namedTraits = []struct {
+type namedTrait struct {
 	trait string
 	names *regexp.Regexp
-}{
+}
+
+// namedTraits are the traits that LLVM decides by listing opcodes.
+var namedTraits = []namedTrait{
 	{"alwaysGDS", regexp.MustCompile(`^DS_(ORDERED_COUNT|GWS_|(ADD|SUB)_GS_REG_RTN)`)},
 	{"sopkUnsigned", regexp.MustCompile(`^S_(CMPK_.._U32|GETREG_B32)`)},
 	{"accumulatorMove", regexp.MustCompile(`^V_ACCVGPR_`)},
@@ -52,7 +52,7 @@ var predicateTraits = map[string]string{
 	"getMAIIsDGEMM": "dgemm", "getMAIIsGFX940XDL": "xdl", "isTrue16Inst": "true16",
 }
 
-func (o *opcode) traits() []string {
+func (o *opcode) findTraits() []string {
 	var traits []string
 	for bit, name := range bitNames(targetFlagNames) {
 		if o.TargetFlags&bit != 0 {
@@ -77,22 +77,22 @@ func (o *opcode) traits() []string {
 
 // descTables holds the rows that descriptors share.
 type descTables struct {
-	traits, specs, implicit, byISA pool
-	traitNames                     []string
+	traits, facts, specs, implicit, byISA pool
+	traitNames                            []string
 }
 
 func writeDescs(s *source, m *model) error {
 	var t descTables
 	absent := t.byISA.add("{}")
-	descs := []string{fmt.Sprintf("{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, %d, %d} // INVALID", absent, absent)}
+	descs := []string{fmt.Sprintf("{0, 0, %d, 0, 0, 0, 0, 0, 0, 0, 0, %d, %d} // INVALID", t.facts.add("{}"), absent, absent)}
 	latencies := lo.Map(m.isas, func(set *isa, _ int) map[*opcode]int {
 		return lo.Associate(set.Lowerings, func(l lowering) (*opcode, int) { return m.opcodes[l.Pseudo], l.Latency })
 	})
 	for _, o := range m.kept {
 		specs := m.operandSpecs(o)
 		implicit := slices.Concat(o.ImplicitDefs, o.ImplicitUses)
-		descs = append(descs, fmt.Sprintf("{%s, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d} // %s",
-			t.addTraits(o), o.code, o.base.code,
+		descs = append(descs, fmt.Sprintf("{%s, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d, %d} // %s",
+			t.addTraits(o), t.facts.add(o.factRow()), o.code, o.base.code,
 			t.specs.add(specs...), len(specs), o.Defs,
 			t.implicit.add(implicitRows(implicit)...), len(o.ImplicitDefs), len(o.ImplicitUses),
 			t.addByISA(m, func(set *isa) int { return set.support(o) }),
@@ -110,9 +110,10 @@ func writeDescs(s *source, m *model) error {
 	}
 	s.line(")\n")
 	s.array("descs", "Desc", descs)
+	s.array("opcodeFacts", "factRow", t.facts.rows)
 	s.array("operandSpecs", "OperandSpec", t.specs.rows)
 	s.array("implicitRegs", "Reg", t.implicit.rows)
-	s.array("valuesByISA", "[NumISAs]uint8", t.byISA.rows)
+	s.array("valuesByISA", "[numISAs]uint8", t.byISA.rows)
 	return nil
 }
 
@@ -123,7 +124,7 @@ func traitSetNames(row int) string { return fmt.Sprintf("low%d, high%d", row, ro
 // addTraits returns the two words of an opcode's traits, as Go.
 func (t *descTables) addTraits(o *opcode) string {
 	var words [2]uint64
-	traits := o.traits()
+	traits := o.traits
 	for _, name := range traits {
 		if !slices.Contains(t.traitNames, name) {
 			t.traitNames = append(t.traitNames, name)
@@ -172,28 +173,4 @@ func (set *isa) support(o *opcode) int {
 		size += addresses - 1
 	}
 	return supportPresent | supportEncoded | (size+3)/4
-}
-
-// relationNames maps LLVM's opcode maps to siren's relations.
-var relationNames = map[string]string{
-	"getVOPe32": "ShortForm", "getVOPe64": "VOP3Form", "getCommuteRev": "Reversed", "getCommuteOrig": "Reversed",
-	"getSDWAOp": "SDWAForm", "getBasicFromSDWAOp": "WithoutSDWA", "getDPPOp32": "DPPForm", "getDPPOp64": "DPPForm",
-	"getSOPKOp": "SOPKForm", "getAddr64Inst": "Addr64Form", "getGlobalSaddrOp": "ScalarAddressForm",
-	"getGlobalVaddrOp": "VectorAddressForm", "getFlatScratchInstSSfromSV": "ScalarAddressForm",
-	"getFlatScratchInstSTfromSS": "NoAddressForm", "getFlatScratchInstSVfromSS": "VectorAddressForm",
-	"getFlatScratchInstSVfromSVS": "VectorAddressForm", "getMFMAEarlyClobberOp": "EarlyClobberForm",
-	"getMFMASrcCVDstAGPROp": "AGPRForm", "getVCMPXNoSDstOp": "WithoutScalarResult", "getVCMPXOpFromVCMP": "ExecWritingForm",
-}
-
-func writeRelations(s *source, m *model) error {
-	var rows []string
-	for _, from := range m.kept {
-		for _, name := range slices.SortedFunc(maps.Keys(from.Related), cmp.Compare) {
-			if to := m.opcodes[from.Related[name]]; to.code != 0 {
-				rows = append(rows, fmt.Sprintf("{%d, %d, %s} // %s: %s", from.code, to.code, relationNames[name], from.Name, to.Name))
-			}
-		}
-	}
-	s.array("relations", "relation", rows)
-	return nil
 }

@@ -14,8 +14,9 @@ type opcode struct {
 	Related            map[string]int
 	Predicates         []string
 
-	code int     // siren's number; 0 for a real opcode that a pseudo stands for
-	base *opcode // the representative of all encodings of this operation
+	traits []string
+	code   int     // siren's number; 0 for a real opcode that a pseudo stands for
+	base   *opcode // the representative of all encodings of this operation
 }
 
 type operand struct {

@@ -62,7 +62,7 @@ func (m *model) layOut(set *isa, o *opcode, probed probedLayout) (*layout, error
 		}
 	}
 	l.addResultHalf(m, set, o)
-	traits := o.traits()
+	traits := o.traits
 	for i, operand := range o.Operands {
 		if !o.isFolded(i) {
 			described := operand

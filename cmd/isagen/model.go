@@ -17,8 +17,9 @@ import (
 // only those real opcodes that no pseudo with the same operands lowers to: images, DPP8, VOPD and a few more.
 type model struct {
 	probe      *probe
-	opcodes    []*opcode // by LLVM's number
-	kept       []*opcode // siren's opcodes, by name; kept[i].code is i+firstCode
+	opcodes    []*opcode          // by LLVM's number
+	kept       []*opcode          // siren's opcodes, by name; kept[i].code is i+firstCode
+	named      map[string]*opcode // siren's opcodes
 	classes    []class
 	processors []*processor // one for each canonical name
 	aliases    map[string]string
@@ -76,6 +77,7 @@ func loadModel(p *probe) (*model, error) {
 	}
 	for _, o := range m.opcodes {
 		nameOperands(o)
+		o.traits = o.findTraits()
 	}
 	for _, set := range m.isas {
 		m.pairOpcodes(set)
@@ -227,6 +229,7 @@ func (m *model) numberOpcodes() {
 	}
 	m.kept = lo.Filter(m.opcodes, func(o *opcode, _ int) bool { return o.isPseudo() || encodable[o] })
 	slices.SortFunc(m.kept, byName)
+	m.named = lo.KeyBy(m.kept, func(o *opcode) string { return o.Name })
 	for i, o := range m.kept {
 		o.code = i + firstCode
 	}

@@ -124,8 +124,7 @@ func (m *model) operandSpecs(o *opcode) []string {
 
 func role(o *opcode, i int) string {
 	operand := o.Operands[i]
-	traits := o.traits()
-	has := func(names ...string) bool { return lo.Some(traits, names) }
+	has := o.hasTrait
 	isRegister := operand.Class >= 0
 	switch {
 	case i < o.Defs:

@@ -39,30 +39,39 @@ func writeFeatures(s *source, m *model) error {
 	for i, key := range m.features() {
 		s.line("%s%s // %s", featureName(key), lo.Ternary(i == 0, " Feature = iota", ""), key)
 	}
+	s.line(")\n\n// The extra features.\nconst (")
+	for i, e := range extras {
+		s.line("%s%s // %s", e.name, lo.Ternary(i == 0, " Extra = iota", ""), e.meaning)
+	}
 	s.line(")\n\nconst spellings = `%s\n`", strings.Join(m.features(), "\n"))
 	return nil
 }
 
 func writeProcessors(s *source, m *model) error {
-	s.line("// NumISAs is one more than the highest [ISA].\nconst NumISAs = %d\n", len(m.isas))
+	s.line("const numISAs, extraWords = %d, %d\n", len(m.isas), (len(extras)+63)/64)
 	features := m.features()
 	s.array("processors", "processor", lo.Map(m.processors, func(p *processor, _ int) string {
-		var words [4]uint64
-		for _, key := range p.features {
-			bit := slices.Index(features, key)
-			words[bit/64] |= 1 << (bit % 64)
-		}
 		isa := func(wave int) string {
 			if set := p.isas[wave]; set != nil {
 				return fmt.Sprint(set.index)
 			}
 			return "noISA"
 		}
-		return fmt.Sprintf("{%q, Version{%d, %d, %d}, %#x, %s, %s, featureSet{%#x, %#x, %#x, %#x}}",
-			p.Name, p.Major, p.Minor, p.Stepping, p.ELFMachine, isa(32), isa(64), words[0], words[1], words[2], words[3])
+		return fmt.Sprintf("{%q, Version{%d, %d, %d}, %#x, %s, %s, featureSet{%s}, extraSet{%s}}",
+			p.Name, p.Major, p.Minor, p.Stepping, p.ELFMachine, isa(32), isa(64),
+			bitSet(features, p.has), bitSet(extras, func(e extra) bool { return e.holds(p) }))
 	}))
 	s.array("processorAliases", "processorAlias", lo.Map(slices.Sorted(maps.Keys(m.aliases)), func(alias string, _ int) string {
 		return fmt.Sprintf("{%q, %q}", alias, m.aliases[alias])
 	}))
 	return nil
+}
+
+// bitSet returns the words that have a bit for each item that is in the set, as Go.
+func bitSet[Item any](items []Item, isMember func(Item) bool) string {
+	return strings.Join(lo.Map(lo.Chunk(items, 64), func(chunk []Item, _ int) string {
+		return fmt.Sprintf("%#x", lo.Reduce(chunk, func(word uint64, item Item, bit int) uint64 {
+			return word | lo.Ternary[uint64](isMember(item), 1<<bit, 0)
+		}, 0))
+	}), ", ")
 }

@@ -135,7 +135,7 @@ func writeRegisters(s *source, m *model) error {
 	}
 	s.array("classes", "classRow", rows)
 	s.line("const classNames = `%s`\n", classNames)
-	s.array("classesByISA", "[NumISAs]RegClass", m.modeClassRows())
+	s.array("classesByISA", "[numISAs]RegClass", m.modeClassRows())
 	s.array("widestClasses", "[8][2]RegClass", m.widestClassRows())
 	s.line("const laneMask32Class, laneMask64Class RegClass = %d, %d",
 		m.classNumber("sreg_32_xm0_xexec"), m.classNumber("sreg_64_xexec"))

@@ -126,7 +126,7 @@ func TestAppendRefusesWhatFieldsCannotHold(t *testing.T) {
 
 func TestEveryMachineOpcodeHasAForm(t *testing.T) {
 	for _, target := range allTargets(t) {
-		for code := range op.Code(op.Count) {
+		for code := range op.All() {
 			if !target.Encodes(code) {
 				continue
 			}

@@ -88,8 +88,10 @@ func (r *reader) readOpcode() op.Code {
 }
 
 func opcodeNames(yield func(string) bool) {
-	for code := op.Invalid + 1; code < op.Count && yield(code.String()); {
-		code++
+	for code := range op.All() {
+		if !yield(code.String()) {
+			return
+		}
 	}
 }
 

@@ -64,7 +64,7 @@ func temporalHints(d *amdgpu.Desc) (prefix string, names []string) {
 	switch {
 	case d.IsAtomic():
 		return "TH_ATOMIC_", atomicHints[:]
-	case d.MayStore() && (!d.MayLoad() || strings.Contains(d.Code().String(), "STORE")):
+	case d.MayStore() && (!d.MayLoad() || d.Access().Kind == amdgpu.StoreAccess || d.Access().Kind == amdgpu.StoreFromLDS):
 		return "TH_STORE_", storeHints[:]
 	}
 	return "TH_LOAD_", loadHints[:]

@@ -1,0 +1,39 @@
+package main
+
+import "slices"
+
+// An extra is a feature.Extra: a property of processors that LLVM 22 has no feature for.
+type extra struct {
+	name, meaning string
+	holds         func(*processor) bool
+}
+
+func (p *processor) has(key string) bool { return slices.Contains(p.features, key) }
+
+func isGFX125x(p *processor) bool { return p.has("gfx1250-insts") }
+
+func since(generation int) func(*processor) bool {
+	return func(p *processor) bool { return p.Major >= generation }
+}
+
+func untilGFX125x(generation int) func(*processor) bool {
+	return func(p *processor) bool { return p.Major >= generation && !isGFX125x(p) }
+}
+
+// extras are numbered in this order, so add to the end.
+var extras = []extra{
+	{"SplitCounters", "loads, stores, LDS and scalar memory each have a counter and a wait", since(12)},
+	{"ExpertScheduling", "scheduling mode 2 leaves dependencies between VALU and memory to the program", since(12)},
+	{"Exports", "has exports and expcnt", func(p *processor) bool { return !p.has("gfx90a-insts") && !isGFX125x(p) }},
+	{"WGPMode", "a workgroup may span two compute units", untilGFX125x(10)},
+	{"GetPCZeroExtends", "s_getpc_b64 does not extend the sign of the address", untilGFX125x(12)},
+	{"SGPRRereadHazard", "an SGPR that the VALU has read needs a wait after each later write", untilGFX125x(12)},
+	{"DeallocVGPRsHazard", "the message that frees VGPRs needs an s_nop before it", untilGFX125x(11)},
+	{"CoexecutionHazards", "WMMAs and transcendentals run beside the VALU, with no interlock", isGFX125x},
+	{"SlowWMMA", "WMMAs take two to four times as long as on gfx1250", func(p *processor) bool { return p.Name == "gfx1251" }},
+	{"AsyncCounters", "has asynccnt and tensorcnt", isGFX125x},
+	{"NamedBarriers", "has 16 barriers beside the workgroup's", isGFX125x},
+	{"SignedVectorOffset", "the vector offset beside a scalar address is signed, and may be scaled", isGFX125x},
+	{"DualMovesShareBanks", "a dual-issued pair of moves reads its second source through another port", since(12)},
+	{"DualSourcesMayBeEqual", "both halves of a dual-issued pair may read one VGPR", since(12)},
+}
