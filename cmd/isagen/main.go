@@ -32,6 +32,7 @@ func tables() []table {
 		{"amdgpu/relations_gen.go", writeRelations},
 		{"amdgpu/registers_gen.go", writeRegisters},
 		{"amdgpu/processors_gen.go", writeProcessors},
+		{"amdgpu/alu/mnemonics_gen.go", writeOperations},
 		{"encoding/machine/forms_gen.go", writeEncodings},
 		{"encoding/asm/internal/syntax/forms_gen.go", writeSyntax},
 	}

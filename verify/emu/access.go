@@ -14,7 +14,7 @@ import (
 type access struct {
 	address addressing
 	// element is the format in memory, if that is less than a dword. Otherwise the register says how much is moved.
-	element format
+	element element
 	// isHalf says that only 16 bits of the register take part, and isHigh that they are its upper ones.
 	isHalf, isHigh bool
 }
@@ -60,20 +60,33 @@ func decodeMemory(d *amdgpu.Desc) handler {
 	return nil
 }
 
-func elementOf(words []string) format {
+// An element is a type of integer.
+type element struct {
+	isSigned bool
+	bits     int
+}
+
+func (e element) extend(value uint64) int64 {
+	if spare := uint(64-e.bits) % 64; e.isSigned {
+		return int64(value<<spare) >> spare
+	}
+	return int64(value)
+}
+
+func elementOf(words []string) element {
 	for _, word := range words {
 		switch word {
 		case "BYTE", "UBYTE", "B8", "U8":
-			return format{unsigned, 8}
+			return element{false, 8}
 		case "SBYTE", "I8":
-			return format{signed, 8}
+			return element{true, 8}
 		case "SHORT", "USHORT", "B16", "U16":
-			return format{unsigned, 16}
+			return element{false, 16}
 		case "SSHORT", "I16":
-			return format{signed, 16}
+			return element{true, 16}
 		}
 	}
-	return format{}
+	return element{}
 }
 
 func dataOperands(d *amdgpu.Desc) (positions []int) {
@@ -88,7 +101,7 @@ func dataOperands(d *amdgpu.Desc) (positions []int) {
 // decodePair knows the LDS accesses to two places.
 func decodePair(words []string) handler {
 	const wideStride = 64
-	f, _ := parseFormat(words[min(2, len(words)-1)])
+	f := element{bits: int(choose(slices.Contains(words, "B64"), 64, 32))}
 	name, isWide := strings.CutSuffix(words[1], "ST64")
 	unit := f.bits / 8 * int(choose(isWide, wideStride, 1))
 	first, second := access{address: ldsAddress(arg.Offset0, unit)}, access{address: ldsAddress(arg.Offset1, unit)}

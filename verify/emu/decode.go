@@ -2,7 +2,6 @@ package emu
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
@@ -41,39 +40,6 @@ func decode(d *amdgpu.Desc) handler {
 		return decodeALU(d)
 	}
 	return nil
-}
-
-// A mnemonic is an operation's name, taken apart: V_PK_MAD_U16 is a packed MAD on U16.
-type mnemonic struct {
-	stem           string
-	result, source format // the first and the last type in the name
-	isPacked       bool
-}
-
-func parseMnemonic(d *amdgpu.Desc) mnemonic {
-	var m mnemonic
-	words := strings.Split(d.Base().String(), "_")[1:]
-	if len(words) > 1 && (words[0] == "PK" || words[0] == "S") { // V_S_RCP is V_RCP with a scalar result
-		m.isPacked, words = words[0] == "PK", words[1:]
-	}
-	m.stem = strings.Join(slices.DeleteFunc(words, func(word string) bool {
-		if f, isFormat := parseFormat(word); isFormat {
-			if m.source = f; m.result.bits == 0 {
-				m.result = f
-			}
-			return true
-		}
-		return word != strings.ToUpper(word) || word == "PSEUDO" || word == "IMM" || word == "DPP" // a variant, such as e64
-	}), "_")
-	return m
-}
-
-func parseFormat(word string) (format, bool) {
-	if len(word) < 2 || !slices.Contains([]kind{untyped, unsigned, signed, floating}, kind(word[0])) || word[1] > '9' {
-		return format{}, false
-	}
-	bits, err := strconv.Atoi(word[1:])
-	return format{kind(word[0]), bits}, err == nil
 }
 
 // decodeDual splits a dual-issued pair, whose halves both read before either writes.

@@ -266,3 +266,12 @@ func bit(condition bool) int64 {
 	}
 	return 0
 }
+
+const none = -1
+
+func choose(condition bool, a, b int64) int64 {
+	if condition {
+		return a
+	}
+	return b
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/alu"
 )
 
 const (
@@ -69,7 +70,7 @@ type storage struct {
 
 	sources                   [3]vector
 	result, flags, old, carry vector
-	lane                      lane
+	decoded                   alu.Inst
 	dwords                    []vector
 }
 

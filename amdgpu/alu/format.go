@@ -1,4 +1,4 @@
-package emu
+package alu
 
 import "math"
 
@@ -125,3 +125,7 @@ func (f format) class(bits int64) int {
 	}
 	return positiveInfinity - belowInfinity
 }
+
+func ones(count int) uint64 { return 1<<uint(count) - 1 }
+
+func bit(condition bool) int64 { return choose(condition, 1, 0) }

@@ -1,10 +1,4 @@
-package emu
-
-import (
-	"strings"
-
-	"github.com/siren/siren/amdgpu"
-)
+package alu
 
 // A lane is what one lane of an ALU instruction works with.
 type lane struct {
@@ -26,6 +20,7 @@ type operation struct {
 	sources  [3]format // as the mnemonic says, where these are not set
 	result   format
 	features features
+	kind     Kind
 }
 
 type features uint8
@@ -42,6 +37,11 @@ func (o operation) has(f features) bool { return o.features&f != 0 }
 
 func (o operation) with(f features) operation {
 	o.features |= f
+	return o
+}
+
+func (o operation) is(kind Kind) operation {
+	o.kind = kind
 	return o
 }
 
@@ -71,17 +71,18 @@ func test(holds func(*lane) bool) operation {
 	return flagged(func(l *lane) (int64, bool) { return 0, holds(l) })
 }
 
-// meaning returns an opcode's operation, which has no rule if it is unknown.
-func meaning(d *amdgpu.Desc, m mnemonic) operation {
+// meaning returns a mnemonic's operation, which has no rule if it is unknown.
+func meaning(m mnemonic) operation {
 	var o operation
-	unit, relation, _ := strings.Cut(m.stem, "_")
 	switch {
-	case m.source.bits == 0, m.stem == "CVT_PK" && m.result.bits != 16:
-	case unit == "CMP", unit == "CMPX", unit == "CMPK", unit == "CMPS", unit == "CMPSX":
-		o = comparison(relation, m.source)
+	case m.source.bits == 0, m.is(atomic), m.stem == stemCVT_PK && m.result.bits != 16:
+	case m.stem == stemCLASS:
+		o = test(func(l *lane) bool { return l.b>>l.source.class(l.a)&1 != 0 }).reading(m.source, dword())
+	case m.stem == stemCMP:
+		o = comparison(m)
 	case m.source.kind == floating, m.result.kind == floating:
 		o = floatOperation(m)
-	case d.IsSALU() && !strings.HasPrefix(d.Base().String(), "V_"):
+	case m.is(scalarUnit):
 		o = scalarOperation(m)
 	default:
 		o = vectorOperation(m)
@@ -97,45 +98,22 @@ func meaning(d *amdgpu.Desc, m mnemonic) operation {
 	return o
 }
 
-func comparison(relation string, f format) operation {
-	const less, equal, greater, unordered = 1, 2, 4, 8
-	var outcomes int
-	switch relation {
-	case "CLASS":
-		return test(func(l *lane) bool { return l.b>>f.class(l.a)&1 != 0 }).reading(f, dword())
-	case "F":
-	case "LT", "NLT":
-		outcomes = less
-	case "EQ", "NEQ", "NE":
-		outcomes = equal
-	case "LE", "NLE":
-		outcomes = less | equal
-	case "GT", "NGT":
-		outcomes = greater
-	case "LG", "NLG":
-		outcomes = less | greater
-	case "GE", "NGE":
-		outcomes = greater | equal
-	case "O":
-		outcomes = less | equal | greater
-	case "U":
-		outcomes = unordered
-	case "T", "TRU":
-		outcomes = less | equal | greater | unordered
-	default:
-		return operation{}
-	}
-	if strings.HasPrefix(relation, "N") {
-		outcomes = ^outcomes
-	}
+func comparison(m mnemonic) operation {
 	return test(func(l *lane) bool {
 		isLess, isEqual, isGreater := l.isBelow(l.a, l.b), l.a == l.b, l.isBelow(l.b, l.a)
-		if f.kind == floating {
+		if m.source.kind == floating {
 			isLess, isEqual, isGreater = l.x() < l.y(), l.x() == l.y(), l.x() > l.y()
 		}
-		outcome := less*bit(isLess) + equal*bit(isEqual) + greater*bit(isGreater)
-		return int64(outcomes)&(outcome+unordered*bit(outcome == 0)) != 0
-	})
+		switch {
+		case isLess:
+			return m.is(less)
+		case isEqual:
+			return m.is(equal)
+		case isGreater:
+			return m.is(greater)
+		}
+		return m.is(unordered)
+	}).is(Comparison)
 }
 
 // x, y and z return the sources as numbers.

@@ -1,9 +1,6 @@
-package emu
+package alu
 
-import (
-	"math"
-	"strings"
-)
+import "math"
 
 // computes is an operation on numbers, whose result is rounded to its format.
 func computes(r func(*lane) float64) operation {
@@ -16,34 +13,34 @@ func applies(function func(float64) float64) operation {
 
 func floatOperation(m mnemonic) operation {
 	switch m.stem {
-	case "ADD":
+	case stemADD:
 		return computes(func(l *lane) float64 { return l.x() + l.y() })
-	case "SUB":
+	case stemSUB:
 		return computes(func(l *lane) float64 { return l.x() - l.y() })
-	case "SUBREV":
+	case stemSUBREV:
 		return computes(func(l *lane) float64 { return l.y() - l.x() })
-	case "MUL":
+	case stemMUL:
 		return computes(func(l *lane) float64 { return l.x() * l.y() })
-	case "MUL_LEGACY":
+	case stemMUL_LEGACY:
 		return computes(legacyProduct)
-	case "MAD", "MAC", "MADMK", "MADAK":
+	case stemMAD, stemMAC, stemMADMK, stemMADAK:
 		return computes(func(l *lane) float64 { return l.result.round(l.x()*l.y()) + l.z() })
-	case "MAD_LEGACY", "MAC_LEGACY":
+	case stemMAD_LEGACY, stemMAC_LEGACY:
 		return computes(func(l *lane) float64 { return l.result.round(legacyProduct(l)) + l.z() })
-	case "FMA", "FMAC", "FMAMK", "FMAAK":
+	case stemFMA, stemFMAC, stemFMAMK, stemFMAAK:
 		return computes(fused)
-	case "FMA_MIX", "FMA_MIXLO", "FMA_MIXHI":
+	case stemFMA_MIX, stemFMA_MIXLO, stemFMA_MIXHI:
 		return mixed(m, computes(fused))
-	case "MAD_MIX", "MAD_MIXLO", "MAD_MIXHI":
+	case stemMAD_MIX, stemMAD_MIXLO, stemMAD_MIXHI:
 		return mixed(m, computes(func(l *lane) float64 { return single().round(l.x()*l.y()) + l.z() }))
-	case "LDEXP":
+	case stemLDEXP:
 		return computes(func(l *lane) float64 { return math.Ldexp(l.x(), int(l.b)) }).
 			reading(m.source, format{signed, min(m.source.bits, 32)})
-	case "DIV_SCALE":
+	case stemDIV_SCALE:
 		return flagged(scaleForDivision)
-	case "DIV_FMAS":
+	case stemDIV_FMAS:
 		return computes(unscaleQuotient).with(readsFlag)
-	case "DIV_FIXUP":
+	case stemDIV_FIXUP:
 		return computes(fixQuotient)
 	}
 	for _, table := range [...]func(mnemonic) operation{floatSelection, floatFunction, conversion} {
@@ -55,36 +52,36 @@ func floatOperation(m mnemonic) operation {
 }
 
 func floatSelection(m mnemonic) operation {
-	switch strings.TrimSuffix(m.stem, "_NUM") {
-	case "MIN":
+	switch m.stem {
+	case stemMIN:
 		return computes(func(l *lane) float64 { return minNumber(l.x(), l.y()) })
-	case "MAX":
+	case stemMAX:
 		return computes(func(l *lane) float64 { return maxNumber(l.x(), l.y()) })
-	case "MIN3":
+	case stemMIN3:
 		return computes(func(l *lane) float64 { return minNumber(minNumber(l.x(), l.y()), l.z()) })
-	case "MAX3":
+	case stemMAX3:
 		return computes(func(l *lane) float64 { return maxNumber(maxNumber(l.x(), l.y()), l.z()) })
-	case "MINMAX":
+	case stemMINMAX:
 		return computes(func(l *lane) float64 { return maxNumber(minNumber(l.x(), l.y()), l.z()) })
-	case "MAXMIN":
+	case stemMAXMIN:
 		return computes(func(l *lane) float64 { return minNumber(maxNumber(l.x(), l.y()), l.z()) })
-	case "MED3":
+	case stemMED3:
 		return computes(func(l *lane) float64 { return median(l.x(), l.y(), l.z()) })
-	case "MINIMUM":
+	case stemMINIMUM:
 		return computes(func(l *lane) float64 { return min(l.x(), l.y()) })
-	case "MAXIMUM":
+	case stemMAXIMUM:
 		return computes(func(l *lane) float64 { return max(l.x(), l.y()) })
-	case "MINIMUM3":
+	case stemMINIMUM3:
 		return computes(func(l *lane) float64 { return min(l.x(), l.y(), l.z()) })
-	case "MAXIMUM3":
+	case stemMAXIMUM3:
 		return computes(func(l *lane) float64 { return max(l.x(), l.y(), l.z()) })
-	case "MINIMUMMAXIMUM":
+	case stemMINIMUMMAXIMUM:
 		return computes(func(l *lane) float64 { return max(min(l.x(), l.y()), l.z()) })
-	case "MAXIMUMMINIMUM":
+	case stemMAXIMUMMINIMUM:
 		return computes(func(l *lane) float64 { return min(max(l.x(), l.y()), l.z()) })
-	case "MIN_LEGACY":
+	case stemMIN_LEGACY:
 		return does(func(l *lane) int64 { return choose(l.x() < l.y(), l.a, l.b) })
-	case "MAX_LEGACY":
+	case stemMAX_LEGACY:
 		return does(func(l *lane) int64 { return choose(l.x() >= l.y(), l.a, l.b) })
 	}
 	return operation{}
@@ -92,34 +89,34 @@ func floatSelection(m mnemonic) operation {
 
 func floatFunction(m mnemonic) operation {
 	switch m.stem {
-	case "TRUNC":
+	case stemTRUNC:
 		return applies(math.Trunc)
-	case "CEIL":
+	case stemCEIL:
 		return applies(math.Ceil)
-	case "FLOOR":
+	case stemFLOOR:
 		return applies(math.Floor)
-	case "RNDNE":
+	case stemRNDNE:
 		return applies(math.RoundToEven)
-	case "FRACT":
+	case stemFRACT:
 		belowOne := m.result.number(m.result.encode(1) - 1)
 		return applies(func(x float64) float64 { return min(x-math.Floor(x), belowOne) })
-	case "FREXP_MANT":
+	case stemFREXP_MANT:
 		return applies(func(x float64) float64 { mantissa, _ := math.Frexp(x); return mantissa })
-	case "FREXP_EXP":
+	case stemFREXP_EXP:
 		return applies(func(x float64) float64 { _, exponent := math.Frexp(x); return float64(exponent) })
-	case "RCP", "RCP_IFLAG":
+	case stemRCP, stemRCP_IFLAG:
 		return applies(func(x float64) float64 { return 1 / x })
-	case "SQRT":
+	case stemSQRT:
 		return applies(math.Sqrt)
-	case "RSQ":
+	case stemRSQ:
 		return applies(func(x float64) float64 { return 1 / math.Sqrt(x) })
-	case "EXP":
+	case stemEXP:
 		return applies(math.Exp2)
-	case "LOG":
+	case stemLOG:
 		return applies(math.Log2)
-	case "SIN":
+	case stemSIN:
 		return applies(func(turns float64) float64 { return math.Sin(2 * math.Pi * turns) })
-	case "COS":
+	case stemCOS:
 		return applies(func(turns float64) float64 { return math.Cos(2 * math.Pi * turns) })
 	}
 	return operation{}
@@ -127,29 +124,29 @@ func floatFunction(m mnemonic) operation {
 
 func conversion(m mnemonic) operation {
 	switch m.stem {
-	case "CVT":
+	case stemCVT:
 		return computes((*lane).x)
-	case "CVT_FLR":
+	case stemCVT_FLR:
 		return applies(math.Floor)
-	case "CVT_RPI":
+	case stemCVT_RPI:
 		return applies(func(x float64) float64 { return math.Floor(x + 0.5) })
-	case "CVT_HI":
+	case stemCVT_HI:
 		return computes(func(l *lane) float64 { return half().number(l.a >> 16) }).reading(dword())
-	case "CVT_UBYTE0", "CVT_UBYTE1", "CVT_UBYTE2", "CVT_UBYTE3":
-		shift := 8 * (m.stem[len("CVT_UBYTE")] - '0')
+	case stemCVT_UBYTE0, stemCVT_UBYTE1, stemCVT_UBYTE2, stemCVT_UBYTE3:
+		shift := 8 * (m.stem - stemCVT_UBYTE0)
 		return computes(func(l *lane) float64 { return float64(uint8(l.a >> shift)) }).reading(dword())
-	case "PACK":
+	case stemPACK:
 		return does(func(l *lane) int64 { return pack(l.a, l.b) })
-	case "CVT_PK":
+	case stemCVT_PK:
 		return does(func(l *lane) int64 { return pack(m.result.encode(l.x()), m.result.encode(l.y())) }).giving(dword())
-	case "CVT_PKRTZ", "CVT_PK_RTZ":
+	case stemCVT_PKRTZ, stemCVT_PK_RTZ:
 		return does(func(l *lane) int64 { return pack(truncateToHalf(l.x()), truncateToHalf(l.y())) }).giving(dword())
 	}
 	return operation{}
 }
 
 func mixed(m mnemonic, o operation) operation {
-	if strings.HasSuffix(m.stem, "HI") {
+	if m.stem == stemFMA_MIXHI || m.stem == stemMAD_MIXHI {
 		o = o.with(resultHigh)
 	}
 	return o.with(mixesWidths).reading(single(), single(), single())

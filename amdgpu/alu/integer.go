@@ -1,84 +1,78 @@
-package emu
+package alu
 
-import (
-	"math/bits"
-	"strings"
-)
+import "math/bits"
 
 // integerOperation knows what the scalar and the vector ALU have in common.
-func integerOperation(stem string) operation {
+func integerOperation(stem stem) operation {
 	switch stem {
-	case "MOV", "MOVK", "SEXT", "CVT", "INVERSE_BALLOT", "ACCVGPR_MOV", "ACCVGPR_READ", "ACCVGPR_WRITE":
-		return does(func(l *lane) int64 { return l.a })
-	case "NOT":
+	case stemMOV, stemMOVK, stemSEXT, stemCVT, stemINVERSE_BALLOT, stemACCVGPR_MOV, stemACCVGPR_READ, stemACCVGPR_WRITE:
+		return does(func(l *lane) int64 { return l.a }).is(Copy)
+	case stemNOT:
 		return does(func(l *lane) int64 { return ^l.a })
-	case "AND":
-		return does(func(l *lane) int64 { return l.a & l.b })
-	case "OR":
-		return does(func(l *lane) int64 { return l.a | l.b })
-	case "XOR":
+	case stemAND:
+		return does(func(l *lane) int64 { return l.a & l.b }).is(And)
+	case stemOR:
+		return does(func(l *lane) int64 { return l.a | l.b }).is(Or)
+	case stemXOR:
 		return does(func(l *lane) int64 { return l.a ^ l.b })
-	case "NAND":
+	case stemNAND:
 		return does(func(l *lane) int64 { return ^(l.a & l.b) })
-	case "NOR":
+	case stemNOR:
 		return does(func(l *lane) int64 { return ^(l.a | l.b) })
-	case "XNOR":
+	case stemXNOR:
 		return does(func(l *lane) int64 { return ^(l.a ^ l.b) })
-	case "ANDN1":
+	case stemANDN1:
 		return does(func(l *lane) int64 { return ^l.a & l.b })
-	case "ANDN2":
-		return does(func(l *lane) int64 { return l.a &^ l.b })
-	case "ORN1":
+	case stemANDN2:
+		return does(func(l *lane) int64 { return l.a &^ l.b }).is(AndNot)
+	case stemORN1:
 		return does(func(l *lane) int64 { return ^l.a | l.b })
-	case "ORN2":
+	case stemORN2:
 		return does(func(l *lane) int64 { return l.a | ^l.b })
-	case "LSHL":
-		return does(func(l *lane) int64 { return l.a << l.amount(l.b) })
-	case "LSHR", "ASHR":
-		return does(func(l *lane) int64 { return l.shiftRight(l.a, l.b) })
-	case "BFM":
+	case stemLSHL:
+		return does(func(l *lane) int64 { return l.a << l.amount(l.b) }).is(ShiftLeft)
+	case stemLSHR, stemASHR:
+		return does(func(l *lane) int64 { return l.shiftRight(l.a, l.b) }).is(ShiftRight)
+	case stemBFM:
 		return does(func(l *lane) int64 { return (1<<l.amount(l.a) - 1) << l.amount(l.b) })
-	case "BREV", "BFREV":
+	case stemBREV, stemBFREV:
 		return does(func(l *lane) int64 { return int64(bits.Reverse64(uint64(l.a)) >> (64 - l.source.bits)) })
-	case "FF1", "FFBL":
+	case stemFF1, stemFFBL:
 		return does(func(l *lane) int64 { return lowestOne(l.a) })
-	case "FLBIT", "FFBH":
+	case stemFLBIT, stemFFBH:
 		return does(highestSignificant)
-	case "MUL", "MULK", "MUL_LO":
-		return does(func(l *lane) int64 { return l.a * l.b })
-	case "MUL_HI":
+	case stemMUL, stemMULK, stemMUL_LO:
+		return does(func(l *lane) int64 { return l.a * l.b }).is(Product)
+	case stemMUL_HI:
 		return does(func(l *lane) int64 { return l.a * l.b >> 32 })
 	}
 	return operation{}
 }
 
 func scalarOperation(m mnemonic) operation {
-	if logic, isExec := strings.CutSuffix(strings.Replace(m.stem, "_WREXEC", "_SAVEEXEC", 1), "_SAVEEXEC"); isExec {
-		return integerOperation(logic)
-	}
 	switch m.stem {
-	case "ADD", "ADDK", "UADDO":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b) })
-	case "SUB", "USUBO":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b) })
-	case "ADDC", "ADD_CO":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b + bit(l.flag)) }).with(readsFlag)
-	case "SUBB", "SUB_CO":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b - bit(l.flag)) }).with(readsFlag)
-	case "LSHL1_ADD", "LSHL2_ADD", "LSHL3_ADD", "LSHL4_ADD":
-		shift := m.stem[len("LSHL")] - '0'
+	case stemADD, stemADDK, stemUADDO:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b) }).is(Sum)
+	case stemSUB, stemUSUBO:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b) }).is(Difference)
+	case stemADDC, stemADD_CO:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b + bit(l.flag)) }).with(readsFlag).is(Sum)
+	case stemSUBB, stemSUB_CO:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b - bit(l.flag)) }).with(readsFlag).is(Difference)
+	case stemLSHL1_ADD, stemLSHL2_ADD, stemLSHL3_ADD, stemLSHL4_ADD:
+		shift := 1 + m.stem - stemLSHL1_ADD
 		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a<<shift + l.b) })
-	case "MIN":
-		return flagged(func(l *lane) (int64, bool) { return min(l.a, l.b), l.a < l.b })
-	case "MAX": // the manuals of different generations disagree about a tie
+	case stemMIN:
+		return flagged(func(l *lane) (int64, bool) { return min(l.a, l.b), l.a < l.b }).is(Minimum)
+	case stemMAX: // the manuals of different generations disagree about a tie
 		return flagged(func(l *lane) (int64, bool) { return max(l.a, l.b), l.a > l.b || l.a == l.b && l.undefined })
-	case "ABS":
+	case stemABS:
 		return does(func(l *lane) int64 { return max(l.a, -l.a) })
-	case "ABSDIFF":
+	case stemABSDIFF:
 		return does(func(l *lane) int64 { return int64(max(int32(l.a-l.b), int32(l.b-l.a))) })
-	case "CSELECT":
-		return does(func(l *lane) int64 { return choose(l.flag, l.a, l.b) }).with(readsFlag)
-	case "CMOV", "CMOVK":
+	case stemCSELECT:
+		return does(func(l *lane) int64 { return choose(l.flag, l.a, l.b) }).with(readsFlag).is(Select)
+	case stemCMOV, stemCMOVK:
 		return does(func(l *lane) int64 { return choose(l.flag, l.a, l.old) }).with(readsFlag | readsOld)
 	}
 	return scalarBitOperation(m)
@@ -87,30 +81,30 @@ func scalarOperation(m mnemonic) operation {
 func scalarBitOperation(m mnemonic) operation {
 	const widthShift, widthMask, quad = 16, 0x7f, 0xf
 	switch m.stem {
-	case "BFE":
-		return does(func(l *lane) int64 { return l.field(l.b, l.b>>widthShift&widthMask) })
-	case "BCNT0":
+	case stemBFE:
+		return does(func(l *lane) int64 { return l.field(l.b, l.b>>widthShift&widthMask) }).is(BitField)
+	case stemBCNT0:
 		return does(func(l *lane) int64 { return int64(l.source.bits) - countOnes(l.a) })
-	case "BCNT1":
+	case stemBCNT1:
 		return does(func(l *lane) int64 { return countOnes(l.a) })
-	case "FF0":
+	case stemFF0:
 		return does(func(l *lane) int64 { return lowestOne(l.source.extend(uint64(^l.a))) })
-	case "BITSET0":
+	case stemBITSET0:
 		return does(func(l *lane) int64 { return l.old &^ (1 << l.amount(l.a)) }).with(readsOld)
-	case "BITSET1":
+	case stemBITSET1:
 		return does(func(l *lane) int64 { return l.old | 1<<l.amount(l.a) }).with(readsOld)
-	case "BITCMP0":
+	case stemBITCMP0:
 		return test(func(l *lane) bool { return l.a>>l.amount(l.b)&1 == 0 })
-	case "BITCMP1":
+	case stemBITCMP1:
 		return test(func(l *lane) bool { return l.a>>l.amount(l.b)&1 != 0 })
-	case "PACK_LL", "PACK_LH", "PACK_HL", "PACK_HH":
-		low, high := 16*bit(m.stem[len("PACK_")] == 'H'), 16*bit(strings.HasSuffix(m.stem, "H"))
+	case stemPACK_LL, stemPACK_LH, stemPACK_HL, stemPACK_HH:
+		low, high := 16*bit(m.stem == stemPACK_HL || m.stem == stemPACK_HH), 16*bit(m.stem == stemPACK_LH || m.stem == stemPACK_HH)
 		return does(func(l *lane) int64 { return pack(l.a>>low, l.b>>high) }).reading(dword(), dword())
-	case "BITREPLICATE":
+	case stemBITREPLICATE:
 		return eachBit(func(l *lane, i int) bool { return l.a>>(i/2)&1 != 0 })
-	case "WQM":
+	case stemWQM:
 		return eachBit(func(l *lane, i int) bool { return l.a>>(i&^3)&quad != 0 })
-	case "QUADMASK":
+	case stemQUADMASK:
 		return eachBit(func(l *lane, i int) bool { return uint64(l.a)>>(4*i)&quad != 0 })
 	}
 	return integerOperation(m.stem)
@@ -118,41 +112,41 @@ func scalarBitOperation(m mnemonic) operation {
 
 func vectorOperation(m mnemonic) operation {
 	switch m.stem {
-	case "ADD", "ADD_NC", "ADD_CO":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b) })
-	case "SUB", "SUB_NC", "SUB_CO":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b) })
-	case "SUBREV", "SUBREV_CO":
+	case stemADD, stemADD_NC, stemADD_CO:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b) }).is(Sum)
+	case stemSUB, stemSUB_NC, stemSUB_CO:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b) }).is(Difference)
+	case stemSUBREV, stemSUBREV_CO:
 		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.b - l.a) })
-	case "ADDC":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b + bit(l.flag)) }).with(readsFlag)
-	case "SUBB":
-		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b - bit(l.flag)) }).with(readsFlag)
-	case "SUBBREV":
+	case stemADDC:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a + l.b + bit(l.flag)) }).with(readsFlag).is(Sum)
+	case stemSUBB:
+		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.a - l.b - bit(l.flag)) }).with(readsFlag).is(Difference)
+	case stemSUBBREV:
 		return flagged(func(l *lane) (int64, bool) { return l.fitting(l.b - l.a - bit(l.flag)) }).with(readsFlag)
-	case "ADD3":
+	case stemADD3:
 		return does(func(l *lane) int64 { return l.a + l.b + l.c })
-	case "MAD":
+	case stemMAD:
 		return flagged(multiplyAdd).reading(m.source, m.source, m.result)
-	case "SAD", "SAD_HI", "MSAD":
+	case stemSAD, stemSAD_HI, stemMSAD:
 		return sumOfDifferences(m)
-	case "CNDMASK":
+	case stemCNDMASK:
 		return does(func(l *lane) int64 { return choose(l.flag, l.b, l.a) }).with(readsFlag)
-	case "MIN":
-		return does(func(l *lane) int64 { return choose(l.isBelow(l.a, l.b), l.a, l.b) })
-	case "MAX":
+	case stemMIN:
+		return does(func(l *lane) int64 { return choose(l.isBelow(l.a, l.b), l.a, l.b) }).is(Minimum)
+	case stemMAX:
 		return does(func(l *lane) int64 { return choose(l.isBelow(l.a, l.b), l.b, l.a) })
-	case "MIN3":
+	case stemMIN3:
 		return does(func(l *lane) int64 { return min(l.a, l.b, l.c) })
-	case "MAX3":
+	case stemMAX3:
 		return does(func(l *lane) int64 { return max(l.a, l.b, l.c) })
-	case "MED3":
+	case stemMED3:
 		return does(func(l *lane) int64 { return max(min(l.a, l.b), min(max(l.a, l.b), l.c)) })
-	case "MINMAX":
+	case stemMINMAX:
 		return does(func(l *lane) int64 { return max(min(l.a, l.b), l.c) })
-	case "MAXMIN":
+	case stemMAXMIN:
 		return does(func(l *lane) int64 { return min(max(l.a, l.b), l.c) })
-	case "CVT_PK":
+	case stemCVT_PK:
 		return does(func(l *lane) int64 { return pack(m.result.saturate(l.a), m.result.saturate(l.b)) }).giving(dword())
 	}
 	return vectorBitOperation(m)
@@ -161,41 +155,41 @@ func vectorOperation(m mnemonic) operation {
 func vectorBitOperation(m mnemonic) operation {
 	const maxWideShift = 7
 	switch m.stem {
-	case "LSHLREV":
+	case stemLSHLREV:
 		return does(func(l *lane) int64 { return l.b << l.amount(l.a) })
-	case "LSHRREV", "ASHRREV":
+	case stemLSHRREV, stemASHRREV:
 		return does(func(l *lane) int64 { return l.shiftRight(l.b, l.a) })
-	case "LSHL_ADD":
+	case stemLSHL_ADD:
 		return does(func(l *lane) int64 { return l.a<<(l.b&choose(l.source.bits == 64, maxWideShift, 31)) + l.c })
-	case "ADD_LSHL":
+	case stemADD_LSHL:
 		return does(func(l *lane) int64 { return (l.a + l.b) << l.amount(l.c) })
-	case "LSHL_OR":
+	case stemLSHL_OR:
 		return does(func(l *lane) int64 { return l.a<<l.amount(l.b) | l.c })
-	case "AND_OR":
+	case stemAND_OR:
 		return does(func(l *lane) int64 { return l.a&l.b | l.c })
-	case "OR3":
+	case stemOR3:
 		return does(func(l *lane) int64 { return l.a | l.b | l.c })
-	case "XOR3":
+	case stemXOR3:
 		return does(func(l *lane) int64 { return l.a ^ l.b ^ l.c })
-	case "XAD":
+	case stemXAD:
 		return does(func(l *lane) int64 { return l.a ^ l.b + l.c })
-	case "BITOP3":
+	case stemBITOP3:
 		return eachBit(func(l *lane, i int) bool { return l.table>>(l.a>>i&1<<2|l.b>>i&1<<1|l.c>>i&1)&1 != 0 })
-	case "BFE":
+	case stemBFE:
 		return does(func(l *lane) int64 { return l.field(l.b, int64(l.amount(l.c))) })
-	case "BFI":
+	case stemBFI:
 		return does(func(l *lane) int64 { return l.a&l.b | ^l.a&l.c })
-	case "ALIGNBIT":
+	case stemALIGNBIT:
 		return does(func(l *lane) int64 { return (l.a<<32 | l.b) >> l.amount(l.c) })
-	case "ALIGNBYTE":
+	case stemALIGNBYTE:
 		return does(func(l *lane) int64 { return (l.a<<32 | l.b) >> l.amount(8*l.c) })
-	case "PERM":
+	case stemPERM:
 		return does(permuteBytes)
-	case "BCNT":
+	case stemBCNT:
 		return does(func(l *lane) int64 { return countOnes(l.a) + l.b })
-	case "MBCNT_LO":
+	case stemMBCNT_LO:
 		return does(func(l *lane) int64 { return countOnes(l.a&int64(ones(l.id))) + l.b })
-	case "MBCNT_HI":
+	case stemMBCNT_HI:
 		return does(func(l *lane) int64 { return countOnes(l.a&int64(ones(l.id)>>32)) + l.b })
 	}
 	return integerOperation(m.stem)
@@ -235,11 +229,11 @@ func multiplyAdd(l *lane) (int64, bool) {
 }
 
 func sumOfDifferences(m mnemonic) operation {
-	element, shift := m.source, 16*bit(m.stem == "SAD_HI")
+	element, shift := m.source, 16*bit(m.stem == stemSAD_HI)
 	return does(func(l *lane) int64 {
 		sum := l.c
 		for at := 0; at < 32; at += element.bits {
-			if a, b := element.extend(uint64(l.a>>at)), element.extend(uint64(l.b>>at)); b != 0 || m.stem != "MSAD" {
+			if a, b := element.extend(uint64(l.a>>at)), element.extend(uint64(l.b>>at)); b != 0 || m.stem != stemMSAD {
 				sum += max(a-b, b-a) << shift
 			}
 		}
