@@ -23,7 +23,7 @@ func writeOperations(s *source, m *model) error {
 	var rows, stems []string
 	for _, o := range m.kept {
 		var n operationName
-		switch traits := o.traits(); {
+		switch traits := o.traits; {
 		case lo.Some(traits, []string{"mai", "wmma", "swmmac", "vopd"}) && !slices.Contains(traits, "accumulatorMove"):
 		case lo.Every(traits, []string{"load", "store"}) && lo.Some(traits, []string{"ds", "flat", "mubuf"}):
 			n = parseAtomic(o.Name)
