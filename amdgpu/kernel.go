@@ -5,6 +5,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/launch"
 )
 
 // A KernelDescriptor is what a kernel tells the hardware about the registers that each of its waves needs.
@@ -19,6 +20,8 @@ type KernelDescriptor struct {
 	WaveSize    int
 	// Rounded says that the counts are whole allocation granules, as in a binary, and not exactly what the author wrote.
 	Rounded bool
+	// Launch has all of the descriptor's fields, and the metadata. It is nil where only the counts above were declared.
+	Launch *launch.Descriptor
 }
 
 // NewKernelDescriptor returns the descriptor that .amdhsa_next_free_vgpr, .amdhsa_next_free_sgpr and
@@ -32,6 +35,28 @@ func (t *Target) NewKernelDescriptor(nextFreeVGPR, nextFreeSGPR, accumOffset int
 	case t.Has(feature.MAIInsts):
 		d.AGPRs = nextFreeVGPR // two files of equal size
 	}
+	return d
+}
+
+// KernelDescriptorOf returns the descriptor whose fields hold its counts, which are therefore rounded.
+func (t *Target) KernelDescriptorOf(fields *launch.Descriptor) *KernelDescriptor {
+	const sgprGranule, sharedBlock = 16, 8
+	vgprs, sgprs := fields.Registers()
+	if t.waveSize == 64 {
+		vgprs += fields.Get(launch.SharedVGPRBlocks) * sharedBlock
+	}
+	switch {
+	case t.Generation() >= 10, !fields.IsKnown(launch.SGPRBlocks):
+		sgprs = t.NumSGPRs()
+	case t.Generation() >= 8:
+		sgprs += sgprs % sgprGranule
+	}
+	accumOffset := vgprs
+	if fields.IsKnown(launch.AccumOffset) {
+		accumOffset = fields.Get(launch.AccumOffset)
+	}
+	d := t.NewKernelDescriptor(vgprs, sgprs, accumOffset)
+	d.Rounded, d.ReservedSGPRs, d.Launch = true, 0, fields
 	return d
 }
 

@@ -6,7 +6,6 @@ package asm
 
 import (
 	"fmt"
-	"maps"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -81,7 +80,7 @@ func read(text string, opts Options) (*File, error) {
 	err := r.run()
 	// The target and the wave sizes may be stated after the code that they govern.
 	if err == nil && r.isMisread() {
-		r = newReader(text, opts, statements{r.stated.target, r.stated.firstWave, maps.Clone(r.stated.waves)})
+		r = newReader(text, opts, r.stated)
 		err = r.run()
 	}
 	if err != nil {

@@ -25,8 +25,11 @@ func (r *reader) directive(name string) {
 		r.kernel = nil
 	case ".amd_kernel_code_t":
 		r.readKernelCode()
-	case ".amdgpu_metadata", ".amdgpu_pal_metadata", ".amd_amdgpu_hsa_metadata", ".amdgpu_code_object_metadata",
-		".amdgpu_runtime_metadata":
+	case ".amdgpu_metadata", ".amdgpu_pal_metadata", ".amd_amdgpu_hsa_metadata", ".amdgpu_code_object_metadata":
+		r.readMetadata(name)
+	case ".amd_amdgpu_pal_metadata":
+		r.readRegisters()
+	case ".amdgpu_runtime_metadata":
 		r.Block(".end_"+name[1:], func() {})
 	default:
 		if !saysNothingOfCode(name) {
@@ -40,7 +43,7 @@ func saysNothingOfCode(directive string) bool {
 	case ".file", ".loc", ".loc_label", ".line", ".ident", ".addrsig", ".addrsig_sym", ".print", ".warning", ".version",
 		".protected", ".hidden", ".internal", ".local", ".extern", ".weakref", ".symver", ".comm", ".common", ".lcomm",
 		".reloc", ".cg_profile", ".lto_discard", ".no_dead_strip", ".list", ".nolist",
-		".amdhsa_code_object_version", ".hsa_code_object_version", ".amdgpu_lds", ".amd_amdgpu_pal_metadata",
+		".amdhsa_code_object_version", ".hsa_code_object_version", ".amdgpu_lds",
 		".amdgpu_hsa_module_global", ".amdgpu_hsa_program_global":
 		return true
 	}

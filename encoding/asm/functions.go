@@ -11,6 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/internal/disasm"
+	"github.com/siren/siren/encoding/internal/metadata"
 	"github.com/siren/siren/encoding/internal/parallel"
 )
 
@@ -214,7 +215,9 @@ func (r *reader) newFunction(p piece, code flow.Code) *amdgpu.Function {
 	}
 	switch {
 	case p.info.kernel != nil:
-		f.Kind, f.Descriptor = amdgpu.Kernel, p.info.kernel.descriptor(f.Target)
+		r.declare(f, p.info.kernel, p.entry.pos)
+	case metadata.IsStageName(f.Name):
+		f.Kind = amdgpu.Shader
 	case p.info.isFunction && disasm.CanReturn(code.Insts):
 		f.Kind = amdgpu.Callable
 	}

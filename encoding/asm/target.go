@@ -10,11 +10,14 @@ import (
 	"github.com/siren/siren/encoding/asm/internal/syntax"
 )
 
-// statements is what a source says about its target.
+// statements is what a source says about its target and its entry points.
 type statements struct {
-	target    string
-	firstWave int            // the wave size of the first kernel, which code outside kernels is taken to share
-	waves     map[string]int // by kernel
+	target     string
+	firstWave  int            // the wave size of the first kernel, which code outside kernels is taken to share
+	waves      map[string]int // by kernel
+	kernels    int
+	metadata   hsaMetadata
+	alignments map[int32]int // by section; nil until they are needed
 }
 
 // target returns the current target, working it out when it is first needed. It is nil after a failure.

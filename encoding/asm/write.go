@@ -104,7 +104,7 @@ func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
 		}
 	}
 	fmt.Fprintf(text, "\t.size %s, .-%[1]s\n", name)
-	if f.Descriptor != nil {
+	if f.Descriptor != nil && f.Kind != amdgpu.Shader {
 		writeDescriptor(text, name, f.Target, f.Descriptor)
 	}
 	return nil

@@ -98,7 +98,7 @@ k:	.fill 2, 8, 0
 	object[file.Section(".symtab").Offset+symbolSize+infoOffset] = byte(elf.STT_LOOS)
 	f := readOne(t, withFlags(object, 0, 0x2)).Functions[0]
 	assert.Equal(t, "gfx900", f.Target.String())
-	assert.Equal(t, &amdgpu.KernelDescriptor{VGPRs: 12, SGPRs: 16, WaveSize: 64, Rounded: true}, f.Descriptor)
+	assert.Equal(t, &amdgpu.KernelDescriptor{VGPRs: 12, SGPRs: 16, WaveSize: 64, Rounded: true, Launch: f.Descriptor.Launch}, f.Descriptor)
 	assert.Equal(t, 1, f.NumInsts())
 }
 
@@ -107,7 +107,7 @@ func TestDescriptorGivesTheWaveSize(t *testing.T) {
 	for lanes, vgprs := range map[int]int{32: 16, 64: 12} {
 		f := readOne(t, assemble(t, source, "-mcpu=gfx1100", fmt.Sprint("-mattr=+wavefrontsize", lanes))).Functions[0]
 		assert.Equal(t, lanes, f.Target.WaveSize())
-		assert.Equal(t, &amdgpu.KernelDescriptor{VGPRs: vgprs, SGPRs: 106, WaveSize: lanes, Rounded: true}, f.Descriptor)
+		assert.Equal(t, &amdgpu.KernelDescriptor{VGPRs: vgprs, SGPRs: 106, WaveSize: lanes, Rounded: true, Launch: f.Descriptor.Launch}, f.Descriptor)
 	}
 }
 

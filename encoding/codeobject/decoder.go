@@ -37,7 +37,7 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 		f.Kind = amdgpu.Fragment
 	}
 	if e.resources != nil {
-		f.Descriptor = e.resources.descriptor(f.Target)
+		f.Descriptor = o.descriptorOf(e, f.Target)
 	}
 	for i := range d.run.Insts {
 		d.run.Insts[i].Pos = diag.Pos(e.start + d.run.Addresses[i] - d.run.Addresses[0])

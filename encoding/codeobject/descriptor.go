@@ -1,77 +1,109 @@
 package codeobject
 
 import (
+	"debug/elf"
 	"encoding/binary"
+	"strings"
 
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/encoding/internal/metadata"
 )
 
-// The sizes of a kernel descriptor, and of the header that stands before a kernel's code in version 2.
-const descriptorSize, headerSize = 64, 256
+// headerSize is that of the header that stands before a kernel's code in version 2.
+const headerSize = 256
 
-// Offsets in both, and then in the header alone.
+// entryOffset is where both a descriptor and a header hold the distance to the code.
+const entryOffset = 16
+
+// descriptorSuffix makes the symbol of a kernel's descriptor from that of its code.
+const descriptorSuffix = ".kd"
+
+// resources are what an object says of an entry point: a kernel's descriptor, or PAL's metadata.
+type resources struct {
+	descriptor [launch.DescriptorSize]byte
+	shader     *metadata.Shader
+}
+
+// findEntryPoints returns them by the symbols of their code.
+func (o *Object) findEntryPoints() (map[string]*resources, error) {
+	found := map[string]*resources{}
+	for i := range o.symbols {
+		if kernel, ok := strings.CutSuffix(o.symbols[i].Name, descriptorSuffix); ok && o.sectionOf(&o.symbols[i]) != nil {
+			descriptor, err := o.contentOf(&o.symbols[i], launch.DescriptorSize)
+			if err != nil {
+				return nil, err
+			}
+			found[kernel] = &resources{descriptor: [launch.DescriptorSize]byte(descriptor)}
+		}
+	}
+	if o.file.OSABI == hsaABI {
+		return found, nil
+	}
+	d, err := o.metadata()
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range d.Shaders {
+		found[s.Symbol] = &resources{shader: &s}
+	}
+	return found, nil
+}
+
+// Offsets in a descriptor. A header has the words from resourcesOffset to propertiesOffset in the same place.
 const (
-	entryOffset      = 16
-	resources3Offset = 44
-	resources1Offset = 48
+	resourcesOffset  = 48
 	propertiesOffset = 56
 
-	waveSizeOffset = 103
+	wave32Bit, dynamicStackBit = 1 << 10, 1 << 11
 )
 
-// resources are the words of a descriptor that concern registers.
-type resources struct {
-	first, third uint32 // COMPUTE_PGM_RSRC1 and COMPUTE_PGM_RSRC3
-	isWave32     bool
-}
-
-func descriptorResources(descriptor []byte) *resources {
-	const wave32Bit = 1 << 10
-	word := func(offset int) uint32 { return binary.LittleEndian.Uint32(descriptor[offset:]) }
-	return &resources{word(resources1Offset), word(resources3Offset), word(propertiesOffset)&wave32Bit != 0}
-}
-
+// headerResources rearranges a header as a descriptor.
 func headerResources(header []byte) *resources {
-	return &resources{first: binary.LittleEndian.Uint32(header[resources1Offset:]), isWave32: 1<<header[waveSizeOffset] == 32}
+	const privateSize, groupSize, kernargSize, waveSize, dynamicCallStackBit = 60, 64, 72, 103, 1 << 20
+	r := &resources{}
+	for i, offset := range []int{groupSize, privateSize, kernargSize} {
+		copy(r.descriptor[4*i:], header[offset:offset+4])
+	}
+	copy(r.descriptor[resourcesOffset:], header[resourcesOffset:propertiesOffset])
+	stated := binary.LittleEndian.Uint32(header[propertiesOffset:])
+	properties := uint16(stated) % wave32Bit
+	if 1<<header[waveSize] == 32 {
+		properties |= wave32Bit
+	}
+	if stated&dynamicCallStackBit != 0 {
+		properties |= dynamicStackBit
+	}
+	binary.LittleEndian.PutUint16(r.descriptor[propertiesOffset:], properties)
+	return r
 }
 
-// waveSize returns 0 for a target that has only one, since descriptors for those need not state it.
+// waveSize returns 0 where none is stated, and for a target that has only one, since descriptors for those need not state it.
 func (r *resources) waveSize(t *amdgpu.Target) int {
-	switch _, err := t.WithWaveSize(32 + 64 - t.WaveSize()); {
-	case err != nil:
-		return 0
-	case r.isWave32:
-		return 32
+	switch {
+	case r.shader != nil:
+		return metadata.WaveChoice(t, r.shader.WaveSize)
+	case launch.Decode(t, r.descriptor).Has(launch.Wave32):
+		return metadata.WaveChoice(t, 32)
 	}
-	return 64
+	return metadata.WaveChoice(t, 64)
 }
 
-func (r *resources) descriptor(t *amdgpu.Target) *amdgpu.KernelDescriptor {
-	const vgprMask, sgprShift, sgprMask, accumMask, sharedMask = 0x3f, 6, 0xf, 0x3f, 0xf
-	const sgprUnit, accumUnit, sharedUnit = 8, 4, 8
-	vgprs := int(r.first&vgprMask+1) * vgprGranule(t)
-	if t.WaveSize() == 64 && (t.Generation() == 10 || t.Generation() == 11) {
-		vgprs += int(r.third&sharedMask) * sharedUnit
+// descriptorOf returns nil for a shader whose registers are not counted.
+func (o *Object) descriptorOf(e *extent, t *amdgpu.Target) *amdgpu.KernelDescriptor {
+	var d *amdgpu.KernelDescriptor
+	if shader := e.resources.shader; shader == nil {
+		d = t.KernelDescriptorOf(launch.Decode(t, e.resources.descriptor))
+		d.Launch.SetMetadata(metadata.Lookup(o.metadata, e.name))
+	} else if d = shader.Descriptor(t); d == nil {
+		return nil
 	}
-	sgprs := int(r.first>>sgprShift&sgprMask+1) * sgprUnit
-	switch {
-	case t.Generation() >= 10:
-		sgprs = t.NumSGPRs() // every wave has them all
-	case t.Generation() >= 8:
-		sgprs += sgprs % (2 * sgprUnit) // they are allocated in pairs of units
+	const page = 1 << 12
+	d.Launch.Entry = e.address(e.start)
+	bits := d.Launch.Entry | page
+	if o.file.Type == elf.ET_REL {
+		bits |= max(e.section.Addralign, 1)
 	}
-	d := t.NewKernelDescriptor(vgprs, sgprs, int(r.third&accumMask+1)*accumUnit)
-	d.Rounded, d.ReservedSGPRs = true, 0
+	d.Launch.EntryAlignment = int(bits & -bits)
 	return d
-}
-
-func vgprGranule(t *amdgpu.Target) int {
-	switch {
-	case t.Has(feature.With1024AddressableVGPRs):
-		return 16
-	case t.Has(feature.GFX90AInsts), t.WaveSize() == 32:
-		return 8
-	}
-	return 4
 }

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/encoding/internal/disasm"
+	"github.com/siren/siren/encoding/internal/metadata"
 	"github.com/siren/siren/encoding/machine"
 )
 
@@ -20,15 +20,9 @@ import (
 const kernelSymbol = elf.STT_LOOS
 
 func (o *Object) findFunctions() error {
-	descriptors := map[string]*resources{}
-	for i := range o.symbols {
-		if kernel, ok := strings.CutSuffix(o.symbols[i].Name, ".kd"); ok && o.sectionOf(&o.symbols[i]) != nil {
-			descriptor, err := o.contentOf(&o.symbols[i], descriptorSize)
-			if err != nil {
-				return err
-			}
-			descriptors[kernel] = descriptorResources(descriptor)
-		}
+	descriptors, err := o.findEntryPoints()
+	if err != nil {
+		return err
 	}
 	marks := map[*elf.Section][]*elf.Symbol{}
 	for i := range o.symbols {
@@ -96,9 +90,9 @@ func (o *Object) addFunction(e extent, s *elf.Symbol) error {
 			return fmt.Errorf("inconsistent code object: the header of kernel %q does not lead to its code", s.Name)
 		}
 		e.start, e.resources, e.kind = e.start+entry, headerResources(header), amdgpu.Kernel
-	case e.resources != nil:
+	case e.resources != nil && e.resources.shader == nil:
 		e.kind = amdgpu.Kernel
-	case strings.HasPrefix(s.Name, "_amdgpu_") && strings.HasSuffix(s.Name, "_main"): // as PAL names its stages
+	case e.resources != nil, metadata.IsStageName(s.Name):
 		e.kind = amdgpu.Shader
 	default:
 		e.kind = amdgpu.Callable

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/internal/metadata"
 )
 
 // An Object is one code object. It is safe to use from many goroutines.
@@ -27,6 +28,7 @@ type Object struct {
 	functions     []extent     // by offset
 	relocations   []relocation // of the code, by offset
 	lines         func() []sourceLine
+	metadata      func() (*metadata.Document, error)
 }
 
 // An extent is the code of one function.
@@ -36,7 +38,7 @@ type extent struct {
 	section    *elf.Section
 	start, end uint64
 	target     *amdgpu.Target
-	resources  *resources // of a kernel
+	resources  *resources // of an entry point
 }
 
 func (e *extent) address(offset uint64) uint64 { return e.section.Addr + offset - e.section.Offset }
@@ -58,7 +60,7 @@ func (o *Object) Module() (*amdgpu.Module, error) {
 
 func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, error) {
 	o := &Object{name: opts.Name, data: data, file: file}
-	o.lines = sync.OnceValue(o.readLines)
+	o.lines, o.metadata = sync.OnceValue(o.readLines), sync.OnceValues(o.readMetadata)
 	if err := o.load(opts.Target); err != nil {
 		return nil, failure(opts.Name, err)
 	}
@@ -91,7 +93,7 @@ func (o *Object) load(choice amdgpu.TargetChoice) error {
 	return o.chooseTargets(choice, id)
 }
 
-// chooseTargets gives a kernel the wave size of its descriptor, and other functions that of the first kernel.
+// chooseTargets gives an entry point the wave size that is stated for it, and other functions that of the first.
 func (o *Object) chooseTargets(choice amdgpu.TargetChoice, id string) (err error) {
 	if o.Target, err = choice.Resolve(amdgpu.TargetChoice{ID: id}); err != nil {
 		return err
@@ -106,7 +108,9 @@ func (o *Object) chooseTargets(choice amdgpu.TargetChoice, id string) (err error
 					return err
 				}
 			}
-			e.target, o.Target, o.knowsWaveSize = targets[lanes], targets[lanes], true
+			if lanes != 0 || e.kind == amdgpu.Kernel {
+				e.target, o.Target, o.knowsWaveSize = targets[lanes], targets[lanes], true
+			}
 		}
 	}
 	return nil

@@ -1,11 +1,12 @@
 package codeobject
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
 	"io"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 )
@@ -74,12 +75,11 @@ func processorOf(machine uint8) (string, error) {
 
 // targetInNotes reads the note in which early objects of version 2 give their processor's number.
 func targetInNotes(file *elf.File, allowsXNACK bool) string {
-	const isaNote = 3
 	var isa struct {
 		VendorLength, ArchitectureLength uint16
 		Major, Minor, Stepping           uint32
 	}
-	if _, err := binary.Decode(findNote(file, "AMD", isaNote), binary.LittleEndian, &isa); err != nil {
+	if _, err := binary.Decode(lo.FirstOrEmpty(findNotes(file, "AMD", isaNote)), binary.LittleEndian, &isa); err != nil {
 		return ""
 	}
 	switch version := [...]uint32{isa.Major, isa.Minor, isa.Stepping}; {
@@ -95,25 +95,4 @@ func targetInNotes(file *elf.File, allowsXNACK bool) string {
 		id += ":xnack-"
 	}
 	return id
-}
-
-// findNote returns the content of a note, or nil.
-func findNote(file *elf.File, owner string, kind uint32) []byte {
-	padded := func(size uint32) uint64 { return (uint64(size) + 3) &^ 3 }
-	section := file.SectionByType(elf.SHT_NOTE)
-	if section == nil {
-		return nil
-	}
-	for notes, _ := section.Data(); ; {
-		var header struct{ OwnerSize, ContentSize, Kind uint32 }
-		n, err := binary.Decode(notes, binary.LittleEndian, &header)
-		start, size := uint64(n)+padded(header.OwnerSize), padded(header.ContentSize)
-		if err != nil || !fits(start, size, uint64(len(notes))) {
-			return nil
-		}
-		if header.Kind == kind && string(bytes.TrimRight(notes[n:start], "\x00")) == owner {
-			return notes[start:][:size]
-		}
-		notes = notes[start+size:]
-	}
 }
