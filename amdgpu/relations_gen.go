@@ -12577,6 +12577,8 @@ var relations = [...]relation{
 	{29706, 29707, DPPForm},             // V_TRUNC_F64_e64: V_TRUNC_F64_e64_dpp
 	{29706, 29705, ShortForm},           // V_TRUNC_F64_e64: V_TRUNC_F64_e32
 	{29710, 29709, ThreeAddressForm},    // V_WMMA_BF16F32_16X16X32_BF16_w32_twoaddr: V_WMMA_BF16F32_16X16X32_BF16_w32_threeaddr
+	{29715, 29713, ThreeAddressForm},    // V_WMMA_BF16_16X16X16_BF16_twoaddr_w32: V_WMMA_BF16_16X16X16_BF16_threeaddr_w32
+	{29716, 29714, ThreeAddressForm},    // V_WMMA_BF16_16X16X16_BF16_twoaddr_w64: V_WMMA_BF16_16X16X16_BF16_threeaddr_w64
 	{29718, 29717, ThreeAddressForm},    // V_WMMA_BF16_16X16X16_BF16_w32_twoaddr: V_WMMA_BF16_16X16X16_BF16_w32_threeaddr
 	{29720, 29719, ThreeAddressForm},    // V_WMMA_BF16_16X16X16_BF16_w64_twoaddr: V_WMMA_BF16_16X16X16_BF16_w64_threeaddr
 	{29722, 29721, ThreeAddressForm},    // V_WMMA_BF16_16X16X32_BF16_w32_twoaddr: V_WMMA_BF16_16X16X32_BF16_w32_threeaddr
@@ -12584,6 +12586,8 @@ var relations = [...]relation{
 	{29726, 29725, ThreeAddressForm},    // V_WMMA_F16_16X16X128_BF8_FP8_w32_twoaddr: V_WMMA_F16_16X16X128_BF8_FP8_w32_threeaddr
 	{29728, 29727, ThreeAddressForm},    // V_WMMA_F16_16X16X128_FP8_BF8_w32_twoaddr: V_WMMA_F16_16X16X128_FP8_BF8_w32_threeaddr
 	{29730, 29729, ThreeAddressForm},    // V_WMMA_F16_16X16X128_FP8_FP8_w32_twoaddr: V_WMMA_F16_16X16X128_FP8_FP8_w32_threeaddr
+	{29735, 29733, ThreeAddressForm},    // V_WMMA_F16_16X16X16_F16_twoaddr_w32: V_WMMA_F16_16X16X16_F16_threeaddr_w32
+	{29736, 29734, ThreeAddressForm},    // V_WMMA_F16_16X16X16_F16_twoaddr_w64: V_WMMA_F16_16X16X16_F16_threeaddr_w64
 	{29738, 29737, ThreeAddressForm},    // V_WMMA_F16_16X16X16_F16_w32_twoaddr: V_WMMA_F16_16X16X16_F16_w32_threeaddr
 	{29740, 29739, ThreeAddressForm},    // V_WMMA_F16_16X16X16_F16_w64_twoaddr: V_WMMA_F16_16X16X16_F16_w64_threeaddr
 	{29742, 29741, ThreeAddressForm},    // V_WMMA_F16_16X16X32_F16_w32_twoaddr: V_WMMA_F16_16X16X32_F16_w32_threeaddr
@@ -12604,12 +12608,16 @@ var relations = [...]relation{
 	{29772, 29771, ThreeAddressForm},    // V_WMMA_F32_16X16X128_F8F6F4_f8_f8_w32_twoaddr: V_WMMA_F32_16X16X128_F8F6F4_f8_f8_w32_threeaddr
 	{29774, 29773, ThreeAddressForm},    // V_WMMA_F32_16X16X128_FP8_BF8_w32_twoaddr: V_WMMA_F32_16X16X128_FP8_BF8_w32_threeaddr
 	{29776, 29775, ThreeAddressForm},    // V_WMMA_F32_16X16X128_FP8_FP8_w32_twoaddr: V_WMMA_F32_16X16X128_FP8_FP8_w32_threeaddr
+	{29779, 29777, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF16_twoaddr_w32: V_WMMA_F32_16X16X16_BF16_threeaddr_w32
+	{29780, 29778, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF16_twoaddr_w64: V_WMMA_F32_16X16X16_BF16_threeaddr_w64
 	{29782, 29781, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF16_w32_twoaddr: V_WMMA_F32_16X16X16_BF16_w32_threeaddr
 	{29784, 29783, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF16_w64_twoaddr: V_WMMA_F32_16X16X16_BF16_w64_threeaddr
 	{29786, 29785, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF8_BF8_w32_twoaddr: V_WMMA_F32_16X16X16_BF8_BF8_w32_threeaddr
 	{29788, 29787, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF8_BF8_w64_twoaddr: V_WMMA_F32_16X16X16_BF8_BF8_w64_threeaddr
 	{29790, 29789, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF8_FP8_w32_twoaddr: V_WMMA_F32_16X16X16_BF8_FP8_w32_threeaddr
 	{29792, 29791, ThreeAddressForm},    // V_WMMA_F32_16X16X16_BF8_FP8_w64_twoaddr: V_WMMA_F32_16X16X16_BF8_FP8_w64_threeaddr
+	{29795, 29793, ThreeAddressForm},    // V_WMMA_F32_16X16X16_F16_twoaddr_w32: V_WMMA_F32_16X16X16_F16_threeaddr_w32
+	{29796, 29794, ThreeAddressForm},    // V_WMMA_F32_16X16X16_F16_twoaddr_w64: V_WMMA_F32_16X16X16_F16_threeaddr_w64
 	{29798, 29797, ThreeAddressForm},    // V_WMMA_F32_16X16X16_F16_w32_twoaddr: V_WMMA_F32_16X16X16_F16_w32_threeaddr
 	{29800, 29799, ThreeAddressForm},    // V_WMMA_F32_16X16X16_F16_w64_twoaddr: V_WMMA_F32_16X16X16_F16_w64_threeaddr
 	{29802, 29801, ThreeAddressForm},    // V_WMMA_F32_16X16X16_FP8_BF8_w32_twoaddr: V_WMMA_F32_16X16X16_FP8_BF8_w32_threeaddr
@@ -12624,8 +12632,12 @@ var relations = [...]relation{
 	{29820, 29819, ThreeAddressForm},    // V_WMMA_F32_16X16X64_FP8_BF8_w32_twoaddr: V_WMMA_F32_16X16X64_FP8_BF8_w32_threeaddr
 	{29822, 29821, ThreeAddressForm},    // V_WMMA_F32_16X16X64_FP8_FP8_w32_twoaddr: V_WMMA_F32_16X16X64_FP8_FP8_w32_threeaddr
 	{29824, 29823, ThreeAddressForm},    // V_WMMA_F32_32X16X128_F4_w32_twoaddr: V_WMMA_F32_32X16X128_F4_w32_threeaddr
+	{29827, 29825, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU4_twoaddr_w32: V_WMMA_I32_16X16X16_IU4_threeaddr_w32
+	{29828, 29826, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU4_twoaddr_w64: V_WMMA_I32_16X16X16_IU4_threeaddr_w64
 	{29830, 29829, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU4_w32_twoaddr: V_WMMA_I32_16X16X16_IU4_w32_threeaddr
 	{29832, 29831, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU4_w64_twoaddr: V_WMMA_I32_16X16X16_IU4_w64_threeaddr
+	{29835, 29833, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU8_twoaddr_w32: V_WMMA_I32_16X16X16_IU8_threeaddr_w32
+	{29836, 29834, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU8_twoaddr_w64: V_WMMA_I32_16X16X16_IU8_threeaddr_w64
 	{29838, 29837, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU8_w32_twoaddr: V_WMMA_I32_16X16X16_IU8_w32_threeaddr
 	{29840, 29839, ThreeAddressForm},    // V_WMMA_I32_16X16X16_IU8_w64_twoaddr: V_WMMA_I32_16X16X16_IU8_w64_threeaddr
 	{29842, 29841, ThreeAddressForm},    // V_WMMA_I32_16X16X32_IU4_w32_twoaddr: V_WMMA_I32_16X16X32_IU4_w32_threeaddr

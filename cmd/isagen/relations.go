@@ -41,7 +41,7 @@ var renamings = []renaming{
 	rename("VectorOffsetForm", `(T?BUFFER_.*)_IDXEN(.*)`, "${1}_BOTHEN$2"),
 	rename("RegisterOffsetForm", `(S_.*)_IMM(.*)`, "${1}_SGPR$2"),
 	rename("BothOffsetsForm", `(S_.*)_IMM(.*)`, "${1}_SGPR_IMM$2"),
-	rename("ThreeAddressForm", `(V_.*)_twoaddr`, "${1}_threeaddr"),
+	rename("ThreeAddressForm", `(V_.*)_twoaddr(.*)`, "${1}_threeaddr$2"),
 	rename("NonTerminatorForm", `(.*)_term`, "$1"),
 	rename("VectorForm", `S_CMPK?_LG_([IU]\d+)`, "V_CMP_NE_${1}_e64"),
 	rename("VectorForm", `S_CMPK?_(.*)`, "V_CMP_${1}_fake16_e64", "V_CMP_${1}_e64"),
