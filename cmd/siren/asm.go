@@ -78,6 +78,6 @@ func illegalInstructions(m *amdgpu.Module) []diag.Finding {
 		findings = append(findings, verify.Check(f)...)
 	}
 	return slices.DeleteFunc(findings, func(f diag.Finding) bool {
-		return anyMatches([]rulePattern{"verify/register", "verify/kernel-registers"}, f.Rule)
+		return f.Rule.ID == "verify/register" || f.Rule.ID == "verify/kernel-registers"
 	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/cmd/siren/internal/report"
+	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/encoding/machine"
@@ -69,19 +69,22 @@ func (c *disasmCommand) run(path string) error {
 	if err := errors.Join(err, c.out.Flush()); err != nil || c.undecoded == 0 {
 		return err
 	}
-	return fail(fileError(in.name, fmt.Errorf("%s could not be decoded", report.Count(c.undecoded, "word"))))
+	return fail(fileError(in.Name, fmt.Errorf("%s could not be decoded", counted(c.undecoded, "word"))))
 }
 
-func (c *disasmCommand) printHex(in *input) error {
+func (c *disasmCommand) printHex(in *encoding.File) error {
 	t, err := c.target.required()
 	if err != nil {
 		return err
 	}
-	text, err := readStream(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	text, err := in.Bytes()
 	if err != nil {
-		return fileError(in.name, err)
+		return err
 	}
-	place := diag.Location{File: in.name}
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return fileError(in.Name, err)
+	}
+	place := diag.Location{File: in.Name}
 	for line := range strings.Lines(string(text)) {
 		place.Line++
 		code, err := hex.DecodeString(strings.Join(strings.Fields(line), ""))
@@ -95,24 +98,24 @@ func (c *disasmCommand) printHex(in *input) error {
 	return nil
 }
 
-func (c *disasmCommand) printRaw(in *input) error {
+func (c *disasmCommand) printRaw(in *encoding.File) error {
 	t, err := c.target.required()
 	if err != nil {
 		return err
 	}
-	code, err := readStream(in)
-	if err == nil {
-		err = c.printCode(t, code)
-	}
+	code, err := in.Bytes()
 	if err != nil {
-		return fileError(in.name, err)
+		return err
+	}
+	if err := c.printCode(t, code); err != nil {
+		return fileError(in.Name, err)
 	}
 	return nil
 }
 
 func (c *disasmCommand) printCode(t *amdgpu.Target, code []byte) error {
 	if len(code)%machine.WordSize != 0 {
-		return fmt.Errorf("%s, which is not a whole number of words", report.Count(len(code), "byte"))
+		return fmt.Errorf("%s, which is not a whole number of words", counted(len(code), "byte"))
 	}
 	for f := (&amdgpu.Function{Target: t}); len(code) > 0; {
 		in, size := machine.Decode(f, code)
@@ -123,12 +126,12 @@ func (c *disasmCommand) printCode(t *amdgpu.Target, code []byte) error {
 	return nil
 }
 
-func (c *disasmCommand) printObjects(in *input) error {
+func (c *disasmCommand) printObjects(in *encoding.File) error {
 	head, _ := io.ReadAll(io.NewSectionReader(in, 0, int64(codeobject.SniffLength))) // a fault shows when the rest is read
 	if len(head) > 0 && !codeobject.Sniff(head) {
-		return fileError(in.name, errors.New("neither an ELF file nor an offload bundle; for bare code use --hex or --raw"))
+		return fileError(in.Name, errors.New("neither an ELF file nor an offload bundle; for bare code use --hex or --raw"))
 	}
-	for module, err := range codeobject.Read(in, in.Size(), codeobject.Options{Name: in.name, Target: c.target.TargetChoice}) {
+	for module, err := range codeobject.Read(in, in.Size(), codeobject.Options{Name: in.Name, Target: c.target.TargetChoice}) {
 		if err != nil {
 			return err
 		}
@@ -140,7 +143,7 @@ func (c *disasmCommand) printObjects(in *input) error {
 			}
 		}
 		if err := asm.Write(c.out, module.Functions...); err != nil {
-			return fileError(in.name, err)
+			return fileError(in.Name, err)
 		}
 	}
 	return nil

@@ -31,7 +31,7 @@ func TestRuleReferenceIsCurrent(t *testing.T) {
 
 func TestEveryRuleIsExplained(t *testing.T) {
 	for _, rule := range allRules() {
-		assert.Regexp(t, `^(verify|hazard|waitcnt)/[a-z0-9-]+$`, rule.ID)
+		assert.Regexp(t, `^(verify|hazard|waitcnt|kernel|race)/[a-z0-9-]+$`, rule.ID)
 		assert.NotContains(t, []string{rule.Why, rule.Targets, rule.Source}, "", rule.ID)
 	}
 }

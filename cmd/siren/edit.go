@@ -3,9 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -29,32 +27,52 @@ func (e *editFlags) register(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("output", "write", "diff")
 }
 
+// read returns the name and the contents of the file that is to be edited.
+func (e *editFlags) read(path string) (name string, data []byte, err error) {
+	if e.inPlace && path == standardStream {
+		return "", nil, errors.New("-w needs a file, not standard input")
+	}
+	return readFile(path)
+}
+
+// save puts the result of editing a file where the flags say.
+func (e *editFlags) save(name string, original, result []byte) error {
+	switch {
+	case e.diff:
+		if strings.Contains(name, " ") {
+			name += "\t" // or patch would end the name at the space
+		}
+		_, err := os.Stdout.WriteString(udiff.Unified(name, name, string(original), string(result)))
+		return err
+	case e.inPlace && bytes.Equal(result, original):
+		return nil // keep the time stamp, so that nothing is rebuilt
+	case e.inPlace:
+		return writeOutput(name, result)
+	}
+	return writeOutput(e.output, result)
+}
+
 // An edit is a source on its way from the input to the output.
 type edit struct {
 	*encoding.Source
 	editFlags
-	options encoding.Options
+	name string
 }
 
 func (e *editFlags) open(path string, flags *inputFlags) (*edit, error) {
-	if e.inPlace && path == standardStream {
-		return nil, errors.New("-w needs a file, not standard input")
-	}
 	options, err := flags.options()
 	if err != nil {
 		return nil, err
 	}
-	in, err := openInput(path)
-	if err != nil {
+	var data []byte
+	if options.Name, data, err = e.read(path); err != nil {
 		return nil, err
 	}
-	defer in.Close()
-	options.Name = in.name
-	source, err := encoding.ReadSource(in, in.Size(), options)
+	source, err := encoding.ReadSource(bytes.NewReader(data), int64(len(data)), options)
 	if err != nil {
 		return nil, withFlagHint(err)
 	}
-	return &edit{source, *e, options}, nil
+	return &edit{source, *e, options.Name}, nil
 }
 
 func (e *edit) result() ([]byte, error) {
@@ -64,33 +82,4 @@ func (e *edit) result() ([]byte, error) {
 	return e.Bytes()
 }
 
-// reread reads an edited text as its next reader will: only that proves that it says what was meant.
-func (e *edit) reread(text []byte) (*encoding.Source, error) {
-	options := e.options
-	if e.output != "" && e.output != standardStream {
-		options.Name = e.output
-		options.IncludeDirs = append([]string{filepath.Dir(e.options.Name)}, options.IncludeDirs...)
-	}
-	source, err := encoding.ReadSource(bytes.NewReader(text), int64(len(text)), options)
-	if err != nil {
-		return nil, fmt.Errorf("the result cannot be read back, so it was not written: %w", err)
-	}
-	return source, nil
-}
-
-func (e *edit) write(result []byte) error {
-	name := e.options.Name
-	switch {
-	case e.diff:
-		if strings.Contains(name, " ") {
-			name += "\t" // or patch would end the name at the space
-		}
-		_, err := os.Stdout.WriteString(udiff.Unified(name, name, string(e.Original()), string(result)))
-		return err
-	case e.inPlace && bytes.Equal(result, e.Original()):
-		return nil // keep the time stamp, so that nothing is rebuilt
-	case e.inPlace:
-		return writeOutput(name, result)
-	}
-	return writeOutput(e.output, result)
-}
+func (e *edit) write(result []byte) error { return e.save(e.name, e.Original(), result) }

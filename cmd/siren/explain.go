@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/verify/check"
 )
 
 func newExplainCommand() *cobra.Command {
@@ -38,17 +38,15 @@ func newExplainCommand() *cobra.Command {
 }
 
 func explain(w io.Writer, topic string, target *targetFlags) error {
-	rules := lo.Filter(allRules(), func(rule *diag.Rule, _ int) bool { return rulePattern(topic).matches(rule.ID) })
+	rules, err := check.Rules(topic)
 	switch {
-	case len(rules) > 0:
+	case err == nil:
 		_, err := io.WriteString(w, strings.Join(lo.Map(rules, describeRule), "\n"))
 		return err
 	case strings.Contains(topic, "_") || strings.HasPrefix(strings.ToLower(topic), "exp") && !strings.Contains(topic, "-"):
 		return explainMnemonic(w, strings.ToLower(topic), target)
 	}
-	ids := ruleIDs()
-	names := lo.Map(ids, func(id string, _ int) string { return id[strings.Index(id, "/")+1:] })
-	return fmt.Errorf("unknown rule %q%s", topic, diag.Suggest(topic, slices.Values(append(ids, names...))))
+	return err
 }
 
 func listRules(w io.Writer) error {
@@ -62,6 +60,9 @@ func listRules(w io.Writer) error {
 // describeRule returns Markdown that also reads well as plain text; the rule reference is made of these.
 func describeRule(rule *diag.Rule, _ int) string {
 	text := fmt.Sprintf("## %s\n\n%s\n\n- Targets: %s\n- Source: %s\n", rule.ID, rule.Why, rule.Targets, rule.Source)
+	for _, row := range rule.Rows() {
+		text += describeRow(row)
+	}
 	example := rule.Example
 	if example.Bad == "" {
 		return text
@@ -71,6 +72,14 @@ func describeRule(rule *diag.Rule, _ int) string {
 	text += fmt.Sprintf("\nBad, on %s:\n\n%s", where, indented(example.Bad))
 	if example.Good != "" {
 		text += "\nGood:\n\n" + indented(example.Good)
+	}
+	return text
+}
+
+func describeRow(row diag.Row) string {
+	text := fmt.Sprintf("- Case: %s (%s; %v)\n  - For: %s\n", row.Case, row.Targets, row.Basis, row.For)
+	if row.Against != "" {
+		text += "  - Against: " + row.Against + "\n"
 	}
 	return text
 }

@@ -1,14 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/siren/siren/cmd/siren/internal/report"
-	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/verify/check"
 )
 
 type fixCommand struct {
@@ -27,7 +27,7 @@ func newFixCommand() *cobra.Command {
 It then checks its own result, and reports on standard error what remains.`,
 		Example: "  siren fix --mcpu gfx942 kernel.s --diff\n  siren fix kernel.s -w",
 		Args:    oneFile,
-		RunE:    func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
+		RunE:    func(command *cobra.Command, args []string) error { return c.run(command.Context(), args[0]) },
 	}
 	c.input.register(command)
 	c.rules.register(command)
@@ -36,55 +36,49 @@ It then checks its own result, and reports on standard error what remains.`,
 	return command
 }
 
-func (c *fixCommand) run(path string) error {
-	checker, err := c.rules.checker()
+func (c *fixCommand) run(ctx context.Context, path string) error {
+	options, err := c.rules.options(&c.input)
+	if err := errors.Join(err, c.input.target.validate()); err != nil {
+		return err
+	}
+	name, original, err := c.edit.read(path)
 	if err != nil {
 		return err
 	}
-	e, err := c.edit.open(path, &c.input)
+	repair := check.RepairOptions{Options: options, Expand: c.edit.expand}
+	if c.edit.output != standardStream {
+		repair.OutputName = c.edit.output
+	}
+	repaired, err := check.Repair(ctx, name, original, repair)
 	if err != nil {
 		return err
 	}
-	options := checker.hazards
-	edits := 0
-	for _, f := range e.Functions {
-		options.Skip = checker.newSieve(f, e.Locator).drops
-		repaired, err := hazard.Repair(f, options)
-		if err != nil {
-			return fileError(e.options.Name, err)
+	if repaired.Declined == nil {
+		if err := c.edit.save(name, original, repaired.Data); err != nil {
+			return err
 		}
-		edits += repaired.Edits
 	}
-	result, err := e.result()
-	if err != nil {
-		return c.decline(checker, e, err)
-	}
-	repaired, err := e.reread(result)
-	if err != nil {
+	if err := c.print(name, repaired); err != nil {
 		return err
 	}
-	if err := e.write(result); err != nil {
-		return err
+	if repaired.Declined != nil {
+		return fail(repaired.Declined)
 	}
-	remaining := checker.checkWhole(repaired.Unit())
-	if len(remaining.findings) > 0 || c.output.format.value != "text" {
-		return c.output.print(remaining, os.Stderr)
-	}
-	if isTerminal(os.Stderr) {
-		fmt.Fprintf(os.Stderr, "%s: %s; no error remains\n", report.Printable(e.options.Name), report.Count(edits, "edit"))
-	}
-	return nil
+	return verdict(repaired.Report)
 }
 
-// decline says why the cures cannot be written, and gives them as advice.
-func (c *fixCommand) decline(checker *checker, e *edit, reason error) error {
-	e.output = ""
-	untouched, err := e.reread(e.Original())
-	if err != nil {
-		return err
+// print says what remains. If that is nothing, only a terminal is told.
+func (c *fixCommand) print(name string, repaired *check.Repaired) error {
+	style := c.output.style(os.Stderr)
+	if len(repaired.Findings) > 0 || style.Format != check.Text {
+		return repaired.Write(os.Stderr, style)
 	}
-	if err := c.output.print(checker.checkWhole(untouched.Unit()), os.Stderr); err != nil && !errors.Is(err, exitCode(exitFindings)) {
-		return err
+	done := fmt.Sprintf("%s: %s; no error remains", check.Printable(name), counted(repaired.Edits, "edit"))
+	switch {
+	case repaired.Disputed > 0:
+		fmt.Fprintf(os.Stderr, "%s; %s left, which --profile strict cures\n", done, counted(repaired.Disputed, "disputed place"))
+	case isTerminal(os.Stderr):
+		fmt.Fprintln(os.Stderr, done)
 	}
-	return fail(reason)
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/siren/siren/amdgpu"
@@ -48,10 +49,13 @@ func completions(words func() []string) cobra.CompletionFunc {
 }
 
 // targetFlags say which processor the code is for.
-type targetFlags struct{ amdgpu.TargetChoice }
+type targetFlags struct {
+	amdgpu.TargetChoice // whole once validated
+	ids                 []string
+}
 
 func (t *targetFlags) register(command *cobra.Command) {
-	command.Flags().StringVar(&t.ID, "mcpu", "", "processor or target ID, such as gfx942 or gfx90a:xnack-, where the input names none")
+	command.Flags().StringSliceVar(&t.ids, "mcpu", nil, "`TARGET`: a processor or target ID, such as gfx942 or gfx90a:xnack-, where the input names none")
 	command.Flags().IntVar(&t.WaveSize, "wave", 0, "wave size, 32 or 64, where the input names none")
 	complete(command, "mcpu", amdgpu.Processors)
 	complete(command, "wave", func() []string { return []string{"32", "64"} })
@@ -62,7 +66,10 @@ func (t *targetFlags) validate() error {
 	if t.WaveSize != 0 && t.WaveSize != 32 && t.WaveSize != 64 {
 		return fmt.Errorf("--wave takes 32 or 64, not %d", t.WaveSize)
 	}
-	if t.ID == "" {
+	if ids := lo.Uniq(t.ids); len(ids) > 1 {
+		return fmt.Errorf("--mcpu is given %d targets, %s, and only check takes more than one", len(ids), strings.Join(ids, " and "))
+	}
+	if t.ID = lo.FirstOrEmpty(t.ids); t.ID == "" {
 		return nil
 	}
 	_, err := t.Resolve(amdgpu.TargetChoice{})
@@ -91,7 +98,13 @@ func (in *inputFlags) register(command *cobra.Command) {
 }
 
 func (in *inputFlags) options() (encoding.Options, error) {
-	options := encoding.Options{Target: in.target.TargetChoice, IncludeDirs: in.includeDirs, Defines: map[string]int64{}}
+	defines, err := in.parseDefines()
+	err = errors.Join(err, in.target.validate())
+	return encoding.Options{Target: in.target.TargetChoice, IncludeDirs: in.includeDirs, Defines: defines}, err
+}
+
+func (in *inputFlags) parseDefines() (map[string]int64, error) {
+	defines := map[string]int64{}
 	for _, define := range in.defines {
 		name, text, hasValue := strings.Cut(define, "=")
 		if !hasValue {
@@ -99,9 +112,9 @@ func (in *inputFlags) options() (encoding.Options, error) {
 		}
 		value, err := strconv.ParseInt(text, 0, 64)
 		if err != nil || name == "" {
-			return options, fmt.Errorf("-D %s: want NAME=VALUE, with an integer value", define)
+			return nil, fmt.Errorf("-D %s: want NAME=VALUE, with an integer value", define)
 		}
-		options.Defines[name] = value
+		defines[name] = value
 	}
-	return options, in.target.validate()
+	return defines, nil
 }

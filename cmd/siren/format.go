@@ -1,45 +1,38 @@
 package main
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/fatih/color"
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/siren/siren/cmd/siren/internal/report"
+	"github.com/siren/siren/verify/check"
 )
 
 // formatFlags say how to print a report.
-type formatFlags struct{ format, color choice }
+type formatFlags struct {
+	format, color choice
+	all           bool
+}
 
 func (f *formatFlags) register(command *cobra.Command) {
 	f.format.register(command, "format", "how to print findings", "text", "json", "sarif")
 	f.color.register(command, "color", "when to colour text; auto means on a terminal, unless NO_COLOR is set", "auto", "always", "never")
+	command.Flags().BoolVar(&f.all, "all", false, "print every finding in text, not a few of each pattern")
 }
 
-func (f *formatFlags) newReport(w *os.File) *report.Report {
-	switch f.format.value {
-	case "json":
-		return report.NewJSON(w)
-	case "sarif":
-		return report.NewSARIF(w, version())
+func (f *formatFlags) style(w *os.File) check.Style {
+	return check.Style{
+		Format: check.Format(f.format.value), All: f.all, Version: version(),
+		Color: f.color.value == "always" || f.color.value == "auto" && !color.NoColor && isTerminal(w),
 	}
-	return report.NewText(w, f.color.value == "always" || f.color.value == "auto" && !color.NoColor && isTerminal(w))
 }
 
-// print writes the whole report of one file, and returns the error that ends the command.
-func (f *formatFlags) print(o outcome, w *os.File) error {
-	r := f.newReport(w)
-	r.Files = 1
-	o.addTo(r)
-	return conclude(r)
-}
-
-// conclude ends a report, and returns the error that ends the command.
-func conclude(r *report.Report) error {
-	switch err := r.Close(); {
-	case err != nil:
-		return err
+// verdict returns the error that ends a command whose report has been printed.
+func verdict(r *check.Report) error {
+	switch {
 	case len(r.Unreadable) > 0:
 		return exitCode(exitUnreadable)
 	case !r.IsClean():
@@ -47,3 +40,6 @@ func conclude(r *report.Report) error {
 	}
 	return nil
 }
+
+// counted returns a number with its noun, in the plural where that is needed.
+func counted(n int, noun string) string { return fmt.Sprint(n, " ", noun, lo.Ternary(n == 1, "", "s")) }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -60,7 +62,7 @@ func (c *legalizeCommand) run(path string) error {
 		return err
 	}
 	total := legalization{failures: among(e.Findings, diag.SeverityError, e.Locator)}
-	for _, done := range inParallel(len(e.Functions), func(i int) legalization { return c.legalize(e.Functions[i], e.Locator) }) {
+	for _, done := range c.legalizeAll(e.Module) {
 		total.stats.Add(done.stats)
 		total.compacted.Add(done.compacted)
 		total.failures = append(total.failures, done.failures...)
@@ -83,6 +85,20 @@ func (c *legalizeCommand) run(path string) error {
 		return fail(total.unchecked)
 	}
 	return nil
+}
+
+func (c *legalizeCommand) legalizeAll(m *amdgpu.Module) []legalization {
+	done := make([]legalization, len(m.Functions))
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, f := range m.Functions {
+		workers.Go(func() error {
+			done[i] = c.legalize(f, m.Locator)
+			return nil
+		})
+	}
+	_ = workers.Wait() // failures are in the results
+	return done
 }
 
 func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (done legalization) {

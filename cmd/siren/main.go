@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/siren/siren/cmd/siren/internal/report"
+	"github.com/siren/siren/verify/check"
 )
 
 // The exit codes.
@@ -42,7 +42,7 @@ func run() int {
 }
 
 func complain(err error) {
-	fmt.Fprintln(os.Stderr, "siren:", report.PrintableLines(err.Error()))
+	fmt.Fprintln(os.Stderr, "siren:", check.Printable(err.Error()))
 }
 
 func newRootCommand() *cobra.Command {

@@ -14,7 +14,7 @@ import (
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm"
-	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/verify/check"
 )
 
 // mostEncodings keeps an image instruction, which has a form for each size of its operands, to one screen.
@@ -50,7 +50,7 @@ func explainMnemonic(w io.Writer, mnemonic string, flags *targetFlags) error {
 		fmt.Fprintf(table, "  and %d more\n", rest)
 	}
 	fmt.Fprintln(table, "\nHazards that it can take part in:")
-	for _, rule := range lo.Uniq(lo.FlatMap(codes, func(code op.Code, _ int) []*diag.Rule { return hazard.RulesFor(t, code) })) {
+	for _, rule := range lo.Uniq(lo.FlatMap(codes, func(code op.Code, _ int) []*diag.Rule { return check.RulesFor(t, code) })) {
 		fmt.Fprintf(table, "  %s\t%s\n", rule.ID, rule.Why)
 	}
 	return table.Flush()

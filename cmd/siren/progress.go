@@ -14,76 +14,72 @@ import (
 
 func isTerminal(file *os.File) bool { return isatty.IsTerminal(file.Fd()) }
 
-// A progress counts the bytes of input that have been dealt with.
-type progress struct {
-	total int64
-	done  atomic.Int64
+// A progressBar is drawn on a terminal while a run is long.
+type progressBar struct {
+	terminal *os.File
+	percent  atomic.Int64
+	stopped  chan struct{}
 
 	drawing sync.Mutex
-	shownOn *os.File // nil while there is no bar to wipe
+	isShown bool
 }
 
-// show draws a bar on a terminal while a run is long. The function that it returns wipes the bar away.
-func (p *progress) show(terminal *os.File) (stop func()) {
-	if !isTerminal(terminal) || p.total == 0 {
-		return func() {}
+func showProgress(terminal *os.File) *progressBar {
+	p := &progressBar{terminal: terminal, stopped: make(chan struct{})}
+	if isTerminal(terminal) {
+		go p.animate()
 	}
-	const interval, width = 500 * time.Millisecond, 40
-	stopped := make(chan struct{})
-	go func() {
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(interval):
-				p.whileHidden(func() {
-					done := min(p.done.Load(), p.total)
-					fmt.Fprintf(terminal, "checking [%-*s] %d%%", width, strings.Repeat("=", int(width*done/p.total)), 100*done/p.total)
-					p.shownOn = terminal
-				})
-			}
+	return p
+}
+
+func (p *progressBar) set(done, total int64) { p.percent.Store(100 * done / max(total, 1)) }
+
+func (p *progressBar) animate() {
+	const interval = 500 * time.Millisecond
+	for {
+		select {
+		case <-p.stopped:
+			return
+		case <-time.After(interval):
+			p.whileHidden(p.draw)
 		}
-	}()
-	return func() {
-		stopped <- struct{}{}
-		p.whileHidden(func() {})
 	}
+}
+
+func (p *progressBar) draw() {
+	const width = 40
+	if percent := int(p.percent.Load()); percent > 0 {
+		fmt.Fprintf(p.terminal, "checking [%-*s] %d%%", width, strings.Repeat("=", width*percent/100), percent)
+		p.isShown = true
+	}
+}
+
+func (p *progressBar) stop() {
+	p.percent.Store(0) // which is not drawn
+	close(p.stopped)
+	p.whileHidden(func() {})
 }
 
 // whileHidden wipes the bar, and keeps it away while something else is printed.
-func (p *progress) whileHidden(write func()) {
+func (p *progressBar) whileHidden(write func()) {
 	p.drawing.Lock()
 	defer p.drawing.Unlock()
-	if p.shownOn != nil {
-		fmt.Fprint(p.shownOn, "\r\x1b[K")
-		p.shownOn = nil
+	if p.isShown {
+		fmt.Fprint(p.terminal, "\r\x1b[K")
+		p.isShown = false
 	}
 	write()
 }
 
-// A meteredFile adds what is read of it to a progress, so that the bar moves within one large library.
-type meteredFile struct {
-	file     io.ReaderAt
-	progress *progress
-	left     atomic.Int64
+// around returns a writer whose text the bar makes way for.
+func (p *progressBar) around(w io.Writer) io.Writer { return besideBar{w, p} }
+
+type besideBar struct {
+	out io.Writer
+	bar *progressBar
 }
 
-func (p *progress) meter(file *io.SectionReader) *meteredFile {
-	m := &meteredFile{file: file, progress: p}
-	m.left.Store(file.Size())
-	return m
-}
-
-func (m *meteredFile) ReadAt(buffer []byte, offset int64) (int, error) {
-	n, err := m.file.ReadAt(buffer, offset)
-	m.count(int64(n))
+func (b besideBar) Write(text []byte) (n int, err error) {
+	b.bar.whileHidden(func() { n, err = b.out.Write(text) })
 	return n, err
 }
-
-func (m *meteredFile) count(bytes int64) {
-	leftBefore := m.left.Add(-bytes) + bytes
-	m.progress.done.Add(max(min(bytes, leftBefore), 0))
-}
-
-// finish counts whatever was skipped.
-func (m *meteredFile) finish() { m.count(max(m.left.Load(), 0)) }

@@ -1,53 +1,63 @@
 package main
 
 import (
+	"errors"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 
 	"github.com/samber/lo"
+	"github.com/spf13/cobra"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/encoding"
-	"github.com/siren/siren/hazard"
-	"github.com/siren/siren/verify"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/verify/check"
 )
 
-// allRules returns every rule, sorted by ID.
-func allRules() []*diag.Rule {
-	rules := slices.Concat(verify.Rules(), encoding.Rules(), hazard.Rules())
-	slices.SortStableFunc(rules, func(a, b *diag.Rule) int { return strings.Compare(a.ID, b.ID) })
-	return lo.UniqBy(rules, func(rule *diag.Rule) string { return rule.ID })
+// ruleFlags say which rules apply, and what they may know of a launch.
+type ruleFlags struct {
+	profile   choice
+	disabled  []string
+	workgroup []int
+	lds       int
+	isGiven   func(flag string) bool
 }
+
+func (r *ruleFlags) register(command *cobra.Command) {
+	r.profile.register(command, "profile", "whose word to take where the sources of rules disagree", "default", "llvm22", "strict")
+	flags := command.Flags()
+	flags.StringSliceVar(&r.disabled, "disable", nil, "turn off `RULES`: IDs, groups such as waitcnt, or patterns with *")
+	flags.IntSliceVar(&r.workgroup, "workgroup", nil, "the size of a workgroup, as `X[,Y[,Z]]`, for kernels that do not state it")
+	flags.IntVar(&r.lds, "lds", 0, "the `BYTES` of LDS that the launch adds to those of the descriptor")
+	r.isGiven = flags.Changed
+	complete(command, "disable", ruleIDs)
+}
+
+func (r *ruleFlags) options(in *inputFlags) (check.Options, error) {
+	profile, profileErr := diag.ParseProfile(r.profile.value)
+	launch, launchErr := r.launch()
+	defines, definesErr := in.parseDefines()
+	return check.Options{
+		Targets: in.target.ids, WaveSize: in.target.WaveSize, IncludeDirs: in.includeDirs, Defines: defines,
+		Launch: launch, Profile: profile, Disable: r.disabled,
+	}, errors.Join(profileErr, launchErr, definesErr)
+}
+
+func (r *ruleFlags) launch() (pass.Launch, error) {
+	launch := pass.Launch{LDS: r.lds, HasLDS: r.isGiven("lds")}
+	if len(r.workgroup) > len(launch.Workgroup) {
+		return launch, fmt.Errorf("--workgroup takes X[,Y[,Z]], not %d numbers", len(r.workgroup))
+	}
+	if len(r.workgroup) > 0 {
+		launch.Workgroup = [3]int{1, 1, 1}
+		copy(launch.Workgroup[:], r.workgroup)
+	}
+	if len(r.workgroup) > 0 && lo.Min(r.workgroup) < 1 {
+		return launch, errors.New("--workgroup takes sizes of at least 1")
+	}
+	return launch, nil
+}
+
+func allRules() []*diag.Rule { return lo.Must(check.Rules()) }
 
 func ruleIDs() []string {
 	return lo.Map(allRules(), func(rule *diag.Rule, _ int) string { return rule.ID })
-}
-
-// A rulePattern selects rules: by ID, by the ID without its group, by group, or with * for any text.
-type rulePattern string
-
-func (p rulePattern) matches(id string) bool {
-	group, name, _ := strings.Cut(id, "/")
-	pattern := strings.TrimSuffix(strings.ToLower(string(p)), "/")
-	return lo.SomeBy([]string{id, group, name}, func(candidate string) bool {
-		matched, _ := path.Match(pattern, candidate)
-		return matched
-	})
-}
-
-func parseRulePatterns(words []string) ([]rulePattern, error) {
-	var patterns []rulePattern
-	for _, word := range words {
-		if ids := ruleIDs(); !slices.ContainsFunc(ids, rulePattern(word).matches) {
-			return nil, fmt.Errorf("unknown rule %q%s", word, diag.Suggest(word, slices.Values(ids)))
-		}
-		patterns = append(patterns, rulePattern(word))
-	}
-	return patterns, nil
-}
-
-func anyMatches(patterns []rulePattern, rule *diag.Rule) bool {
-	return slices.ContainsFunc(patterns, func(p rulePattern) bool { return p.matches(rule.ID) })
 }

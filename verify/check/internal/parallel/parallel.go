@@ -1,4 +1,5 @@
-package main
+// Package parallel spreads work over the processors, and keeps the order of its results.
+package parallel
 
 import (
 	"runtime"
@@ -6,8 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// inParallel returns the results of work for each index below count. It suits many small pieces of work.
-func inParallel[Result any](count int, work func(index int) Result) []Result {
+// Map returns the results of work for each index below count. It suits many small pieces of work.
+func Map[Result any](count int, work func(index int) Result) []Result {
 	results := make([]Result, count)
 	var taken atomic.Int64
 	run := func() {
@@ -24,9 +25,9 @@ func inParallel[Result any](count int, work func(index int) Result) []Result {
 	return results
 }
 
-// inOrder works on items in parallel, and hands what each emits to consume, in the items' order.
+// Stream works on items in parallel, and hands what each emits to consume, in the items' order.
 // Work runs only a little ahead of its consumer, so memory stays bounded however much is emitted.
-func inOrder[Item, Result any](items []Item, work func(item Item, emit func(Result)), consume func(Result)) {
+func Stream[Item, Result any](items []Item, work func(item Item, emit func(Result)), consume func(Result)) {
 	if len(items) == 1 {
 		work(items[0], consume)
 		return

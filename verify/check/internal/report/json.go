@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/verify/check/internal/source"
 )
 
 // jsonVersion changes only when a field is removed or changes its meaning.
@@ -34,6 +35,7 @@ type jsonLabel struct {
 	jsonPlace
 	Note       string      `json:"note,omitempty"`
 	InlineAsm  bool        `json:"inline_asm,omitempty"`
+	InMacro    *jsonPlace  `json:"in_macro,omitempty"`
 	Expansions []jsonPlace `json:"expansions,omitempty"`
 }
 
@@ -52,21 +54,21 @@ type jsonProblem struct {
 }
 
 type jsonSummary struct {
-	Files        int     `json:"files"`
-	Functions    int     `json:"functions"`
-	Instructions int     `json:"instructions"`
-	Unchecked    int     `json:"unchecked"`
-	Errors       int     `json:"errors"`
-	Warnings     int     `json:"warnings"`
-	Notes        int     `json:"notes"`
-	Suppressed   int     `json:"suppressed"`
-	Omitted      int     `json:"omitted"`
-	Groups       []group `json:"groups"`
+	Summary
+	LDS      jsonLDS    `json:"lds"`
+	Omitted  int        `json:"omitted"`
+	Patterns []*pattern `json:"patterns"`
+	Groups   []group    `json:"groups"`
+}
+
+type jsonLDS struct {
+	Accesses int `json:"accesses"`
+	Decided  int `json:"decided"`
 }
 
 // NewJSON returns a report that is printed as one object.
-func NewJSON(w io.Writer) *Report {
-	r := newReport(w)
+func NewJSON(w io.Writer, limit int) *Report {
+	r := newReport(w, limit)
 	r.format = &jsonFormat{jsonArray{out: r.out, opening: fmt.Sprintf("{\n  \"version\": %d,\n  \"findings\": [", jsonVersion)}}
 	return r
 }
@@ -76,31 +78,30 @@ type jsonFormat struct{ findings jsonArray }
 func (j *jsonFormat) finding(f *Finding) {
 	appendElement(&j.findings, jsonFinding{
 		Rule: f.Rule.ID, Severity: f.Severity.String(), jsonLabel: toJSONLabel(f.At, 0), Function: f.Function,
-		Target: f.Target, Message: f.Message, Fix: f.advice(), Related: lo.Map(f.Related, toJSONLabel),
+		Target: f.Target, Message: f.Message, Fix: f.Cure, Related: lo.Map(f.Related, toJSONLabel),
 	})
 }
 
-func (j *jsonFormat) end(r *Report) error {
+func (j *jsonFormat) end(e *ending) error {
 	return endObject(&j.findings, jsonEnd{
-		Unreadable: lo.Map(r.Unreadable, func(err error, _ int) jsonProblem {
+		Unreadable: lo.Map(e.unreadable, func(err error, _ int) jsonProblem {
 			location, cause := splitError(err)
 			return jsonProblem{toJSONPlace(location, 0), cause}
 		}),
-		Summary: jsonSummary{
-			Files: r.Files, Functions: r.Functions, Instructions: r.Insts,
-			Unchecked: r.bySeverity[diag.SeverityUnchecked], Errors: r.bySeverity[diag.SeverityError],
-			Warnings: r.bySeverity[diag.SeverityWarning], Notes: r.bySeverity[diag.SeverityNote],
-			Suppressed: r.Suppressed, Omitted: r.omitted(), Groups: r.groups(),
-		},
+		Summary: jsonSummary{e.Summary, jsonLDS{e.LDSAccesses, e.LDSDecided}, e.omitted, e.patterns, e.groups()},
 	}, "")
 }
 
 func toJSONLabel(l Label, _ int) jsonLabel {
-	return jsonLabel{toJSONPlace(l.Location, 0), l.Note, l.InlineAsm, lo.Map(l.Expansions, toJSONPlace)}
+	label := jsonLabel{toJSONPlace(l.Location, 0), l.Note, l.InlineAsm, nil, lo.Map(l.instruction().Expansions, toJSONPlace)}
+	if l.InMacro != nil {
+		label.InMacro = new(toJSONPlace(*l.InMacro, 0))
+	}
+	return label
 }
 
 func toJSONPlace(l diag.Location, _ int) jsonPlace {
-	return jsonPlace{l.File, l.Line, l.Column, lo.Ternary(l.HasAddress, &l.Address, nil), l.DebugFile, excerpt(l.Text)}
+	return jsonPlace{l.File, l.Line, l.Column, lo.Ternary(l.HasAddress, &l.Address, nil), l.DebugFile, source.Excerpt(l.Text)}
 }
 
 func splitError(err error) (location diag.Location, cause string) {

@@ -3,9 +3,9 @@ package report
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
-	"io"
+
+	"github.com/siren/siren/verify/check/internal/escape"
 )
 
 // A jsonArray prints the first field of an object one element at a time, so that no report has to fit in memory.
@@ -25,7 +25,7 @@ func appendElement[Element any](a *jsonArray, element Element) {
 	a.started = true
 	a.encoded.Reset()
 	a.encoded.WriteString(a.opening + "\n" + a.indent + "    ")
-	a.err = errors.Join(a.err, writeJSON(&a.encoded, a.indent+"    ", element))
+	a.err = errors.Join(a.err, escape.AppendJSON(&a.encoded, a.indent+"    ", element))
 	_, _ = a.out.Write(bytes.TrimSuffix(a.encoded.Bytes(), []byte("\n"))) // out keeps the error
 }
 
@@ -35,14 +35,7 @@ func endObject[Fields any](a *jsonArray, fields Fields, closing string) error {
 		a.opening = "\n" + a.indent + "  "
 	}
 	a.encoded.Reset()
-	err := writeJSON(&a.encoded, a.indent, fields)
+	err := escape.AppendJSON(&a.encoded, a.indent, fields)
 	_, _ = a.out.WriteString(a.opening + "]," + string(bytes.TrimPrefix(a.encoded.Bytes(), []byte("{"))) + closing)
 	return errors.Join(a.err, err)
-}
-
-func writeJSON[Document any](w io.Writer, indent string, document Document) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent(indent, "  ")
-	return encoder.Encode(document)
 }

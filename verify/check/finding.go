@@ -1,0 +1,155 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/verify/check/internal/source"
+)
+
+// A Finding is one breach of a rule, with its places looked up, so that it outlives its input.
+type Finding struct {
+	Rule     *diag.Rule
+	Severity diag.Severity
+	Message  string
+	Cure     string   // what to change, such as "insert `s_nop 4` before line 12"
+	Insert   []string // the cure as assembly, where putting these lines directly before At is all that it takes
+	Function string
+	Target   string
+	At       Label   // the instruction at fault; for a hazard, its consumer
+	Related  []Label // the producer, then the branches on the path from it
+	// Inst is the instruction at fault in a function that was given in memory, and nil for any other input.
+	Inst *amdgpu.Inst
+}
+
+// A Label marks an instruction. One that comes from a macro has the place of the outermost call.
+type Label struct {
+	diag.Location
+	InMacro   *diag.Location // the line of the macro that has the instruction; nil outside macros
+	Mnemonic  string         // in lower case; for MIR, the name of the opcode
+	Operand   string         // as assembly spells it; empty for the whole instruction
+	Note      string         // such as "written here"
+	InlineAsm bool
+}
+
+// locate shows built code as assembly, under the name of its function.
+func (f subject) locate(pos diag.Pos, in *amdgpu.Inst) diag.Location {
+	switch {
+	case f.source != nil:
+		return f.source.Locate(pos)
+	case in == nil:
+		return diag.Location{File: f.Name}
+	}
+	return diag.Location{File: f.Name, Text: asm.Format(f.Function, in)}
+}
+
+// A resolver looks up the places of one function's findings.
+type resolver struct {
+	subject
+	sites map[diag.Pos]flow.Site // made for the first finding in a macro
+}
+
+func (r *resolver) resolve(f *pass.Finding) Finding {
+	resolved := Finding{
+		Rule: f.Rule, Severity: f.Severity, Message: f.Message, Insert: f.Insert,
+		Function: r.Name, Target: r.Target.String(), At: r.label(f.At, f.Inst),
+	}
+	producer := f.Producer
+	for _, l := range f.Related {
+		resolved.Related, producer = append(resolved.Related, r.label(l, producer)), nil
+	}
+	if r.source == nil {
+		resolved.Inst = f.Inst
+	}
+	place := placeOf(resolved.At.Location)
+	if body := resolved.At.InMacro; body != nil && (len(f.Insert) == 0 || !r.isCuredAtCall(f, resolved.At.Location)) {
+		place, resolved.Insert = fmt.Sprintf("%s:%d, in the macro that %s calls", body.File, body.Line, place), nil
+	}
+	resolved.Cure = withPlace(f.Cure, place)
+	return resolved
+}
+
+func (r *resolver) label(l diag.Label, in *amdgpu.Inst) Label {
+	location := r.locate(l.Pos, in)
+	label := Label{Location: location, Mnemonic: mnemonic(location, l.Opcode), Operand: l.Operand, Note: l.Text, InlineAsm: l.InlineAsm}
+	if call, isInMacro := source.Call(location); isInMacro {
+		label.Location, label.InMacro = call, new(location)
+	}
+	return label
+}
+
+// mnemonic prefers the word that users can search their code for. Which of two encodings it has makes no other pattern.
+func mnemonic(l diag.Location, opcode string) string {
+	word := source.FirstWord(l)
+	if !strings.Contains(word, "_") || word[0] < 'a' {
+		word = strings.ToLower(opcode)
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(word, "_e32"), "_e64")
+}
+
+func placeOf(l diag.Location) string {
+	switch {
+	case l.InBinary():
+		return fmt.Sprintf("address %#x", l.Address)
+	case l.Line > 0:
+		return fmt.Sprint("line ", l.Line)
+	}
+	return ""
+}
+
+// withPlace returns a cure with "this instruction" replaced by its place.
+func withPlace(cure, place string) string {
+	lead, rest, found := strings.Cut(cure, " this instruction")
+	if !found || !strings.HasSuffix(lead, "before") && !strings.HasSuffix(lead, "after") {
+		return cure
+	}
+	return lead + " " + cmp.Or(place, "this instruction") + rest
+}
+
+// isCuredAtCall reports whether what cures an instruction in a macro does the same before the call.
+func (r *resolver) isCuredAtCall(f *pass.Finding, call diag.Location) bool {
+	const farthest = 64
+	isInCall := func(pos diag.Pos) bool {
+		other, _ := source.Call(r.source.Locate(pos))
+		return source.Same(other, call)
+	}
+	at, isOwn := r.siteOf(f.At.Pos)
+	if !isOwn {
+		return false
+	}
+	block := r.Blocks[at.Block]
+	for i := at.Index - 1; i >= 0; i-- {
+		in := &block.Insts[i]
+		if !isInCall(in.Pos) {
+			return true
+		}
+		isRelated := slices.ContainsFunc(f.Related, func(l diag.Label) bool { return l.Pos == in.Pos })
+		// A wait for a counter says how many later operations may be left, so it cannot pass one.
+		changesCount := !strings.HasPrefix(f.Rule.ID, "hazard/") && (in.Desc().MayLoad() || in.Desc().MayStore())
+		if isRelated || changesCount || at.Index-i > farthest {
+			return false
+		}
+	}
+	return at.Block == 0 || block.Pos != 0 && !isInCall(block.Pos) || block.Pos == 0 && !slices.ContainsFunc(r.Blocks[at.Block-1].Insts,
+		func(in amdgpu.Inst) bool { return in.Desc().IsBranch() && isInCall(in.Pos) })
+}
+
+func (r *resolver) siteOf(pos diag.Pos) (flow.Site, bool) {
+	if r.sites == nil {
+		r.sites = map[diag.Pos]flow.Site{}
+		for b, block := range r.Blocks {
+			for i := range block.Insts {
+				r.sites[block.Insts[i].Pos] = flow.Site{Block: int32(b), Index: int32(i)}
+			}
+		}
+	}
+	at, found := r.sites[pos]
+	return at, found
+}

@@ -1,0 +1,213 @@
+package check
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/encoding/codeobject"
+	"github.com/siren/siren/verify/check/internal/parallel"
+	"github.com/siren/siren/verify/check/internal/search"
+)
+
+// A job is a file to check.
+type job struct {
+	search.File
+	isSearched bool // found in a folder, not named by the user
+}
+
+func findJobs(paths []string) (jobs []job) {
+	for _, path := range paths {
+		switch info, err := os.Stat(path); {
+		case path == "-" || err != nil:
+			jobs = append(jobs, job{File: search.File{Path: path}})
+		case info.IsDir():
+			jobs = append(jobs, lo.Map(search.Folder(path), func(file search.File, _ int) job { return job{file, true} })...)
+		default:
+			jobs = append(jobs, job{File: search.File{Path: path, Size: info.Size()}})
+		}
+	}
+	return jobs
+}
+
+func (c *checker) checkPaths(paths []string, emit func(*outcome)) {
+	jobs := findJobs(paths)
+	meter := progress{tell: c.Progress, total: lo.SumBy(jobs, func(j job) int64 { return j.Size })}
+	isAllPassedOver := true
+	parallel.Stream(jobs, func(j job, emit func(*outcome)) { c.checkFile(j, &meter, emit) }, func(o *outcome) {
+		isAllPassedOver = isAllPassedOver && o.Files+len(o.unreadable) == 0
+		emit(o)
+	})
+	if isAllPassedOver {
+		emit(&outcome{unreadable: []error{errors.New("found no AMDGPU code to check")}})
+	}
+}
+
+func (c *checker) checkFile(j job, meter *progress, emit func(*outcome)) {
+	if j.Err != nil || c.ctx.Err() != nil {
+		emit(&outcome{unreadable: []error{errors.Join(j.Err, c.ctx.Err())}})
+		return
+	}
+	file, err := encoding.Open(j.Path, c.Stdin)
+	if err != nil {
+		emit(&outcome{unreadable: []error{err}})
+		return
+	}
+	defer file.Close()
+	metered := &meteredFile{file: file, progress: meter}
+	metered.left.Store(j.Size)
+	defer metered.count(j.Size) // whatever was skipped
+	c.checkInput(input{metered, file.Name, file.Size(), j.isSearched}, emit)
+}
+
+// An input is the content of a file.
+type input struct {
+	io.ReaderAt
+	name       string
+	size       int64
+	isSearched bool
+}
+
+// text returns nothing for a binary. A fault shows when the input is read for its code.
+func (in input) text() string {
+	head := make([]byte, codeobject.SniffLength)
+	if n, _ := in.ReadAt(head, 0); codeobject.Sniff(head[:n]) {
+		return ""
+	}
+	var text strings.Builder
+	_, _ = io.Copy(&text, io.NewSectionReader(in, 0, min(in.size, 256<<20)))
+	return text.String()
+}
+
+func (c *checker) readOptions(name string, target amdgpu.TargetChoice) encoding.Options {
+	return encoding.Options{Name: name, Target: target, IncludeDirs: c.IncludeDirs, Defines: c.Defines}
+}
+
+func (c *checker) checkInput(in input, emit func(*outcome)) {
+	var file outcome // all of a text, and of a binary what is said of it as a whole
+	text := in.text()
+	var refusals []error // for the targets for which nothing was read
+	for _, target := range c.choices {
+		var faults []error
+		isRead := false
+		for unit, err := range encoding.Read(in, in.size, c.readOptions(in.name, target)) {
+			switch {
+			case c.ctx.Err() != nil:
+				return
+			case err != nil:
+				faults = append(faults, err)
+			case text == "":
+				isRead = true
+				c.checkUnit(unit, false, emit)
+			default:
+				isRead = true
+				file.add(c.checkText(unit))
+			}
+		}
+		if isRead {
+			file.Files, file.unreadable = 1, append(file.unreadable, faults...)
+		} else {
+			refusals = append(refusals, faults...)
+		}
+	}
+	if len(refusals) > 0 && (file.Files == 0 || c.needsTarget(in)) {
+		file.unreadable = append(file.unreadable, refusals...)
+	}
+	if in.isSearched { // a build folder also holds host code
+		file.unreadable = slices.DeleteFunc(file.unreadable, func(err error) bool { return errors.Is(err, amdgpu.ErrNoCode) })
+	}
+	file.unreadable = lo.Map(lo.UniqBy(file.unreadable, error.Error), withHint)
+	if file.Files > 0 {
+		c.checkIgnores(in.name, text, &file)
+	}
+	emit(&file)
+}
+
+// needsTarget reports whether an input names no target. One that does is right to refuse all others.
+func (c *checker) needsTarget(in input) bool {
+	for _, err := range encoding.Read(in, in.size, c.readOptions(in.name, amdgpu.TargetChoice{})) {
+		return errors.Is(err, amdgpu.ErrNoTarget)
+	}
+	return false
+}
+
+// withHint adds to a reader's error the flag that would cure it.
+func withHint(err error, _ int) error {
+	located, ok := errors.AsType[*diag.Error](err)
+	if !ok || !errors.Is(err, amdgpu.ErrNoTarget) {
+		return err
+	}
+	return &diag.Error{Location: located.Location, Cause: located.Cause + "; use --mcpu", Err: err}
+}
+
+func (c *checker) checkText(unit *encoding.Unit) *outcome {
+	var whole outcome
+	c.checkUnit(unit, true, whole.add)
+	c.doubtTarget(unit, &whole)
+	if len(c.choices) > 1 {
+		for i, f := range whole.findings {
+			whole.findings[i].Message += " (for " + f.Target + ")"
+		}
+	}
+	return &whole
+}
+
+// checkUnit emits the outcome of one batch of functions after another, so that findings do not pile up.
+func (c *checker) checkUnit(unit *encoding.Unit, isText bool, emit func(*outcome)) {
+	const batchSize = 512
+	for first := 0; first < unit.NumFunctions(); first += batchSize {
+		var batch outcome
+		for _, o := range parallel.Map(min(batchSize, unit.NumFunctions()-first), func(i int) *outcome { return c.checkMember(unit, isText, first+i) }) {
+			batch.add(o)
+		}
+		emit(&batch)
+	}
+}
+
+func (c *checker) checkMember(unit *encoding.Unit, isText bool, index int) *outcome {
+	if c.ctx.Err() != nil {
+		return &outcome{}
+	}
+	decoder := c.decoders.Get().(*codeobject.Decoder)
+	defer c.decoders.Put(decoder)
+	f, err := unit.Function(index, decoder)
+	if err != nil {
+		return &outcome{unreadable: []error{err}}
+	}
+	return c.checkFunction(subject{f, unit.Locator, isText, unit.Findings(index)})
+}
+
+// A progress counts the bytes of input that have been dealt with.
+type progress struct {
+	tell  func(done, total int64) // may be nil
+	total int64
+	done  atomic.Int64
+}
+
+// A meteredFile adds what is read of it to a progress, which thus also moves within one large library.
+type meteredFile struct {
+	file io.ReaderAt
+	*progress
+	left atomic.Int64
+}
+
+func (m *meteredFile) ReadAt(buffer []byte, offset int64) (int, error) {
+	n, err := m.file.ReadAt(buffer, offset)
+	m.count(int64(n))
+	return n, err
+}
+
+func (m *meteredFile) count(bytes int64) {
+	if m.tell != nil {
+		leftBefore := m.left.Add(-bytes) + bytes
+		m.tell(m.done.Add(max(min(bytes, leftBefore), 0)), m.total)
+	}
+}

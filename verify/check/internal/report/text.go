@@ -1,0 +1,154 @@
+package report
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/verify/check/internal/escape"
+	"github.com/siren/siren/verify/check/internal/source"
+)
+
+const (
+	// fewFindings is as many as can be taken in without a table.
+	fewFindings = 5
+	// mostExampleLines and mostRows keep the text of any run short enough to be read, and to be shown whole in a log.
+	mostExampleLines = 1800
+	mostRows         = 400
+)
+
+// NewText returns a report that prints findings with the lines that they concern, and then a summary.
+// Unless all are wanted, or as many as a limit, it prints a few of each pattern.
+func NewText(w io.Writer, limit int, all, colored bool) *Report {
+	r := newReport(w, limit)
+	r.format = &textFormat{r.out, painter(colored), !all && limit == 0}
+	return r
+}
+
+type textFormat struct {
+	*bufio.Writer
+	painter
+	isGrouped bool
+}
+
+func (t *textFormat) finding(f *Finding) {
+	if !t.isGrouped {
+		_, _ = t.WriteString(t.describe(f)) // the writer keeps the error
+	}
+}
+
+func (t *textFormat) end(e *ending) error {
+	total := lo.SumBy(e.patterns, func(p *pattern) int { return p.Count })
+	if e.Files+e.Functions+total == 0 {
+		return nil // nothing was read, and the reasons are given elsewhere
+	}
+	if t.isGrouped {
+		e.omitted = total - t.examples(e.patterns)
+	}
+	if total > fewFindings {
+		t.table(e.patterns)
+	}
+	if e.omitted > 0 {
+		fmt.Fprintf(t, "%s not shown%s\n", count(e.omitted, "more finding"), lo.Ternary(t.isGrouped, "; --all prints every one", ""))
+	}
+	if e.Disputed > 0 {
+		fmt.Fprintf(t, "%s not shown: the evidence for them conflicts; --profile strict makes them errors\n", count(e.Disputed, "disputed finding"))
+	}
+	if undecided := e.LDSAccesses - e.LDSDecided; e.LDSAccesses > 0 {
+		fmt.Fprintf(t, "race check: %d of %d LDS accesses decided%s\n", e.LDSDecided, e.LDSAccesses,
+			lo.Ternary(undecided > 0, fmt.Sprintf("; %d undecided, which may race", undecided), ""))
+	}
+	_, err := fmt.Fprintln(t, e.verdict())
+	return err
+}
+
+// examples prints some findings of each pattern, and returns how many.
+func (t *textFormat) examples(patterns []*pattern) (printed int) {
+	chosen, room, turns := map[*pattern][]string{}, mostExampleLines, inTurns(patterns)
+	for i := range examplesPerPattern {
+		for _, p := range turns {
+			if i < len(p.examples) && room > 0 {
+				const linesOfCount = 2
+				text := t.describe(&p.examples[i])
+				chosen[p] = append(chosen[p], text)
+				room -= strings.Count(text, "\n") + lo.Ternary(i == 0, linesOfCount, 0)
+			}
+		}
+	}
+	for _, p := range patterns {
+		printed += len(chosen[p])
+		fmt.Fprint(t, strings.Join(chosen[p], ""))
+		if shown := len(chosen[p]); shown > 0 && shown < p.Count {
+			fmt.Fprintf(t, "and %d more like this, %d in all: %s, %s\n\n", p.Count-shown, p.Count, p.Rule, p.opcodes())
+		}
+	}
+	return printed
+}
+
+func (t *textFormat) table(patterns []*pattern) {
+	listed := lo.Keyify(lo.Slice(inTurns(patterns), 0, lo.Ternary(t.isGrouped, mostRows, len(patterns))))
+	rows, rest := lo.FilterReject(patterns, func(p *pattern, _ int) bool { return lo.HasKey(listed, p) })
+	table := tabwriter.NewWriter(t, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "FINDINGS\tRULE\tPATTERN\tWHERE")
+	for _, p := range rows {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", strings.Join(p.bySeverity.words(), ", "), p.Rule, p.opcodes(), p.where())
+	}
+	for _, ofRule := range lo.PartitionBy(rest, func(p *pattern) string { return p.Rule }) {
+		var sum severities
+		for _, p := range ofRule {
+			for severity, n := range p.bySeverity {
+				sum[severity] += n
+			}
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", strings.Join(sum.words(), ", "), ofRule[0].Rule, count(len(ofRule), "more pattern"))
+	}
+	_ = table.Flush() // the writer keeps the error
+	fmt.Fprintln(t)
+}
+
+func (p *pattern) opcodes() string {
+	return escape.Text(lo.CoalesceOrEmpty(strings.Join(lo.Compact([]string{p.Producer, p.Consumer}), " -> "), "-"))
+}
+
+// where names the place of a pattern's first example, and counts the other places.
+func (p *pattern) where() string {
+	first := &p.examples[0]
+	text := escape.Text(first.At.String())
+	switch files := len(lo.UniqBy(lo.Keys(p.byPlace), func(at place) string { return at.file })); {
+	case files > 1:
+		return text + " and " + count(files-1, "more file")
+	case len(p.byPlace) > 1:
+		return text + " and " + count(len(p.byPlace)-1, "more function")
+	case first.Function != "":
+		return text + " in " + escape.Text(source.Excerpt(first.Function))
+	}
+	return text
+}
+
+func (s severities) words() []string {
+	return lo.Compact([]string{
+		ifAny(s[diag.SeverityError], "error", ""), ifAny(s[diag.SeverityWarning], "warning", ""),
+		ifAny(s[diag.SeverityNote], "note", ""), ifAny(s[diag.SeverityUnchecked], "place", " not checked"),
+	})
+}
+
+func (e *ending) verdict() string {
+	found := severities{diag.SeverityError: e.Errors, diag.SeverityUnchecked: e.Unchecked, diag.SeverityWarning: e.Warnings, diag.SeverityNote: e.Notes}
+	parts := append([]string{lo.Ternary(e.Errors == 0, "no errors", "")}, found.words()...)
+	parts = append(parts, ifAny(len(e.unreadable), "input", " not read"), ifAny(e.Suppressed, "finding", " suppressed"))
+	return fmt.Sprintf("%s (%s, %s, %s)", strings.Join(lo.Compact(parts), ", "),
+		count(e.Instructions, "instruction"), count(e.Functions, "function"), count(e.Files, "file"))
+}
+
+func ifAny(n int, noun, rest string) string { return lo.Ternary(n > 0, count(n, noun)+rest, "") }
+
+// count returns a number with its noun, in the plural where that is needed.
+func count(n int, noun string) string {
+	return strconv.Itoa(n) + " " + noun + lo.Ternary(n == 1, "", "s")
+}

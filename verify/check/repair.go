@@ -1,0 +1,160 @@
+package check
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/hazard"
+)
+
+// RepairOptions say what to cure, which is what a check with the same [Options] calls an error, and how to write it.
+type RepairOptions struct {
+	Options
+	// Expand expands macros and included files, so that a cure inside one can be written.
+	Expand bool
+	// OutputName is what the result will be called, if that is not the name of the input.
+	OutputName string
+}
+
+// Repaired is the outcome of a repair. The code is right only if the report is clean.
+type Repaired struct {
+	// Report is the check of the result: it has what no wait cures, and what could not be checked.
+	*Report
+	// Edits is the number of instructions that were added or changed.
+	Edits int
+	// Data is the input with the cures, and every other byte as it was. It is nil for a function, which is repaired in place.
+	Data []byte
+	// Declined, if set, is why the cures cannot be written. Data is then nil, and the report gives them as advice.
+	Declined error
+}
+
+// Repair cures the errors of assembly or MIR that a wait can cure, with the least waiting.
+// It fails on an input that it cannot read, or whose registers are not allocated.
+func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (*Repaired, error) {
+	opts.RecordBaseline = false
+	c, err := newChecker(ctx, opts.Options)
+	if err != nil {
+		return nil, err
+	}
+	if len(c.choices) > 1 {
+		return nil, errors.New("a repair is for one target: repair the result again for the next")
+	}
+	repaired, err := c.repairSource(name, data, opts.Expand)
+	switch {
+	case err != nil:
+		return nil, err
+	case repaired.Declined != nil:
+		repaired.Report, err = Bytes(ctx, name, data, opts.Options)
+		return repaired, err
+	}
+	// Only reading the result as its next reader will proves that it says what was meant.
+	opts.IncludeDirs = append([]string{filepath.Dir(name)}, opts.IncludeDirs...)
+	if opts.Expand { // which copies a call's comment to each of its instructions
+		opts.Disable = append([]string{unusedIgnoreRule.ID}, opts.Disable...)
+	}
+	if repaired.Report, err = Bytes(ctx, cmp.Or(opts.OutputName, name), repaired.Data, opts.Options); err != nil {
+		return nil, err
+	}
+	if len(repaired.Unreadable) > 0 {
+		return nil, fmt.Errorf("the result cannot be read back, so it was not written: %w", errors.Join(repaired.Unreadable...))
+	}
+	return repaired, nil
+}
+
+// RepairFunction is like [Repair], but edits a function in place.
+func RepairFunction(ctx context.Context, f *amdgpu.Function, opts Options) (*Repaired, error) {
+	opts.RecordBaseline = false
+	c, err := newChecker(ctx, opts)
+	if err := cmp.Or(err, f.Validate()); err != nil {
+		return nil, err
+	}
+	edits, err := c.repairAll([]subject{{Function: f}})
+	if err != nil {
+		return nil, err
+	}
+	remaining, err := Function(ctx, f, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Repaired{Report: remaining, Edits: edits}, nil
+}
+
+func (c *checker) repairSource(name string, data []byte, expand bool) (*Repaired, error) {
+	text, err := encoding.ReadSource(bytes.NewReader(data), int64(len(data)), c.readOptions(name, c.choices[0]))
+	if err != nil {
+		return nil, withHint(err, 0)
+	}
+	subjects := make([]subject, len(text.Functions))
+	for i, f := range text.Functions {
+		subjects[i] = subject{Function: f, source: text.Locator, isText: true}
+	}
+	var repaired Repaired
+	if repaired.Edits, err = c.repairAll(subjects); err != nil {
+		return nil, &diag.Error{Location: diag.Location{File: name}, Cause: err.Error(), Err: err}
+	}
+	if expand {
+		repaired.Data, repaired.Declined = text.Expanded()
+	} else {
+		repaired.Data, repaired.Declined = text.Bytes()
+	}
+	if repaired.Declined != nil {
+		return &Repaired{Declined: repaired.Declined}, nil
+	}
+	return &repaired, nil
+}
+
+// mostRounds bounds a repair. One cure can call for another, but real code settles in two or three rounds.
+const mostRounds = 16
+
+// repairAll goes over the functions of one input until none changes, since a cure in one can matter to its callers.
+func (c *checker) repairAll(functions []subject) (edits int, err error) {
+	sieves, isSettled := make([]sieve, len(functions)), make([]bool, len(functions))
+	for i, f := range functions {
+		if f.Stage() != amdgpu.StageAllocated {
+			return 0, fmt.Errorf("function %s: %w", f.Name, hazard.ErrVirtualRegisters)
+		}
+		sieves[i] = sieve{checker: c, subject: f}
+	}
+	for range mostRounds {
+		before := edits
+		for i := range sieves {
+			if isSettled[i] {
+				continue
+			}
+			made, err := sieves[i].repair()
+			if err != nil {
+				return 0, err
+			}
+			edits, isSettled[i] = edits+made, made == 0 && functions[i].Callee == nil
+		}
+		if edits == before {
+			return edits, nil
+		}
+	}
+	return 0, fmt.Errorf("errors remain after %d rounds of repair", mostRounds)
+}
+
+// repair lets each pass cure the function once.
+func (s *sieve) repair() (edits int, err error) {
+	opts := s.passOptions()
+	opts.Skip = s.skips
+	for _, p := range s.passes {
+		if p.Repair == nil {
+			continue
+		}
+		made, err := p.Repair(flow.Prepare(s.Function), opts)
+		if err := cmp.Or(context.Cause(s.ctx), err); err != nil {
+			return 0, err
+		}
+		edits += made
+	}
+	return edits, nil
+}
