@@ -44,7 +44,11 @@ type Unit struct {
 	functions []*amdgpu.Function
 	findings  map[int][]diag.Finding // by function
 	object    *codeobject.Object
+	text      string
 }
+
+// Text returns the text from which [Read] took the unit, without what it includes. A code object has none.
+func (u *Unit) Text() string { return u.text }
 
 // NumFunctions returns how many functions the unit has.
 func (u *Unit) NumFunctions() int {
@@ -108,18 +112,24 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if lines, _ := withLineFeeds(text); detect(lines) == listingFormat {
+	lines, _ := withLineFeeds(text)
+	if detect(lines) == listingFormat {
 		m, err := listing.Read(lines, listing.Options{Name: opts.Name, Target: opts.Target})
 		if err != nil {
 			return nil, err
 		}
-		return newUnit(m), nil
+		return newUnit(m).withText(lines), nil
 	}
 	source, err := parseSource(text, opts)
 	if err != nil {
 		return nil, err
 	}
-	return source.Unit(), nil
+	return source.Unit().withText(lines), nil
+}
+
+func (u *Unit) withText(text string) *Unit {
+	u.text = text
+	return u
 }
 
 // readAll returns a string because the readers would have to copy bytes.

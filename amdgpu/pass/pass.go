@@ -34,6 +34,9 @@ type Options struct {
 	Launch         Launch
 	// Counts, if set, is where Check adds up what it covered.
 	Counts *Counts
+	// LDSOverlaps, if set, is where the race check tells later passes of the LDS accesses that it could hold against the
+	// wave's own transfers. For those with true, it has reported an overlap itself. An edit of the function voids it.
+	LDSOverlaps map[*amdgpu.Inst]bool
 	// Done, if set, is closed once nobody waits for the result. A slow pass may then return anything.
 	Done <-chan struct{}
 }

@@ -86,7 +86,7 @@ func checkLaunch(launch pass.Launch) error {
 }
 
 func (c *checker) passOptions() pass.Options {
-	return pass.Options{Profile: c.Profile, SparesDisputed: true, Launch: c.Launch, Done: c.ctx.Done()}
+	return pass.Options{Profile: c.Profile, SparesDisputed: true, Launch: c.Launch, LDSOverlaps: map[*amdgpu.Inst]bool{}, Done: c.ctx.Done()}
 }
 
 // An outcome is what checking some code gave.
@@ -121,9 +121,10 @@ func (c *checker) checkFunction(f subject) *outcome {
 	o := &outcome{Summary: Summary{Functions: 1, Instructions: f.NumInsts()}}
 	s := sieve{checker: c, subject: f}
 	findings, dropped := s.sift(lo.Map(f.noticed, func(f diag.Finding, _ int) pass.Finding { return pass.Finding{Finding: f} }))
-	prepared, counts := flow.Prepare(f.Function), pass.Counts{}
+	prepared, opts, counts := flow.Prepare(f.Function), c.passOptions(), pass.Counts{}
+	opts.Counts = &counts
 	for _, p := range c.passes {
-		found, suppressed := s.run(p, prepared, &counts)
+		found, suppressed := s.run(p, prepared, opts)
 		findings, dropped = append(findings, found...), dropped+suppressed
 	}
 	o.Suppressed, o.LDSAccesses, o.LDSDecided, o.usedIgnores = dropped, counts.LDSAccesses, counts.LDSDecided, s.usedIgnores

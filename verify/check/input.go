@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/samber/lo"
@@ -76,24 +75,13 @@ type input struct {
 	isSearched bool
 }
 
-// text returns nothing for a binary. A fault shows when the input is read for its code.
-func (in input) text() string {
-	head := make([]byte, codeobject.SniffLength)
-	if n, _ := in.ReadAt(head, 0); codeobject.Sniff(head[:n]) {
-		return ""
-	}
-	var text strings.Builder
-	_, _ = io.Copy(&text, io.NewSectionReader(in, 0, min(in.size, 256<<20)))
-	return text.String()
-}
-
 func (c *checker) readOptions(name string, target amdgpu.TargetChoice) encoding.Options {
 	return encoding.Options{Name: name, Target: target, IncludeDirs: c.IncludeDirs, Defines: c.Defines}
 }
 
 func (c *checker) checkInput(in input, emit func(*outcome)) {
 	var file outcome // all of a text, and of a binary what is said of it as a whole
-	text := in.text()
+	var text string
 	var refusals []error // for the targets for which nothing was read
 	for _, target := range c.choices {
 		var faults []error
@@ -104,11 +92,11 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 				return
 			case err != nil:
 				faults = append(faults, err)
-			case text == "":
+			case unit.Text() == "":
 				isRead = true
-				c.checkUnit(unit, false, emit)
+				c.checkUnit(unit, emit)
 			default:
-				isRead = true
+				isRead, text = true, unit.Text()
 				file.add(c.checkText(unit))
 			}
 		}
@@ -125,9 +113,7 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 		file.unreadable = slices.DeleteFunc(file.unreadable, func(err error) bool { return errors.Is(err, amdgpu.ErrNoCode) })
 	}
 	file.unreadable = lo.Map(lo.UniqBy(file.unreadable, error.Error), withHint)
-	if file.Files > 0 {
-		c.checkIgnores(in.name, text, &file)
-	}
+	c.checkIgnores(in.name, text, &file)
 	emit(&file)
 }
 
@@ -150,7 +136,7 @@ func withHint(err error, _ int) error {
 
 func (c *checker) checkText(unit *encoding.Unit) *outcome {
 	var whole outcome
-	c.checkUnit(unit, true, whole.add)
+	c.checkUnit(unit, whole.add)
 	c.doubtTarget(unit, &whole)
 	if len(c.choices) > 1 {
 		for i, f := range whole.findings {
@@ -161,18 +147,18 @@ func (c *checker) checkText(unit *encoding.Unit) *outcome {
 }
 
 // checkUnit emits the outcome of one batch of functions after another, so that findings do not pile up.
-func (c *checker) checkUnit(unit *encoding.Unit, isText bool, emit func(*outcome)) {
+func (c *checker) checkUnit(unit *encoding.Unit, emit func(*outcome)) {
 	const batchSize = 512
 	for first := 0; first < unit.NumFunctions(); first += batchSize {
 		var batch outcome
-		for _, o := range parallel.Map(min(batchSize, unit.NumFunctions()-first), func(i int) *outcome { return c.checkMember(unit, isText, first+i) }) {
+		for _, o := range parallel.Map(min(batchSize, unit.NumFunctions()-first), func(i int) *outcome { return c.checkMember(unit, first+i) }) {
 			batch.add(o)
 		}
 		emit(&batch)
 	}
 }
 
-func (c *checker) checkMember(unit *encoding.Unit, isText bool, index int) *outcome {
+func (c *checker) checkMember(unit *encoding.Unit, index int) *outcome {
 	if c.ctx.Err() != nil {
 		return &outcome{}
 	}
@@ -182,7 +168,7 @@ func (c *checker) checkMember(unit *encoding.Unit, isText bool, index int) *outc
 	if err != nil {
 		return &outcome{unreadable: []error{err}}
 	}
-	return c.checkFunction(subject{f, unit.Locator, isText, unit.Findings(index)})
+	return c.checkFunction(subject{f, unit.Locator, unit.Text() != "", unit.Findings(index)})
 }
 
 // A progress counts the bytes of input that have been dealt with.

@@ -142,7 +142,7 @@ func (c *checker) repairAll(functions []subject) (edits int, err error) {
 	return 0, fmt.Errorf("errors remain after %d rounds of repair", mostRounds)
 }
 
-// repair lets each pass cure the function once.
+// repair lets the first pass that has something to cure do so.
 func (s *sieve) repair() (edits int, err error) {
 	opts := s.passOptions()
 	opts.Skip = s.skips
@@ -154,7 +154,9 @@ func (s *sieve) repair() (edits int, err error) {
 		if err := cmp.Or(context.Cause(s.ctx), err); err != nil {
 			return 0, err
 		}
-		edits += made
+		if edits += made; made > 0 {
+			break // the next round starts afresh, since what one pass has told another is void
+		}
 	}
 	return edits, nil
 }

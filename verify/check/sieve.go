@@ -33,9 +33,7 @@ func newBreach(rule *diag.Rule, pos diag.Pos, in *amdgpu.Inst) breach {
 }
 
 // run returns the findings of a pass that remain, and how many are turned off.
-func (s *sieve) run(p pass.Pass, f *flow.Prepared, counts *pass.Counts) (kept []pass.Finding, dropped int) {
-	opts := s.passOptions()
-	opts.Counts = counts
+func (s *sieve) run(p pass.Pass, f *flow.Prepared, opts pass.Options) (kept []pass.Finding, dropped int) {
 	kept, dropped = s.sift(p.Check(f, opts))
 	opts.Counts = nil
 	if dropped > 0 && p.Repair != nil {
