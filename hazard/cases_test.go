@@ -95,7 +95,7 @@ func exampleFunction(t *testing.T, e diag.Example, text string) *amdgpu.Function
 }
 
 func TestRulesForNamesTheRuleOfEachExample(t *testing.T) {
-	for _, rule := range slices.Concat(waitstate.Rules(), shift.Rules()) {
+	for _, rule := range slices.Concat(waitstate.Pass().Rules(), shift.Pass().Rules()) {
 		f := exampleFunction(t, rule.Example, rule.Example.Bad)
 		insts := f.Blocks[0].Insts
 		if strings.Contains(rule.ID, "surplus") {

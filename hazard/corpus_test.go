@@ -12,8 +12,8 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/hazard"
-	"github.com/siren/siren/hazard/internal/waitstate"
 )
 
 var likeLLVM = hazard.Options{Profile: diag.LLVM22}
@@ -99,7 +99,7 @@ func BenchmarkCheck(b *testing.B) {
 		for _, file := range amdgputest.Corpus(b, processor, amdgputest.Assembly) {
 			functions := read(b, file.Name, file.Data, amdgpu.TargetChoice{ID: processor}).Functions
 			measure(b, "all/"+file.Name, functions, func(f *amdgpu.Function) { hazard.Check(f, hazard.Options{}) })
-			measure(b, "states/"+file.Name, functions, func(f *amdgpu.Function) { waitstate.Check(f, waitstate.Options{}) })
+			measure(b, "states/"+file.Name, functions, func(f *amdgpu.Function) { waitStates.Check(f, pass.Options{}) })
 		}
 	}
 }

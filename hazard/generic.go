@@ -1,10 +1,15 @@
 package hazard
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
 )
 
 // members returns the targets whose rules hold for some code. That for a generic target runs on several processors, and
@@ -27,14 +32,28 @@ func members(t *amdgpu.Target, profile diag.Profile) []*amdgpu.Target {
 	})
 }
 
-func checkMembers(f *amdgpu.Function, opts Options) (findings []diag.Finding) {
-	targets := members(f.Target, opts.Profile)
+func checkMembers(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
+	targets := members(p.Function.Target, opts.Profile)
 	if len(targets) == 1 {
-		return checkCalls(f, opts)
+		return checkCalls(p, opts)
 	}
-	onMember := *f
-	for _, onMember.Target = range targets {
-		findings = append(checkCalls(&onMember, opts), findings...) // the newest first, since it waits longest
+	for _, t := range targets {
+		member := *p.Function
+		member.Target = t
+		// The newest comes first, since it waits longest.
+		findings = append(checkCalls(&flow.Prepared{Graph: p.Graph, Function: &member}, opts), findings...)
 	}
 	return worstOfEach(findings)
+}
+
+// A breach is a rule that an instruction breaks, on whichever processor and for whichever caller.
+type breach struct {
+	rule *diag.Rule
+	inst *amdgpu.Inst
+}
+
+// worstOfEach keeps one finding for each breach.
+func worstOfEach(findings []pass.Finding) []pass.Finding {
+	slices.SortStableFunc(findings, func(a, b pass.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
+	return lo.UniqBy(findings, func(f pass.Finding) breach { return breach{f.Rule, f.Inst} })
 }

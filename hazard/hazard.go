@@ -12,10 +12,12 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 	"github.com/siren/siren/hazard/internal/rdna"
 	"github.com/siren/siren/hazard/internal/shift"
-	"github.com/siren/siren/hazard/internal/trace"
 	"github.com/siren/siren/hazard/internal/waitstate"
 	"github.com/siren/siren/hazard/waitcnt"
 )
@@ -28,42 +30,68 @@ type Options struct {
 	// Skip, if set, says which findings are to be neither reported nor cured, by their rule and their consumer.
 	// A later consumer that their cure would have served then gets a finding of its own.
 	Skip func(*diag.Rule, diag.Pos) bool
+	// SparesDisputed keeps [Repair] from curing what the profile only counts.
+	SparesDisputed bool
 }
 
-func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
+func (o Options) forPass() pass.Options {
+	return pass.Options{Profile: o.Profile, Skip: engine.SkipByPos(o.Skip), SparesDisputed: o.SparesDisputed}
+}
 
-func (o Options) forPass() waitcnt.Options { return waitcnt.Options{Profile: o.Profile, Skip: o.Skip} }
+// engines lists the kinds of hazard, in the order of their repair. Wait states come last, since every instruction that
+// the others add is one.
+func engines() [4]pass.Pass {
+	return [...]pass.Pass{shift.Pass(), waitcnt.Pass(), rdna.Pass(), waitstate.Pass()}
+}
+
+// Pass returns all of this package's rules as one pass. It leaves it to package verify to say what cannot be checked.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: rules, RulesFor: RulesFor, Check: check, Repair: repair, Surplus: surplus}
+}
 
 // Rules returns every rule that [Check] applies, sorted by ID.
-func Rules() []*diag.Rule {
-	return sorted(waitcnt.Rules(), rdna.Rules(), shift.Rules(), waitstate.Rules())
+func Rules() []*diag.Rule { return sorted(append(rules(), engine.UncheckedRule)) }
+
+func rules() (all []*diag.Rule) {
+	for _, e := range engines() {
+		all = append(all, e.Rules()...)
+	}
+	return all
 }
 
 // RulesFor returns the rules in which an opcode can be the producer or the consumer on a target, sorted by ID.
-func RulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
-	return sorted(waitcnt.RulesFor(t, code), rdna.RulesFor(t, code), shift.RulesFor(t, code), waitstate.RulesFor(t, code))
+func RulesFor(t *amdgpu.Target, code op.Code) (all []*diag.Rule) {
+	for _, e := range engines() {
+		all = append(all, e.RulesFor(t, code)...)
+	}
+	return sorted(all)
 }
 
-func sorted(lists ...[]*diag.Rule) []*diag.Rule {
-	rules := slices.Concat(lists...)
+func sorted(rules []*diag.Rule) []*diag.Rule {
 	slices.SortFunc(rules, func(a, b *diag.Rule) int { return cmp.Compare(a.ID, b.ID) })
 	return rules
 }
 
 // Check returns the function's hazards, each at its consumer, in the order of their positions.
-// It does not change the function. Where virtual registers remain, it checks only the wait states between physical
-// ones. It finds nothing on a target that package verify reports as unchecked.
+// It does not change the function. What it cannot check, such as virtual registers or an unresolved jump, gets a
+// finding of severity [diag.SeverityUnchecked]. What the profile only counts is a note with IsDisputed set.
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	findings := checkMembers(f, opts)
+	p, options := flow.Prepare(f), opts.forPass()
+	findings := append(check(p, options), engine.Unchecked(f, options)...)
 	if opts.Surplus {
-		findings = append(findings, surplus(f, opts)...)
+		_, notes := surplus(p, options)
+		findings = append(findings, notes...)
 	}
-	if len(findings) > 0 && trace.AnyInst(f, dependsOnLayout) {
+	return engine.Publish(findings)
+}
+
+func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
+	findings := checkMembers(p, opts)
+	if len(findings) > 0 && engine.AnyInst(p.Function, dependsOnLayout) {
 		for i := range findings {
 			findings[i].Insert = nil
 		}
 	}
-	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
 	return findings
 }
 
@@ -72,21 +100,19 @@ func dependsOnLayout(in *amdgpu.Inst) bool {
 	return in.Is(amdgpu.NumericTarget|amdgpu.Unresolved) || in.Op == op.S_GETPC_B64
 }
 
-func checkPaths(f *amdgpu.Function, opts Options) []diag.Finding {
-	findings := slices.Concat(
-		waitcnt.Check(f, opts.forPass()),
-		rdna.Check(f, rdna.Options(opts.forPass())),
-		shift.Check(f, opts.Profile),
-		waitstate.Check(f, waitstate.Options(opts.forPass())),
-	)
-	return slices.DeleteFunc(findings, func(f diag.Finding) bool { return opts.skips(f.Rule, f.At.Pos) })
+// checkPaths runs each engine over every path of a graph.
+func checkPaths(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
+	for _, e := range engines() {
+		findings = append(findings, e.Check(p, opts)...)
+	}
+	return findings
 }
 
 // A Result is what [Repair] did, and what it had to leave.
 type Result struct {
 	// Edits is the number of instructions added or changed.
 	Edits int
-	// Remaining is what [Check] finds afterwards: warnings, and errors that no wait cures.
+	// Remaining is what [Check] finds afterwards: warnings, errors that no wait cures, and what could not be checked.
 	Remaining []diag.Finding
 }
 
@@ -98,37 +124,43 @@ const mostRounds = 64
 
 // Repair cures the function's errors in place with the least waiting that does it, and checks the result.
 // In MIR it also moves the amount of a 64-bit shift that no wait would cure.
-// It leaves warnings alone, and changes nothing in a function that it has repaired before.
+// It gives disputed rules the benefit of the doubt, leaves warnings alone,
+// and changes nothing in a function that it has repaired before.
 func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 	if err := f.Validate(); err != nil {
 		return Result{}, err
 	}
-	if trace.HasVirtuals(f) {
-		return Result{}, fmt.Errorf("function %s: %w", f.Name, ErrVirtualRegisters)
+	edits, err := repair(flow.Prepare(f), opts.forPass())
+	if err != nil {
+		return Result{Edits: edits}, err
 	}
-	var result Result
-	own := f.Target
 	opts.Surplus = false
-	for range mostRounds {
-		edits := 0
-		for _, f.Target = range members(own, opts.Profile) {
-			edits += repairOnce(f, opts)
-		}
-		f.Target = own
-		if edits == 0 {
-			result.Remaining = Check(f, opts)
-			return result, nil
-		}
-		result.Edits += edits
-	}
-	return result, fmt.Errorf("function %s still has hazards after %d rounds of repair", f.Name, mostRounds)
+	return Result{edits, Check(f, opts)}, nil
 }
 
-func repairOnce(f *amdgpu.Function, opts Options) int {
-	wanted := opts.sparingFalsePaths(f).forPass()
-	// Wait states come last, since every instruction that the others add is one.
-	edits := shift.Repair(f, wanted.Profile, wanted.Skip)
-	edits += waitcnt.Repair(f, wanted)
-	edits += rdna.Repair(f, rdna.Options(wanted))
-	return edits + waitstate.Repair(f, waitstate.Options(wanted))
+func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
+	f, own := p.Function, p.Function.Target
+	if f.Stage() != amdgpu.StageAllocated {
+		return 0, fmt.Errorf("function %s: %w", f.Name, ErrVirtualRegisters)
+	}
+	defer func() { f.Target = own }()
+	for range mostRounds {
+		before := edits
+		for _, f.Target = range members(own, opts.Profile) {
+			wanted := sparingFalsePaths(p, opts)
+			for _, e := range engines() {
+				made, err := e.Repair(p, wanted)
+				if edits += made; err != nil {
+					return edits, err
+				}
+				if made > 0 {
+					p = flow.Prepare(f)
+				}
+			}
+		}
+		if edits == before {
+			return edits, nil
+		}
+	}
+	return edits, fmt.Errorf("function %s still has hazards after %d rounds of repair", f.Name, mostRounds)
 }

@@ -199,7 +199,7 @@ func TestOnlyRealInstructionsOfMIRAreWaitStates(t *testing.T) {
     %1:vgpr_32 = V_MOV_B32_e32 %0, implicit $exec
     S_ENDPGM 0`)
 	require.NoError(t, err)
-	assert.Len(t, hazard.Check(f, hazard.Options{}), 1)
+	assert.ElementsMatch(t, []string{"hazard/trans-use", "hazard/unchecked"}, ruleIDs(hazard.Check(f, hazard.Options{})))
 	_, err = hazard.Repair(f, hazard.Options{})
 	require.ErrorIs(t, err, hazard.ErrVirtualRegisters)
 

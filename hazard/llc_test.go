@@ -15,8 +15,8 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/mir"
-	"github.com/siren/siren/hazard/internal/waitstate"
 )
 
 func TestStraightLineCodeGetsTheWaitStatesOfLLC(t *testing.T) {
@@ -45,7 +45,7 @@ func TestStraightLineCodeGetsTheWaitStatesOfLLC(t *testing.T) {
 			require.Len(t, padded.Functions, len(programs))
 			for i, f := range programs {
 				if !slices.ContainsFunc(waitStateErrors(padded.Functions[i], diag.LLVM22), isOneShortOfTwenty) {
-					waitstate.Repair(f, waitstate.Options{Profile: diag.LLVM22})
+					waitStates.Repair(f, pass.Options{Profile: diag.LLVM22})
 					assertSamePadding(t, padded.Functions[i], f)
 				}
 			}

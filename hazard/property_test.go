@@ -12,9 +12,13 @@ import (
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
+	"github.com/siren/siren/hazard/internal/hazardtest"
 	"github.com/siren/siren/hazard/internal/waitstate"
 )
+
+var waitStates = hazardtest.Engine(waitstate.Pass)
 
 // forRandomPrograms runs a test on programs with branches and loops, whose instructions have distinct positions.
 func forRandomPrograms(t *testing.T, count int, test func(*testing.T, *amdgpu.Function, diag.Profile)) {
@@ -37,7 +41,7 @@ func forRandomPrograms(t *testing.T, count int, test func(*testing.T, *amdgpu.Fu
 
 // waitStateErrors leaves out the counters, since random programs do not wait for their loads.
 func waitStateErrors(f *amdgpu.Function, profile diag.Profile) []diag.Finding {
-	return withSeverity(diag.SeverityError, waitstate.Check(f, waitstate.Options{Profile: profile}))
+	return withSeverity(diag.SeverityError, waitStates.Check(f, pass.Options{Profile: profile}))
 }
 
 // missingOnEveryPath returns what each instruction lacks, by replaying every short path from every instruction.
@@ -61,7 +65,7 @@ func missingOnEveryPath(f *amdgpu.Function, profile diag.Profile) map[diag.Pos]i
 				break
 			}
 		}
-		tracker := hazard.NewTracker(f.Target, profile)
+		tracker := waitstate.NewTracker(f.Target, engine.ForCheck(pass.Options{Profile: profile}))
 		for _, in := range path {
 			if needs := tracker.Needs(in); needs > missing[in.Pos] {
 				missing[in.Pos] = needs
@@ -87,8 +91,8 @@ func TestSolverAgreesWithEnumerationOfPaths(t *testing.T) {
 		for _, b := range f.Blocks {
 			for _, in := range b.Insts {
 				// One cause gives one finding, so ask about each consumer alone.
-				others := func(_ *diag.Rule, pos diag.Pos) bool { return pos != in.Pos }
-				findings := waitstate.Check(f, waitstate.Options{Profile: profile, Skip: others})
+				others := func(_ *diag.Rule, other *amdgpu.Inst) bool { return other.Pos != in.Pos }
+				findings := waitStates.Check(f, pass.Options{Profile: profile, Skip: others})
 				for _, finding := range withSeverity(diag.SeverityError, findings) {
 					got[in.Pos] = lo.SumBy(finding.Insert, statesOfText)
 				}
@@ -104,10 +108,10 @@ func TestRepairIsCompleteAndMinimal(t *testing.T) {
 		for _, b := range f.Blocks {
 			b.Insts = slices.DeleteFunc(b.Insts, isNop)
 		}
-		opts := waitstate.Options{Profile: profile}
-		waitstate.Repair(f, opts)
+		opts := pass.Options{Profile: profile, SparesDisputed: true}
+		waitStates.Repair(f, opts)
 		require.Empty(t, waitStateErrors(f, profile), "%s\n%s", profile, dump{f})
-		require.Zero(t, waitstate.Repair(f, opts), "a second repair")
+		require.Zero(t, waitStates.Repair(f, opts), "a second repair")
 		for at := range nops(f) {
 			require.NotEmpty(t, waitStateErrors(shortened(f, at, 1), profile), "%s: %v is too long\n%s", profile, at, dump{f})
 		}
@@ -116,15 +120,15 @@ func TestRepairIsCompleteAndMinimal(t *testing.T) {
 
 func TestSurplusNotesCanAllBeFollowed(t *testing.T) {
 	forRandomPrograms(t, 300, func(t *testing.T, f *amdgpu.Function, _ diag.Profile) {
-		waitstate.Repair(f, waitstate.Options{Profile: diag.Strict})
+		waitStates.Repair(f, pass.Options{Profile: diag.Strict})
 		pos := diag.Pos(1000)
 		for _, in := range nops(f) {
 			pos++
 			in.Pos = pos
 			in.SetArg(arg.SImm16, amdgpu.Imm(max(int64(statesOf(*in)-1), int64(pos%8))))
 		}
-		before, opts := dump{f.Clone()}, waitstate.Options{Profile: diag.Strict}
-		_, notes := waitstate.Surplus(f, opts)
+		before, opts := dump{f.Clone()}, pass.Options{Profile: diag.Strict}
+		notes := waitStates.Surplus(f, opts)
 		for _, note := range notes {
 			require.Equal(t, diag.SeverityNote, note.Severity)
 			for at, in := range nops(f) {
@@ -134,7 +138,7 @@ func TestSurplusNotesCanAllBeFollowed(t *testing.T) {
 				}
 			}
 		}
-		_, notes = waitstate.Surplus(f, opts)
-		require.Empty(t, append(notes, waitstate.Check(f, opts)...), "%s\n%s", before, dump{f})
+		notes = waitStates.Surplus(f, opts)
+		require.Empty(t, append(notes, waitStates.Check(f, opts)...), "%s\n%s", before, dump{f})
 	})
 }

@@ -2,44 +2,40 @@ package hazard
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
 )
 
-// A breach is a rule that an instruction breaks, for whichever caller.
-type breach struct {
-	rule *diag.Rule
-	pos  diag.Pos
-}
-
-// worstOfEach keeps one finding for each breach.
-func worstOfEach(findings []diag.Finding) []diag.Finding {
-	slices.SortStableFunc(findings, func(a, b diag.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
-	return lo.UniqBy(findings, func(f diag.Finding) breach { return breach{f.Rule, f.At.Pos} })
-}
-
 // checkCalls checks a function through the view that gives each call of a subroutine its own copy.
-func checkCalls(f *amdgpu.Function, opts Options) []diag.Finding {
-	if view := trace.Unfold(f); view != f {
-		return worstOfEach(checkPaths(view, opts))
+func checkCalls(p *flow.Prepared, opts pass.Options) []pass.Finding {
+	view := unfold(p.Function)
+	if view == p.Function {
+		return checkPaths(p, opts)
 	}
-	return checkPaths(f, opts)
+	findings, copies := checkPaths(flow.Prepare(view), opts), map[diag.Pos]*amdgpu.Inst{}
+	for i := range findings {
+		if f := &findings[i]; f.At.Pos != 0 {
+			copies[f.At.Pos] = cmp.Or(copies[f.At.Pos], f.Inst)
+			f.Inst = copies[f.At.Pos]
+		}
+	}
+	return worstOfEach(findings)
 }
 
 // sparingFalsePaths keeps a repair from the instructions that are at fault only on paths that enter a subroutine by
 // one call and return to another.
-func (o Options) sparingFalsePaths(f *amdgpu.Function) Options {
-	view := trace.Unfold(f)
-	if view == f {
-		return o
+func sparingFalsePaths(p *flow.Prepared, opts pass.Options) pass.Options {
+	view := unfold(p.Function)
+	if view == p.Function {
+		return opts
 	}
-	faulty := lo.SliceToMap(checkPaths(view, o), func(f diag.Finding) (diag.Pos, bool) { return f.At.Pos, true })
-	sparing := o
-	sparing.Skip = func(rule *diag.Rule, pos diag.Pos) bool { return !faulty[pos] || o.skips(rule, pos) }
+	faulty := lo.SliceToMap(checkPaths(flow.Prepare(view), opts), func(f pass.Finding) (diag.Pos, bool) { return f.At.Pos, true })
+	sparing := opts
+	sparing.Skip = func(rule *diag.Rule, in *amdgpu.Inst) bool { return !faulty[in.Pos] || opts.Skips(rule, in) }
 	return sparing
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/hazard"
 )
 
@@ -69,7 +70,7 @@ func (all routines) shared(isBranch bool) string {
 func TestSubroutinesAreCheckedAsIfInlined(t *testing.T) {
 	faultyLines := func(text string) (lines []string) {
 		s := assemble(t, "gfx900", text)
-		for _, f := range s.check(hazard.Options{}) {
+		for _, f := range withSeverity(diag.SeverityError, s.check(hazard.Options{})) {
 			lines = append(lines, s.Locator.Locate(f.At.Pos).Text)
 		}
 		return lo.Uniq(lines)

@@ -3,37 +3,57 @@ package hazard
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/rdna"
-	"github.com/siren/siren/hazard/internal/waitstate"
-	"github.com/siren/siren/hazard/waitcnt"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
 )
 
 // mostRetrials bounds the search for notes that do no harm. Past it, a function gets none.
 const mostRetrials = 8
 
-// surplus notes the waits that are longer than any rule needs. Each pass knows only its own rules, while a wait of one
+// surplus notes the waits that are longer than any rule needs. Each engine knows only its own rules, while a wait of one
 // kind often serves another. So the notes are followed on trial, and those that cause a finding are withdrawn.
-func surplus(f *amdgpu.Function, opts Options) []diag.Finding {
-	withdrawn := map[diag.Pos]bool{}
-	trial := opts.forPass()
-	trial.Skip = func(rule *diag.Rule, pos diag.Pos) bool { return withdrawn[pos] || opts.skips(rule, pos) }
-	var known map[complaint]diag.Finding
+func surplus(p *flow.Prepared, opts pass.Options) (*amdgpu.Function, []pass.Finding) {
+	// Each trial makes new instructions, so these go by their number in the layout, which they carry as their position.
+	numbered, originals := p.Function.Clone(), []*amdgpu.Inst{nil}
+	for block, b := range numbered.Blocks {
+		for i := range b.Insts {
+			b.Insts[i].Pos, originals = diag.Pos(len(originals)), append(originals, &p.Function.Blocks[block].Insts[i])
+		}
+	}
+	trial := opts
+	trial.Skip = func(rule *diag.Rule, in *amdgpu.Inst) bool { return opts.Skips(rule, originals[in.Pos]) }
+	trimmed, notes := harmlessNotes(&flow.Prepared{Graph: p.Graph, Function: numbered}, trial)
+	for i := range notes {
+		notes[i].Inst = originals[notes[i].At.Pos]
+		notes[i].At.Pos = notes[i].Inst.Pos
+	}
+	for _, b := range trimmed.Blocks {
+		for i := range b.Insts {
+			b.Insts[i].Pos = originals[b.Insts[i].Pos].Pos
+		}
+	}
+	return trimmed, notes
+}
+
+// harmlessNotes does the work of surplus on a function whose positions are distinct and in order.
+func harmlessNotes(p *flow.Prepared, opts pass.Options) (*amdgpu.Function, []pass.Finding) {
+	withdrawn, trial := map[diag.Pos]bool{}, opts
+	trial.Skip = func(rule *diag.Rule, in *amdgpu.Inst) bool { return withdrawn[in.Pos] || opts.Skips(rule, in) }
+	known := sync.OnceValue(func() map[complaint]pass.Finding { return complaints(p, opts.Profile) })
 	for range mostRetrials {
-		trimmed, notes := trim(f, trial)
+		trimmed, notes := trim(p, trial)
 		if len(notes) == 0 {
 			break
 		}
-		if known == nil {
-			known = complaints(f, opts.Profile)
-		}
-		caused := lo.OmitBy(complaints(trimmed, opts.Profile), func(c complaint, _ diag.Finding) bool { return lo.HasKey(known, c) })
+		caused := lo.OmitBy(complaints(trimmed, opts.Profile), func(c complaint, _ pass.Finding) bool { return lo.HasKey(known(), c) })
 		if len(caused) == 0 {
-			return notes
+			return trimmed.Function, notes
 		}
 		for _, finding := range caused {
 			for _, note := range suspects(notes, finding) {
@@ -41,41 +61,46 @@ func surplus(f *amdgpu.Function, opts Options) []diag.Finding {
 			}
 		}
 	}
-	return nil
+	return p.Function, nil
 }
 
-// trim returns the notes of all passes, sorted, and the function with them followed.
-func trim(f *amdgpu.Function, opts waitcnt.Options) (*amdgpu.Function, []diag.Finding) {
-	f, counts := waitcnt.Surplus(f, opts)
-	f, fields := rdna.Surplus(f, rdna.Options(opts))
-	f, nops := waitstate.Surplus(f, waitstate.Options(opts))
-	notes := slices.Concat(counts, fields, nops)
-	slices.SortStableFunc(notes, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
-	return f, notes
+// trim returns the notes of all engines, sorted, and the function with them followed.
+func trim(p *flow.Prepared, opts pass.Options) (trimmed *flow.Prepared, notes []pass.Finding) {
+	for _, e := range engines() {
+		if e.Surplus == nil {
+			continue
+		}
+		if f, more := e.Surplus(p, opts); len(more) > 0 {
+			p, notes = flow.Prepare(f), append(notes, more...)
+		}
+	}
+	slices.SortStableFunc(notes, func(a, b pass.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
+	return p, notes
 }
 
-// A complaint tells findings apart by their words too, so that a hazard which has grown counts as another.
+// A complaint tells findings apart by their cures too, so that a hazard which has grown counts as another.
 type complaint struct {
-	breach
-	message string
+	rule *diag.Rule
+	pos  diag.Pos
+	cure string
 }
 
 // complaints asks the user's profile as well as the strictest, where one finding can stand for those that follow.
-func complaints(f *amdgpu.Function, profile diag.Profile) map[complaint]diag.Finding {
-	findings := lo.FlatMap(lo.Uniq([]diag.Profile{diag.Strict, profile}), func(p diag.Profile, _ int) []diag.Finding {
-		return checkMembers(f, Options{Profile: p})
+func complaints(p *flow.Prepared, profile diag.Profile) map[complaint]pass.Finding {
+	findings := lo.FlatMap(lo.Uniq([]diag.Profile{diag.Strict, profile}), func(profile diag.Profile, _ int) []pass.Finding {
+		return checkMembers(p, pass.Options{Profile: profile})
 	})
-	return lo.KeyBy(findings, func(f diag.Finding) complaint { return complaint{breach{f.Rule, f.At.Pos}, f.Message} })
+	return lo.KeyBy(findings, func(f pass.Finding) complaint { return complaint{f.Rule, f.At.Pos, f.Cure} })
 }
 
 // suspects returns the notes that lie between the places of a finding or, failing that, next to them.
-func suspects(notes []diag.Finding, finding diag.Finding) []diag.Finding {
+func suspects(notes []pass.Finding, finding pass.Finding) []pass.Finding {
 	first, last := finding.At.Pos, finding.At.Pos
 	for _, label := range finding.Related {
 		first, last = min(first, label.Pos), max(last, label.Pos)
 	}
 	index := func(pos diag.Pos) int {
-		i, _ := slices.BinarySearchFunc(notes, pos, func(note diag.Finding, pos diag.Pos) int { return cmp.Compare(note.At.Pos, pos) })
+		i, _ := slices.BinarySearchFunc(notes, pos, func(note pass.Finding, pos diag.Pos) int { return cmp.Compare(note.At.Pos, pos) })
 		return i
 	}
 	start, end := index(first), index(last+1)

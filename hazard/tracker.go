@@ -3,6 +3,8 @@ package hazard
 import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 	"github.com/siren/siren/hazard/internal/waitstate"
 )
 
@@ -14,10 +16,10 @@ type Tracker struct{ tracker *waitstate.Tracker }
 
 // NewTracker returns a tracker with nothing in flight.
 func NewTracker(t *amdgpu.Target, profile diag.Profile) *Tracker {
-	return &Tracker{waitstate.NewTracker(t, profile)}
+	return &Tracker{waitstate.NewTracker(t, engine.ForRepair(pass.Options{Profile: profile}))}
 }
 
-// Needs returns the wait states that must go by before the instruction, for the profile to find no error.
+// Needs returns the wait states that must go by before the instruction, for [Repair] to add none.
 // Asking changes nothing, so a scheduler can try each of its candidates.
 func (t *Tracker) Needs(in *amdgpu.Inst) int { return t.tracker.Needs(in) }
 

@@ -5,20 +5,18 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
-	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // An analysis finds what may be in flight at the start of each block of a function.
 type analysis struct {
 	model
-	f     *amdgpu.Function
-	graph *trace.Graph
-	lds   *ldsAreas // nil unless the function loads into LDS
-	skip  func(*diag.Rule, diag.Pos) bool
+	*flow.Prepared
+	lds    *ldsAreas // nil unless the function loads into LDS
+	trails engine.Trails
 
 	entries    []state // by block
 	conflicted []bool  // by block
@@ -30,54 +28,37 @@ type analysis struct {
 	judgingWaits bool
 }
 
-func newAnalysis(f *amdgpu.Function, profile diag.Profile) *analysis {
-	a := &analysis{model: newModel(f.Target, profile), f: f, graph: trace.NewGraph(f)}
-	a.lds = findLDSAreas(f, a.graph.Graph)
-	return a
+func newAnalysis(p *flow.Prepared, judge engine.Judge) *analysis {
+	return &analysis{model: newModel(p.Function.Target, judge), Prepared: p, lds: findLDSAreas(p.Function, p.Graph)}
 }
 
 func (a *analysis) planAt(s site) *counter.Wait { return &a.plan[s.Block][s.Index] }
 
 func (a *analysis) startPlan() {
-	a.plan = make([][]counter.Wait, len(a.f.Blocks))
-	waits := make([]counter.Wait, a.f.NumInsts()+len(a.f.Blocks))
-	for i, b := range a.f.Blocks {
+	a.plan = make([][]counter.Wait, len(a.Function.Blocks))
+	waits := make([]counter.Wait, a.Function.NumInsts()+len(a.Function.Blocks))
+	for i, b := range a.Function.Blocks {
 		a.plan[i], waits = waits[:len(b.Insts)+1], waits[len(b.Insts)+1:]
 	}
 }
 
 // solve fills in the entry states. It shows each conflict to a function, which may be nil.
-func (a *analysis) solve(w *walker, conflict func()) {
-	a.entries, a.conflicted = make([]state, len(a.f.Blocks)), make([]bool, len(a.f.Blocks))
-	a.entries[0] = a.initialState()
-	var mark func(int)
-	v := visitor{
-		conflict: func() bool {
-			if a.conflicted[w.site.Block] = true; conflict != nil {
-				conflict()
-			}
-			return true
-		},
-		leave: func(e trace.Exit) {
-			if a.entries[e.To].join(&w.state, e.Via) {
-				mark(int(e.To))
-			}
-		},
-	}
-	a.graph.Solve(func(block int, markBlock func(int)) {
-		mark = markBlock
-		w.walkBlock(block, v)
-	})
+func (w *walker) solve(conflict func()) {
+	w.entries, w.conflicted = make([]state, len(w.Function.Blocks)), make([]bool, len(w.Function.Blocks))
+	w.entries[0], w.visitor = w.initialState(), visitor{conflict: conflict}
+	w.trails.Reset()
+	flow.Forward(w.Prepared, w.entries, w)
 }
 
 func (w *walker) walkBlock(block int, v visitor) {
-	w.start(&w.entries[block])
-	w.walk(site{Block: int32(block)}, v)
+	w.visitor = v
+	w.Enter(block, &w.entries[block])
+	w.Walk(site{Block: int32(block)}, w.Transfer, w.reach)
 }
 
 // initialState returns what is in flight when the function starts: in one that is called, anything.
 func (a *analysis) initialState() (s state) {
-	if !isCalled(a.f) {
+	if !isCalled(a.Function) {
 		return s
 	}
 	scalars := span{0, spanOf(amdgpu.SGPR(a.target.NumSGPRs()-1, 1)).end}
@@ -92,7 +73,7 @@ func (a *analysis) initialState() (s state) {
 	}
 	s.pending = make([]pending, 0, len(claims))
 	for _, p := range claims {
-		p.origin, p.via, p.lastWait = caller, trace.Local, counter.None
+		p.origin, p.lastWait = caller, counter.None
 		s.put(p)
 	}
 	return s
@@ -115,17 +96,4 @@ func isCalled(f *amdgpu.Function) bool {
 		}
 	}
 	return !ends
-}
-
-// path returns the edges that a claim took to a block, the last one first.
-func (a *analysis) path(block int32, p *pending) []flow.Edge {
-	if p.via == trace.Local {
-		return nil
-	}
-	return a.graph.Path(p.origin, block, func(block int32) int32 {
-		if i, found := a.entries[block].search(p.key()); found {
-			return a.entries[block].pending[i].via
-		}
-		return trace.Local
-	})
 }

@@ -18,7 +18,9 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // Options steer [Check], [Repair] and [Surplus].
@@ -26,20 +28,32 @@ type Options struct {
 	Profile diag.Profile
 	// Skip, if not nil, names the findings that are to be neither reported nor cured.
 	Skip func(*diag.Rule, diag.Pos) bool
+	// SparesDisputed keeps Repair from curing what the profile only counts.
+	SparesDisputed bool
 }
 
-func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
+func (o Options) forPass() pass.Options {
+	return pass.Options{Profile: o.Profile, Skip: engine.SkipByPos(o.Skip), SparesDisputed: o.SparesDisputed}
+}
 
-// Check reports each missing wait, at the first instruction that needs it.
-// It has nothing to say of a function with virtual registers.
+// Pass returns this package's rules as a pass, which that of package hazard includes.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: Rules, RulesFor: RulesFor, Check: check, Repair: repair, Surplus: surplus}
+}
+
+// Check reports each missing wait, at the first instruction that needs it. What it cannot check, such as a function
+// with virtual registers, gets a finding of severity [diag.SeverityUnchecked].
 func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	if !trace.Covers(f) {
+	return engine.Publish(append(check(flow.Prepare(f), opts.forPass()), engine.Unchecked(f, opts.forPass())...))
+}
+
+func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
+	if !engine.Covers(p.Function) {
 		return nil
 	}
-	a := newAnalysis(f, opts.Profile)
-	a.skip = opts.Skip
+	a := newAnalysis(p, engine.ForCheck(opts))
 	r := reporter{walker: walker{analysis: a}}
-	a.solve(&r.walker, nil)
+	r.solve(nil)
 	for block, conflicted := range a.conflicted {
 		if conflicted {
 			r.walkBlock(block, visitor{conflict: r.report})
@@ -51,13 +65,13 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 // A reporter turns conflicts into findings.
 type reporter struct {
 	walker
-	findings []diag.Finding
+	findings []pass.Finding
 	// said lists the rules that are reported only once in a function, and have been.
 	said []*diag.Rule
 }
 
 // report gives one finding for the current instruction, and goes on as if its cure had been applied.
-func (r *reporter) report() bool {
+func (r *reporter) report() {
 	severity := diag.SeverityWarning
 	if slices.ContainsFunc(r.conflicts, func(c conflict) bool { return c.severity == diag.SeverityError }) {
 		severity = diag.SeverityError
@@ -73,7 +87,6 @@ func (r *reporter) report() bool {
 	if severity == diag.SeverityError {
 		r.wait(cure)
 	}
-	return true
 }
 
 // decisive returns a conflict that needs a cure to be as strict as it is: if possible, one with a producer in the
@@ -89,8 +102,8 @@ func (r *reporter) decisive(severity diag.Severity, cure counter.Wait) (best *co
 	return best
 }
 
-func (r *reporter) finding(c *conflict, cure counter.Wait) diag.Finding {
-	f := diag.Finding{Rule: c.rule, Severity: c.severity, At: r.inst.Label(c.reg, c.verb()+" here")}
+func (r *reporter) finding(c *conflict, cure counter.Wait) pass.Finding {
+	f := engine.Breach(c.rule, c.severity, r.inst, c.reg, c.verb()+" here")
 	if c.rule == &entryRule {
 		cure = r.drain()
 		f.Message = "the caller may have left operations in flight, and the function does not wait for them"
@@ -101,11 +114,11 @@ func (r *reporter) finding(c *conflict, cure counter.Wait) diag.Finding {
 	if c.severity == diag.SeverityWarning {
 		f.Message += " (said once for each function)"
 	}
-	f.Related = r.trail(c)
-	f.Insert = cure.Assembly(r.target)
+	r.relate(&f, c)
+	f.Insert, f.Remedy = cure.Assembly(r.target), cure.Insts
 	f.Cure = fmt.Sprintf("insert %s before this instruction", cure.Quote(r.target))
 	if r.site.Index > 0 {
-		previous := r.graph.Inst(site{Block: r.site.Block, Index: r.site.Index - 1}).Clone()
+		previous := r.Inst(site{Block: r.site.Block, Index: r.site.Index - 1}).Clone()
 		scratch := &amdgpu.Function{Target: r.target}
 		if counter.IsWait(&previous) && counter.Tighten(scratch, &previous, cure).IsEmpty() {
 			f.Cure = "tighten the wait before this instruction to " + counter.Of(r.target, &previous).Quote(r.target)
@@ -160,7 +173,7 @@ func (r *reporter) cause(c *conflict) string {
 		text += ", if only one of the two takes a single texel"
 	case c.rule == &expertModeRule:
 		text += ", which expert scheduling mode leaves to the program"
-	case r.Order(c.event) == counter.NoEvent && c.lastWait != counter.None:
+	case r.Model.Order(c.event) == counter.NoEvent && c.lastWait != counter.None:
 		text += ", and such operations finish in any order"
 	}
 	return text
@@ -189,15 +202,11 @@ func (r *reporter) present(c *conflict, cure counter.Wait) string {
 	return r.spell(met)
 }
 
-// trail labels a conflict's producer, and the branches between it and the consumer.
-func (r *reporter) trail(c *conflict) []diag.Label {
-	producer := r.graph.Inst(c.origin)
-	text, reg := "issued here", amdgpu.NoReg
+// relate labels a conflict's producer, and the branches between it and the consumer.
+func (r *reporter) relate(f *pass.Finding, c *conflict) {
+	producer, text := r.Inst(c.origin), "issued here"
 	if c.age > 0 {
 		text = fmt.Sprintf("issued here, with %d more behind it in order", c.age)
 	}
-	if i := slices.IndexFunc(producer.Args, func(o amdgpu.Operand) bool { return o.Reg().Overlaps(c.reg) }); i >= 0 {
-		reg = producer.Args[i].Reg()
-	}
-	return append([]diag.Label{producer.Label(reg, text)}, r.graph.Branches(r.path(r.site.Block, &c.pending))...)
+	engine.Relate(f, r.Prepared, producer, engine.OperandWith(producer, c.reg), text, r.trails.Path(c.trail))
 }

@@ -122,7 +122,7 @@ func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 	case p.claim == reads:
 		return &sourceRule, diag.Established
 	case a.isWrite && w.landsAfter(p):
-		if p.event == counter.ImageSample && (w.mayPointSample(w.inst) || w.mayPointSample(w.graph.Inst(p.origin))) {
+		if p.event == counter.ImageSample && (w.mayPointSample(w.inst) || w.mayPointSample(w.Inst(p.origin))) {
 			return &pointSampleRule, diag.Suspected
 		}
 		return nil, 0
@@ -168,8 +168,8 @@ func (w *walker) findReturnConflicts() {
 }
 
 func (w *walker) addConflict(p *pending, rule *diag.Rule, basis diag.Basis, a access) {
-	severity := w.profile.Severity(basis)
-	if severity != diag.SeverityOff && (w.skip == nil || !w.skip(rule, w.inst.Pos)) {
+	severity := w.Severity(basis)
+	if severity != diag.SeverityOff && !w.Skips(rule, w.inst) {
 		w.conflicts = append(w.conflicts, conflict{*p, rule, severity, a})
 	}
 }

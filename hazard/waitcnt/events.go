@@ -11,6 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 func isExpert(e counter.Event) bool { return e >= counter.PlainALU }
@@ -22,14 +23,14 @@ func isExport(e counter.Event) bool { return e >= counter.ColorExport && e <= co
 // A model is what the analysis takes for true of a target's counters.
 type model struct {
 	counter.Model
-	target  *amdgpu.Target
-	profile diag.Profile
+	target *amdgpu.Target
+	engine.Judge
 	// flatIsGlobal says that flat addresses are taken to point at memory: GFX7 and GFX8 have no other global access.
 	flatIsGlobal bool
 }
 
-func newModel(t *amdgpu.Target, profile diag.Profile) model {
-	return model{counter.NewModel(t), t, profile, t.Generation() < 9 && profile != diag.Strict}
+func newModel(t *amdgpu.Target, judge engine.Judge) model {
+	return model{counter.NewModel(t), t, judge, t.Generation() < 9 && judge.Profile != diag.Strict}
 }
 
 // An operation is the events that one instruction raises.

@@ -11,7 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // An area is a range of LDS addresses. The zero value stands for an unknown one.
@@ -79,7 +79,7 @@ const maxConstants = 32
 
 // findLDSAreas propagates constants to the addresses of LDS accesses. It returns nil if nothing loads into LDS.
 func findLDSAreas(f *amdgpu.Function, g *flow.Graph) *ldsAreas {
-	if !trace.AnyInst(f, func(in *amdgpu.Inst) bool { return in.Desc().IsLDSTransfer() }) {
+	if !engine.AnyInst(f, func(in *amdgpu.Inst) bool { return in.Desc().IsLDSTransfer() }) {
 		return nil
 	}
 	l := &ldsAreas{filled: []area{{}}, touched: map[site][]area{}}

@@ -1,9 +1,12 @@
 package waitcnt
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A relaxer weakens planned waits as far as it can without causing a conflict.
@@ -28,8 +31,8 @@ func newRelaxer(a *analysis) *relaxer {
 
 // each solves the function, and then shows every planned wait to a function, with the state before it.
 func (r *relaxer) each(visit func(at site)) {
-	r.solve(&r.walker, nil)
-	for _, block := range r.graph.Order {
+	r.solve(nil)
+	for _, block := range r.Graph.Order {
 		r.walkBlock(block, visitor{planned: visit})
 	}
 }
@@ -70,7 +73,7 @@ func (r *relaxer) try(at site, weaker counter.Wait) bool {
 		return false
 	}
 	for block, s := range r.reached {
-		r.entries[block].join(&s, trace.Local)
+		r.entries[block].join(&s, func(t engine.Trail) engine.Trail { return t })
 	}
 	return true
 }
@@ -81,31 +84,28 @@ func (r *relaxer) follow(from site) bool {
 		r.reached = map[int32]state{}
 	}
 	r.queue, r.culprit = r.queue[:0], conflict{}
-	v := visitor{conflict: r.blame, leave: r.reach}
-	r.scout.start(&r.spared)
-	for spent := 0; r.scout.walk(from, v); r.queue = r.queue[1:] {
-		if spent += int(r.scout.site.Index-from.Index) + 1; len(r.queue) == 0 || spent > trialBudget {
-			return len(r.queue) == 0
+	r.scout.visitor = visitor{conflict: r.blame}
+	r.scout.Enter(int(from.Block), &r.spared)
+	for spent := 0; spent <= trialBudget; r.queue = r.queue[1:] {
+		r.scout.site = from
+		if r.Walk(from, r.scout.Transfer, r.spread); r.scout.hasQuit || len(r.queue) == 0 {
+			return !r.scout.hasQuit
 		}
+		spent += int(r.scout.site.Index-from.Index) + 1
 		from = site{Block: r.queue[0]}
 		s := r.reached[from.Block]
-		r.scout.start(&s)
+		r.scout.Enter(int(from.Block), &s)
 	}
 	return false
 }
 
-func (r *relaxer) blame() bool {
-	for _, c := range r.scout.conflicts {
-		if c.severity == diag.SeverityError {
-			r.culprit = c
-			return false
-		}
-	}
-	return true
+func (r *relaxer) blame() {
+	r.culprit, r.scout.hasQuit = lo.Find(r.scout.conflicts, func(c conflict) bool { return c.severity == diag.SeverityError })
 }
 
-func (r *relaxer) reach(e trace.Exit) {
-	if s := r.reached[e.To]; len(r.scout.pending) > 0 && s.join(&r.scout.state, e.Via) {
-		r.reached[e.To], r.queue = s, append(r.queue, e.To)
+func (r *relaxer) spread(e flow.Edge) {
+	to := int32(e.To)
+	if s := r.reached[to]; !r.scout.hasQuit && len(r.scout.pending) > 0 && r.scout.Join(&s, e) {
+		r.reached[to], r.queue = s, append(r.queue, to)
 	}
 }

@@ -3,42 +3,48 @@ package waitcnt
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // Repair adds or tightens waits until [Check] finds no error, and returns how many instructions it added or changed.
-// No wait that it adds could be weaker.
+// No wait that it adds could be weaker. It leaves alone what Check reports as unchecked.
 func Repair(f *amdgpu.Function, opts Options) (edits int) {
-	if !trace.Covers(f) {
-		return 0
+	return lo.Must(repair(flow.Prepare(f), opts.forPass())) // it has no way to fail
+}
+
+func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
+	if !engine.Covers(p.Function) {
+		return 0, nil
 	}
-	a := newAnalysis(f, opts.Profile)
-	a.skip = opts.Skip
+	a := newAnalysis(p, engine.ForRepair(opts))
 	r := newRelaxer(a)
-	if a.solve(&r.walker, nil); !slices.Contains(a.conflicted, true) {
-		return 0
+	if r.solve(nil); !slices.Contains(a.conflicted, true) {
+		return 0, nil
 	}
 	a.startPlan()
 	r.cover()
 	r.hoist()
 	a.joinNeighbours()
 	r.each(func(at site) { r.weaken(at, counter.Wait{}) })
-	return a.applyPlan()
+	return a.applyPlan(), nil
 }
 
 // cover plans a wait before each instruction that has an error. Some may be stricter than they need to be.
 func (w *walker) cover() {
-	for block := range w.f.Blocks {
+	for block := range w.Function.Blocks {
 		if w.conflicted[block] && len(w.entries[0].pending) > 0 {
 			w.walkBlock(block, visitor{conflict: w.coverCaller})
 		}
 	}
-	w.solve(w, func() {
+	w.solve(func() {
 		wait := w.demand(diag.SeverityError)
 		for c := range wait.All() {
 			if w.isMixed(c) {
@@ -51,18 +57,17 @@ func (w *walker) cover() {
 }
 
 // coverCaller plans one wait at the entry for all that a caller may have left.
-func (w *walker) coverCaller() bool {
+func (w *walker) coverCaller() {
 	if slices.ContainsFunc(w.conflicts, func(c conflict) bool { return c.origin == caller }) {
 		*w.planAt(site{}) = w.drain()
 	}
-	return true
 }
 
 // isMixed reports whether an operation that keeps no order shares a counter with others.
 // A count above 0 then seldom saves time, and often needs another wait soon after.
 func (w *walker) isMixed(c counter.Counter) bool {
 	return slices.ContainsFunc(w.pending, func(p pending) bool {
-		return w.Counter(p.event) == c && w.Order(p.event) == counter.NoEvent && p.claim != mayWrite
+		return w.Counter(p.event) == c && w.Model.Order(p.event) == counter.NoEvent && p.claim != mayWrite
 	})
 }
 
@@ -72,9 +77,9 @@ func (r *relaxer) hoist() {
 		to   site
 		wait counter.Wait
 	}
-	moves := map[site]move{}
+	moves, loops := map[site]move{}, engine.NewLoops(r.Prepared)
 	r.each(func(at site) {
-		if place, found := r.cheaperPlace(at); found {
+		if place, found := r.cheaperPlace(at, loops); found {
 			moves[at] = move{place, *r.planAt(at)}
 		}
 	})
@@ -95,21 +100,21 @@ func (r *relaxer) hoist() {
 }
 
 // cheaperPlace returns a better place for the wait at the walker's site, if all claims that need it agree on one.
-func (r *relaxer) cheaperPlace(at site) (place site, found bool) {
-	if int(at.Index) == len(r.f.Blocks[at.Block].Insts) {
+func (r *relaxer) cheaperPlace(at site, loops engine.Loops) (place site, found bool) {
+	if int(at.Index) == len(r.Function.Blocks[at.Block].Insts) {
 		return site{}, false
 	}
-	r.scout.start(&r.state)
+	r.scout.Enter(int(at.Block), &r.state)
 	r.scout.site = at
-	r.scout.arrive(r.graph.Inst(at))
+	r.scout.arrive(r.Inst(at))
 	for _, c := range r.scout.conflicts {
 		if c.severity != diag.SeverityError {
 			continue
 		}
-		path := r.path(at.Block, &c.pending)
-		own, exists := r.graph.OutsideLoops(path)
-		if !exists && len(path) > 0 && r.isOnlyWayIn(path[0], &c.pending) {
-			own, exists = r.graph.Before(path[0]), true
+		path := r.trails.Path(c.trail)
+		own, exists := loops.Outside(path)
+		if arm, hasArm := lo.Last(path); !exists && hasArm && r.isOnlyWayIn(arm, &c.pending) {
+			own, exists = engine.Before(r.Prepared, arm), true
 		}
 		if !exists || found && own != place {
 			return site{}, false
@@ -121,12 +126,12 @@ func (r *relaxer) cheaperPlace(at site) (place site, found bool) {
 
 // isOnlyWayIn reports whether an edge ends one of several arms, and the only one that a claim passes through.
 func (a *analysis) isOnlyWayIn(arm flow.Edge, p *pending) bool {
-	for _, e := range a.graph.Preds[arm.To] {
+	for _, e := range a.Preds[arm.To] {
 		if _, carries := a.entries[e.From].search(p.key()); e != arm && carries {
 			return false
 		}
 	}
-	return len(a.graph.Succs[arm.From]) == 1 && len(a.graph.Preds[arm.To]) > 1
+	return len(a.Succs[arm.From]) == 1 && len(a.Preds[arm.To]) > 1
 }
 
 // neighbourhood is how many instructions back a wait may move in order to join another.
@@ -149,7 +154,7 @@ func (a *analysis) joinNeighbours() {
 // neighbour returns the index of a wait, written or planned, that can also wait for a counter in place of the one
 // planned at a site. Nothing between the two raises a counter, so the same value serves.
 func (a *analysis) neighbour(at site, c counter.Counter) (int, bool) {
-	insts, waits, from := a.f.Blocks[at.Block].Insts, a.plan[at.Block], int(at.Index)
+	insts, waits, from := a.Function.Blocks[at.Block].Insts, a.plan[at.Block], int(at.Index)
 	for i := from; i < len(insts) && (i == from || counter.IsWait(&insts[i-1])); i++ {
 		if counter.CanTighten(a.target, &insts[i], c) {
 			return i, true
@@ -172,19 +177,19 @@ func (a *analysis) neighbour(at site, c counter.Counter) (int, bool) {
 // applyPlan edits the function, and returns how many instructions it added or changed.
 func (a *analysis) applyPlan() (edits int) {
 	var insertions edit.Plan
-	for block, b := range a.f.Blocks {
+	for block, b := range a.Function.Blocks {
 		for i, wait := range a.plan[block] {
 			rest := wait
 			if i < len(b.Insts) && !wait.IsEmpty() {
-				rest = counter.Tighten(a.f, &b.Insts[i], wait)
+				rest = counter.Tighten(a.Function, &b.Insts[i], wait)
 			}
 			if rest != wait {
 				edits++
 			}
-			insertions.Insert(block, i, rest.Insts(a.f)...)
+			insertions.Insert(block, i, rest.Insts(a.Function)...)
 		}
 	}
 	edits += insertions.Len()
-	insertions.Apply(a.f)
+	insertions.Apply(a.Function)
 	return edits
 }

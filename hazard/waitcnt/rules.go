@@ -5,6 +5,7 @@ import (
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // Rules returns the rules that [Check] reports.
@@ -18,7 +19,7 @@ func Rules() []*diag.Rule {
 // RulesFor returns the rules under which an opcode makes later instructions wait on a target, or under which it must
 // wait for more than its registers.
 func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
-	m, in, d := newModel(t, diag.Default), &amdgpu.Inst{Op: code}, amdgpu.Describe(code)
+	m, in, d := newModel(t, engine.Judge{}), &amdgpu.Inst{Op: code}, amdgpu.Describe(code)
 	o := m.classify(in)
 	loads := o.Main != counter.NoEvent && d.NumResults() > 0 || o.Main == counter.BarrierResult
 	for _, candidate := range []struct {

@@ -5,10 +5,11 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu/counter"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
-type site = trace.Site
+type site = flow.Site
 
 // caller is the origin of what was in flight when the function was called.
 var caller = site{Block: -1}
@@ -37,7 +38,7 @@ type pending struct {
 
 	// The rest describes that path, for findings.
 	lastWait uint8 // the last value waited for since age changed
-	via      int32 // which of the block's predecessors the claim came from, or trace.Local
+	trail    engine.Trail
 	origin   site
 }
 
@@ -77,7 +78,7 @@ func (s *state) keep(condition func(*pending) bool) {
 }
 
 // join adds what arrives from a predecessor, and reports whether that is news.
-func (s *state) join(arriving *state, via int32) bool {
+func (s *state) join(arriving *state, extend func(engine.Trail) engine.Trail) bool {
 	changed := arriving.expert && !s.expert
 	s.expert = s.expert || arriving.expert
 	known, i := len(s.pending), 0
@@ -85,11 +86,11 @@ func (s *state) join(arriving *state, via int32) bool {
 		s.pending = slices.Grow(s.pending, len(arriving.pending))
 	}
 	for _, p := range arriving.pending {
-		p.via = via
 		for i < known && s.pending[i].key() < p.key() {
 			i++
 		}
 		if i == known || s.pending[i].key() != p.key() {
+			p.trail = extend(p.trail)
 			s.pending = append(s.pending, p)
 			continue
 		}
@@ -97,6 +98,7 @@ func (s *state) join(arriving *state, via int32) bool {
 		changed = changed || p.age < old.age || p.completionAge < old.completionAge
 		p.completionAge = min(p.completionAge, old.completionAge)
 		if old.completionAge = p.completionAge; p.age < old.age {
+			p.trail = extend(p.trail)
 			*old = p
 		}
 	}

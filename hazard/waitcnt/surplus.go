@@ -1,7 +1,6 @@
 package waitcnt
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,18 +9,26 @@ import (
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // Surplus notes the waits that are stricter than any register needs, under any profile, and returns the function as it
 // would be with all the notes followed. It does not change f, and gives the benefit of every doubt to the wait.
 // A wait can also end hazards that are not this package's: package hazard takes those into account.
 func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes []diag.Finding) {
-	if !trace.Covers(f) {
+	trimmed, found := surplus(flow.Prepare(f), opts.forPass())
+	return trimmed, engine.Publish(found)
+}
+
+func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, notes []pass.Finding) {
+	f := p.Function
+	if !engine.Covers(f) {
 		return f, nil
 	}
-	a := newAnalysis(f, diag.Strict)
+	a := newAnalysis(p, engine.ForCheck(pass.Options{Profile: diag.Strict}))
 	a.judgingWaits = true
 	a.startPlan()
 	for block, b := range f.Blocks {
@@ -34,39 +41,35 @@ func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes 
 	weaker, scratch := map[site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
 	r := newRelaxer(a)
 	r.each(func(at site) {
-		written, in := *a.planAt(at), a.graph.Inst(at)
+		written, in := *a.planAt(at), a.Inst(at)
 		r.weaken(at, r.orderingFloor(at))
 		switch enough := *a.planAt(at); {
 		case enough == written:
-		case opts.skips(&surplusRule, in.Pos):
+		case opts.Skips(&surplusRule, in):
 			*a.planAt(at) = written
 		default:
 			notes, weaker[at] = append(notes, a.surplusNote(in, enough)), enough.Insts(scratch)
 		}
 	})
-	slices.SortStableFunc(notes, func(a, b diag.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
-	return trace.Replace(f, weaker), notes
+	return engine.Replace(f, weaker), notes
 }
 
 func isJudged(in *amdgpu.Inst) bool { return counter.IsWait(in) && in.Op != op.S_WAITCNT_DEPCTR }
 
-func (a *analysis) surplusNote(in *amdgpu.Inst, enough counter.Wait) diag.Finding {
+func (a *analysis) surplusNote(in *amdgpu.Inst, enough counter.Wait) pass.Finding {
 	const caveat = " (waits that may order memory, for barriers, fences and stores, are left alone)"
-	note := diag.Finding{Rule: &surplusRule, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, "")}
 	if enough.IsEmpty() {
-		note.Message, note.Cure = "no register needs this wait"+caveat, "remove it"
-	} else {
-		note.Message = fmt.Sprintf("this wait is stricter than any register needs: %s would do%s", enough.Quote(a.target), caveat)
-		note.Cure = "change it to " + enough.Quote(a.target)
+		return engine.Note(&surplusRule, in, "no register needs this wait"+caveat, "remove it")
 	}
-	return note
+	message := fmt.Sprintf("this wait is stricter than any register needs: %s would do%s", enough.Quote(a.target), caveat)
+	return engine.Note(&surplusRule, in, message, "change it to "+enough.Quote(a.target))
 }
 
 // orderingFloor returns the part of the wait at the walker's site that may be there for the sake of memory, or of a
 // rule other than this package's.
 func (r *relaxer) orderingFloor(at site) counter.Wait {
 	written := *r.planAt(at)
-	rest := r.f.Blocks[at.Block].Insts[at.Index:]
+	rest := r.Function.Blocks[at.Block].Insts[at.Index:]
 	next := slices.IndexFunc(rest, func(in amdgpu.Inst) bool { return !counter.IsWait(&in) && !in.Desc().IsMeta() && in.Op != op.S_NOP })
 	if next >= 0 && (mayFollowInOrder(&rest[next]) || rest[next].Op == op.S_DENORM_MODE) {
 		return written

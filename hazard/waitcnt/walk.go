@@ -7,8 +7,9 @@ import (
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A walker carries a state through the instructions of a block.
@@ -19,6 +20,9 @@ type walker struct {
 	watched unitSet
 	// following makes the walker follow only the claims that it started with.
 	following bool
+	visitor   visitor
+	// hasQuit says that the visitor has seen enough.
+	hasQuit bool
 
 	// The current instruction.
 	site      site
@@ -28,9 +32,9 @@ type walker struct {
 	conflicts []conflict
 }
 
-// start puts the walker at a point with the given state.
-func (w *walker) start(s *state) {
-	w.pending, w.expert = append(w.pending[:0], s.pending...), s.expert
+// Enter puts the walker at a point with the given state.
+func (w *walker) Enter(_ int, s *state) {
+	w.pending, w.expert, w.desc, w.hasQuit = append(w.pending[:0], s.pending...), s.expert, nil, false
 	for i := range w.pending {
 		w.watch(&w.pending[i])
 	}
@@ -46,48 +50,47 @@ func (w *walker) watch(p *pending) {
 type visitor struct {
 	// planned sees each planned wait before it takes effect.
 	planned func(at site)
-	// conflict sees each instruction with conflicts. It returns false to end the walk.
-	conflict func() bool
-	// leave sees the state that goes to a successor.
-	leave func(trace.Exit)
+	// conflict sees each instruction with conflicts.
+	conflict func()
 }
 
-// walk runs from a site to the end of its block, and reports whether it got there.
-func (w *walker) walk(from site, v visitor) bool {
-	insts, exits := w.f.Blocks[from.Block].Insts, w.graph.Exits(from)
-	for w.site = from; ; w.site.Index++ {
-		if w.plan != nil {
-			w.applyPlan(v)
-		}
-		for ; len(exits) > 0 && exits[0].After <= w.site.Index; exits = exits[1:] {
-			w.leave(exits[0], v)
-		}
-		if int(w.site.Index) == len(insts) || w.following && len(w.pending) == 0 {
-			return true
-		}
-		if w.arrive(&insts[w.site.Index]); len(w.conflicts) > 0 && v.conflict != nil && !v.conflict() {
-			return false
-		}
-		w.issue()
-		for ; len(exits) > 0 && exits[0].After == w.site.Index+1 && exits[0].Taken; exits = exits[1:] {
-			w.leave(exits[0], v)
-		}
-		if w.desc.NeverFallsThrough() {
+// Transfer carries the state over a run of instructions.
+func (w *walker) Transfer(from site, end int) {
+	insts := w.Function.Blocks[from.Block].Insts
+	for index := int(from.Index); index < end && !w.hasQuit && (!w.following || len(w.pending) > 0); index++ {
+		if w.desc != nil && w.desc.NeverFallsThrough() {
 			w.pending = w.pending[:0]
 		}
+		if w.site = (site{Block: from.Block, Index: int32(index)}); w.plan != nil {
+			w.applyPlan()
+		}
+		if w.arrive(&insts[index]); len(w.conflicts) > 0 {
+			if w.conflicted[from.Block] = true; w.visitor.conflict != nil {
+				w.visitor.conflict()
+			}
+		}
+		w.issue()
 	}
 }
 
-func (w *walker) leave(e trace.Exit, v visitor) {
-	if v.leave != nil {
-		v.leave(e)
+// reach takes the walker to the start of an edge, past a wait that is planned at the end of the block.
+func (w *walker) reach(e flow.Edge) {
+	if w.plan != nil && !e.Taken {
+		w.site = site{Block: int32(e.From), Index: int32(e.Exit)}
+		w.applyPlan()
 	}
 }
 
-func (w *walker) applyPlan(v visitor) {
+// Join hands the state along an edge.
+func (w *walker) Join(entry *state, e flow.Edge) bool {
+	w.reach(e)
+	return entry.join(&w.state, func(t engine.Trail) engine.Trail { return w.trails.Extend(t, e) })
+}
+
+func (w *walker) applyPlan() {
 	if planned := w.planAt(w.site); !planned.IsEmpty() {
-		if v.planned != nil {
-			v.planned(w.site)
+		if w.visitor.planned != nil {
+			w.visitor.planned(w.site)
 		}
 		w.wait(*planned)
 	}
@@ -186,7 +189,7 @@ func (w *walker) claimResults() {
 		case o.Second == counter.NoEvent:
 		case !o.assumedGlobal:
 			w.add(pending{span: s, event: o.Second})
-		case w.profile == diag.Default:
+		case w.Profile == diag.Default:
 			w.add(pending{span: s, claim: mayWrite, event: o.Second})
 		}
 	}
@@ -240,18 +243,18 @@ func (w *walker) issueExpert() {
 
 // age counts a new event against the claims that it cannot overtake.
 func (w *walker) age(e counter.Event) {
-	order := w.Order(e)
+	order := w.Model.Order(e)
 	if order == counter.NoEvent {
 		return
 	}
 	limit, overrun := w.Max(w.Counter(e)), false
 	for i := range w.pending {
 		p := &w.pending[i]
-		if w.Order(p.event) == order && p.age < limit {
+		if w.Model.Order(p.event) == order && p.age < limit {
 			p.age, p.lastWait = p.age+1, counter.None
 			overrun = overrun || p.age == limit
 		}
-		if w.Order(p.completion) == order && p.completionAge < limit {
+		if w.Model.Order(p.completion) == order && p.completionAge < limit {
 			p.completionAge++
 		}
 	}
@@ -262,12 +265,12 @@ func (w *walker) age(e counter.Event) {
 
 // outlivesOverrun reports whether the profile doubts that a full counter stalls the wave.
 func (m *model) outlivesOverrun(p *pending) bool {
-	return m.profile == diag.Strict && p.claim == writes && m.Counter(p.event) != counter.Export &&
+	return m.Profile == diag.Strict && p.claim == writes && m.Counter(p.event) != counter.Export &&
 		!isExpert(p.event)
 }
 
 func (w *walker) add(p pending) {
-	p.origin, p.via, p.lastWait = w.site, trace.Local, counter.None
+	p.origin, p.lastWait = w.site, counter.None
 	w.put(p)
 	w.watch(&p)
 }

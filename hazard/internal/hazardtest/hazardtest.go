@@ -11,13 +11,17 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/mir"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // Programs returns a MIR file of random shaders with branches and loops. SIREN_CORPUS_SEED chooses others.
@@ -147,4 +151,23 @@ func (t Text) String() string {
 		}
 	}
 	return text.String()
+}
+
+// An Engine runs one pass on whole functions.
+type Engine func() pass.Pass
+
+// Check returns the pass's findings.
+func (e Engine) Check(f *amdgpu.Function, opts pass.Options) []diag.Finding {
+	return engine.Publish(e().Check(flow.Prepare(f), opts))
+}
+
+// Repair runs one round of the pass's repair.
+func (e Engine) Repair(f *amdgpu.Function, opts pass.Options) (edits int) {
+	return lo.Must(e().Repair(flow.Prepare(f), opts))
+}
+
+// Surplus returns the pass's notes.
+func (e Engine) Surplus(f *amdgpu.Function, opts pass.Options) []diag.Finding {
+	_, notes := e().Surplus(flow.Prepare(f), opts)
+	return engine.Publish(notes)
 }

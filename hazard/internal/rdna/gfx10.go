@@ -206,7 +206,7 @@ var ldsBranchVMEM = pattern{
 		if m.is(branch) {
 			f.count = 1
 		}
-		return !m.drains(counter.Store) && (!m.is(memory) || m.Profile.Severity(m.memoryBasis()) == diag.SeverityOff)
+		return !m.drains(counter.Store) && (!m.is(memory) || m.Severity(m.memoryBasis()) == diag.SeverityOff)
 	},
 	consumers: memory,
 	check: func(m *machine, f *fact) {

@@ -10,9 +10,12 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/hazard/internal/hazardtest"
 	"github.com/siren/siren/hazard/internal/rdna"
 )
+
+var patterns = hazardtest.Engine(rdna.Pass)
 
 func templates(t *amdgpu.Target) []string {
 	lines := []string{
@@ -49,11 +52,11 @@ func forTargets(t *testing.T, test func(*testing.T, *amdgpu.Target)) {
 }
 
 func errorsOf(f *amdgpu.Function, profile diag.Profile) []diag.Finding {
-	return hazardtest.Errors(rdna.Check(f, rdna.Options{Profile: profile}))
+	return hazardtest.Errors(patterns.Check(f, pass.Options{Profile: profile}))
 }
 
 func repair(t *testing.T, f *amdgpu.Function, profile diag.Profile) {
-	for rounds := 0; rdna.Repair(f, rdna.Options{Profile: profile}) > 0; rounds++ {
+	for rounds := 0; patterns.Repair(f, pass.Options{Profile: profile, SparesDisputed: true}) > 0; rounds++ {
 		require.Less(t, rounds, 4, "%s", hazardtest.Text{Function: f})
 	}
 }

@@ -6,14 +6,15 @@ package rdna
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 var patterns = [...]*pattern{
@@ -27,8 +28,12 @@ var sequences = [...]*sequence{
 	&exportPriority, &releaseVGPRs, &branchOffset, &nsaInClause, &longNSAAddress, &instructionPrefetch,
 }
 
-// Rules returns the rules that [Check] reports.
-func Rules() []*diag.Rule {
+// Pass returns the rules as a pass.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: rules, RulesFor: rulesFor, Check: check, Repair: repair, Surplus: surplus}
+}
+
+func rules() []*diag.Rule {
 	var rules []*diag.Rule
 	for _, p := range patterns {
 		rules = append(rules, &p.rule)
@@ -39,8 +44,8 @@ func Rules() []*diag.Rule {
 	return append(rules, &surplusRule)
 }
 
-// RulesFor returns the rules in which an opcode's class takes part on a target, at either end.
-func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
+// rulesFor returns the rules in which an opcode's class takes part on a target, at either end.
+func rulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 	d := amdgpu.Describe(code)
 	own := kindOf(&amdgpu.Inst{Op: code}, d)
 	if own == salu && d.IsSOPP() {
@@ -59,29 +64,18 @@ func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 	return rules
 }
 
-// Options steer [Check] and [Repair].
-type Options struct {
-	Profile diag.Profile
-	// Skip, if not nil, names the findings to leave alone.
-	Skip func(*diag.Rule, diag.Pos) bool
-}
-
-func (o Options) skips(rule *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(rule, pos) }
-
-// Check reports each hazard at its consumer.
-func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	present := kindsIn(f)
-	m := newMachine(f, present, opts)
-	var findings []diag.Finding
+func check(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
+	present, judge := kindsIn(p.Function), engine.ForCheck(opts)
+	m := newMachine(p, present, judge)
 	for violations := range bySite(m.solve()) {
 		findings = m.appendFindings(findings, violations)
 	}
-	return append(findings, checkSequences(f, present, opts).findings...)
+	return append(findings, checkSequences(p, present, judge).findings...)
 }
 
 // kindsIn returns the kinds of instruction in a function, or none if the rules do not cover it.
 func kindsIn(f *amdgpu.Function) (present kind) {
-	if !trace.Covers(f) {
+	if !engine.Covers(f) {
 		return 0
 	}
 	for _, b := range f.Blocks {
@@ -109,7 +103,7 @@ func bySite(violations []violation) func(func([]violation) bool) {
 }
 
 // appendFindings gives one finding for each rule that an instruction breaks.
-func (m *machine) appendFindings(findings []diag.Finding, violations []violation) []diag.Finding {
+func (m *machine) appendFindings(findings []pass.Finding, violations []violation) []pass.Finding {
 	for _, p := range m.patterns {
 		var worst *violation
 		var merged cure
@@ -127,15 +121,11 @@ func (m *machine) appendFindings(findings []diag.Finding, violations []violation
 	return findings
 }
 
-func (m *machine) finding(v *violation, c cure) diag.Finding {
-	p, consumer := v.pattern, m.graph.Inst(v.at)
-	f := diag.Finding{
-		Rule: &p.rule, Severity: v.severity, Message: strings.Replace(p.message, "%s", v.reg.String(), 1),
-		At:      consumer.Label(operandWith(consumer, v.reg), p.consumerDoes),
-		Related: []diag.Label{m.graph.Inst(v.origin).Label(operandWith(m.graph.Inst(v.origin), v.reg), p.producerDoes)},
-		Cure:    p.advice,
-	}
-	f.Related = append(f.Related, m.graph.Branches(m.path(v))...)
+func (m *machine) finding(v *violation, c cure) pass.Finding {
+	p, producer, consumer := v.pattern, m.code.Inst(v.origin), m.code.Inst(v.at)
+	f := engine.Breach(&p.rule, v.severity, consumer, engine.OperandWith(consumer, v.reg), p.consumerDoes)
+	f.Message, f.Cure = strings.Replace(p.message, "%s", v.reg.String(), 1), p.advice
+	engine.Relate(&f, m.code, producer, engine.OperandWith(producer, v.reg), p.producerDoes, m.trails.Path(v.trail))
 	if m.set(consumer); m.leavesFunction() && primes(p) {
 		f.Message = fmt.Sprintf("control leaves the function before the write of %s is known to be done", v.reg)
 		f.At.Text = ""
@@ -143,7 +133,7 @@ func (m *machine) finding(v *violation, c cure) diag.Finding {
 	if c == (cure{}) {
 		return f
 	}
-	f.Insert = c.assembly(m.target)
+	f.Insert, f.Remedy = c.assembly(m.target), c.insts
 	f.Cure = fmt.Sprintf("insert %s before this instruction", quote(f.Insert))
 	for waited, value := range c.wait.All() {
 		if m.is(ldsDirect) && counter.CanTighten(m.target, consumer, waited) {
@@ -159,14 +149,6 @@ func ownField(t *amdgpu.Target, c counter.Counter) string {
 		return "wait_vdst"
 	}
 	return "wait_" + c.Name(t)
-}
-
-// operandWith returns the operand of an instruction that overlaps a register, or NoReg.
-func operandWith(in *amdgpu.Inst, r amdgpu.Reg) amdgpu.Reg {
-	if i := slices.IndexFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().Overlaps(r) }); i >= 0 {
-		return in.Args[i].Reg()
-	}
-	return amdgpu.NoReg
 }
 
 const measured = "measured with llc 22"

@@ -11,8 +11,8 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/asm"
-	"github.com/siren/siren/hazard/internal/rdna"
 )
 
 // read takes code with "; " between its instructions.
@@ -73,7 +73,7 @@ func TestRepair(t *testing.T) {
 func TestDualIssueIsLeftToTheAuthor(t *testing.T) {
 	const pair = "v_dual_add_f32 v10, v4, v9 :: v_dual_mul_f32 v11, v5, v7"
 	f := read(t, "gfx1100", 32, "v_not_b32 v7, v0; "+pair)
-	assert.Zero(t, rdna.Repair(f, rdna.Options{}))
+	assert.Zero(t, patterns.Repair(f, pass.Options{}))
 	require.Len(t, errorsOf(f, diag.Default), 1)
 	assert.Contains(t, errorsOf(f, diag.Default)[0].Cure, "separate instructions")
 	assert.Empty(t, errorsOf(f, diag.LLVM22))
@@ -82,7 +82,7 @@ func TestDualIssueIsLeftToTheAuthor(t *testing.T) {
 
 func TestSurplusKeepsTheFieldsThatEndAHazard(t *testing.T) {
 	f := read(t, "gfx1201", 32, "v_not_b32 v1, s4; s_mov_b32 s4, 0; s_wait_alu depctr_sa_sdst(0) depctr_va_vcc(0); v_not_b32 v2, s4")
-	_, notes := rdna.Surplus(f, rdna.Options{})
+	notes := patterns.Surplus(f, pass.Options{})
 	require.Len(t, notes, 1)
 	assert.Equal(t, "change it to `s_wait_alu depctr_sa_sdst(0)`", notes[0].Cure)
 }
@@ -96,7 +96,7 @@ func BenchmarkCheck(b *testing.B) {
 			insts := 0
 			for b.Loop() {
 				for _, f := range file.Functions {
-					rdna.Check(f, rdna.Options{Profile: diag.LLVM22})
+					patterns.Check(f, pass.Options{Profile: diag.LLVM22})
 					insts += f.NumInsts()
 				}
 			}

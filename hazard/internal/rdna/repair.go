@@ -1,7 +1,6 @@
 package rdna
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -11,31 +10,35 @@ import (
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A plan holds cures by their place.
-type plan = map[trace.Site]cure
+type plan = map[flow.Site]cure
 
-// Repair cures each error that has a cure, and returns how many instructions it added or changed.
+// repair cures each error that has a cure, and returns how many instructions it added or changed.
 // What it adds may call for another round, of these rules or of others.
-func Repair(f *amdgpu.Function, opts Options) (edits int) {
-	present := kindsIn(f)
-	m := newMachine(f, present, opts)
+func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
+	f, present, judge := p.Function, kindsIn(p.Function), engine.ForRepair(opts)
+	m := newMachine(p, present, judge)
 	violations := m.solve()
 	// No wait can stand in for a move, but a move can end or begin other hazards, so moves get a round of their own.
 	needsMove := func(v violation, _ int) bool { return v.cure.filler == op.V_MOV_B32_e32 }
 	if moves := lo.Filter(violations, needsMove); len(moves) > 0 {
-		return carryOut(f, planFor(moves))
+		return carryOut(f, planFor(moves)), nil
 	}
 	if len(violations) > 0 {
-		edits = carryOut(f, m.improve(violations))
+		if edits = carryOut(f, m.improve(violations)); edits > 0 {
+			return edits, nil
+		}
 	}
-	repairs := &checkSequences(f, present, opts).repairs
-	edits += repairs.Len()
+	repairs := &checkSequences(p, present, judge).repairs
+	edits = repairs.Len()
 	repairs.Apply(f)
-	return edits
+	return edits, nil
 }
 
 // planFor puts the cure of each error before its consumer.
@@ -65,12 +68,12 @@ func (m *machine) improve(violations []violation) plan {
 			m.planned[h.to] = m.planned[h.to].and(h.cure)
 		}
 		needed, settled := planFor(m.sweep()), true
-		maps.DeleteFunc(hoisted, func(from trace.Site, _ hoist) bool {
+		maps.DeleteFunc(hoisted, func(from flow.Site, _ hoist) bool {
 			_, stays := needed[from]
 			settled = settled && !stays
 			return stays
 		})
-		maps.DeleteFunc(atConsumers, func(at trace.Site, _ cure) bool { _, moved := hoisted[at]; return moved })
+		maps.DeleteFunc(atConsumers, func(at flow.Site, _ cure) bool { _, moved := hoisted[at]; return moved })
 		if settled && maps.Equal(needed, atConsumers) {
 			m.prune(hoisted, needed)
 			return m.planned
@@ -84,11 +87,11 @@ func (m *machine) improve(violations []violation) plan {
 const mostPrunings = 16
 
 // prune drops the hoisted counts that other cures make needless.
-func (m *machine) prune(hoisted map[trace.Site]hoist, needed plan) {
+func (m *machine) prune(hoisted map[flow.Site]hoist, needed plan) {
 	if len(hoisted) > mostPrunings {
 		return
 	}
-	for _, from := range slices.SortedFunc(maps.Keys(hoisted), inLayout) {
+	for _, from := range slices.SortedFunc(maps.Keys(hoisted), engine.InLayout) {
 		at := hoisted[from].to
 		for c := range hoisted[from].cure.wait.All() {
 			kept, trial := m.planned[at], m.planned[at]
@@ -100,27 +103,23 @@ func (m *machine) prune(hoisted map[trace.Site]hoist, needed plan) {
 	}
 }
 
-func inLayout(a, b trace.Site) int {
-	return cmp.Or(cmp.Compare(a.Block, b.Block), cmp.Compare(a.Index, b.Index))
-}
-
 // A hoist is a cure with a place outside the loop of its consumer.
 type hoist struct {
-	to   trace.Site
+	to   flow.Site
 	cure cure
 }
 
 // hoistable returns, by consumer, the waits whose causes all enter a loop at one place.
-func (m *machine) hoistable(violations []violation) map[trace.Site]hoist {
-	hoisted := map[trace.Site]hoist{}
+func (m *machine) hoistable(violations []violation) map[flow.Site]hoist {
+	hoisted, loops := map[flow.Site]hoist{}, engine.NewLoops(m.code)
 	for group := range bySite(violations) {
 		c := curesOf(group)
-		place, found := m.graph.OutsideLoops(m.path(&group[0]))
+		place, found := loops.Outside(m.trails.Path(group[0].trail))
 		isElsewhere := func(v violation) bool {
-			own, _ := m.graph.OutsideLoops(m.path(&v))
+			own, _ := loops.Outside(m.trails.Path(v.trail))
 			return v.severity == diag.SeverityError && own != place
 		}
-		isFree := !m.graph.Inst(group[0].at).Desc().IsLDSDirect() // it waits by a field of its own
+		isFree := !m.code.Inst(group[0].at).Desc().IsLDSDirect() // it waits by a field of its own
 		if found && isFree && !c.wait.IsEmpty() && c == (cure{wait: c.wait}) && !slices.ContainsFunc(group[1:], isElsewhere) {
 			hoisted[group[0].at] = hoist{place, c}
 		}
@@ -131,7 +130,7 @@ func (m *machine) hoistable(violations []violation) map[trace.Site]hoist {
 // carryOut edits a function, tightening a wait where one is at hand.
 func carryOut(f *amdgpu.Function, cures plan) (edits int) {
 	var insertions edit.Plan
-	for _, at := range slices.SortedFunc(maps.Keys(cures), inLayout) {
+	for _, at := range slices.SortedFunc(maps.Keys(cures), engine.InLayout) {
 		c, insts := cures[at], f.Blocks[at.Block].Insts
 		for i := min(int(at.Index), len(insts)-1); i >= 0 && !c.wait.IsEmpty(); i-- {
 			in := &insts[i]

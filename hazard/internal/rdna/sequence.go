@@ -5,8 +5,10 @@ import (
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A sequence is a rule on an instruction and its neighbours in the layout, which needs no solver.
@@ -21,23 +23,24 @@ type sequence struct {
 
 // A listing is a function's instructions in layout order, without those that emit no code.
 type listing struct {
-	Options
+	engine.Judge
+	code  *flow.Prepared
 	f     *amdgpu.Function
 	insts []*amdgpu.Inst
-	sites []trace.Site
+	sites []flow.Site
 
 	current  *sequence
-	findings []diag.Finding
+	findings []pass.Finding
 	repairs  edit.Plan
 	// raised says that the wave's priority has been raised, or is about to be by a repair.
 	raised bool
 }
 
 // checkSequences runs the sequence rules on a function that has the given kinds of instruction.
-func checkSequences(f *amdgpu.Function, present kind, opts Options) *listing {
-	l := &listing{Options: opts, f: f}
+func checkSequences(p *flow.Prepared, present kind, judge engine.Judge) *listing {
+	l := &listing{Judge: judge, code: p, f: p.Function}
 	for _, l.current = range sequences {
-		if present&l.current.kinds == 0 || !l.current.applies(f.Target) || opts.Profile.Severity(l.current.basis) == diag.SeverityOff {
+		if present&l.current.kinds == 0 || !l.current.applies(l.f.Target) || l.Severity(l.current.basis) == diag.SeverityOff {
 			continue
 		}
 		l.list()
@@ -54,11 +57,11 @@ func (l *listing) list() {
 	if l.insts != nil {
 		return
 	}
-	l.insts, l.sites = make([]*amdgpu.Inst, 0, l.f.NumInsts()), make([]trace.Site, 0, l.f.NumInsts())
+	l.insts, l.sites = make([]*amdgpu.Inst, 0, l.f.NumInsts()), make([]flow.Site, 0, l.f.NumInsts())
 	for block, b := range l.f.Blocks {
 		for i := range b.Insts {
 			if edit.EmitsCode(&b.Insts[i]) {
-				l.insts, l.sites = append(l.insts, &b.Insts[i]), append(l.sites, trace.Site{Block: int32(block), Index: int32(i)})
+				l.insts, l.sites = append(l.insts, &b.Insts[i]), append(l.sites, flow.Site{Block: int32(block), Index: int32(i)})
 			}
 		}
 	}
@@ -66,10 +69,12 @@ func (l *listing) list() {
 
 // report adds a finding at a position, and reports whether it is to be repaired.
 func (l *listing) report(i int, finding diag.Finding) bool {
-	finding.Rule, finding.Severity = &l.current.rule, l.Profile.Severity(l.current.basis)
-	finding.At = l.insts[i].Label(amdgpu.NoReg, "")
-	l.findings = append(l.findings, finding)
-	return finding.Severity == diag.SeverityError && !l.skips(finding.Rule, finding.At.Pos)
+	finding.Rule, finding.Severity = &l.current.rule, l.Severity(l.current.basis)
+	if finding.At = l.insts[i].Label(amdgpu.NoReg, ""); l.Skips(finding.Rule, l.insts[i]) {
+		return false
+	}
+	l.findings = append(l.findings, pass.Finding{Finding: finding, Inst: l.insts[i]})
+	return finding.Severity == diag.SeverityError
 }
 
 func (l *listing) insertAfter(i int, in amdgpu.Inst) {

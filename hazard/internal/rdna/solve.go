@@ -6,7 +6,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A pattern is a rule of the form: this instruction, then that one, unless something else came between.
@@ -35,8 +35,8 @@ type pattern struct {
 // A fact is an occurrence of a pattern that is under way.
 type fact struct {
 	progress
-	origin trace.Site
-	via    int32 // which of the block's predecessors it came from, or trace.Local
+	origin flow.Site
+	trail  engine.Trail
 }
 
 // progress is all that tells facts apart. Each pattern says what the fields mean to it.
@@ -63,42 +63,31 @@ func (s *state) find(p progress) int {
 	return -1
 }
 
-// join adds what arrives from a predecessor, and reports whether that is news.
-func (s *state) join(arriving *state, via int32) bool {
-	primed, known := s.primed, len(s.facts)
-	s.primed = primed.union(arriving.primed)
-	for _, f := range arriving.facts {
-		if f.via = via; s.find(f.progress) < 0 {
-			s.facts = append(s.facts, f)
-		}
-	}
-	return s.primed != primed || len(s.facts) > known
-}
-
 // A violation is a completed occurrence.
 type violation struct {
 	fact
-	at       trace.Site
+	at       flow.Site
 	severity diag.Severity
 	cure     cure
 }
 
 // A machine runs the patterns over a function.
 type machine struct {
-	Options
-	graph    *trace.Graph
+	engine.Judge
+	code     *flow.Prepared
+	trails   engine.Trails
 	patterns []*pattern
 
 	entries    []state       // by block
 	violations [][]violation // by block
 	// planned holds cures that count as applied, though the violations that they cure are still noted.
-	planned map[trace.Site]cure
+	planned map[flow.Site]cure
 	// onWait, if not nil, sees each wait instruction before it takes effect.
 	onWait func()
 
 	state
 	step
-	site    trace.Site
+	site    flow.Site
 	current *pattern
 	begun   []fact
 	dsNops  int             // in a row
@@ -106,15 +95,15 @@ type machine struct {
 }
 
 // newMachine returns a machine with the patterns that can occur in a function that has the given kinds.
-func newMachine(f *amdgpu.Function, present kind, opts Options) *machine {
-	m := &machine{Options: opts, step: step{target: f.Target}, scratch: amdgpu.Function{Target: f.Target}}
+func newMachine(code *flow.Prepared, present kind, judge engine.Judge) *machine {
+	f := code.Function
+	m := &machine{Judge: judge, code: code, step: step{target: f.Target}, scratch: amdgpu.Function{Target: f.Target}}
 	for _, p := range patterns {
 		if present&p.producers != 0 && present&p.consumers != 0 && p.applies(f.Target) {
 			m.patterns = append(m.patterns, p)
 		}
 	}
 	if len(m.patterns) > 0 {
-		m.graph = trace.NewGraph(f)
 		m.entries, m.violations = make([]state, len(f.Blocks)), make([][]violation, len(f.Blocks))
 		if f.Kind == amdgpu.Callable && f.Target.Generation() >= 12 {
 			m.entries[0].primed = allScalars
@@ -141,34 +130,41 @@ func (m *machine) sweep() []violation {
 	for block := range m.entries {
 		m.entries[block].facts = m.entries[block].facts[:0]
 	}
-	m.graph.Solve(m.walk)
+	flow.Forward(m.code, m.entries, m)
 	return slices.Concat(m.violations...)
 }
 
-// walk runs a block, and marks the successors that learn something new.
-func (m *machine) walk(block int, mark func(int)) {
-	m.facts, m.primed = append(m.facts[:0], m.entries[block].facts...), m.entries[block].primed
-	m.site, m.dsNops, m.violations[block] = trace.Site{Block: int32(block)}, 0, m.violations[block][:0]
-	insts, exits := m.graph.Function.Blocks[block].Insts, m.graph.Exits(m.site)
-	for ; ; m.site.Index++ {
-		atEnd := int(m.site.Index) == len(insts)
-		if atEnd && m.planned != nil {
-			m.apply(m.planned[m.site])
-		} else if !atEnd {
-			m.visit(&insts[m.site.Index])
-		}
-		for ; len(exits) > 0 && (atEnd || exits[0].Taken && exits[0].After <= m.site.Index+1); exits = exits[1:] {
-			if m.entries[exits[0].To].join(&m.state, exits[0].Via) {
-				mark(int(exits[0].To))
-			}
-		}
-		if atEnd {
-			return
-		}
-		if m.desc.NeverFallsThrough() {
+// Enter starts a block afresh.
+func (m *machine) Enter(block int, entry *state) {
+	m.facts, m.primed = append(m.facts[:0], entry.facts...), entry.primed
+	m.desc, m.dsNops, m.violations[block] = nil, 0, m.violations[block][:0]
+}
+
+// Transfer runs some instructions.
+func (m *machine) Transfer(from flow.Site, end int) {
+	insts := m.code.Function.Blocks[from.Block].Insts
+	for m.site = from; int(m.site.Index) < end; m.site.Index++ {
+		if m.desc != nil && m.desc.NeverFallsThrough() {
 			m.facts = m.facts[:0]
 		}
+		m.visit(&insts[m.site.Index])
 	}
+}
+
+// Join hands the state along an edge, past a cure that is planned at the end of the block.
+func (m *machine) Join(entry *state, e flow.Edge) bool {
+	if m.planned != nil && !e.Taken {
+		m.apply(m.planned[m.site])
+	}
+	primed, known := entry.primed, len(entry.facts)
+	entry.primed = primed.union(m.primed)
+	for _, f := range m.facts {
+		if entry.find(f.progress) < 0 {
+			f.trail = m.trails.Extend(f.trail, e)
+			entry.facts = append(entry.facts, f)
+		}
+	}
+	return entry.primed != primed || len(entry.facts) > known
 }
 
 func (m *machine) visit(in *amdgpu.Inst) {
@@ -236,29 +232,15 @@ func (m *machine) run() {
 
 // begin starts an occurrence of the current pattern at the current instruction.
 func (m *machine) begin(p progress) {
-	if p.pattern = m.current; m.Profile.Severity(p.basis) != diag.SeverityOff {
-		m.begun = append(m.begun, fact{p, m.site, trace.Local})
+	if p.pattern = m.current; m.Severity(p.basis) != diag.SeverityOff {
+		m.begun = append(m.begun, fact{progress: p, origin: m.site})
 	}
 }
 
 // violate notes that the current instruction completes an occurrence. The basis counts where it is not Established.
 func (m *machine) violate(f *fact, basis diag.Basis, c cure) {
-	severity := min(m.Profile.Severity(f.basis), m.Profile.Severity(basis))
-	if severity != diag.SeverityOff && !m.skips(&f.pattern.rule, m.Pos) {
+	severity := min(m.Severity(f.basis), m.Severity(basis))
+	if severity != diag.SeverityOff && !m.Skips(&f.pattern.rule, m.Inst) {
 		m.violations[m.site.Block] = append(m.violations[m.site.Block], violation{*f, m.site, severity, c})
 	}
-}
-
-// path returns the edges between the two ends of a violation, the last one first.
-func (m *machine) path(v *violation) []flow.Edge {
-	if v.via == trace.Local {
-		return nil
-	}
-	return m.graph.Path(v.origin, v.at.Block, func(block int32) int32 {
-		facts := m.entries[block].facts
-		if i := slices.IndexFunc(facts, func(f fact) bool { return f.pattern == v.pattern && f.origin == v.origin }); i >= 0 {
-			return facts[i].via
-		}
-		return trace.Local
-	})
 }

@@ -6,8 +6,10 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 var surplusRule = diag.Rule{
@@ -22,14 +24,14 @@ var surplusRule = diag.Rule{
 	},
 }
 
-// Surplus notes the fields of s_waitcnt_depctr that end no fact of any pattern, and returns the function without them.
-func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes []diag.Finding) {
-	present := kindsIn(f)
+// surplus notes the fields of s_waitcnt_depctr that end no fact of any pattern, and returns the function without them.
+func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, notes []pass.Finding) {
+	f, present := p.Function, kindsIn(p.Function)
 	if present == 0 {
 		return f, nil
 	}
-	weaker, scratch := map[trace.Site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
-	useful := usefulWaits(f, present)
+	weaker, scratch := map[flow.Site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
+	useful := usefulWaits(p, present)
 	unjudged := unjudgedFields(f)
 	for block, b := range f.Blocks {
 		for i := range b.Insts {
@@ -37,31 +39,29 @@ func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes 
 			if in.Op != op.S_WAITCNT_DEPCTR {
 				continue
 			}
-			at := trace.Site{Block: int32(block), Index: int32(i)}
+			at := flow.Site{Block: int32(block), Index: int32(i)}
 			written, enough := counter.Of(f.Target, in), useful[at]
 			for c := range unjudged.All() {
 				enough = enough.With(c, written.Get(c))
 			}
-			note := diag.Finding{Rule: &surplusRule, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, "")}
-			switch {
-			case enough == written, opts.skips(&surplusRule, in.Pos):
+			if enough == written || opts.Skips(&surplusRule, in) {
 				continue
-			case enough.IsEmpty():
-				note.Message, note.Cure = "no rule needs this wait", "remove it"
-			default:
+			}
+			note := engine.Note(&surplusRule, in, "no rule needs this wait", "remove it")
+			if !enough.IsEmpty() {
 				note.Message = fmt.Sprintf("this wait is stricter than any rule needs: %s would do", enough.Quote(f.Target))
 				note.Cure = "change it to " + enough.Quote(f.Target)
 			}
 			notes, weaker[at] = append(notes, note), enough.Insts(scratch)
 		}
 	}
-	return trace.Replace(f, weaker), notes
+	return engine.Replace(f, weaker), notes
 }
 
 // usefulWaits returns the part of each wait that ends some fact.
-func usefulWaits(f *amdgpu.Function, present kind) map[trace.Site]counter.Wait {
-	useful := map[trace.Site]counter.Wait{}
-	m := newMachine(f, present, Options{Profile: diag.Strict})
+func usefulWaits(p *flow.Prepared, present kind) map[flow.Site]counter.Wait {
+	useful := map[flow.Site]counter.Wait{}
+	m := newMachine(p, present, engine.ForCheck(pass.Options{Profile: diag.Strict}))
 	m.onWait = func() {
 		written := m.wait
 		for c, value := range written.All() {

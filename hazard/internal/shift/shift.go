@@ -11,7 +11,10 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 const vgprsPerBlock, numVGPRs = 8, 256
@@ -28,15 +31,18 @@ var rule = &diag.Rule{
 	},
 }
 
-// Rules returns the rule that this package checks.
-func Rules() []*diag.Rule { return []*diag.Rule{rule} }
+// Pass returns the rule as a pass.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: rules, RulesFor: rulesFor, Check: check, Repair: repair}
+}
 
-// RulesFor returns the rule if it concerns an opcode on a target.
-func RulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
+func rules() []*diag.Rule { return []*diag.Rule{rule} }
+
+func rulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
 	if !isAffected(t) || !isShift(code) {
 		return nil
 	}
-	return Rules()
+	return rules()
 }
 
 func isAffected(t *amdgpu.Target) bool { return t.Has(feature.GFX90AInsts) && t.Generation() == 9 }
@@ -45,35 +51,34 @@ func isShift(code op.Code) bool {
 	return code == op.V_LSHLREV_B64_e64 || code == op.V_LSHRREV_B64_e64 || code == op.V_ASHRREV_I64_e64
 }
 
-// Check returns a finding for each faulty shift.
-func Check(f *amdgpu.Function, profile diag.Profile) (findings []diag.Finding) {
-	for s := range faults(f, profile) {
+func check(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
+	for s := range faults(p.Function, opts) {
 		amount := s.Arg(arg.Src0).Reg()
-		findings = append(findings, diag.Finding{
-			Rule: rule, Severity: s.severity, At: s.Label(amount, "the amount"),
-			Message: fmt.Sprintf("amount of a 64-bit shift is in %s, the last VGPR of its block, and the next is unused", amount),
-			Cure:    "no wait helps: move the amount to a VGPR that is not the last of a block of eight",
-		})
+		f := engine.Breach(rule, s.severity, s.Inst, amount, "the amount")
+		f.Message = fmt.Sprintf("amount of a 64-bit shift is in %s, the last VGPR of its block, and the next is unused", amount)
+		f.Cure = "no wait helps: move the amount to a VGPR that is not the last of a block of eight"
+		findings = append(findings, f)
 	}
 	return findings
 }
 
-// Repair moves the amounts of faulty shifts in a compiler's function, and returns the number of instructions that it
-// added or changed. In assembly the registers are the author's choice, and stay.
-func Repair(f *amdgpu.Function, profile diag.Profile, skip func(*diag.Rule, diag.Pos) bool) (edits int) {
+// repair moves the amounts of faulty shifts in a compiler's function.
+// In assembly the registers are the author's choice, and stay.
+func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
+	f := p.Function
 	if !f.IsMIR {
-		return 0
+		return 0, nil
 	}
 	var plan edit.Plan
-	for s := range faults(f, profile) {
-		if s.severity == diag.SeverityError && s.Arg(arg.VDst).Reg().IsPhysical() && (skip == nil || !skip(rule, s.Pos)) {
+	for s := range faults(f, opts) {
+		if s.severity == diag.SeverityError && s.Arg(arg.VDst).Reg().IsPhysical() {
 			s.moveAmount(f, &plan)
 			edits++
 		}
 	}
 	edits += plan.Len()
 	plan.Apply(f)
-	return edits
+	return edits, nil
 }
 
 type fault struct {
@@ -82,7 +87,7 @@ type fault struct {
 	severity     diag.Severity
 }
 
-func faults(f *amdgpu.Function, profile diag.Profile) iter.Seq[fault] {
+func faults(f *amdgpu.Function, opts pass.Options) iter.Seq[fault] {
 	return func(yield func(fault) bool) {
 		if !isAffected(f.Target) {
 			return
@@ -94,8 +99,8 @@ func faults(f *amdgpu.Function, profile diag.Profile) iter.Seq[fault] {
 				if !last || next < numVGPRs && use().named[next] {
 					continue
 				}
-				severity := profile.Severity(basis(f.Target, next < min(use().allocated, numVGPRs)))
-				if severity != diag.SeverityOff && !yield(fault{&b.Insts[i], block, i, severity}) {
+				severity := opts.Profile.Severity(basis(f.Target, next < min(use().allocated, numVGPRs)))
+				if severity != diag.SeverityOff && !opts.Skips(rule, &b.Insts[i]) && !yield(fault{&b.Insts[i], block, i, severity}) {
 					return
 				}
 			}

@@ -9,7 +9,9 @@ import (
 
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/mir"
+	"github.com/siren/siren/hazard/internal/hazardtest"
 	"github.com/siren/siren/hazard/internal/shift"
 	"github.com/siren/siren/verify/emu"
 )
@@ -28,8 +30,8 @@ func TestRepairKeepsEveryValue(t *testing.T) {
 			before, err := mir.ParseBody(target, c.result+" = V_LSHLREV_B64_e64 $vgpr7, "+c.value+", implicit $exec")
 			require.NoError(t, err)
 			after := before.Clone()
-			require.Positive(t, shift.Repair(after, diag.Default, nil))
-			assert.Empty(t, shift.Check(after, diag.Strict))
+			require.Positive(t, hazardtest.Engine(shift.Pass).Repair(after, pass.Options{}))
+			assert.Empty(t, hazardtest.Engine(shift.Pass).Check(after, pass.Options{Profile: diag.Strict}))
 
 			report, err := emu.Compare(before, after, emu.Options{})
 			require.NoError(t, err)

@@ -173,16 +173,16 @@ func (c *clause) pass(in *amdgpu.Inst, of class, at site) {
 // clauseShortfalls returns the stretches of code that need a break,
 // or would if the function had no s_nop. A branch ends a clause, so only the layout matters.
 func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
-	kinds := clauseKinds(s.f.Target)
+	kinds := clauseKinds(s.Function.Target)
 	if kinds == 0 {
 		return nil
 	}
-	c := clause{target: s.f.Target, kinds: kinds, first: 1, isLiteral: s.book.profile != diag.Default}
+	c := clause{target: s.Function.Target, kinds: kinds, first: 1, isLiteral: s.book.profile != diag.Default}
 	if s.mimic {
-		c.hasLongMemory = sync.OnceValue(func() bool { return mayUse(s.f, amdgpu.AGPR(0, 1)) })
+		c.hasLongMemory = sync.OnceValue(func() bool { return mayUse(s.Function, amdgpu.AGPR(0, 1)) })
 	}
 	var found []shortfall
-	for block, b := range s.f.Blocks {
+	for block, b := range s.Function.Blocks {
 		if _, ok := s.fallInto(block); !ok {
 			c.end()
 		}
@@ -190,15 +190,15 @@ func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
 			if of&kinds == 0 && c.kind == 0 || withoutNops && b.Insts[i].Op == op.S_NOP {
 				continue
 			}
-			at := site{int32(block), int32(i)}
+			at := site{Block: int32(block), Index: int32(i)}
 			found = c.appendShortfalls(found, &b.Insts[i], of, at)
 			c.pass(&b.Insts[i], of, at)
 		}
 	}
 	for i := range found {
-		for short, block := &found[i], found[i].producer.at.block; block < short.consumer.at.block; block++ {
+		for short, block := &found[i], found[i].producer.at.Block; block < short.consumer.at.Block; block++ {
 			edge, _ := s.fallInto(int(block) + 1)
-			short.trail = s.extend(short.trail, edge)
+			short.trail = s.trails.Extend(short.trail, edge)
 		}
 	}
 	return found
@@ -207,7 +207,7 @@ func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
 // fallInto returns the edge by which the block before a block runs on into it.
 func (s *solver) fallInto(block int) (flow.Edge, bool) {
 	if block > 0 {
-		for _, e := range s.g.Succs[block-1] {
+		for _, e := range s.Succs[block-1] {
 			if !e.Taken {
 				return e, true
 			}

@@ -11,8 +11,8 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// RulesFor returns the rules in which an opcode, with some operands, can be the producer or the consumer.
-func RulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
+// rulesFor returns the rules in which an opcode, with some operands, can be the producer or the consumer.
+func rulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
 	book := rulebookFor(t, diag.Strict)
 	var s step
 	var rows rowSet

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A demand is a path that lacks wait states.
@@ -43,11 +44,7 @@ type planner struct {
 }
 
 func newPlanner(s *solver) *planner {
-	p := &planner{solver: s, places: map[site]*place{}, rank: make([]int, len(s.g.Order)), depth: loopDepths(s.g.Graph)}
-	for i, block := range s.g.Order {
-		p.rank[block] = i
-	}
-	return p
+	return &planner{solver: s, places: map[site]*place{}, rank: engine.NewLoops(s.Prepared).Rank, depth: loopDepths(s.Graph)}
 }
 
 // loopDepths estimates how many loops hold each block, by the branches that jump back over it.
@@ -78,7 +75,7 @@ func (p *planner) learn(found []shortfall) {
 			if j < len(path)-1 {
 				traffic += p.trafficBefore(part.out)
 			}
-			for at := (site{part.block, part.last}); at.index >= part.first; at.index-- {
+			for at := (site{Block: part.block, Index: part.last}); at.Index >= part.first; at.Index-- {
 				d.missing += p.pads[at]
 				if at == d.consumer || p.isOpen(at) {
 					d.options = append(d.options, option{p.placeAt(at), traffic})
@@ -97,10 +94,10 @@ func (p *planner) learn(found []shortfall) {
 func (p *planner) trafficBefore(e flow.Edge) int {
 	const fork, join = 2, -1
 	traffic := 0
-	if len(p.g.Succs[e.From]) > 1 {
+	if len(p.Succs[e.From]) > 1 {
 		traffic += fork
 	}
-	if len(p.g.Preds[e.To]) > 1 {
+	if len(p.Preds[e.To]) > 1 {
 		traffic += join
 	}
 	return traffic
@@ -109,11 +106,11 @@ func (p *planner) trafficBefore(e flow.Edge) int {
 // isOpen reports whether an instruction can go at a place: not among the branches that end a block, nor into the
 // computation of a PC-relative address.
 func (p *planner) isOpen(at site) bool {
-	insts := p.f.Blocks[at.block].Insts
-	if at.index > 0 && insts[at.index-1].Desc().IsTerminator() {
-		return int(at.index) < len(insts) && !insts[at.index].Desc().IsTerminator()
+	insts := p.Function.Blocks[at.Block].Insts
+	if at.Index > 0 && insts[at.Index-1].Desc().IsTerminator() {
+		return int(at.Index) < len(insts) && !insts[at.Index].Desc().IsTerminator()
 	}
-	return !edit.SplitsAddress(p.f, insts, int(at.index))
+	return !edit.SplitsAddress(p.Function, insts, int(at.Index))
 }
 
 func (p *planner) placeAt(at site) *place {
@@ -126,7 +123,7 @@ func (p *planner) placeAt(at site) *place {
 // place returns wait states that meet every known demand.
 func (p *planner) place() map[site]int {
 	slices.SortStableFunc(p.demands, func(a, b *demand) int {
-		return cmp.Or(p.rank[a.consumer.block]-p.rank[b.consumer.block], compareSites(a.consumer, b.consumer), b.missing-a.missing)
+		return cmp.Or(p.rank[a.consumer.Block]-p.rank[b.consumer.Block], engine.InLayout(a.consumer, b.consumer), b.missing-a.missing)
 	})
 	for _, place := range p.places {
 		place.states, place.unmet = 0, len(place.demands)
@@ -157,10 +154,10 @@ func (p *planner) place() map[site]int {
 func (p *planner) compare(a, b option) int {
 	return cmp.Or(
 		b.unmet-a.unmet,
-		p.depth[a.block]-p.depth[b.block],
+		p.depth[a.Block]-p.depth[b.Block],
 		min(b.states, 1)-min(a.states, 1),
 		a.traffic-b.traffic,
-		min(roomBefore(p.f, b.site), 1)-min(roomBefore(p.f, a.site), 1),
+		min(roomBefore(p.Function, b.site), 1)-min(roomBefore(p.Function, a.site), 1),
 	)
 }
 

@@ -7,7 +7,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A cure is the wait that a finding asks for before its consumer.
@@ -19,8 +22,8 @@ type cure struct {
 
 // report turns shortfalls into findings: one for each consumer, unless an earlier finding
 // with the same cause already asks for a wait that covers it.
-func (s *solver) report(found []shortfall) []diag.Finding {
-	var findings []diag.Finding
+func (s *solver) report(found []shortfall) []pass.Finding {
+	var findings []pass.Finding
 	cures := map[site][]cure{} // by producer
 	for _, group := range byConsumer(found) {
 		var worst *shortfall
@@ -46,7 +49,7 @@ func (s *solver) report(found []shortfall) []diag.Finding {
 // byConsumer groups shortfalls, the closest first, so that a consumer comes before those that its cure covers.
 func byConsumer(found []shortfall) [][]shortfall {
 	slices.SortStableFunc(found, func(a, b shortfall) int {
-		return cmp.Or(compareSites(a.consumer.at, b.consumer.at), a.present-b.present)
+		return cmp.Or(engine.InLayout(a.consumer.at, b.consumer.at), a.present-b.present)
 	})
 	var groups [][]shortfall
 	for start, end := 0, 0; start < len(found); start = end {
@@ -62,7 +65,7 @@ func byConsumer(found []shortfall) [][]shortfall {
 // causeOf returns a shortfall's producer. The faults of clauses count as one cause, since a break cures all that span it.
 func causeOf(short *shortfall) site {
 	if short.isOfClause() {
-		return site{block: -1}
+		return site{Block: -1}
 	}
 	return short.producer.at
 }
@@ -70,7 +73,7 @@ func causeOf(short *shortfall) site {
 func (s *shortfall) isOfClause() bool { return s.producer.role == 0 }
 
 func (s *solver) severity(short *shortfall) diag.Severity {
-	return s.book.profile.Severity(short.row.basis)
+	return s.judge.Severity(short.row.basis)
 }
 
 func (s *solver) isWorse(a, b *shortfall) bool {
@@ -93,19 +96,17 @@ func (s *solver) isCured(short *shortfall, cures []cure) bool {
 	return missing <= 0
 }
 
-func (s *solver) finding(short *shortfall) diag.Finding {
-	nops := spellNops(short.missing(), longestNop(s.f.Target))
-	finding := diag.Finding{
-		Rule: short.row.rule.public, Severity: s.severity(short), Message: s.message(short),
-		At:      s.label(short.consumer, "issued here"),
-		Related: []diag.Label{s.label(short.producer, "after this instruction")},
-		Cure:    "insert `" + strings.Join(nops, "` and `") + "` before this instruction", Insert: nops,
-	}
+func (s *solver) finding(short *shortfall) pass.Finding {
+	missing, producerDoes, consumerDoes := short.missing(), short.producer.does("after this instruction"), short.consumer.does("issued here")
 	if short.isOfClause() {
-		finding.At.Text, finding.Related[0].Text = "the run must end before here", "in one run with this instruction"
+		producerDoes, consumerDoes = "in one run with this instruction", "the run must end before here"
 	}
-	finding.Related = append(finding.Related, s.g.Branches(s.edges(short.trail))...)
-	return finding
+	f := engine.Breach(short.row.rule.public, s.severity(short), s.Inst(short.consumer.at), short.consumer.reg, consumerDoes)
+	engine.Relate(&f, s.Prepared, s.Inst(short.producer.at), short.producer.reg, producerDoes, s.trails.Path(short.trail))
+	f.Message, f.Insert = s.message(short), spellNops(missing, longestNop(s.Function.Target))
+	f.Cure = "insert `" + strings.Join(f.Insert, "` and `") + "` before this instruction"
+	f.Remedy = func(f *amdgpu.Function) []amdgpu.Inst { return buildNops(f, missing) }
+	return f
 }
 
 func (s *solver) message(short *shortfall) string {
@@ -117,12 +118,12 @@ func (s *solver) message(short *shortfall) string {
 		}
 		subject = strings.Replace(subject, "an MFMA", fmt.Sprintf("%s %d-pass MFMA", article, short.passes), 1)
 	}
-	demand := s.f.Target.Processor() + " needs"
+	demand := s.Function.Target.Processor() + " needs"
 	switch short.row.basis {
 	case diag.LLVMOnly:
 		demand = "LLVM 22 asks for"
 	case diag.Suspected:
-		demand = s.f.Target.Processor() + " may need"
+		demand = s.Function.Target.Processor() + " may need"
 	}
 	if short.isOfClause() {
 		return fmt.Sprintf("%s; with XNACK, %s a break in the run", subject, demand)
@@ -130,7 +131,8 @@ func (s *solver) message(short *shortfall) string {
 	return fmt.Sprintf("%s after %s; %s %d", subject, spellStates(short.present), demand, short.needed)
 }
 
-func (s *solver) label(e endpoint, whole string) diag.Label {
+// does says what an instruction does to its register, or else what the instruction as a whole does.
+func (e endpoint) does(whole string) string {
 	text := whole
 	switch {
 	case e.role&anyWrite != 0:
@@ -141,7 +143,7 @@ func (s *solver) label(e endpoint, whole string) diag.Label {
 	if e.role&(implicitRead|implicitWrite) != 0 {
 		text = e.reg.String() + " " + text
 	}
-	return s.inst(e.at).Label(e.reg, text)
+	return text
 }
 
 func spellStates(states int) string {

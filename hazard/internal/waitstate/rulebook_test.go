@@ -10,6 +10,8 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/hazardtest"
 )
 
 func TestRulesFitTheirLimits(t *testing.T) {
@@ -29,9 +31,9 @@ func TestMissingOperandsDoNoHarm(t *testing.T) {
 			b = f.NewBlock()
 		}
 	}
-	opts := Options{Profile: diag.Strict}
-	assert.NotEmpty(t, Check(f, opts))
-	Surplus(f, opts)
-	Repair(f, opts)
-	assert.Empty(t, Check(f, opts))
+	opts, e := pass.Options{Profile: diag.Strict}, hazardtest.Engine(Pass)
+	assert.NotEmpty(t, e.Check(f, opts))
+	e.Surplus(f, opts)
+	e.Repair(f, opts)
+	assert.Empty(t, e.Check(f, opts))
 }

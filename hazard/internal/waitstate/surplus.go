@@ -8,8 +8,10 @@ import (
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 func surplusRule() *diag.Rule {
@@ -26,42 +28,43 @@ type trimmer struct {
 	// walk goes through the blocks; spread brings the entries that the two share up to date; probe tries a length.
 	walk, spread, probe solver
 	breaks              map[site]bool // each s_nop that must stay to end a clause
-	opts                Options
-	findings            []diag.Finding
-	removed             map[trace.Site][]amdgpu.Inst
+	original            *flow.Prepared
+	opts                pass.Options
+	findings            []pass.Finding
+	removed             map[site][]amdgpu.Inst
 }
 
-// Surplus notes each s_nop that is longer than any rule needs, and returns the function with the notes followed.
-func Surplus(f *amdgpu.Function, opts Options) (trimmed *amdgpu.Function, notes []diag.Finding) {
-	if f.Target.Has(feature.GFX1250Insts) {
-		return f, nil // its rules are not all known
+// surplus notes each s_nop that is longer than any rule needs, and returns the function with the notes followed.
+func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, notes []pass.Finding) {
+	if !engine.KnowsRules(p.Function.Target) {
+		return p.Function, nil
 	}
-	f = f.Clone()
-	g := trace.NewGraph(f)
-	w := newWindow(f.Target, diag.Strict)
-	w.mimic = opts.Profile == diag.LLVM22
-	s := newSolver(f, g, w)
-	s.possible = w.book.all // code that the function does not show may hold any consumer
-	t := trimmer{walk: *s, spread: *s, probe: *s, opts: opts, removed: map[trace.Site][]amdgpu.Inst{}}
+	f := p.Function.Clone()
+	s := newSolver(&flow.Prepared{Graph: p.Graph, Function: f}, engine.ForCheck(pass.Options{Profile: diag.Strict}))
+	s.mimic = opts.Profile == diag.LLVM22
+	s.possible = s.book.all // code that the function does not show may hold any consumer
+	t := trimmer{walk: *s, spread: *s, probe: *s, original: p, opts: opts, removed: map[site][]amdgpu.Inst{}}
 	t.probe.entry = make([][]event, len(f.Blocks))
 	t.walk.solve()
 	t.breaks = t.walk.clauseBreaks()
-	for _, block := range g.Order[:g.NumReachable] {
-		t.walk.enter(t.walk.entry[block])
-		at := site{block: int32(block)}
+	t.walk.visited, t.walk.isFresh = nil, true
+	for _, block := range p.Order[:p.NumReachable] {
+		t.walk.Enter(block, &t.walk.entry[block])
+		at := site{Block: int32(block)}
 		for i, insts := 0, f.Blocks[block].Insts; i < len(insts) && !insts[i].Desc().NeverFallsThrough(); i++ {
 			if insts[i].Op == op.S_NOP {
-				at = t.walk.runTo(at, i, true)
+				t.walk.Transfer(at, i)
+				at.Index = int32(i)
 				t.trim(at)
 			}
 		}
 	}
-	return trace.Replace(f, t.removed), t.findings
+	return engine.Replace(f, t.removed), t.findings
 }
 
 // trim shortens the s_nop at which the walk stands.
 func (t *trimmer) trim(at site) {
-	f, in := t.walk.f, t.walk.inst(at)
+	f, in := t.walk.Function, t.original.Inst(at)
 	if hasOtherPurpose(f, at) {
 		return
 	}
@@ -71,29 +74,26 @@ func (t *trimmer) trim(at site) {
 	if t.breaks[at] {
 		needed = max(needed, 1)
 	}
-	if needed >= present || t.opts.skips(rules().surplus, in.Pos) {
+	if needed >= present || t.opts.Skips(rules().surplus, in) {
 		t.setStates(at, present)
 		return
 	}
 	t.setStates(at, needed)
 	t.spread.carry(at, t.walk.live)
-	finding := diag.Finding{
-		Rule: rules().surplus, Severity: diag.SeverityNote, At: in.Label(amdgpu.NoReg, ""),
-		Message: fmt.Sprintf("s_nop gives %s, and no rule needs any", spellStates(present)), Cure: "remove this instruction",
-	}
+	finding := engine.Note(rules().surplus, in, fmt.Sprintf("s_nop gives %s, and no rule needs any", spellStates(present)), "remove this instruction")
 	if needed > 0 {
 		finding.Message = fmt.Sprintf("s_nop gives %s, and no rule needs more than %d", spellStates(present), needed)
 		finding.Cure = fmt.Sprintf("`s_nop %d` would do", needed-1)
 	} else {
-		t.removed[trace.Site{Block: at.block, Index: at.index}] = nil
+		t.removed[at] = nil
 	}
 	t.findings = append(t.findings, finding)
 }
 
 // setStates makes an s_nop give so many wait states, which may be none.
 func (t *trimmer) setStates(at site, states int) {
-	t.walk.classes[at.block][at.index] = silent.when(states == 0)
-	t.walk.inst(at).SetArg(arg.SImm16, amdgpu.Imm(int64(states-1)))
+	t.walk.classes[at.Block][at.Index] = silent.when(states == 0)
+	t.walk.Inst(at).SetArg(arg.SImm16, amdgpu.Imm(int64(states-1)))
 }
 
 // try returns how many more wait states the events need at a place, and leaves the solver empty.
@@ -110,13 +110,22 @@ func (s *solver) try(at site, live []event) int {
 
 // carry takes events from a place to wherever they reach, and returns the blocks whose entries that changed.
 func (s *solver) carry(from site, live []event) (reached []int) {
-	s.found, s.hops, s.escaping = s.found[:0], s.hops[:0], 0
-	mark := func(block int) { reached = append(reached, block) }
-	s.enter(live)
-	s.run(from, false, mark)
+	s.found, s.escaping = s.found[:0], 0
+	s.trails.Reset()
+	run := func(from site, live *[]event) {
+		s.Enter(int(from.Block), live)
+		for i := range s.live {
+			s.live[i].trail = 0 // it is another solver's
+		}
+		s.Walk(from, s.Transfer, func(e flow.Edge) {
+			if s.Join(&s.entry[e.To], e) {
+				reached = append(reached, e.To)
+			}
+		})
+	}
+	run(from, &live)
 	for i := 0; i < len(reached); i++ {
-		s.enter(s.entry[reached[i]])
-		s.run(site{block: int32(reached[i])}, false, mark)
+		run(site{Block: int32(reached[i])}, &s.entry[reached[i]])
 	}
 	return reached
 }
@@ -127,8 +136,8 @@ func (s *solver) clauseBreaks() map[site]bool {
 	for _, short := range s.clauseShortfalls(true) {
 		var nops []site
 		for _, part := range s.path(&short) {
-			for at := (site{part.block, part.first}); at.index < part.last; at.index++ {
-				if s.inst(at).Op == op.S_NOP {
+			for at := (site{Block: part.block, Index: part.first}); at.Index < part.last; at.Index++ {
+				if s.Inst(at).Op == op.S_NOP {
 					nops = append(nops, at)
 				}
 			}
@@ -144,11 +153,11 @@ func (s *solver) clauseBreaks() map[site]bool {
 // or after code whose needs are unknown.
 func hasOtherPurpose(f *amdgpu.Function, at site) bool {
 	const prefetched, exportSequence = 16, 4
-	insts := f.Blocks[at.block].Insts
+	insts := f.Blocks[at.Block].Insts
 	after := func(distance int, is func(in amdgpu.Inst) bool) bool {
-		return slices.ContainsFunc(insts[max(int(at.index)-distance, 0):at.index], is)
+		return slices.ContainsFunc(insts[max(int(at.Index)-distance, 0):at.Index], is)
 	}
-	switch next := int(at.index) + 1; {
+	switch next := int(at.Index) + 1; {
 	case after(prefetched, func(in amdgpu.Inst) bool { return in.Op == op.S_ICACHE_INV }):
 		return true
 	case after(longestWait, func(in amdgpu.Inst) bool { return in.Op == op.Invalid || in.Op == op.INLINEASM }):

@@ -3,11 +3,13 @@ package waitstate
 import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // A Tracker follows straight-line code as it is emitted.
 type Tracker struct {
 	target *amdgpu.Target
+	judge  engine.Judge
 	window window
 	clause clause
 	step   step
@@ -15,8 +17,11 @@ type Tracker struct {
 }
 
 // NewTracker returns a tracker with nothing in flight.
-func NewTracker(t *amdgpu.Target, profile diag.Profile) *Tracker {
-	return &Tracker{target: t, window: newWindow(t, profile), clause: clause{target: t, kinds: clauseKinds(t), first: 1, isLiteral: profile != diag.Default}}
+func NewTracker(t *amdgpu.Target, judge engine.Judge) *Tracker {
+	return &Tracker{
+		target: t, judge: judge, window: newWindow(t, judge.Profile),
+		clause: clause{target: t, kinds: clauseKinds(t), first: 1, isLiteral: judge.Profile != diag.Default},
+	}
 }
 
 // Needs returns the wait states that must go by before the instruction.
@@ -27,7 +32,7 @@ func (t *Tracker) Needs(in *amdgpu.Inst) int {
 	t.found = t.clause.appendShortfalls(t.found, in, c, site{})
 	needed := 0
 	for i := range t.found {
-		if short := &t.found[i]; t.window.book.profile.Severity(short.row.basis) == diag.SeverityError {
+		if short := &t.found[i]; t.judge.Severity(short.row.basis) == diag.SeverityError {
 			needed = max(needed, short.missing())
 		}
 	}

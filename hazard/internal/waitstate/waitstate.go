@@ -9,41 +9,34 @@ package waitstate
 import (
 	"slices"
 
-	"github.com/siren/siren/amdgpu"
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/hazard/internal/trace"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
-// Options are those of package hazard.
-type Options struct {
-	Profile diag.Profile
-	Skip    func(*diag.Rule, diag.Pos) bool
+// Pass returns the rules as a pass.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: publicRules, RulesFor: rulesFor, Check: check, Repair: repair, Surplus: surplus}
 }
 
-func (o Options) skips(r *diag.Rule, pos diag.Pos) bool { return o.Skip != nil && o.Skip(r, pos) }
-
-// Rules returns the rules that this package checks.
-func Rules() []*diag.Rule {
-	var all []*diag.Rule
-	for _, r := range rules().waits() {
-		all = append(all, r.public)
-	}
-	return append(all, rules().surplus)
+func publicRules() []*diag.Rule {
+	return append(lo.Map(rules().waits(), func(r *rule, _ int) *diag.Rule { return r.public }), rules().surplus)
 }
 
-// Check returns the function's findings, in no particular order.
-func Check(f *amdgpu.Function, opts Options) []diag.Finding {
-	if familyOf(f.Target) == newer {
+func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
+	if familyOf(p.Function.Target) == newer {
 		return nil
 	}
-	s := newSolver(f, trace.NewGraph(f), newWindow(f.Target, opts.Profile))
-	found := s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityWarning, opts)
-	return s.report(found)
+	s := newSolver(p, engine.ForCheck(opts))
+	return s.report(s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityNote))
 }
 
 // keep drops the shortfalls that are skipped or less than severe.
-func (s *solver) keep(found []shortfall, least diag.Severity, opts Options) []shortfall {
+func (s *solver) keep(found []shortfall, least diag.Severity) []shortfall {
 	return slices.DeleteFunc(found, func(short shortfall) bool {
-		return s.severity(&short) < least || opts.skips(short.row.rule.public, s.inst(short.consumer.at).Pos)
+		return s.severity(&short) < least || s.judge.Skips(short.row.rule.public, s.Inst(short.consumer.at))
 	})
 }

@@ -1,16 +1,13 @@
 package waitstate
 
 import (
-	"cmp"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/hazard/internal/engine"
 )
 
-// A site is an instruction of a function, or the place just before it. Blocks go by their position in the layout.
-type site struct{ block, index int32 }
-
-func compareSites(a, b site) int { return int(cmp.Or(a.block-b.block, a.index-b.index)) }
+type site = flow.Site
 
 // A cause is all that decides what a producer demands. Where paths join, the youngest event of each cause survives.
 type cause struct {
@@ -26,7 +23,7 @@ type cause struct {
 type event struct {
 	cause
 	at    site
-	trail trail
+	trail engine.Trail
 	age   int16 // wait states since
 	reach int16 // the age at which no row cares any more
 }
@@ -35,7 +32,7 @@ type event struct {
 type shortfall struct {
 	row                *row
 	producer, consumer endpoint
-	trail              trail
+	trail              engine.Trail
 	passes             int8
 	present, needed    int
 }

@@ -1,4 +1,4 @@
-package trace
+package hazard
 
 import (
 	"slices"
@@ -12,9 +12,9 @@ import (
 // maxGrowth bounds unfolding: it copies no more than this many times the function's instructions.
 const maxGrowth = 128
 
-// Unfold returns a view of a function in which each call of a subroutine has its own copy of it, so that no path
+// unfold returns a view of a function in which each call of a subroutine has its own copy of it, so that no path
 // enters by one call and returns to another. The view must not be edited. It is f itself if no call needs a copy.
-func Unfold(f *amdgpu.Function) *amdgpu.Function {
+func unfold(f *amdgpu.Function) *amdgpu.Function {
 	if !slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool { return b.Subroutine != nil }) {
 		return f
 	}

@@ -1,10 +1,13 @@
-package trace
+package engine
 
-import "github.com/siren/siren/amdgpu"
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
+)
 
 // Replace returns a function in which other instructions, or none, stand for those at some sites.
 // It shares all else with f, which it does not change.
-func Replace(f *amdgpu.Function, replacements map[Site][]amdgpu.Inst) *amdgpu.Function {
+func Replace(f *amdgpu.Function, replacements map[flow.Site][]amdgpu.Inst) *amdgpu.Function {
 	if len(replacements) == 0 {
 		return f
 	}
@@ -14,7 +17,7 @@ func Replace(f *amdgpu.Function, replacements map[Site][]amdgpu.Inst) *amdgpu.Fu
 		copied := *b
 		copied.Insts = make([]amdgpu.Inst, 0, len(b.Insts))
 		for i, old := range b.Insts {
-			insts, isReplaced := replacements[Site{int32(block), int32(i)}]
+			insts, isReplaced := replacements[flow.Site{Block: int32(block), Index: int32(i)}]
 			if !isReplaced {
 				copied.Insts = append(copied.Insts, old)
 			}
