@@ -2,91 +2,55 @@ package emu
 
 import (
 	"iter"
-	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/verify/internal/lanes"
 )
 
 // An access is what a memory opcode does.
 type access struct {
+	*amdgpu.Access
 	address addressing
-	// element is the format in memory, if that is less than a dword. Otherwise the register says how much is moved.
-	element element
-	// isHalf says that only 16 bits of the register take part, and isHigh that they are its upper ones.
-	isHalf, isHigh bool
 }
 
 func decodeMemory(d *amdgpu.Desc) handler {
-	words := strings.Split(d.Code().String(), "_")
-	has := func(some ...string) bool {
-		return slices.ContainsFunc(words[1:], func(word string) bool { return slices.Contains(some, word) })
-	}
-	a := access{element: elementOf(words), isHalf: has("D16"), isHigh: has("HI")}
+	const unmodelled = ^amdgpu.FormattedAccess
+	a := access{Access: d.Access()}
 	switch {
 	case d.IsExport(), d.Base() == op.S_SENDMSG, d.Base() == op.S_DENORM_MODE, d.Base() == op.S_ROUND_MODE:
 		return (*Wave).announce
-	case has("TFE", "LDS", "ADDTID", "TR", "BLOCK", "SRC2", "ASYNC", "SCRATCH", "MONITOR", "GS", "BVH"), d.IsLDSTransfer():
+	case a.Is(unmodelled), d.ImageKind() == amdgpu.ImageRayTrace, d.IsSpill() && a.Kind == amdgpu.NoAccess:
 		return nil
 	case d.IsImage():
-		a = access{address: (*Wave).opaqueAddress}
-	case d.IsBuffer() && has("FORMAT"):
-		a = access{address: formatted(bufferAddress(has("IDXEN", "BOTHEN"), has("OFFEN", "BOTHEN"), has("ADDR64")))}
+		a = access{&amdgpu.Access{Kind: a.Kind}, (*Wave).opaqueAddress}
+	case d.IsBuffer() && a.Is(amdgpu.FormattedAccess):
+		a.address = formatted(bufferAddress(a.Buffer))
 	case d.IsSpill():
 		return decodeSpill(d)
 	case d.IsSMEM():
 		a.address = (*Wave).scalarAddress
 	case d.IsMUBUF():
-		a.address = bufferAddress(has("IDXEN", "BOTHEN"), has("OFFEN", "BOTHEN"), has("ADDR64"))
+		a.address = bufferAddress(a.Buffer)
 	case d.IsFLAT():
 		a.address = (*Wave).flatAddress
-	case d.IsDS() && d.Has(arg.Offset1):
-		return decodePair(words)
+	case d.IsDS() && a.Elements == 2:
+		return decodePair(a.Access)
 	case d.IsDS() && d.Has(arg.Addr):
-		a.address = ldsAddress(arg.Offset, 1)
+		a.address = ldsAddress(0)
 	default:
 		return nil
 	}
 	switch data := dataOperands(d); {
-	case has("ATOMIC"), d.IsDS() && !has("READ", "WRITE"):
+	case a.Kind == amdgpu.AtomicAccess:
 		return decodeAtomic(d, a.address)
-	case has("LOAD", "READ", "SAMPLE", "GATHER4", "GET") && d.NumResults() == 1:
+	case a.Kind == amdgpu.LoadAccess && d.NumResults() == 1:
 		return a.runLoad
-	case has("STORE", "WRITE") && len(data) == 1:
+	case a.Kind == amdgpu.StoreAccess && len(data) == 1:
 		return func(w *Wave, in *amdgpu.Inst) { a.store(w, in, w.place(in.Args[data[0]])) }
 	}
 	return nil
-}
-
-// An element is a type of integer.
-type element struct {
-	isSigned bool
-	bits     int
-}
-
-func (e element) extend(value uint64) int64 {
-	if spare := uint(64-e.bits) % 64; e.isSigned {
-		return int64(value<<spare) >> spare
-	}
-	return int64(value)
-}
-
-func elementOf(words []string) element {
-	for _, word := range words {
-		switch word {
-		case "BYTE", "UBYTE", "B8", "U8":
-			return element{false, 8}
-		case "SBYTE", "I8":
-			return element{true, 8}
-		case "SHORT", "USHORT", "B16", "U16":
-			return element{false, 16}
-		case "SSHORT", "I16":
-			return element{true, 16}
-		}
-	}
-	return element{}
 }
 
 func dataOperands(d *amdgpu.Desc) (positions []int) {
@@ -99,22 +63,18 @@ func dataOperands(d *amdgpu.Desc) (positions []int) {
 }
 
 // decodePair knows the LDS accesses to two places.
-func decodePair(words []string) handler {
-	const wideStride = 64
-	f := element{bits: int(choose(slices.Contains(words, "B64"), 64, 32))}
-	name, isWide := strings.CutSuffix(words[1], "ST64")
-	unit := f.bits / 8 * int(choose(isWide, wideStride, 1))
-	first, second := access{address: ldsAddress(arg.Offset0, unit)}, access{address: ldsAddress(arg.Offset1, unit)}
-	switch name {
-	case "READ2":
+func decodePair(a *amdgpu.Access) handler {
+	first, second, bits := access{a, ldsAddress(0)}, access{a, ldsAddress(1)}, 8*int(a.Bytes)
+	switch a.Kind {
+	case amdgpu.LoadAccess:
 		return func(w *Wave, in *amdgpu.Inst) {
 			var low, high addresses
 			first.address(w, in, &low)
 			second.address(w, in, &high)
-			first.load(w, &low, w.place(in.Args[0]).part(0, f.bits))
-			second.load(w, &high, w.place(in.Args[0]).part(f.bits, f.bits))
+			first.load(w, &low, w.place(in.Args[0]).part(0, bits))
+			second.load(w, &high, w.place(in.Args[0]).part(bits, bits))
 		}
-	case "WRITE2":
+	case amdgpu.StoreAccess:
 		return func(w *Wave, in *amdgpu.Inst) {
 			first.store(w, in, w.place(in.Arg(arg.Data0)))
 			second.store(w, in, w.place(in.Arg(arg.Data1)))
@@ -125,29 +85,37 @@ func decodePair(words []string) handler {
 
 // decodeSpill knows the pseudo-instructions that save a register in a stack slot, or restore it.
 func decodeSpill(d *amdgpu.Desc) handler {
-	a := access{address: func(w *Wave, in *amdgpu.Inst, at *addresses) {
+	a := access{d.Access(), func(w *Wave, in *amdgpu.Inst, at *addresses) {
 		slot := w.constant(in.Args[1]) + w.constant(in.Arg(arg.Offset))
 		for lane := range at.lanes {
 			at.lanes[lane] = Scratch.at(lane*int(bit(d.IsVGPRSpill())), slot)
 		}
 	}}
-	switch name := d.Code().String(); {
-	case strings.HasSuffix(name, "_RESTORE"):
+	if a.Kind == amdgpu.LoadAccess {
 		return a.runLoad
-	case strings.HasSuffix(name, "_SAVE"):
-		return func(w *Wave, in *amdgpu.Inst) { a.store(w, in, w.place(in.Args[0])) }
 	}
-	return nil
+	return func(w *Wave, in *amdgpu.Inst) { a.store(w, in, w.place(in.Args[0])) }
 }
 
+// bytes returns how much of each 32-bit register is in memory.
 func (a access) bytes() int {
-	return int(choose(a.element.bits == 0, dwordBytes, int64(a.element.bits/8)))
+	if a.Bytes == 0 {
+		return dwordBytes
+	}
+	return min(int(a.Bytes), dwordBytes)
+}
+
+func (a access) extend(value uint32) uint64 {
+	if spare := 64 - 8*a.bytes(); a.Number == amdgpu.SignedNumber {
+		return uint64(int64(value) << spare >> spare)
+	}
+	return uint64(value)
 }
 
 // register narrows a register to the part that the access concerns.
 func (a access) register(p place) place {
-	if a.isHalf && p.bits == 32 {
-		return p.part(16*int(bit(a.isHigh)), 16)
+	if a.Half != amdgpu.Whole && p.bits == 32 {
+		return p.part(a.Half.BitOffset(), a.Half.Bits())
 	}
 	return p
 }
@@ -165,13 +133,13 @@ func (a access) runLoad(w *Wave, in *amdgpu.Inst) {
 }
 
 func (a access) load(w *Wave, at *addresses, to place) {
-	lanes := w.exec
+	among := w.exec
 	if !to.isVector {
-		lanes = uint64(choose(at.perLane, int64(w.laneMask), 1))
+		among = uint64(choose(at.perLane, int64(w.laneMask), 1))
 	}
 	for i := range to.dwords() {
-		for lane := range lanesOf(lanes) {
-			w.result.lanes[lane] = uint64(a.element.extend(uint64(w.load(at.dword(lane, i), a.bytes()))))
+		for lane := range lanes.Of(among) {
+			w.result.lanes[lane] = a.extend(w.load(at.dword(lane, i), a.bytes()))
 		}
 		if w.result.perLane = to.isVector || at.perLane; !w.result.perLane {
 			w.result.fill(w.result.lanes[0])
@@ -194,13 +162,13 @@ func (a access) store(w *Wave, in *amdgpu.Inst, from place) {
 
 // accessors yields the lanes that write memory, in an order that the code may not rely on.
 func (w *Wave) accessors(in *amdgpu.Inst) iter.Seq[int] {
-	lanes := w.exec
-	if in.Desc().IsScalarUnit() && lanes == 0 {
-		lanes = 1
+	among := w.exec
+	if in.Desc().IsScalarUnit() && among == 0 {
+		among = 1
 	}
 	return func(yield func(int) bool) {
 		for i := range w.size {
-			if lane := i ^ int(w.undefined>>1)%w.size; hasLane(lanes, lane) && !yield(lane) {
+			if lane := i ^ int(w.undefined>>1)%w.size; lanes.Has(among, lane) && !yield(lane) {
 				return
 			}
 		}
@@ -212,7 +180,7 @@ func (w *Wave) announce(in *amdgpu.Inst) {
 	var at addresses
 	w.opaqueAddress(in, &at)
 	for lane := range w.accessors(in) {
-		w.store(at.lanes[lane], dwordBytes, uint32(hashText(in.Op.String())))
+		w.store(at.lanes[lane], dwordBytes, uint32(in.Op))
 	}
 	for _, position := range dataOperands(in.Desc()) {
 		values := w.read(in.Args[position], &w.result)

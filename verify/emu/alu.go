@@ -3,7 +3,7 @@ package emu
 import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/alu"
-	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/verify/internal/lanes"
 )
 
 func decodeALU(d *amdgpu.Desc) handler {
@@ -77,8 +77,9 @@ func (w *Wave) runScalar(x *alu.Inst) {
 func (w *Wave) runVector(x *alu.Inst, in *amdgpu.Inst) {
 	w.readSources(x)
 	computed := w.exec
-	if d := in.Desc(); d.IsDPP() || d.Has(arg.DPPControl) {
-		computed = w.shuffle(in, &w.sources[0])
+	if lanes.IsDPP(in.Desc()) {
+		m := w.move(in)
+		computed = w.route(&m, &w.sources[0])
 	}
 	var flagsIn, flagsOut uint64
 	if x.FlagIn.Kind != amdgpu.KindNone {
@@ -87,8 +88,8 @@ func (w *Wave) runVector(x *alu.Inst, in *amdgpu.Inst) {
 	if x.Result.IsReg() && (x.ReadsOld || computed != w.exec) {
 		w.result = *w.read(x.Old, &w.old)
 	}
-	for lane := range lanesOf(computed) {
-		result, flag := w.compute(x, lane, hasLane(flagsIn, lane))
+	for lane := range lanes.Of(computed) {
+		result, flag := w.compute(x, lane, lanes.Has(flagsIn, lane))
 		w.result.lanes[lane] = result
 		flagsOut |= uint64(bit(flag)) << lane
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/verify/internal/lanes"
 )
 
 const (
@@ -167,7 +168,7 @@ func (t *trial) firstDifference(before, after *Wave) *Difference {
 			r.lanes &= -r.lanes
 		}
 		var changed uint64
-		for lane := range lanesOf(r.lanes) {
+		for lane := range lanes.Of(r.lanes) {
 			t.report.Values++
 			changed |= uint64(bit(was.lanes[lane] != is.lanes[lane])) << lane
 		}
@@ -175,7 +176,7 @@ func (t *trial) firstDifference(before, after *Wave) *Difference {
 			changed = t.definedLanes(r, was, changed)
 		}
 		if changed != 0 {
-			lane := firstLane(changed)
+			lane := lanes.First(changed)
 			return &Difference{
 				Place: r.name.String(), Lane: int(choose(isShared, none, int64(lane))),
 				Before: uint32(was.lanes[lane]), After: uint32(is.lanes[lane]),
@@ -186,8 +187,8 @@ func (t *trial) firstDifference(before, after *Wave) *Difference {
 }
 
 // definedLanes returns those of some lanes in which the original gives a value whatever its undefined values are.
-func (t *trial) definedLanes(r result, value *vector, lanes uint64) uint64 {
-	for i := 0; i < witnesses && lanes != 0; i++ {
+func (t *trial) definedLanes(r result, value *vector, among uint64) uint64 {
+	for i := 0; i < witnesses && among != 0; i++ {
 		if i == len(t.others) {
 			w := t.start(t.before)
 			if w.undefined = uint32(mix(t.inputs.seed, uint64(i)<<32)); i < 3 {
@@ -197,9 +198,9 @@ func (t *trial) definedLanes(r result, value *vector, lanes uint64) uint64 {
 			t.others = append(t.others, w)
 		}
 		other := r.read(t.others[i], &t.storage.result)
-		for lane := range lanesOf(lanes) {
-			lanes &^= uint64(bit(other.lanes[lane] != value.lanes[lane])) << lane
+		for lane := range lanes.Of(among) {
+			among &^= uint64(bit(other.lanes[lane] != value.lanes[lane])) << lane
 		}
 	}
-	return lanes
+	return among
 }

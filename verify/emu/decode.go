@@ -1,11 +1,9 @@
 package emu
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/verify/internal/lanes"
 )
 
 // A handler executes an instruction that has all the operands of its descriptor.
@@ -42,25 +40,23 @@ func decode(d *amdgpu.Desc) handler {
 	return nil
 }
 
-// decodeDual splits a dual-issued pair, whose halves both read before either writes.
+// decodeDual knows the dual-issued pairs, whose halves both read before either writes.
 func decodeDual(d *amdgpu.Desc) handler {
-	name, _, _ := strings.Cut(strings.TrimPrefix(d.Code().String(), "V_DUAL_"), "_gfx")
-	x, y, _ := strings.Cut(name, "_X_")
-	codeX, _ := op.Lookup("V_" + x)
-	codeY, _ := op.Lookup("V_" + y)
-	runX, runY := decode(amdgpu.Describe(codeX)), decode(amdgpu.Describe(codeY))
-	sourcesX, sourcesY := len(amdgpu.Describe(codeX).Operands())-1, len(amdgpu.Describe(codeY).Operands())-1
-	if runX == nil || runY == nil || len(d.Operands()) != 2+sourcesX+sourcesY {
+	x, _ := d.Related(amdgpu.DualX)
+	y, _ := d.Related(amdgpu.DualY)
+	runX, runY := decodeALU(amdgpu.Describe(x)), decodeALU(amdgpu.Describe(y))
+	if runX == nil || runY == nil {
 		return nil
 	}
 	return func(w *Wave, in *amdgpu.Inst) {
 		var old, computed vector
+		halves, _ := lanes.Halves(in)
 		resultX := w.place(in.Args[0])
 		resultX.load(&old)
-		runX(w, &amdgpu.Inst{Op: codeX, Args: slices.Concat(in.Args[:1], in.Args[2:2+sourcesX])})
+		runX(w, &halves[0])
 		resultX.load(&computed)
 		w.write(resultX, &old)
-		runY(w, &amdgpu.Inst{Op: codeY, Args: slices.Concat(in.Args[1:2], in.Args[2+sourcesX:])})
+		runY(w, &halves[1])
 		w.write(resultX, &computed)
 	}
 }

@@ -2,7 +2,6 @@ package emu
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
@@ -56,7 +55,7 @@ func changesNoValue(d *amdgpu.Desc) bool {
 		op.BUFFER_WBINVL1_SC, op.BUFFER_WBINVL1_VOL, op.GLOBAL_INV, op.GLOBAL_WB, op.GLOBAL_WBINV:
 		return true
 	}
-	return d.IsMeta() || strings.HasPrefix(d.Base().String(), "S_WAIT")
+	return d.IsMeta() || d.IsWait()
 }
 
 func (w *Wave) runCopy(in *amdgpu.Inst) {

@@ -6,6 +6,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/verify/internal/lds"
 )
 
 const (
@@ -143,19 +144,19 @@ func (w *Wave) scalarAddress(in *amdgpu.Inst, a *addresses) {
 }
 
 // bufferAddress uses a descriptor's base and stride. It checks no range, and knows no swizzle.
-func bufferAddress(hasIndex, hasOffset, isAddr64 bool) addressing {
+func bufferAddress(by amdgpu.BufferAddress) addressing {
 	const strideShift, strideBits = 48, 14
 	return func(w *Wave, in *amdgpu.Inst, a *addresses) {
 		descriptor, own := w.read(in.Arg(arg.SRsrc), &w.sources[0]), w.read(in.Arg(arg.VAddr), &w.sources[1])
 		shared, fixed := w.read(in.Arg(arg.SOffset), &w.sources[2]), w.constant(in.Arg(arg.Offset))
 		a.set(func(lane int) location {
 			base, offset, operand := descriptor.lanes[lane], shared.lanes[lane]&ones(32)+fixed, own.lanes[lane]
-			if hasIndex {
+			if by == amdgpu.ByIndex || by == amdgpu.ByIndexAndOffset {
 				base, operand = base+base>>strideShift&ones(strideBits)*(operand&ones(32)), operand>>32
 			}
-			if hasOffset {
+			if by == amdgpu.ByOffset || by == amdgpu.ByIndexAndOffset {
 				offset += operand & ones(32)
-			} else if isAddr64 {
+			} else if by == amdgpu.ByAddress64 {
 				base += operand
 			}
 			return w.inBuffer(a, lane, base, offset)
@@ -186,14 +187,15 @@ func (w *Wave) flatAddress(in *amdgpu.Inst, a *addresses) {
 	})
 }
 
-// ldsAddress serves an access whose offset operand counts in units of some bytes.
-func ldsAddress(offsetName arg.Name, unit int) addressing {
+// ldsAddress serves one element of an access to LDS.
+func ldsAddress(element int) addressing {
 	return func(w *Wave, in *amdgpu.Inst, a *addresses) {
-		if in.Arg(arg.GDS).Imm() != 0 {
+		layout, isKnown := lds.LayoutOf(in)
+		if !isKnown || !lds.Touches(in) {
 			w.fail(ErrUnsupported)
 		}
-		own, offset := w.read(in.Arg(arg.Addr), &w.sources[0]), w.constant(in.Arg(offsetName))*uint64(unit)
-		a.set(func(lane int) location { return LDS.at(lane, own.lanes[lane]+offset) })
+		own := w.read(layout.Address, &w.sources[0])
+		a.set(func(lane int) location { return LDS.at(lane, own.lanes[lane]+uint64(layout.Offsets[element])) })
 	}
 }
 

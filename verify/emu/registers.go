@@ -1,10 +1,8 @@
 package emu
 
 import (
-	"iter"
-	"math/bits"
-
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/verify/internal/lanes"
 )
 
 // A cell is a 32-bit register. A true scalar has the same value in every lane.
@@ -47,25 +45,13 @@ func (v *vector) mask() uint64 {
 
 // agreed returns the value of the first of some lanes, and whether the others have it too.
 func (v *vector) agreed(among uint64) (value uint64, ok bool) {
-	value = v.lanes[firstLane(among)]
-	for lane := range lanesOf(among) {
+	value = v.lanes[lanes.First(among)]
+	for lane := range lanes.Of(among) {
 		if v.lanes[lane] != value {
 			return value, false
 		}
 	}
 	return value, true
-}
-
-func firstLane(mask uint64) int { return bits.TrailingZeros64(mask) % maxLanes }
-
-func hasLane(mask uint64, lane int) bool { return mask>>lane&1 != 0 }
-
-func lanesOf(mask uint64) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for mask != 0 && yield(firstLane(mask)) {
-			mask &= mask - 1
-		}
-	}
 }
 
 // A place is some bits of a register. One of a single bit is a lane mask that awaits lowering (vreg_1).
@@ -114,9 +100,9 @@ func (p place) load(v *vector) *vector {
 }
 
 // store writes up to 64 bits in some lanes.
-func (p place) store(v *vector, lanes uint64) {
+func (p place) store(v *vector, among uint64) {
 	if p.bits == 1 {
-		for lane := range lanesOf(lanes) {
+		for lane := range lanes.Of(among) {
 			p.cells[0].lanes[lane] = uint32(v.lanes[lane] >> lane & 1)
 		}
 		return
@@ -125,16 +111,16 @@ func (p place) store(v *vector, lanes uint64) {
 	written := uint32(ones(min(p.bits, 32))) << shift
 	for i := range min(p.dwords(), 2) {
 		c, from := p.cells[p.offset/32+i], uint(32*i)%64
-		if lanes == allLanes && p.bits >= 32 {
+		if among == allLanes && p.bits >= 32 {
 			for lane, value := range &v.lanes {
 				c.lanes[lane] = uint32(value >> from)
 			}
 		} else {
-			for lane := range lanesOf(lanes) {
+			for lane := range lanes.Of(among) {
 				c.lanes[lane] = c.lanes[lane]&^written | uint32(v.lanes[lane]>>from)<<shift&written
 			}
 		}
-		c.perLane = p.isVector || v.perLane || c.perLane && (lanes != allLanes || p.bits < 32)
+		c.perLane = p.isVector || v.perLane || c.perLane && (among != allLanes || p.bits < 32)
 	}
 }
 
@@ -245,8 +231,8 @@ func (w *Wave) clobber(o amdgpu.Operand) {
 	}
 }
 
-func (w *Wave) setExec(lanes uint64) {
-	w.writeValue(w.f.Target.EXEC().Operand(), lanes)
+func (w *Wave) setExec(among uint64) {
+	w.writeValue(w.f.Target.EXEC().Operand(), among)
 	w.noteExec()
 }
 

@@ -137,6 +137,7 @@ func (w *Wave) step(in *amdgpu.Inst) {
 	w.last = in
 	w.steps++
 	switch run := w.handlers.lookup(in.Op); {
+	case w.Intercept != nil && w.steps <= w.StepLimit && w.Intercept(in):
 	case run == nil:
 		w.fail(ErrUnsupported)
 	case len(in.Args) < len(in.Desc().Operands()), slices.ContainsFunc(in.Args, isRagged):

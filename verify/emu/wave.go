@@ -38,6 +38,9 @@ func (e *Error) Unwrap() error { return e.Err }
 type Wave struct {
 	// StepLimit is how many instructions Run may execute.
 	StepLimit int
+	// Intercept, if set, sees each instruction before it runs, and returns true if it has done the work itself.
+	// With it a caller can let waves take turns, and give them a memory in common.
+	Intercept func(*amdgpu.Inst) bool
 
 	*program
 	*storage
