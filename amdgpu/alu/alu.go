@@ -53,9 +53,11 @@ const (
 	And
 	AndNot // a &^ b
 	Or
-	ShiftLeft  // a << b
-	ShiftRight // a >> b
-	BitField   // of a, at the scalar ALU's offset and width in b
+	ShiftLeft          // a << b
+	ShiftRight         // a >> b
+	ShiftLeftReversed  // b << a
+	ShiftRightReversed // b >> a
+	BitField           // of a, at the scalar ALU's offset and width in b
 	Minimum
 	Select     // a if SCC is set, else b
 	Comparison // see [Inst.Outcomes]

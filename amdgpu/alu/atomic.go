@@ -1,13 +1,25 @@
 package alu
 
-import "github.com/siren/siren/amdgpu/op"
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/op"
+)
 
 // Atomic returns how an atomic makes the new content of memory from the old and from its one or two values of data,
 // and how many bits each has. The function is nil if the opcode is no atomic that is known.
 func Atomic(code op.Code) (update func(old, data, second uint64) uint64, bits int) {
-	m := mnemonicOf(code)
-	compute, f := atomicRule(m), m.source
-	if compute == nil || !m.is(atomic) {
+	access := amdgpu.Describe(code).Access()
+	f, compute := format{unsigned, 8 * int(access.Bytes)}, integerAtomic(access.Atomic)
+	switch access.Number {
+	case amdgpu.UnsignedNumber:
+	case amdgpu.SignedNumber:
+		f.kind = signed
+	case amdgpu.FloatNumber:
+		f.kind, compute = floating, floatOperation(mnemonic{stem: stemOfAtomic(access.Atomic)}).rule
+	default:
+		compute = nil
+	}
+	if compute == nil {
 		return nil, 0
 	}
 	return func(old, data, second uint64) uint64 {
@@ -15,30 +27,28 @@ func Atomic(code op.Code) (update func(old, data, second uint64) uint64, bits in
 	}, f.bits
 }
 
-func atomicRule(m mnemonic) rule {
-	if m.source.kind == floating {
-		if m.stem != stemADD && m.stem != stemMIN && m.stem != stemMAX {
-			return nil
-		}
-		return floatOperation(m).rule
-	}
-	switch m.stem {
-	case stemADD, stemSUB, stemAND, stemOR, stemXOR, stemMIN, stemMAX:
-		return vectorOperation(m).rule
-	case stemRSUB:
-		return func(l *lane) int64 { return l.b - l.a }
-	case stemSWAP, stemWRXCHG:
+// stemOfAtomic returns the ALU operation that an atomic applies, or 0.
+func stemOfAtomic(operation amdgpu.AtomicOperation) stem {
+	return map[amdgpu.AtomicOperation]stem{
+		amdgpu.AtomicAdd: stemADD, amdgpu.AtomicSub: stemSUB, amdgpu.AtomicReverseSub: stemSUBREV, amdgpu.AtomicMin: stemMIN,
+		amdgpu.AtomicMax: stemMAX, amdgpu.AtomicAnd: stemAND, amdgpu.AtomicOr: stemOR, amdgpu.AtomicXor: stemXOR,
+	}[operation]
+}
+
+func integerAtomic(operation amdgpu.AtomicOperation) rule {
+	switch operation {
+	case amdgpu.AtomicSwap:
 		return func(l *lane) int64 { return l.b }
-	case stemINC:
+	case amdgpu.AtomicIncrement:
 		return func(l *lane) int64 { return choose(l.isBelow(l.a, l.b), l.a+1, 0) }
-	case stemDEC:
+	case amdgpu.AtomicDecrement:
 		return func(l *lane) int64 { return choose(l.a == 0 || l.isBelow(l.b, l.a), l.b, l.a-1) }
-	case stemCMPSWAP, stemCMPSTORE:
+	case amdgpu.AtomicCompareSwap:
 		return func(l *lane) int64 { return choose(l.a == l.c, l.b, l.a) }
-	case stemCMPST:
+	case amdgpu.AtomicCompareStore:
 		return func(l *lane) int64 { return choose(l.a == l.b, l.c, l.a) }
-	case stemMSKOR:
+	case amdgpu.AtomicMaskOr:
 		return func(l *lane) int64 { return l.a&^l.b | l.c }
 	}
-	return nil
+	return vectorOperation(mnemonic{stem: stemOfAtomic(operation)}).rule
 }

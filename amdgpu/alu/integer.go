@@ -156,9 +156,9 @@ func vectorBitOperation(m mnemonic) operation {
 	const maxWideShift = 7
 	switch m.stem {
 	case stemLSHLREV:
-		return does(func(l *lane) int64 { return l.b << l.amount(l.a) })
+		return does(func(l *lane) int64 { return l.b << l.amount(l.a) }).is(ShiftLeftReversed)
 	case stemLSHRREV, stemASHRREV:
-		return does(func(l *lane) int64 { return l.shiftRight(l.b, l.a) })
+		return does(func(l *lane) int64 { return l.shiftRight(l.b, l.a) }).is(ShiftRightReversed)
 	case stemLSHL_ADD:
 		return does(func(l *lane) int64 { return l.a<<(l.b&choose(l.source.bits == 64, maxWideShift, 31)) + l.c })
 	case stemADD_LSHL:

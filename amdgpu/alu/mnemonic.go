@@ -32,12 +32,11 @@ const (
 	pseudo
 	setsExec  // and takes it for its second source
 	savesExec // as its result
-	atomic
 )
 
 func (m mnemonic) is(d details) bool { return m.details&d != 0 }
 
-// mnemonicOf takes the base opcode of an ALU operation, or any opcode of an atomic. Others give the zero value.
+// mnemonicOf takes the base opcode of an ALU operation. Others give the zero value.
 func mnemonicOf(code op.Code) mnemonic {
 	if i, found := sort.Find(len(mnemonics), func(i int) int { return int(code) - int(mnemonics[i].code) }); found {
 		return mnemonics[i]

@@ -75,7 +75,7 @@ func test(holds func(*lane) bool) operation {
 func meaning(m mnemonic) operation {
 	var o operation
 	switch {
-	case m.source.bits == 0, m.is(atomic), m.stem == stemCVT_PK && m.result.bits != 16:
+	case m.source.bits == 0, m.stem == stemCVT_PK && m.result.bits != 16:
 	case m.stem == stemCLASS:
 		o = test(func(l *lane) bool { return l.b>>l.source.class(l.a)&1 != 0 }).reading(m.source, dword())
 	case m.stem == stemCMP:

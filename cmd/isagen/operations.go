@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 )
 
-// An operationName is the name of an ALU operation or an atomic, taken apart: V_PK_MAD_U16 is a packed MAD on U16.
+// An operationName is the name of an ALU operation, taken apart: V_PK_MAD_U16 is a packed MAD on U16.
 type operationName struct {
 	stem           string
 	result, source string // the first and the last type in the name, such as U16
@@ -18,18 +18,16 @@ type operationName struct {
 
 var typeWord = regexp.MustCompile(`^[BUIF]\d+$`)
 
-// writeOperations lists what each ALU operation and each atomic computes, for package alu.
+// writeOperations lists what each ALU operation computes, for package alu.
 func writeOperations(s *source, m *model) error {
 	var rows, stems []string
 	for _, o := range m.kept {
-		var n operationName
-		switch traits := o.traits; {
-		case lo.Some(traits, []string{"mai", "wmma", "swmmac", "vopd"}) && !slices.Contains(traits, "accumulatorMove"):
-		case lo.Every(traits, []string{"load", "store"}) && lo.Some(traits, []string{"ds", "flat", "mubuf"}):
-			n = parseAtomic(o.Name)
-		case o.base == o && (strings.HasPrefix(o.Name, "S_") || strings.HasPrefix(o.Name, "V_")) && !slices.Contains(traits, "smem"):
-			n = parseOperation(o.Name)
+		isMatrix := lo.Some(o.traits, []string{"mai", "wmma", "swmmac"}) && !slices.Contains(o.traits, "accumulatorMove")
+		isALU := strings.HasPrefix(o.Name, "S_") || strings.HasPrefix(o.Name, "V_")
+		if o.base != o || !isALU || isMatrix || lo.Some(o.traits, []string{"vopd", "smem"}) {
+			continue
 		}
+		n := parseOperation(o.Name)
 		if n.source == "" || n.stem == "" {
 			continue
 		}
@@ -87,24 +85,4 @@ func outcomesOf(relation string) []string {
 		return listed
 	}
 	return lo.Without(all, outcomes[strings.TrimPrefix(relation, "N")]...)
-}
-
-// parseAtomic reads a name such as GLOBAL_ATOMIC_SMIN_X2_RTN or DS_ADD_RTN_F32.
-func parseAtomic(name string) operationName {
-	words := strings.Split(strings.Replace(name, "_ATOMIC", "", 1), "_")[1:]
-	stem, kind := words[0], "U32"
-	if extreme := strings.TrimLeft(stem, "SU"); extreme == "MIN" || extreme == "MAX" {
-		stem, kind = extreme, lo.Ternary(stem[0] == 'S', "I32", kind)
-	}
-	for _, word := range words[1:] {
-		switch {
-		case typeWord.MatchString(word):
-			kind = word
-		case word == "X2":
-			kind = kind[:1] + "64"
-		case word == "CLAMP":
-			stem += "_CLAMP"
-		}
-	}
-	return operationName{stem, kind, kind, []string{"atomic"}}
 }
