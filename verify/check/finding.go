@@ -3,7 +3,6 @@ package check
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
@@ -68,11 +67,10 @@ func (r *resolver) resolve(f *pass.Finding) Finding {
 	if r.source == nil {
 		resolved.Inst = f.Inst
 	}
-	place := placeOf(resolved.At.Location)
-	if body := resolved.At.InMacro; body != nil && (len(f.Insert) == 0 || !r.isCuredAtCall(f, resolved.At.Location)) {
-		place, resolved.Insert = fmt.Sprintf("%s:%d, in the macro that %s calls", body.File, body.Line, place), nil
+	resolved.Cure = withPlace(f.Cure, placeOf(resolved.At.Location))
+	if resolved.At.InMacro != nil {
+		r.adviseAtCall(f, &resolved)
 	}
-	resolved.Cure = withPlace(f.Cure, place)
 	return resolved
 }
 
@@ -111,45 +109,4 @@ func withPlace(cure, place string) string {
 		return cure
 	}
 	return lead + " " + cmp.Or(place, "this instruction") + rest
-}
-
-// isCuredAtCall reports whether what cures an instruction in a macro does the same before the call.
-func (r *resolver) isCuredAtCall(f *pass.Finding, call diag.Location) bool {
-	const farthest = 64
-	isInCall := func(pos diag.Pos) bool {
-		other, _ := source.Call(r.source.Locate(pos))
-		return source.Same(other, call)
-	}
-	at, isOwn := r.siteOf(f.At.Pos)
-	if !isOwn {
-		return false
-	}
-	block := r.Blocks[at.Block]
-	for i := at.Index - 1; i >= 0; i-- {
-		in := &block.Insts[i]
-		if !isInCall(in.Pos) {
-			return true
-		}
-		isRelated := slices.ContainsFunc(f.Related, func(l diag.Label) bool { return l.Pos == in.Pos })
-		// A wait for a counter says how many later operations may be left, so it cannot pass one.
-		changesCount := !strings.HasPrefix(f.Rule.ID, "hazard/") && (in.Desc().MayLoad() || in.Desc().MayStore())
-		if isRelated || changesCount || at.Index-i > farthest {
-			return false
-		}
-	}
-	return at.Block == 0 || block.Pos != 0 && !isInCall(block.Pos) || block.Pos == 0 && !slices.ContainsFunc(r.Blocks[at.Block-1].Insts,
-		func(in amdgpu.Inst) bool { return in.Desc().IsBranch() && isInCall(in.Pos) })
-}
-
-func (r *resolver) siteOf(pos diag.Pos) (flow.Site, bool) {
-	if r.sites == nil {
-		r.sites = map[diag.Pos]flow.Site{}
-		for b, block := range r.Blocks {
-			for i := range block.Insts {
-				r.sites[block.Insts[i].Pos] = flow.Site{Block: int32(b), Index: int32(i)}
-			}
-		}
-	}
-	at, found := r.sites[pos]
-	return at, found
 }

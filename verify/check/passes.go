@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/hazard"
 	"github.com/siren/siren/verify/check/internal/ignore"
 )
 
@@ -19,7 +20,7 @@ import (
 func passes() []pass.Pass {
 	return []pass.Pass{
 		verifyPass(),
-		hazardPass(),
+		hazard.Pass(),
 	}
 }
 

@@ -8,11 +8,14 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/verify/check/internal/hoist"
 )
 
 // RepairOptions say what to cure, which is what a check with the same [Options] calls an error, and how to write it.
@@ -88,27 +91,41 @@ func RepairFunction(ctx context.Context, f *amdgpu.Function, opts Options) (*Rep
 }
 
 func (c *checker) repairSource(name string, data []byte, expand bool) (*Repaired, error) {
-	text, err := encoding.ReadSource(bytes.NewReader(data), int64(len(data)), c.readOptions(name, c.choices[0]))
+	read := func() (*encoding.Source, error) {
+		return encoding.ReadSource(bytes.NewReader(data), int64(len(data)), c.readOptions(name, c.choices[0]))
+	}
+	text, err := read()
 	if err != nil {
 		return nil, withHint(err, 0)
 	}
-	subjects := make([]subject, len(text.Functions))
-	for i, f := range text.Functions {
-		subjects[i] = subject{Function: f, source: text.Locator, isText: true}
-	}
-	var repaired Repaired
-	if repaired.Edits, err = c.repairAll(subjects); err != nil {
+	cures, err := c.cure(text)
+	if err != nil {
 		return nil, &diag.Error{Location: diag.Location{File: name}, Cause: err.Error(), Err: err}
 	}
-	if expand {
-		repaired.Data, repaired.Declined = text.Expanded()
-	} else {
-		repaired.Data, repaired.Declined = text.Bytes()
+	write := lo.Ternary(expand, text.Expanded, text.Bytes)
+	result, refusal := write()
+	if refusal == nil {
+		return &Repaired{Edits: cures, Data: result}, nil
 	}
-	if repaired.Declined != nil {
-		return &Repaired{Declined: repaired.Declined}, nil
+	// A macro must stay as it is for its other calls, but a wait before the call often does as well as one inside.
+	if fresh, err := read(); err == nil && !expand {
+		if hoisted := hoist.Waits(text.Module, fresh.Module); hoisted > 0 {
+			cures, cureErr := c.cure(fresh)
+			if result, err := fresh.Bytes(); err == nil && cureErr == nil {
+				return &Repaired{Edits: hoisted + cures, Data: result}, nil
+			}
+		}
 	}
-	return &repaired, nil
+	return &Repaired{Declined: refusal}, nil
+}
+
+func (c *checker) cure(text *encoding.Source) (edits int, err error) {
+	if c.Baseline != nil {
+		c.ledger = c.Baseline.entries().Copy()
+	}
+	return c.repairAll(lo.Map(text.Functions, func(f *amdgpu.Function, _ int) subject {
+		return subject{Function: f, source: text.Locator, isText: true}
+	}))
 }
 
 // mostRounds bounds a repair. One cure can call for another, but real code settles in two or three rounds.

@@ -77,7 +77,7 @@ func Comments(file, text string) iter.Seq2[diag.Location, string] {
 		if !strings.Contains(text, "iren") && !strings.Contains(text, "IREN") {
 			return
 		}
-		marker := regexp.MustCompile(`(?i)[;/#].*?\b(siren(?::\w+|\s*[:_-]?\s*(?:i[gn]\w*r\w*|disable)\b))`)
+		marker := regexp.MustCompile(`(?i)[;/#].*?\b(siren(?::\w+|\s*[:_-]\s*(?:i[gn]\w*|disable)|\s*ignore\b))`)
 		number := 0
 		for line := range strings.Lines(text) {
 			if number++; !strings.Contains(strings.ToLower(line), "siren") {

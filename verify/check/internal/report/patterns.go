@@ -25,7 +25,7 @@ type pattern struct {
 
 	bySeverity severities
 	byPlace    map[place]int
-	examples   []Finding // the gravest, and of those the first
+	examples   []Finding // the gravest first
 }
 
 func (p *pattern) gravest() diag.Severity { return p.examples[0].Severity }
@@ -46,19 +46,34 @@ func (ps *patterns) add(f *Finding) {
 		p = &pattern{patternKey: key, byPlace: map[place]int{}}
 		ps.byKey[key], ps.found = p, append(ps.found, p)
 	}
-	if rank := lo.Sum(p.bySeverity[f.Severity:]); rank < examplesPerPattern {
-		p.examples = lo.Slice(slices.Insert(p.examples, rank, *f), 0, examplesPerPattern)
-	}
+	p.consider(f)
 	p.Count++
 	p.bySeverity[f.Severity]++
-	p.byPlace[place{f.At.File, f.Function}]++
+	p.byPlace[f.place()]++
+}
+
+// consider keeps a finding as an example if it is graver than one, or as grave and from a function that has none yet.
+func (p *pattern) consider(f *Finding) {
+	rank := lo.CountBy(p.examples, func(example Finding) bool { return example.Severity >= f.Severity })
+	if rank < examplesPerPattern {
+		p.examples = lo.Slice(slices.Insert(p.examples, rank, *f), 0, examplesPerPattern)
+		return
+	}
+	for i := rank - 1; i > 0 && p.examples[i].Severity == f.Severity && p.byPlace[f.place()] == 0; i-- {
+		if p.examples[i].place() == p.examples[i-1].place() {
+			p.examples = append(slices.Delete(p.examples, i, i+1), *f)
+			return
+		}
+	}
 }
 
 // sorted returns the gravest patterns first, and of those the commonest.
+// What concerns an input as a whole leads, since it may explain the rest.
 func (ps *patterns) sorted() []*pattern {
 	sorted := append([]*pattern{}, ps.found...)
 	slices.SortStableFunc(sorted, func(a, b *pattern) int {
-		return cmp.Or(cmp.Compare(b.gravest(), a.gravest()), b.bySeverity[b.gravest()]-a.bySeverity[a.gravest()])
+		return cmp.Or(cmp.Compare(b.gravest(), a.gravest()), min(len(a.Consumer), 1)-min(len(b.Consumer), 1),
+			b.bySeverity[b.gravest()]-a.bySeverity[a.gravest()])
 	})
 	return sorted
 }

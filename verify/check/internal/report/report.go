@@ -125,6 +125,8 @@ func (r *Report) Close(summary Summary, unreadable []error) error {
 // A place is a function in a file.
 type place struct{ file, function string }
 
+func (f *Finding) place() place { return place{f.At.File, f.Function} }
+
 // A group counts the findings of one rule in one function.
 type group struct {
 	Rule     string `json:"rule"`

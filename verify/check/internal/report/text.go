@@ -12,7 +12,6 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/verify/check/internal/escape"
-	"github.com/siren/siren/verify/check/internal/source"
 )
 
 const (
@@ -85,7 +84,7 @@ func (t *textFormat) examples(patterns []*pattern) (printed int) {
 		printed += len(chosen[p])
 		fmt.Fprint(t, strings.Join(chosen[p], ""))
 		if shown := len(chosen[p]); shown > 0 && shown < p.Count {
-			fmt.Fprintf(t, "and %d more like this, %d in all: %s, %s\n\n", p.Count-shown, p.Count, p.Rule, p.opcodes())
+			fmt.Fprintf(t, "and %d more like this, %d in all: %s\n\n", p.Count-shown, p.Count, strings.TrimSpace(p.Rule+" "+p.opcodes()))
 		}
 	}
 	return printed
@@ -113,20 +112,17 @@ func (t *textFormat) table(patterns []*pattern) {
 }
 
 func (p *pattern) opcodes() string {
-	return escape.Text(lo.CoalesceOrEmpty(strings.Join(lo.Compact([]string{p.Producer, p.Consumer}), " -> "), "-"))
+	return escape.Text(strings.Join(lo.Compact([]string{p.Producer, p.Consumer}), " -> "))
 }
 
 // where names the place of a pattern's first example, and counts the other places.
 func (p *pattern) where() string {
-	first := &p.examples[0]
-	text := escape.Text(first.At.String())
+	text := escape.Text(p.examples[0].At.String())
 	switch files := len(lo.UniqBy(lo.Keys(p.byPlace), func(at place) string { return at.file })); {
 	case files > 1:
 		return text + " and " + count(files-1, "more file")
 	case len(p.byPlace) > 1:
 		return text + " and " + count(len(p.byPlace)-1, "more function")
-	case first.Function != "":
-		return text + " in " + escape.Text(source.Excerpt(first.Function))
 	}
 	return text
 }
