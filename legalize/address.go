@@ -2,7 +2,6 @@ package legalize
 
 import (
 	"math"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -25,7 +24,7 @@ func (e *emitter) fitOffset(in *amdgpu.Inst) {
 	case d.IsSMEM():
 		e.fitScalarOffset(in, offset)
 		return
-	case d.IsBuffer():
+	case d.IsBuffer() && (d.Has(arg.VAddr) || hasForm(d, amdgpu.VectorOffsetForm)):
 		e.addBufferOffset(in, excess)
 	case d.IsFLAT() && e.f.Bits(in.Arg(arg.SAddr)) != 0:
 		in.SetArg(arg.SAddr, e.scalarSum(in.Arg(arg.SAddr), excess))
@@ -41,17 +40,12 @@ func (e *emitter) fitOffset(in *amdgpu.Inst) {
 
 // fitPairedOffsets serves the LDS instructions with two addresses, whose offsets count elements.
 func (e *emitter) fitPairedOffsets(in *amdgpu.Inst) {
-	const strideOfST64 = 64
 	first, second, field := in.Arg(arg.Offset0).Imm(), in.Arg(arg.Offset1).Imm(), e.t.FieldRange(in.Op, arg.Offset0)
 	common := min(first, second)
 	if field.Contains(first) && field.Contains(second) || !field.Contains(max(first, second)-common) {
 		return
 	}
-	size := int64(max(e.f.Bits(in.Arg(arg.Data0)), e.f.Bits(in.Arg(arg.VDst))/2) / 8)
-	if strings.Contains(in.Op.String(), "ST64") {
-		size *= strideOfST64
-	}
-	in.SetArg(arg.Addr, e.vectorSum(in.Arg(arg.Addr), imm(common*size)))
+	in.SetArg(arg.Addr, e.vectorSum(in.Arg(arg.Addr), imm(common*int64(in.Desc().Access().Stride))))
 	in.SetArg(arg.Offset0, imm(first-common))
 	in.SetArg(arg.Offset1, imm(second-common))
 }
@@ -63,13 +57,15 @@ func (e *emitter) addBufferOffset(in *amdgpu.Inst, excess amdgpu.Operand) {
 		parts := [...]amdgpu.Operand{index, offset}
 		return e.assemble(e.vgprs(qwordBits), func(i int, part amdgpu.Operand) { e.add(op.V_MOV_B32_e32, part, parts[i]) })
 	}
-	if code, ok := renamed(in.Op, "_OFFSET", "_OFFEN"); ok {
-		*in, address = e.recast(in, code), e.copyOf(excess, e.vgprs(dwordBits))
-	} else if code, ok := renamed(in.Op, "_IDXEN", "_BOTHEN"); ok {
-		*in, address = e.recast(in, code), indexAnd(address, excess)
-	} else if strings.Contains(in.Op.String(), "_BOTHEN") {
+	withOffset, _ := in.Desc().Related(amdgpu.VectorOffsetForm)
+	switch in.Desc().Access().Buffer {
+	case amdgpu.NoVectorAddress:
+		*in, address = e.recast(in, withOffset), e.copyOf(excess, e.vgprs(dwordBits))
+	case amdgpu.ByIndex:
+		*in, address = e.recast(in, withOffset), indexAnd(address, excess)
+	case amdgpu.ByIndexAndOffset:
 		address = indexAnd(low(address), e.add32(excess, high(address)))
-	} else {
+	default:
 		address = e.vectorSum(address, excess)
 	}
 	in.SetArg(arg.VAddr, address)
@@ -77,12 +73,12 @@ func (e *emitter) addBufferOffset(in *amdgpu.Inst, excess amdgpu.Operand) {
 
 func (e *emitter) fitScalarOffset(in *amdgpu.Inst, offset int64) {
 	bytes := offset * e.scalarOffsetUnit()
-	inRegister, hasForm := renamed(in.Op, "_IMM", "_SGPR")
-	if !hasForm || !e.t.Encodes(inRegister) {
-		inRegister, hasForm = renamed(in.Op, "_IMM", "_SGPR_IMM")
+	inRegister, exists := in.Desc().Related(amdgpu.RegisterOffsetForm)
+	if !exists || !e.t.Encodes(inRegister) {
+		inRegister, exists = in.Desc().Related(amdgpu.BothOffsetsForm)
 	}
 	switch d := in.Desc(); {
-	case !d.Has(arg.SOffset) && hasForm && bytes > 0 && bytes <= math.MaxUint32:
+	case !d.Has(arg.SOffset) && exists && bytes > 0 && bytes <= math.MaxUint32:
 		*in = e.recast(in, inRegister)
 		in.SetArg(arg.SOffset, e.copyOf(low(imm(bytes)), e.sgprs(dwordBits)))
 	case !d.IsScalarBuffer() && d.Has(arg.SBase):
@@ -103,13 +99,9 @@ func (e *emitter) scalarOffsetUnit() int64 {
 	return 1
 }
 
-// renamed returns the opcode whose name differs from another's in one part.
-func renamed(code op.Code, old, replacement string) (op.Code, bool) {
-	before, after, found := strings.Cut(code.String(), old)
-	if !found {
-		return op.Invalid, false
-	}
-	return op.Lookup(before + replacement + after)
+func hasForm(d *amdgpu.Desc, relation amdgpu.Relation) bool {
+	_, exists := d.Related(relation)
+	return exists
 }
 
 // scalarSum adds a constant to a scalar address of 32 or 64 bits.

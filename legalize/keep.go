@@ -164,10 +164,7 @@ func (m *mover) restoreSCC(in *amdgpu.Inst) bool {
 		return false
 	}
 	mask := m.holder(m.plan.valueAt(u), m.t.LaneMaskClass())
-	onVCC, isBranch := renamed(in.Op, "S_CBRANCH_SCC1", "S_CBRANCH_VCCNZ")
-	if !isBranch {
-		onVCC, isBranch = renamed(in.Op, "S_CBRANCH_SCC0", "S_CBRANCH_VCCZ")
-	}
+	onVCC, isBranch := map[op.Code]op.Code{op.S_CBRANCH_SCC1: op.S_CBRANCH_VCCNZ, op.S_CBRANCH_SCC0: op.S_CBRANCH_VCCZ}[in.Op]
 	if isBranch && !m.live.has(amdgpu.VCC) {
 		m.add(m.t.ForWave(op.S_AND_B32, op.S_AND_B64), m.t.VCC().Operand(), m.exec(), mask)
 		branch := m.f.NewInst(onVCC, in.Args[0])

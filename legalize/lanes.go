@@ -2,7 +2,6 @@ package legalize
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -144,7 +143,7 @@ func (l *laneTree) after(in *amdgpu.Inst, current laneSet) laneSet {
 			save(set)
 		}
 		return current
-	case strings.Contains(base.String(), "_SAVEEXEC_"):
+	case in.Desc().SavesEXEC():
 		save(current)
 		if base == op.S_AND_SAVEEXEC_B32 || base == op.S_AND_SAVEEXEC_B64 {
 			return l.subset(current)
@@ -164,7 +163,8 @@ func isStructured(code op.Code) bool {
 	case op.SI_IF, op.SI_ELSE, op.SI_LOOP, op.SI_END_CF, op.SI_KILL_I1_PSEUDO, op.SI_KILL_I1_TERMINATOR, op.SI_DEMOTE_I1:
 		return true
 	}
-	return strings.HasPrefix(code.String(), "SI_INDIRECT_") // these restore EXEC themselves
+	narrowest, _ := amdgpu.Describe(code).Related(amdgpu.NarrowestForm)
+	return narrowest == op.SI_INDIRECT_SRC_V1 || narrowest == op.SI_INDIRECT_DST_V1 // these restore EXEC themselves
 }
 
 func (l *laneTree) afterStructured(in *amdgpu.Inst, current laneSet, save func(laneSet)) laneSet {

@@ -68,7 +68,7 @@ func Function(f *amdgpu.Function, opts Options) (Stats, error) {
 		return Stats{}, err
 	}
 	run := legalizePhysical
-	if f.NumVirtuals() > 0 {
+	if f.Stage() != amdgpu.StageAllocated {
 		run = legalizeVirtual
 	}
 	done := run(f, faulty, opts)
@@ -107,10 +107,10 @@ func findMalformed(f *amdgpu.Function) error {
 type faultyInsts map[int][]int
 
 func findFaulty(f *amdgpu.Function) faultyInsts {
-	faulty := faultyInsts{}
+	faulty, isVirtual := faultyInsts{}, f.Stage() != amdgpu.StageAllocated
 	for block, b := range f.Blocks {
 		for index := range b.Insts {
-			if needsWork(f, &b.Insts[index]) {
+			if needsWork(f, &b.Insts[index], isVirtual) {
 				faulty[block] = append(faulty[block], index)
 			}
 		}
@@ -123,12 +123,12 @@ func (f faultyInsts) has(block, index int) bool {
 	return found
 }
 
-func needsWork(f *amdgpu.Function, in *amdgpu.Inst) bool {
+func needsWork(f *amdgpu.Function, in *amdgpu.Inst, isVirtual bool) bool {
 	if !isGeneric(in.Op) || len(in.Args) < 2 {
 		return !isLegal(f, in)
 	}
 	result := in.Args[0]
-	if in.Op == op.COPY && f.NumVirtuals() > 0 && (result.Reg() == amdgpu.SCC || in.Args[1].Reg() == amdgpu.SCC) {
+	if in.Op == op.COPY && isVirtual && (result.Reg() == amdgpu.SCC || in.Args[1].Reg() == amdgpu.SCC) {
 		return true
 	}
 	return slices.ContainsFunc(in.Args[1:], func(o amdgpu.Operand) bool {

@@ -2,8 +2,6 @@ package legalize
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -14,15 +12,12 @@ import (
 const (
 	widestVectorLoad = 4 // in dwords
 	dwordBytes       = 4
-	// From gfx1250 on, the vector offset beside a scalar address is signed, and may be scaled.
-	featureSignedFlatOffset = feature.GFX1250Insts
 )
 
 func isScalarLoad(code op.Code) bool {
-	return strings.HasPrefix(code.String(), "S_LOAD_") || strings.HasPrefix(code.String(), "S_BUFFER_LOAD_")
+	d := amdgpu.Describe(code)
+	return d.IsSMEM() && d.Access().Kind == amdgpu.LoadAccess && !d.Access().Is(amdgpu.ScalarScratch)
 }
-
-func usesFormat(code op.Code) bool { return strings.Contains(code.String(), "_FORMAT_") }
 
 // load is the recipe for a scalar load.
 func (x *translation) load() amdgpu.Operand {
@@ -50,7 +45,8 @@ func (x *translation) loadPieces(with loader) (pieces []amdgpu.Operand) {
 	for first := 0; first < dwords; first += widestVectorLoad {
 		count, start := min(dwords-first, widestVectorLoad), int64(first*dwordBytes)
 		piece := x.temp(x.vgprs(count * dwordBits))
-		code, _ := op.Lookup(with.prefix + x.vectorLoadName(count) + with.suffix)
+		access := x.in.Desc().Access()
+		code, _ := amdgpu.Describe(with.dword).Sized(min(int(access.Bytes), count*dwordBytes), access.Number == amdgpu.SignedNumber)
 		load := x.f.Build(code, append([]amdgpu.Operand{piece}, with.address...)...)
 		load.SetArg(arg.Offset, imm(offset+start))
 		load.SetArg(arg.CachePolicy, x.in.Arg(arg.CachePolicy))
@@ -75,12 +71,12 @@ func narrowAccesses(accesses []amdgpu.MemOperand, start, size int64) {
 
 // A loader is a family of vector loads, with the operands that give their address.
 type loader struct {
-	prefix, suffix string // of the opcodes' names
-	address        []amdgpu.Operand
+	dword   op.Code // the member that loads one
+	address []amdgpu.Operand
 }
 
-func newLoader(prefix, suffix string, address ...amdgpu.Operand) loader {
-	return loader{prefix, suffix, address}
+func newLoader(dword op.Code, address ...amdgpu.Operand) loader {
+	return loader{dword, address}
 }
 
 // scalarOffset returns the register that a scalar load adds to its address, if it has one.
@@ -92,39 +88,27 @@ func (x *translation) scalarOffset() (amdgpu.Operand, bool) {
 func (x *translation) pointerLoader(address amdgpu.Operand) loader {
 	hasGlobal := x.t.Has(feature.FlatGlobalInsts)
 	if offset, ok := x.scalarOffset(); ok {
-		if hasGlobal && !isVector(x.f, address) && !x.t.Has(featureSignedFlatOffset) {
-			return newLoader("GLOBAL_", "_SADDR", address, offset)
+		if hasGlobal && !isVector(x.f, address) && !x.t.HasExtra(feature.SignedVectorOffset) {
+			return newLoader(op.GLOBAL_LOAD_DWORD_SADDR, address, offset)
 		}
 		address = x.addUnsigned(address, offset)
 	}
 	switch {
 	case hasGlobal:
-		return newLoader("GLOBAL_", "", address)
+		return newLoader(op.GLOBAL_LOAD_DWORD, address)
 	case x.t.Has(feature.FlatAddressSpace):
-		return newLoader("FLAT_", "", address)
+		return newLoader(op.FLAT_LOAD_DWORD, address)
 	}
-	return newLoader("BUFFER_", "_ADDR64", address, x.zeroDescriptor(), imm(0))
+	return newLoader(op.BUFFER_LOAD_DWORD_ADDR64, address, x.zeroDescriptor(), imm(0))
 }
 
 func (x *translation) bufferLoader(descriptor amdgpu.Operand) loader {
-	form, none := "", imm(0)
+	plain, withOffset, none := op.BUFFER_LOAD_DWORD_OFFSET, op.BUFFER_LOAD_DWORD_OFFEN, imm(0)
 	if x.t.Has(feature.RestrictedSoffset) {
-		form, none = "_VBUFFER", amdgpu.Null.Operand()
+		plain, withOffset, none = op.BUFFER_LOAD_DWORD_VBUFFER_OFFSET, op.BUFFER_LOAD_DWORD_VBUFFER_OFFEN, amdgpu.Null.Operand()
 	}
 	if offset, ok := x.scalarOffset(); ok {
-		return newLoader("BUFFER_", form+"_OFFEN", offset, descriptor, none)
+		return newLoader(withOffset, offset, descriptor, none)
 	}
-	return newLoader("BUFFER_", form+"_OFFSET", descriptor, none)
-}
-
-func (x *translation) vectorLoadName(dwords int) string {
-	for _, small := range [...][2]string{{"_U8_", "UBYTE"}, {"_I8_", "SBYTE"}, {"_U16_", "USHORT"}, {"_I16_", "SSHORT"}} {
-		if strings.Contains(x.in.Op.String(), small[0]) {
-			return "LOAD_" + small[1]
-		}
-	}
-	if dwords == 1 {
-		return "LOAD_DWORD"
-	}
-	return "LOAD_DWORDX" + strconv.Itoa(dwords)
+	return newLoader(plain, descriptor, none)
 }

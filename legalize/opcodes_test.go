@@ -34,7 +34,7 @@ func generations(t testing.TB) []*amdgpu.Target {
 func computingOpcodes(target *amdgpu.Target) (codes []op.Code) {
 	others := regexp.MustCompile(`EXEC|MOVREL|PC_|_[SG]ET_?(REG|VSKIP|GPR|WAVEID|SHADER|BARRIER)|BRANCH|RFE|CALL|MSG|BARRIER|SLEEP|ALLOC|` +
 		`WAIT|VERSION|SUBVECTOR|INDIRECT|BALLOT|_term|_sideeffects|_ec$|_ci$|S_MOVK|IMM_PSEUDO|_[UI]64_[UI]32_PSEUDO`)
-	for code := range op.Code(op.Count) {
+	for code := range op.All() {
 		d, name := amdgpu.Describe(code), code.String()
 		isALU := d.IsSOP1() || d.IsSOP2() || d.IsSOPC() || d.IsSOPK() || strings.HasPrefix(name, "V_S_")
 		isLoad := strings.HasPrefix(name, "S_LOAD_") || strings.HasPrefix(name, "S_BUFFER_LOAD_")

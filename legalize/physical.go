@@ -1,6 +1,7 @@
 package legalize
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
@@ -12,7 +13,8 @@ import (
 )
 
 // legalizePhysical repairs a copy of a function whose registers are allocated, one instruction at a time.
-func legalizePhysical(original *amdgpu.Function, faulty faultyInsts, opts Options) *emitter {
+func legalizePhysical(f *amdgpu.Function, faulty faultyInsts, opts Options) *emitter {
+	original, positions := numbered(f)
 	live := &liveRegs{f: original, graph: flow.NewGraph(original), mayAsk: faulty.has}
 	e := newEmitter(original.Clone(), live)
 	e.scratch = &scratch{f: original, live: live, assumeUniform: opts.AssumeUniform, named: namedRegisters(original)}
@@ -36,7 +38,29 @@ func legalizePhysical(original *amdgpu.Function, faulty faultyInsts, opts Option
 		edits.Apply(e.f)
 		e.addOwnWaits(original)
 	}
+	for _, b := range e.f.Blocks {
+		for i := range b.Insts {
+			b.Insts[i].Pos = positions[b.Insts[i].Pos]
+		}
+	}
+	if e.err != nil {
+		e.err.Pos = cmp.Or(positions[e.err.Pos], f.Pos)
+	}
 	return &e
+}
+
+// numbered returns a copy in which each instruction has a number for its position, and the positions by number.
+// Findings tell instructions apart by position, which built code lacks and the lines of a macro share.
+func numbered(f *amdgpu.Function) (*amdgpu.Function, []diag.Pos) {
+	f = f.Clone()
+	positions := make([]diag.Pos, 1, 1+f.NumInsts())
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			in := &b.Insts[i]
+			in.Pos, positions = diag.Pos(len(positions)), append(positions, in.Pos)
+		}
+	}
+	return f, positions
 }
 
 // repairInPlace makes an instruction legal, and returns those that must stand before and after it.
@@ -79,10 +103,10 @@ func (e *emitter) addOwnWaits(original *amdgpu.Function) {
 	}
 	inherited := map[breach]bool{}
 	for _, finding := range hazard.Check(original, hazard.Options{}) {
-		inherited[breach{finding.Rule.ID, finding.At.Pos}] = finding.At.Pos != 0
+		inherited[breach{finding.Rule.ID, finding.At.Pos}] = true
 	}
 	isInherited := func(rule *diag.Rule, at diag.Pos) bool { return inherited[breach{rule.ID, at}] }
-	e.at = original.Pos
+	e.at = 0
 	result, err := hazard.Repair(e.f, hazard.Options{Skip: isInherited})
 	if err != nil {
 		e.fail("%v", err)

@@ -1,8 +1,6 @@
 package legalize
 
 import (
-	"strings"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -105,8 +103,14 @@ func arithmeticRecipe(code op.Code) recipe {
 		return (*translation).sum64
 	case op.S_SUB_U64, op.S_SUB_U64_PSEUDO:
 		return (*translation).difference64
-	case op.S_LSHL1_ADD_U32, op.S_LSHL2_ADD_U32, op.S_LSHL3_ADD_U32, op.S_LSHL4_ADD_U32:
-		return (*translation).shiftedSum
+	case op.S_LSHL1_ADD_U32:
+		return func(x *translation) amdgpu.Operand { return x.shiftedSum(1) }
+	case op.S_LSHL2_ADD_U32:
+		return func(x *translation) amdgpu.Operand { return x.shiftedSum(2) }
+	case op.S_LSHL3_ADD_U32:
+		return func(x *translation) amdgpu.Operand { return x.shiftedSum(3) }
+	case op.S_LSHL4_ADD_U32:
+		return func(x *translation) amdgpu.Operand { return x.shiftedSum(4) }
 	case op.S_MUL_I32:
 		return direct(op.V_MUL_LO_U32_e64)
 	case op.S_MULK_I32:
@@ -283,8 +287,7 @@ func (x *translation) difference64() (difference amdgpu.Operand) {
 }
 
 // shiftedSum sets SCC where the sum, taken without losing the bits shifted out, needs more than 32 bits.
-func (x *translation) shiftedSum() amdgpu.Operand {
-	shift := int64(strings.TrimPrefix(x.in.Op.String(), "S_LSHL")[0] - '0')
+func (x *translation) shiftedSum(shift int64) amdgpu.Operand {
 	sum := x.compute(op.V_LSHL_ADD_U32_e64, x.a, imm(shift), x.b)
 	if x.wantsSCC {
 		carry := x.compute(op.V_CMP_LT_U32_e64, sum, x.b)
@@ -317,16 +320,12 @@ func (x *translation) absolute(o amdgpu.Operand) amdgpu.Operand {
 	return x.compute(op.V_MAX_I32_e64, o, x.sub32(imm(0), o))
 }
 
-// compareRecipe serves the compares, whose vector twins go by nearly the same names.
+// compareRecipe serves the compares that have a vector twin.
 func compareRecipe(code op.Code) recipe {
-	rest, isCompare := strings.CutPrefix(strings.Replace(code.String(), "S_CMPK_", "S_CMP_", 1), "S_CMP_")
-	if !isCompare {
+	vector, exists := amdgpu.Describe(code).Related(amdgpu.VectorForm)
+	if !exists || !amdgpu.Describe(vector).IsCompare() {
 		return nil
 	}
-	if !strings.Contains(rest, "_F") {
-		rest = strings.Replace(rest, "LG_", "NE_", 1)
-	}
-	vector := vectorOpcode("CMP_" + rest)
 	return func(x *translation) amdgpu.Operand {
 		if d := x.in.Desc(); d.IsSOPK() && d.IsSOPKUnsigned() {
 			x.b = imm(int64(uint16(x.b.Imm())))
@@ -336,13 +335,4 @@ func compareRecipe(code op.Code) recipe {
 		x.scc = x.compute(vector, x.a, x.b)
 		return amdgpu.Operand{}
 	}
-}
-
-// vectorOpcode returns an operation's VOP3 form that takes 16-bit values in whole registers, on GFX11 and later.
-func vectorOpcode(operation string) op.Code {
-	if code, ok := op.Lookup("V_" + operation + "_fake16_e64"); ok {
-		return code
-	}
-	code, _ := op.Lookup("V_" + operation + "_e64")
-	return code
 }

@@ -3,7 +3,6 @@ package legalize
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -23,12 +22,7 @@ func floatRecipe(code op.Code) recipe {
 			return float(op.V_CVT_F32_F16_fake16_e64)(x)
 		}
 	}
-	d := amdgpu.Describe(code)
-	name, isTranscendental := strings.CutPrefix(strings.TrimSuffix(code.String(), "_e64"), "V_S_")
-	if !isTranscendental && (!d.IsSALU() || d.IsSOPC() || !strings.Contains(name, "_F16") && !strings.Contains(name, "_F32")) {
-		return nil
-	}
-	if vector := vectorOpcode(strings.TrimPrefix(name, "S_")); vector != op.Invalid {
+	if vector, exists := amdgpu.Describe(code).Related(amdgpu.VectorForm); exists && !amdgpu.Describe(vector).IsCompare() {
 		return float(vector)
 	}
 	return nil
@@ -54,8 +48,11 @@ func float(vector op.Code) recipe {
 }
 
 func hasHalfResult(code op.Code) bool {
-	name := strings.TrimSuffix(code.String(), "_e64")
-	return code == op.S_CVT_F16_F32 || strings.HasSuffix(name, "_F16") && !strings.HasPrefix(name, "S_CVT_")
+	if code == op.S_CVT_F16_F32 || code == op.S_CVT_F32_F16 || code == op.S_CVT_HI_F32_F16 {
+		return code == op.S_CVT_F16_F32
+	}
+	vector, _ := amdgpu.Describe(code).Related(amdgpu.VectorForm)
+	return slices.ContainsFunc(amdgpu.Describe(vector).Operands(), func(spec amdgpu.OperandSpec) bool { return spec.Type == amdgpu.Float16 })
 }
 
 func (x *translation) isHighHalfRead() bool {

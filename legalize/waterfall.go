@@ -48,7 +48,7 @@ func (m *mover) takeVectorAddress(in *amdgpu.Inst, place int) bool {
 	case offset.Kind == amdgpu.KindNone, isConstant && constant.Imm() == 0:
 	case m.f.Bits(address) == dwordBits:
 		address = m.add32(address, offset)
-	case m.t.Has(featureSignedFlatOffset):
+	case m.t.HasExtra(feature.SignedVectorOffset):
 		return false
 	default:
 		address = m.addUnsigned(address, offset)
@@ -70,11 +70,11 @@ func (m *mover) takeAddr64(in *amdgpu.Inst, place int) bool {
 	const baseHighBits = 16
 	d := in.Desc()
 	code, ok := d.Related(amdgpu.Addr64Form)
-	_, isAddr64 := renamed(in.Op, "_ADDR64", "_OFFSET")
+	isAddr64 := d.Access().Buffer == amdgpu.ByAddress64
 	if isAddr64 {
 		code, ok = in.Op, true
 	}
-	if !ok || !m.t.Encodes(code) || place != d.Index(arg.SRsrc) || usesFormat(in.Op) {
+	if !ok || !m.t.Encodes(code) || place != d.Index(arg.SRsrc) || d.Access().Is(amdgpu.FormattedAccess) {
 		return false
 	}
 	descriptor := source(in.Args[place])

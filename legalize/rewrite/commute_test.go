@@ -38,7 +38,7 @@ func TestCommute(t *testing.T) {
 func TestEveryCommutedOpcodeComputesTheSame(t *testing.T) {
 	for _, processor := range []string{"gfx600", "gfx942", "gfx1100", "gfx1201"} {
 		target, commuted := amdgputest.Target(t, processor), 0
-		for code := range op.Code(op.Count) {
+		for code := range op.All() {
 			if _, ok := rewrite.CommutedOpcode(target, code); !ok || !target.Encodes(code) || !emu.Supports(code) {
 				continue
 			}

@@ -2,7 +2,6 @@ package rewrite
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -82,8 +81,8 @@ func (d draft) untied() (draft, bool) {
 		return d.recast(family.general), d.Op != family.general
 	}
 	code, ok := d.Desc().Related(amdgpu.EarlyClobberForm)
-	if before, after, isTied := strings.Cut(d.Op.String(), "twoaddr"); isTied {
-		code, ok = op.Lookup(before + "threeaddr" + after)
+	if !ok {
+		code, ok = d.Desc().Related(amdgpu.ThreeAddressForm)
 	}
 	if !ok || !d.Args[0].Reg().IsVirtual() {
 		return d, false

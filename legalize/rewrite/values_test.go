@@ -120,7 +120,7 @@ func TestRewritesKeepValuesAndLegality(t *testing.T) {
 // rewriteEveryOpcode returns the rewritten instructions, of which the interpreter must have compared a given number.
 func (s sampler) rewriteEveryOpcode(t *testing.T, name string, prepare trial, atLeast int) (rewritten []amdgpu.Inst) {
 	compared := 0
-	for code := range op.Code(op.Count) {
+	for code := range op.All() {
 		d := amdgpu.Describe(code)
 		if !s.target.Encodes(code) || !isPlainALU(d) {
 			continue
