@@ -40,6 +40,8 @@ const (
 	Unresolved
 	// NumericTarget marks a branch that was read as a distance, so that no assembler is left to choose its encoding.
 	NumericTarget
+	// UnknownVGPRs marks an instruction for which the setting of s_set_vgpr_msb could not be worked out.
+	UnknownVGPRs
 )
 
 // Extra holds what few instructions have.

@@ -108,6 +108,8 @@ func (f *Function) OperandConstants(d *Desc, spec *OperandSpec) Constants {
 		return NoConstants
 	case spec.Type == Float16 && d.IsVOP3() && !t.Has(feature.With16BitInsts):
 		return NoConstants // the inline floats have no 16-bit form yet
+	case spec.Constants == LiteralConstants && d.IsVOPD3():
+		return InlineConstants
 	case spec.Constants == LiteralConstants && (d.IsVOP3() || d.IsVOP3P()) && !t.Has(feature.VOP3Literal):
 		return InlineConstants
 	case spec.Constants == InlineConstants && !f.IsMIR && t.Has(feature.VOP3Literal) && d.hasLiteralOnlyInAssembly(spec):
@@ -143,7 +145,7 @@ func (f *Function) regFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return WrongBank
 	case spec.Role == RoleResult && r.isReadOnly():
 		return NotInClass
-	case class.Contains(r), r.IsVirtual() && class.IncludesPart(f.Class(r), o.Sub):
+	case class.Contains(r), !f.IsMIR && class.Contains(t.EncodedReg(r)), r.IsVirtual() && class.IncludesPart(f.Class(r), o.Sub):
 		if t.Has(feature.VGPRAlign2) && !f.isEvenTuple(o) && t.needsEvenTuples(d) {
 			return Misaligned
 		}

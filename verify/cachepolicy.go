@@ -1,6 +1,11 @@
 package verify
 
-import "github.com/siren/siren/amdgpu/feature"
+import (
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
+)
 
 // The bits of a cache policy before GFX12. CDNA3 calls glc, slc and scc sc0, nt and sc1.
 const (
@@ -15,6 +20,8 @@ const (
 	temporalHint      = 0x7
 	lastScalarHint    = 3 // the higher ones treat near and far caches differently
 	scope             = 0x18
+	notVolatile       = 1 << 5
+	scaleOffset       = 1 << 11
 	returnsOldValue   = glc // in the hint of an atomic too
 	compilerOnlyFlags = 1 << 31
 )
@@ -40,8 +47,8 @@ func (c *checker) checkCachePolicy(policy int64) {
 func (c *checker) cachePolicyBits() int64 {
 	generation, bits := c.t.Generation(), int64(glc)
 	switch {
-	case c.isIncompleteTarget():
-		return -1
+	case c.t.Has(feature.GFX1250Insts):
+		return temporalHint | scope | notVolatile | lo.Ternary[int64](c.mayScaleOffset(), scaleOffset, 0)
 	case generation >= 12:
 		return temporalHint | scope
 	case generation <= 7 && c.d.IsSMEM():
@@ -58,13 +65,13 @@ func (c *checker) cachePolicyBits() int64 {
 	return bits | slc
 }
 
+// mayScaleOffset reports whether the instruction adds a 32-bit offset in a register to a scalar base.
+func (c *checker) mayScaleOffset() bool {
+	return c.d.IsSMEM() && !c.d.IsScalarBuffer() || c.d.IsFLAT() && c.d.Has(arg.VAddr) && (c.d.IsScratch() || c.d.Has(arg.SAddr))
+}
+
 func (c *checker) cachePolicyName(bits int64) string {
-	for i, name := range []string{"glc", "slc", "dlc", "", "scc"} {
-		if bits == 1<<i && name != "" {
-			return name
-		}
-	}
-	return "such bits"
+	return lo.ValueOr(map[int64]string{glc: "glc", slc: "slc", dlc: "dlc", scc: "scc", notVolatile: "nv", scaleOffset: "scale_offset"}, bits, "such bits")
 }
 
 func (c *checker) checkAtomicReturn(returns bool) {

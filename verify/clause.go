@@ -28,7 +28,7 @@ func clauseKindOf(d *amdgpu.Desc) clauseKind {
 		return "LDS"
 	case d.IsVALU():
 		return "vector ALU"
-	case d.Base() == op.S_NOP, d.Base() == op.S_DELAY_ALU, d.Base() == op.S_WAITCNT_DEPCTR:
+	case d.Base() == op.S_NOP, d.Base() == op.S_DELAY_ALU, d.Base() == op.S_WAITCNT_DEPCTR, d.Base() == op.S_SET_VGPR_MSB:
 		return anyClause
 	}
 	return outsideClauses

@@ -8,7 +8,7 @@ func Rules() []*diag.Rule {
 		&opcodeRule, &operandCountRule, &operandKindRule, &registerRule, &bankRule, &widthRule,
 		&alignmentRule, &classRule, &constantBusRule, &literalRule, &immediateRule, &offsetRule,
 		&modifierRule, &cachePolicyRule, &tiedRule, &earlyClobberRule, &sdwaRule, &dppRule,
-		&movrelRule, &divScaleRule, &mfmaRule, &dualIssueRule, &imageRule, &dataShareRule,
+		&movrelRule, &divScaleRule, &mfmaRule, &dualIssueRule, &imageRule, &dataShareRule, &vgprMSBRule,
 		&clauseRule, &budgetRule, &vectorToScalarRule, &subRegisterRule, &ssaRule, &phiRule,
 		&blockRule, &unknownWordRule, &inlineAsmRule, &controlFlowRule, &incompleteTargetRule,
 	}
@@ -386,6 +386,17 @@ var controlFlowRule = diag.Rule{
 		Processor: "gfx900",
 		Bad:       "s_cbranch_scc0 100\ns_endpgm",
 		Good:      "s_cbranch_scc0 0\ns_endpgm",
+	},
+}
+
+var vgprMSBRule = diag.Rule{
+	ID:      "verify/vgpr-msb",
+	Why:     "An operand encodes eight bits of a VGPR's number, and s_set_vgpr_msb supplies the other two until the next one.",
+	Targets: "gfx1250, gfx1251", Source: "what LLVM 22's compiler emits, and LLVM 23's calling convention",
+	Example: diag.Example{
+		Processor: "gfx1250", IsMIR: true,
+		Bad:  "S_SET_VGPR_MSB 1, implicit-def $mode\n$vgpr300 = V_MOV_B32_e32 0, implicit $exec",
+		Good: "S_SET_VGPR_MSB 64, implicit-def $mode\n$vgpr300 = V_MOV_B32_e32 0, implicit $exec",
 	},
 }
 

@@ -11,6 +11,9 @@ import (
 )
 
 func (c *checker) checkVector() {
+	if c.t.Has(feature.With1024AddressableVGPRs) {
+		c.checkSharedSlots()
+	}
 	switch d := c.d; {
 	case d.IsVOPD():
 		c.checkDualIssue()
@@ -165,9 +168,6 @@ func (c *checker) checkEarlyClobber() {
 
 // clobbersEarly reports whether the target needs what the descriptor says of an opcode that several targets share.
 func (c *checker) clobbersEarly(source arg.Name) bool {
-	if c.t.Has(feature.With1024AddressableVGPRs) {
-		return false // equal numbers need not be the same register: s_set_vgpr_msb supplies the high bits
-	}
 	switch c.d.Base() {
 	case op.V_MAD_U64_U32_e64, op.V_MAD_I64_I32_e64:
 		// A compiler may leave half of the addend undefined, and then overlaps that half freely.

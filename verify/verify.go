@@ -9,11 +9,26 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
 )
 
 // Check returns every breach of a rule in the function, one finding for each cause, and what it could not check.
 func Check(f *amdgpu.Function) []diag.Finding {
+	var findings []diag.Finding
+	for _, finding := range check(f) {
+		findings = append(findings, finding.Finding)
+	}
+	return findings
+}
+
+// Pass returns [Check] and its rules as a pass.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: Rules, Check: func(p *flow.Prepared, _ pass.Options) []pass.Finding { return check(p.Function) }}
+}
+
+func check(f *amdgpu.Function) []pass.Finding {
 	c := checker{f: f, t: f.Target}
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
@@ -22,6 +37,7 @@ func Check(f *amdgpu.Function) []diag.Finding {
 			}
 		}
 	}
+	c.checkVGPRMSBs()
 	c.checkClauses()
 	c.checkBudget()
 	c.checkStructure()
@@ -36,7 +52,7 @@ type checker struct {
 	in       *amdgpu.Inst // the instruction that findings are about
 	d        *amdgpu.Desc
 	reads    amdgpu.ScalarReads
-	findings []diag.Finding
+	findings []pass.Finding
 }
 
 func (c *checker) visit(in *amdgpu.Inst) { c.in, c.d = in, in.Desc() }
@@ -69,10 +85,10 @@ type report struct{ *diag.Finding }
 
 // errorf adds an error about the current instruction.
 func (c *checker) errorf(rule *diag.Rule, format string, args ...any) report {
-	c.findings = append(c.findings, diag.Finding{
+	c.findings = append(c.findings, pass.Finding{Inst: c.in, Finding: diag.Finding{
 		Rule: rule, Severity: diag.SeverityError, Message: fmt.Sprintf(format, args...), At: c.in.Label(amdgpu.NoReg, ""),
-	})
-	return report{&c.findings[len(c.findings)-1]}
+	}})
+	return report{&c.findings[len(c.findings)-1].Finding}
 }
 
 // compilerErrorf adds a finding for a rule that LLVM's verifier enforces and its assembler does not:

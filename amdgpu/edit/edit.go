@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -51,7 +52,13 @@ func (p *Plan) Apply(f *amdgpu.Function) {
 		r.keepDelays()
 		b.Insts, rest = r.splitClauses(), rest[count:]
 	}
-	p.insertions = nil
+	namesVGPRs := slices.ContainsFunc(p.insertions, func(at insertion) bool {
+		needed, _ := at.inst.NeededVGPRMSBs()
+		return needed.Mask != 0
+	})
+	if p.insertions = nil; namesVGPRs && flow.ObeysVGPRMSBs(f) {
+		SetVGPRMSBs(f)
+	}
 }
 
 // beforePrefixes moves a position back over the instructions that only announce the next one.

@@ -72,6 +72,7 @@ func Resolve(f *amdgpu.Function, code Code) {
 	if p != nil {
 		p.findSubroutines()
 	}
+	resolveVGPRMSBs(f)
 	if hasIndexing {
 		resolveIndexing(f)
 	}

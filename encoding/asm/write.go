@@ -58,6 +58,9 @@ func Write(w io.Writer, functions ...*amdgpu.Function) error {
 		if err := f.Validate(); err != nil {
 			return err
 		}
+		for in := range flow.UnreachedVGPRs(f) {
+			return &machine.Error{Pos: in.Pos, Op: in.Op, Cause: "no s_set_vgpr_msb selects its VGPRs"}
+		}
 		if first := functions[0].Target; f.Target.String() != first.String() {
 			return fmt.Errorf("%s is for %s, but %s is for %s", f.Name, f.Target, functions[0].Name, first)
 		}

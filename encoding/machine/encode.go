@@ -9,6 +9,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -28,6 +29,7 @@ func errorf(in *amdgpu.Inst, format string, args ...any) error {
 // Append appends the encoding of an instruction. A symbol or a block is encoded as 0, for the caller to fill in.
 //
 // It fails, with an [*Error], where the fields cannot hold the operands. That the result is legal is for verify to say.
+// Of a VGPR above v255 it encodes the low eight bits, and leaves the others to s_set_vgpr_msb.
 func Append(code []byte, t *amdgpu.Target, in *amdgpu.Inst) ([]byte, error) {
 	e := encoder{target: t}
 	return e.append(code, in)
@@ -38,6 +40,9 @@ func Append(code []byte, t *amdgpu.Target, in *amdgpu.Inst) ([]byte, error) {
 func Encode(f *amdgpu.Function) ([]byte, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
+	}
+	for in := range flow.UnreachedVGPRs(f) {
+		return nil, errorf(in, "no s_set_vgpr_msb selects its VGPRs")
 	}
 	starts, size := slices.Repeat([]int{-1}, f.NumBlockIDs()), 0
 	for _, b := range f.Blocks {
@@ -202,7 +207,7 @@ func (e *encoder) number(o amdgpu.Operand, s *slot) (value, bool) {
 }
 
 func (e *encoder) source(in *amdgpu.Inst, o amdgpu.Operand, spec *amdgpu.OperandSpec) (value, bool) {
-	t, r := e.target, o.Reg()
+	t, r := e.target, e.target.EncodedReg(o.Reg())
 	switch {
 	case r.Bank()&amdgpu.VectorBanks != 0:
 		v := value(r.Number()) | vectorBit

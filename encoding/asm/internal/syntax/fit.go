@@ -37,6 +37,11 @@ func (p *Parser) fit(f *candidate, limit int) int {
 	if f.hasUnwritten {
 		p.fillUnwritten(specs)
 	}
+	if d.IsVOPD() { // where the short encoding's banks conflict, the long one may do
+		if _, conflicts := p.target.DualConflict(&amdgpu.Inst{Op: f.code, Args: p.result.Args}); conflicts {
+			cost += nearMiss
+		}
+	}
 	return cost
 }
 
@@ -170,7 +175,12 @@ func (p *Parser) fitList(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 // fitRegister returns the register that a name stands for in an operand, and the cost of having it there.
 func (p *Parser) fitRegister(r amdgpu.Reg, spec *amdgpu.OperandSpec) (amdgpu.Reg, int) {
 	class := spec.Class(p.target)
-	switch {
+	switch encoded := p.target.EncodedReg(r); {
+	case encoded != r:
+		if p.explain {
+			p.misfitf("an operand names only v0 to v255: write %s for %s, and supply the high bits with s_set_vgpr_msb", encoded, r)
+		}
+		return encoded, unencodable
 	case class.Contains(r):
 		return r, 0
 	case r.IsSpecial() && isAnyWidth(r):

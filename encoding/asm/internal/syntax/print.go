@@ -128,6 +128,9 @@ func (p Printer) appendValue(text []byte, o amdgpu.Operand, spec *amdgpu.Operand
 	case amdgpu.KindBlock, amdgpu.KindSymbol, amdgpu.KindOpaque:
 		return append(text, p.Reference(o)...)
 	}
+	if encoded := p.Target.EncodedReg(o.Reg()); encoded != o.Reg() {
+		return fmt.Appendf(text, "%s /*%s*/", encoded, o)
+	}
 	return append(text, o.String()...)
 }
 
