@@ -232,7 +232,7 @@ func TestHostLibrary(t *testing.T) {
 	}
 	assert.Equal(t, []string{"gfx942", "gfx942"}, targetsIn(t, host(fmt.Sprintf(".section .hip_fatbin, \"a\"\n.incbin %q", path)), "gfx942"))
 	_, errs := readAll(host("ret"), "")
-	assert.ErrorContains(t, errs[0], "no .hip_fatbin")
+	assert.ErrorContains(t, errs[0], "none in .hip_fatbin")
 }
 
 func TestOneBadObjectDoesNotStopTheOthers(t *testing.T) {

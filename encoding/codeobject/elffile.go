@@ -45,7 +45,7 @@ func checkELFHeader(data *io.SectionReader) error {
 	case err != nil:
 		return errCutOff
 	case !isUsual && elf.Machine(header.Machine) == elf.EM_AMDGPU:
-		return errors.New("the file is not 64-bit little-endian ELF, as code objects are; R600 is not supported")
+		return unreadableError{errors.New("the file is not 64-bit little-endian ELF, as code objects are; R600 is not supported")}
 	case !isUsual:
 		return fmt.Errorf("%w: it is not 64-bit little-endian ELF", amdgpu.ErrNoCode)
 	}

@@ -62,7 +62,7 @@ func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, e
 	o := &Object{name: opts.Name, data: data, file: file}
 	o.lines, o.metadata = sync.OnceValue(o.readLines), sync.OnceValues(o.readMetadata)
 	if err := o.load(opts.Target); err != nil {
-		return nil, failure(opts.Name, err)
+		return nil, err
 	}
 	return o, nil
 }
@@ -70,7 +70,7 @@ func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, e
 func (o *Object) load(choice amdgpu.TargetChoice) error {
 	switch {
 	case !slices.ContainsFunc(o.file.Sections, isCode) && slices.ContainsFunc(o.file.Progs, func(p *elf.Prog) bool { return p.Flags&elf.PF_X != 0 }):
-		return errors.New("the code object has code, but its section headers are stripped: check it before that")
+		return unreadableError{errors.New("the code object has code, but its section headers are stripped: check it before that")}
 	case o.data.Size() > math.MaxUint32:
 		return errors.New("the code object is larger than the limit of 4 GiB")
 	}
@@ -78,6 +78,7 @@ func (o *Object) load(choice amdgpu.TargetChoice) error {
 	if err != nil {
 		return err
 	}
+	choice = forGeneric(choice, id)
 	if o.symbols, err = o.file.Symbols(); errors.Is(err, elf.ErrNoSymbols) {
 		o.symbols, err = o.file.DynamicSymbols()
 	}

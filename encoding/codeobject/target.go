@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -70,7 +71,45 @@ func processorOf(machine uint8) (string, error) {
 			return name, nil
 		}
 	}
-	return "", fmt.Errorf("unknown processor %#x in e_flags", machine)
+	return "", unreadableError{fmt.Errorf("unknown processor %#x in e_flags", machine)}
+}
+
+// genericOf returns the generic target whose code a processor also runs, or "".
+func genericOf(t *amdgpu.Target) string {
+	const gfx908, gfx90a = 8, 10
+	switch v := t.Version(); {
+	case v.Major < 9, v.Major == 9 && v.Minor == 0 && (v.Stepping == gfx908 || v.Stepping == gfx90a):
+		return ""
+	case v.Major == 9 && v.Minor >= 4:
+		return "gfx9-4-generic"
+	case v.Minor == 0, v.Major == 11 && v.Minor == 5, v.Major == 13:
+		return fmt.Sprintf("gfx%d-generic", v.Major)
+	default:
+		return fmt.Sprintf("gfx%d-%d-generic", v.Major, v.Minor)
+	}
+}
+
+// forGeneric returns the choice of a generic target in place of a processor that runs it, if that is what is stated.
+func forGeneric(choice amdgpu.TargetChoice, stated string) amdgpu.TargetChoice {
+	if choice.ID == "" || !strings.Contains(stated, "generic") {
+		return choice
+	}
+	chosen, err := amdgpu.ParseTarget(choice.ID)
+	if err != nil {
+		return choice
+	}
+	generic, err := amdgpu.ParseTarget(stated)
+	if err != nil || genericOf(chosen) != generic.Processor() {
+		return choice
+	}
+	choice.ID = generic.Processor()
+	for _, setting := range strings.Split(chosen.String(), ":")[1:] {
+		// A generic target need not have every setting of its members.
+		if _, err := amdgpu.ParseTarget(choice.ID + ":" + setting); err == nil {
+			choice.ID += ":" + setting
+		}
+	}
+	return choice
 }
 
 // targetInNotes reads the note in which early objects of version 2 give their processor's number.
