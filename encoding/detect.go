@@ -1,6 +1,8 @@
 package encoding
 
 import (
+	"bytes"
+	"io"
 	"strings"
 
 	"github.com/siren/siren/encoding/codeobject"
@@ -26,6 +28,13 @@ func detect(text string) format {
 		return listingFormat
 	}
 	return assemblyFormat
+}
+
+// isBinary reports whether an input is a binary of a known kind, or one of any other kind that holds GPU code.
+func isBinary(r io.ReaderAt, size int64) bool {
+	head := make([]byte, min(max(size, 0), 1<<10))
+	n, _ := r.ReadAt(head, 0) // a fault shows when the rest is read
+	return codeobject.Sniff(head[:n]) || bytes.IndexByte(head[:n], 0) >= 0 && codeobject.Holds(r, size)
 }
 
 // isMIR reports whether the first line that is no comment opens a YAML document or a machine function.

@@ -89,9 +89,7 @@ func newUnit(m *amdgpu.Module) *Unit {
 // as its units are used. Errors are of type [*diag.Error]; after one in a code object, the other objects still follow.
 func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
 	return func(yield func(*Unit, error) bool) {
-		head := make([]byte, codeobject.SniffLength)
-		n, _ := r.ReadAt(head, 0) // a fault shows when the rest is read
-		if !codeobject.Sniff(head[:n]) {
+		if !isBinary(r, size) {
 			yield(readTextUnit(r, size, opts))
 			return
 		}
