@@ -8,11 +8,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu/amdgputest"
@@ -32,6 +34,9 @@ func runScripts(t *testing.T, folder string) {
 		Dir:           filepath.Join("testdata", folder),
 		UpdateScripts: *update,
 		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "field": field, "resave": resave},
+		Condition: func(name string) (bool, error) {
+			return runtime.GOOS == "linux" && os.Geteuid() == 0, lo.Validate(name == "root", "unknown condition %q", name)
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLES", filepath.Join(root, "testdata", "examples"))
 			return nil
