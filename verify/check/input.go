@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"sync/atomic"
 
 	"github.com/samber/lo"
 
@@ -82,6 +81,7 @@ func (c *checker) readOptions(name string, target amdgpu.TargetChoice) encoding.
 func (c *checker) checkInput(in input, emit func(*outcome)) {
 	var file outcome // all of a text, and of a binary what is said of it as a whole
 	var text string
+	var unread []error   // GPU code that cannot be read
 	var refusals []error // for the targets for which nothing was read
 	for _, target := range c.choices {
 		var faults []error
@@ -90,6 +90,8 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 			switch {
 			case c.ctx.Err() != nil:
 				return
+			case errors.Is(err, codeobject.ErrUnreadable):
+				isRead, unread = true, append(unread, err)
 			case err != nil:
 				faults = append(faults, err)
 			case unit.Text() == "":
@@ -113,8 +115,25 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 		file.unreadable = slices.DeleteFunc(file.unreadable, func(err error) bool { return errors.Is(err, amdgpu.ErrNoCode) })
 	}
 	file.unreadable = lo.Map(lo.UniqBy(file.unreadable, error.Error), withHint)
+	for _, err := range lo.UniqBy(unread, error.Error) {
+		c.reportAt(&file, unreadCode(in.name, err))
+	}
 	c.checkIgnores(in.name, text, &file)
 	emit(&file)
+}
+
+var unreadCodeRule = diag.Rule{
+	ID:      "verify/unread-code",
+	Why:     "GPU code that is bitcode, damaged or for an unknown processor cannot be checked, so its file is not known to be clean.",
+	Targets: "all", Source: "siren's own limits",
+}
+
+func unreadCode(name string, err error) Finding {
+	f := Finding{Rule: &unreadCodeRule, Severity: diag.SeverityUnchecked, Message: err.Error(), At: Label{Location: diag.Location{File: name}}}
+	if located, ok := errors.AsType[*diag.Error](err); ok {
+		f.Message = located.Cause
+	}
+	return f
 }
 
 // needsTarget reports whether an input names no target. One that does is right to refuse all others.
@@ -169,31 +188,4 @@ func (c *checker) checkMember(unit *encoding.Unit, index int) *outcome {
 		return &outcome{unreadable: []error{err}}
 	}
 	return c.checkFunction(subject{f, unit.Locator, unit.Text() != "", unit.Findings(index)})
-}
-
-// A progress counts the bytes of input that have been dealt with.
-type progress struct {
-	tell  func(done, total int64) // may be nil
-	total int64
-	done  atomic.Int64
-}
-
-// A meteredFile adds what is read of it to a progress, which thus also moves within one large library.
-type meteredFile struct {
-	file io.ReaderAt
-	*progress
-	left atomic.Int64
-}
-
-func (m *meteredFile) ReadAt(buffer []byte, offset int64) (int, error) {
-	n, err := m.file.ReadAt(buffer, offset)
-	m.count(int64(n))
-	return n, err
-}
-
-func (m *meteredFile) count(bytes int64) {
-	if m.tell != nil {
-		leftBefore := m.left.Add(-bytes) + bytes
-		m.tell(m.done.Add(max(min(bytes, leftBefore), 0)), m.total)
-	}
 }

@@ -13,13 +13,14 @@ import (
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/verify"
 	"github.com/siren/siren/verify/check/internal/ignore"
 )
 
 // passes is the one list of all checks. They repair in this order: hazards last, since each added instruction is a wait state.
 func passes() []pass.Pass {
 	return []pass.Pass{
-		verifyPass(),
+		verify.Pass(),
 		hazard.Pass(),
 	}
 }
@@ -52,7 +53,7 @@ func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 }
 
 func allRules() []*diag.Rule {
-	rules := append(encoding.Rules(), &unknownIgnoreRule, &unusedIgnoreRule, &targetRule)
+	rules := append(encoding.Rules(), &unknownIgnoreRule, &unusedIgnoreRule, &targetRule, &unreadCodeRule)
 	for _, p := range passes() {
 		rules = append(rules, p.Rules()...)
 	}

@@ -2,6 +2,7 @@ package search
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -42,7 +43,7 @@ func kindOf(path string) kind {
 }
 
 // mayHoldCode reports whether a file is to be read. Whether a binary has GPU code is for its reader to say.
-func mayHoldCode(path string) (bool, error) {
+func mayHoldCode(path string, size int64) (bool, error) {
 	kind := kindOf(path)
 	if kind == gpuFile {
 		return true, nil
@@ -59,6 +60,8 @@ func mayHoldCode(path string) (bool, error) {
 		return false, err
 	case codeobject.Sniff(head):
 		return true, nil
+	case kind != sourceFile && bytes.IndexByte(head, 0) >= 0:
+		return codeobject.Holds(file, size), nil
 	case kind == otherFile:
 		return namesTarget(string(head)), nil
 	case kind == includedFile:

@@ -71,7 +71,7 @@ func (w *walker) visit(path, resolved string) {
 		w.walk(path, resolved)
 	case info.Mode().IsRegular():
 		w.hasCandidates = w.hasCandidates || kindOf(path) >= hostFile
-		if isWanted, err := mayHoldCode(path); err != nil {
+		if isWanted, err := mayHoldCode(path, info.Size()); err != nil {
 			w.fail(path, err)
 		} else if isWanted {
 			w.files, w.hasCandidates, w.seen[resolved] = append(w.files, File{Path: path, Size: info.Size()}), true, true
