@@ -33,7 +33,7 @@ func runScripts(t *testing.T, folder string) {
 	testscript.Run(t, testscript.Params{
 		Dir:           filepath.Join("testdata", folder),
 		UpdateScripts: *update,
-		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "field": field, "resave": resave},
+		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "field": field, "hasfields": hasFields, "resave": resave},
 		Condition: func(name string) (bool, error) {
 			return runtime.GOOS == "linux" && os.Geteuid() == 0, lo.Validate(name == "root", "unknown condition %q", name)
 		},
@@ -84,6 +84,32 @@ func field(ts *testscript.TestScript, _ bool, args []string) {
 	if got := fmt.Sprint(value); got != args[2] {
 		ts.Fatalf("%s is %s, want %s", args[1], got, args[2])
 	}
+}
+
+// hasfields FILE OLD checks that a JSON document has every field of an older one, with the same type.
+func hasFields(ts *testscript.TestScript, _ bool, args []string) {
+	fieldsOf := func(file string) []string {
+		var document any
+		ts.Check(json.Unmarshal([]byte(ts.ReadFile(file)), &document))
+		return typedPaths("", document)
+	}
+	if missing := lo.Without(fieldsOf(args[1]), fieldsOf(args[0])...); len(missing) > 0 {
+		ts.Fatalf("%s lacks %v", args[0], lo.Uniq(missing))
+	}
+}
+
+func typedPaths(path string, value any) (paths []string) {
+	switch container := value.(type) {
+	case map[string]any:
+		for key, member := range container {
+			paths = append(paths, typedPaths(path+"."+key, member)...)
+		}
+	case []any:
+		for _, element := range container {
+			paths = append(paths, typedPaths(path+"[]", element)...)
+		}
+	}
+	return append(paths, fmt.Sprintf("%s: %T", path, value))
 }
 
 // resave FILE saves a file as Notepad does, with a byte order mark and CRLF. \e becomes the escape character.

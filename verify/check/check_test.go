@@ -89,7 +89,7 @@ func TestWrongOptionsAreRefused(t *testing.T) {
 		"LDS":        {Launch: pass.Launch{LDS: -1, HasLDS: true}},
 	} {
 		_, err := check.Bytes(t.Context(), "k.s", []byte(laneSelect), opts)
-		assert.ErrorContains(t, err, want)
+		require.ErrorContains(t, err, want)
 	}
 	_, err := check.Function(t.Context(), &amdgpu.Function{}, check.Options{})
 	require.ErrorIs(t, err, amdgpu.ErrNoTarget)
