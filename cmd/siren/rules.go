@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -16,7 +18,7 @@ import (
 type ruleFlags struct {
 	profile   choice
 	disabled  []string
-	workgroup []int
+	workgroup string
 	lds       int
 	isGiven   func(flag string) bool
 }
@@ -25,7 +27,7 @@ func (r *ruleFlags) register(command *cobra.Command) {
 	r.profile.register(command, "profile", "whose word to take where the sources of rules disagree", "default", "llvm22", "strict")
 	flags := command.Flags()
 	flags.StringSliceVar(&r.disabled, "disable", nil, "turn off `RULES`: IDs, groups such as waitcnt, or patterns with *")
-	flags.IntSliceVar(&r.workgroup, "workgroup", nil, "the size of a workgroup, as `X[,Y[,Z]]`, for kernels that do not state it")
+	flags.StringVar(&r.workgroup, "workgroup", "", "the size of a workgroup, as `X[,Y[,Z]]`, for kernels that do not state it")
 	flags.IntVar(&r.lds, "lds", 0, "the `BYTES` of LDS that the launch adds to those of the descriptor")
 	r.isGiven = flags.Changed
 	complete(command, "disable", ruleIDs)
@@ -43,15 +45,16 @@ func (r *ruleFlags) options(in *inputFlags) (check.Options, error) {
 
 func (r *ruleFlags) launch() (pass.Launch, error) {
 	launch := pass.Launch{LDS: r.lds, HasLDS: r.isGiven("lds")}
-	if len(r.workgroup) > len(launch.Workgroup) {
-		return launch, fmt.Errorf("--workgroup takes X[,Y[,Z]], not %d numbers", len(r.workgroup))
+	if !r.isGiven("workgroup") {
+		return launch, nil
 	}
-	if len(r.workgroup) > 0 {
-		launch.Workgroup = [3]int{1, 1, 1}
-		copy(launch.Workgroup[:], r.workgroup)
-	}
-	if len(r.workgroup) > 0 && lo.Min(r.workgroup) < 1 {
-		return launch, errors.New("--workgroup takes sizes of at least 1")
+	launch.Workgroup = [3]int{1, 1, 1}
+	for i, text := range strings.SplitN(r.workgroup, ",", len(launch.Workgroup)) {
+		size, err := strconv.Atoi(strings.TrimSpace(text))
+		if err != nil || size < 1 {
+			return launch, fmt.Errorf("--workgroup %s: want X[,Y[,Z]], each at least 1", r.workgroup)
+		}
+		launch.Workgroup[i] = size
 	}
 	return launch, nil
 }

@@ -35,7 +35,7 @@ const (
 func (c *checker) doubtTarget(unit *encoding.Unit, o *outcome) {
 	isForeign := func(f Finding) bool { return f.Rule.ID == "verify/opcode" || f.Rule.ID == "verify/asm-mnemonic" }
 	foreign := lo.CountBy(o.findings, isForeign)
-	if foreign < doubtful || c.disabled[targetRule.ID] || c.ledger != nil && c.Baseline == nil {
+	if foreign < doubtful || c.disabled[targetRule.ID] {
 		return
 	}
 	first, _ := lo.Find(o.findings, isForeign)

@@ -66,6 +66,9 @@ func (s *sarifFormat) end(e *ending) error {
 		text := count(e.omitted, "more finding") + " left out, the least grave; the JSON report has all"
 		notifications = append(notifications, sarifResult{Level: "warning", Message: message(text)})
 	}
+	for _, remark := range e.remarks() {
+		notifications = append(notifications, sarifResult{Level: "note", Message: message(remark)})
+	}
 	run := sarifRun{ColumnKind: "unicodeCodePoints", Invocations: []sarifInvocation{{len(e.unreadable) == 0, notifications}}}
 	run.Tool.Driver = sarifDriver{"siren", s.version, "https://github.com/siren/siren", lo.Map(s.rules, toSARIFRule)}
 	return endObject(&s.results, run, "  ]\n}\n")

@@ -59,9 +59,13 @@ func (p painter) describe(f *Finding) string {
 	for _, l := range append(slices.Clone(f.Related), f.At) {
 		s.width = max(s.width, len(margin(l.Location)))
 	}
-	for _, l := range f.Related {
+	const longestPath = 24
+	for _, l := range lo.Slice(f.Related, 0, longestPath) {
 		l.Expansions = withoutSharedCalls(l.Expansions, f.At.Expansions)
 		s.label(l, "-", color.FgBlue)
+	}
+	if rest := len(f.Related) - longestPath; rest > 0 {
+		fmt.Fprintf(&s, "  %*s = and %s, which the JSON report has\n", s.width, "", count(rest, "more place"))
 	}
 	s.label(f.At, "^", severityColor(f.Severity))
 	if f.Cure != "" {

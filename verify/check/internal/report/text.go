@@ -56,12 +56,8 @@ func (t *textFormat) end(e *ending) error {
 	if e.omitted > 0 {
 		fmt.Fprintf(t, "%s not shown%s\n", count(e.omitted, "more finding"), lo.Ternary(t.isGrouped, "; --all prints every one", ""))
 	}
-	if e.Disputed > 0 {
-		fmt.Fprintf(t, "%s not shown: the evidence for them conflicts; --profile strict makes them errors\n", count(e.Disputed, "disputed finding"))
-	}
-	if undecided := e.LDSAccesses - e.LDSDecided; e.LDSAccesses > 0 {
-		fmt.Fprintf(t, "race check: %d of %d LDS accesses decided%s\n", e.LDSDecided, e.LDSAccesses,
-			lo.Ternary(undecided > 0, fmt.Sprintf("; %d undecided, which may race", undecided), ""))
+	for _, remark := range e.remarks() {
+		fmt.Fprintln(t, remark)
 	}
 	_, err := fmt.Fprintln(t, e.verdict())
 	return err
@@ -132,6 +128,18 @@ func (s severities) words() []string {
 		ifAny(s[diag.SeverityError], "error", ""), ifAny(s[diag.SeverityWarning], "warning", ""),
 		ifAny(s[diag.SeverityNote], "note", ""), ifAny(s[diag.SeverityUnchecked], "place", " not checked"),
 	})
+}
+
+// remarks say what is only counted.
+func (e *ending) remarks() (lines []string) {
+	if e.Disputed > 0 {
+		lines = append(lines, count(e.Disputed, "disputed finding")+" not shown: the evidence conflicts, and --profile strict reports them")
+	}
+	if undecided := e.LDSAccesses - e.LDSDecided; e.LDSAccesses > 0 {
+		lines = append(lines, fmt.Sprintf("race check: %d of %d LDS accesses decided%s", e.LDSDecided, e.LDSAccesses,
+			lo.Ternary(undecided > 0, fmt.Sprintf("; %d undecided, which may race", undecided), "")))
+	}
+	return lines
 }
 
 func (e *ending) verdict() string {
