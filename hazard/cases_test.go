@@ -26,7 +26,7 @@ import (
 
 func TestCases(t *testing.T) {
 	option := regexp.MustCompile(`(?m)^; (\w+): (\S+)`)
-	for _, set := range []string{"gcn", "rdna", "reports"} {
+	for _, set := range []string{"gcn", "rdna", "reports", "evidence"} {
 		archive, err := txtar.ParseFile("../testdata/cases/" + set + ".txtar")
 		require.NoError(t, err)
 		require.NotEmpty(t, archive.Files)
@@ -49,17 +49,19 @@ func judge(t *testing.T, file txtar.File, head map[string]string) {
 	require.NoError(t, err)
 	opts := hazard.Options{Profile: profile}
 	s := read(t, file.Name, file.Data, target)
+	severity := lo.Ternary(head["severity"] == "warning", diag.SeverityWarning, diag.SeverityError)
 	if strings.HasSuffix(file.Name, ".good.s") {
 		require.Empty(t, s.errors(opts))
+		require.Empty(t, withSeverity(severity, s.check(opts)))
 		return
 	}
 	before, _, _ := bytes.Cut(file.Data, []byte("<- here"))
 	line := bytes.Count(before, []byte("\n")) + 1
-	require.True(t, slices.ContainsFunc(withSeverity(diag.SeverityError, s.check(opts)), func(f diag.Finding) bool {
+	require.True(t, slices.ContainsFunc(withSeverity(severity, s.check(opts)), func(f diag.Finding) bool {
 		return s.Locator.Locate(f.At.Pos).Line == line && strings.HasPrefix(f.Rule.ID, head["kind"]+"/")
 	}), "want an error on line %d, got %q", line, s.errors(opts))
 	repaired := read(t, file.Name, s.repair(t, opts), target)
-	require.Equal(t, head["fix"] == "manual", len(repaired.errors(opts)) > 0, "after repair: %q", repaired.errors(opts))
+	require.Equal(t, head["fix"] == "manual" && severity == diag.SeverityError, len(repaired.errors(opts)) > 0, "after repair: %q", repaired.errors(opts))
 }
 
 func TestEveryRuleHasAnExampleThatShowsIt(t *testing.T) {

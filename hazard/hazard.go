@@ -154,7 +154,8 @@ func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
 					return edits, err
 				}
 				if made > 0 {
-					p = flow.Prepare(f)
+					// The instructions have moved.
+					p, opts.LDSOverlaps, wanted.LDSOverlaps = flow.Prepare(f), nil, nil
 				}
 			}
 		}

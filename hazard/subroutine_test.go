@@ -70,9 +70,13 @@ func (all routines) shared(isBranch bool) string {
 func TestSubroutinesAreCheckedAsIfInlined(t *testing.T) {
 	faultyLines := func(text string) (lines []string) {
 		s := assemble(t, "gfx900", text)
-		for _, f := range withSeverity(diag.SeverityError, s.check(hazard.Options{})) {
-			lines = append(lines, s.Locator.Locate(f.At.Pos).Text)
-		}
+		// One finding may stand for several instructions, but Skip is asked about each.
+		s.check(hazard.Options{Skip: func(rule *diag.Rule, pos diag.Pos) bool {
+			if strings.HasPrefix(rule.ID, "waitcnt/") {
+				lines = append(lines, s.Locator.Locate(pos).Text)
+			}
+			return true
+		}})
 		return lo.Uniq(lines)
 	}
 	r, faults := rand.New(rand.NewPCG(1, 2)), 0

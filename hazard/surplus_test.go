@@ -1,6 +1,7 @@
 package hazard_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/samber/lo"
@@ -32,6 +33,7 @@ func TestAWaitThatServesAnotherRuleIsNotSurplus(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			notes := withSeverity(diag.SeverityNote, assemble(t, c.target, program(c.code)).check(hazard.Options{Surplus: true}))
+			notes = slices.DeleteFunc(notes, func(f diag.Finding) bool { return f.IsDisputed })
 			assert.ElementsMatch(t, c.want, lo.Map(notes, func(f diag.Finding, _ int) string { return f.Cure }))
 		})
 	}

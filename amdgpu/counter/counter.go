@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/feature"
 )
 
 // A Counter counts a wave's operations in flight.
@@ -40,10 +41,10 @@ func (c Counter) IsMemory() bool { return c < VALUVDst }
 
 // On returns the counter that does the work of this one on a target.
 func (c Counter) On(t *amdgpu.Target) Counter {
-	switch generation := t.Generation(); {
-	case generation >= 12:
+	switch {
+	case t.HasExtra(feature.SplitCounters):
 		return c
-	case c == Sample, c == BVH, c == Store && generation < 10:
+	case c == Sample, c == BVH, c == Store && t.Generation() < 10:
 		return Load
 	case c == Scalar:
 		return DS
@@ -76,7 +77,7 @@ func (l *layout) max(c Counter) int {
 
 // Name returns what a target's assembly calls the counter.
 func (c Counter) Name(t *amdgpu.Target) string {
-	if c.IsMemory() && t.Generation() < 12 {
+	if c.IsMemory() && !t.HasExtra(feature.SplitCounters) {
 		return [VALUVDst]string{Load: "vmcnt", Store: "vscnt", Export: "expcnt", DS: "lgkmcnt"}[c.On(t)]
 	}
 	return [Count]string{

@@ -2,7 +2,6 @@ package counter
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -147,7 +146,7 @@ func (m *Model) Raises(in *amdgpu.Inst) Operation {
 	switch d := in.Desc(); {
 	case d.IsVMEM():
 		return m.raisedByVMEM(in, d)
-	case d.Base() == op.TENSOR_LOAD_TO_LDS, d.Base() == op.TENSOR_STORE_FROM_LDS:
+	case d.IsVALU() && d.MayLoad() && d.Access().Is(amdgpu.TensorAccess):
 		return Operation{Main: TensorCopy}
 	case d.IsVALU():
 		return Operation{}
@@ -178,16 +177,16 @@ func (m *Model) Raises(in *amdgpu.Inst) Operation {
 func (m *Model) raisedByVMEM(in *amdgpu.Inst, d *amdgpu.Desc) Operation {
 	o := Operation{Main: VMEMLoad}
 	switch {
-	case d.IsFLAT() && d.IsLDSTransfer() && !d.UsesVMCount():
+	case d.Access().Is(amdgpu.AsyncAccess):
 		return Operation{Main: AsyncCopy}
-	case d.Base() == op.GLOBAL_PREFETCH_B8, d.Base() == op.FLAT_PREFETCH_B8:
+	case d.Access().Is(amdgpu.Prefetch):
 		return Operation{}
-	case in.Op == op.GLOBAL_INV, d.IsLDSTransfer() && in.Op != op.BUFFER_STORE_LDS_DWORD:
+	case in.Op == op.GLOBAL_INV, d.Access().Kind == amdgpu.LoadToLDS:
 		return o
 	case in.Op == op.GLOBAL_WB, in.Op == op.GLOBAL_WBINV, in.Op == op.BUFFER_WBL2:
 		return Operation{Main: VMEMStore}
 	case d.IsImage() && !d.MayStore() || d.Has(arg.SSamp):
-		o.Main = imageEvent(in, d)
+		o.Main = imageEvent(d)
 	case !d.MayLoad() && !d.MayStore():
 		return Operation{} // an invalidation
 	case d.MayStore() && !ReturnsData(in):
@@ -216,11 +215,11 @@ func ReturnsData(in *amdgpu.Inst) bool {
 	return d.NumResults() > 0 && (!d.IsImage() || !d.IsAtomic() || in.Arg(arg.CachePolicy).Imm()&glc != 0)
 }
 
-func imageEvent(in *amdgpu.Inst, d *amdgpu.Desc) Event {
+func imageEvent(d *amdgpu.Desc) Event {
 	switch {
-	case !d.Has(arg.DMask):
+	case d.ImageKind() == amdgpu.ImageRayTrace:
 		return RayTrace
-	case d.Has(arg.SSamp), strings.HasPrefix(in.Op.String(), "IMAGE_MSAA_LOAD"):
+	case d.Has(arg.SSamp), d.ImageKind() == amdgpu.ImageLoadSamples, d.ImageKind() == amdgpu.ImageLoadSample:
 		return ImageSample
 	}
 	return VMEMLoad

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -44,7 +45,7 @@ const pairShift, pairMask = 8, 0x3f
 // formOf returns the form of a wait instruction, or nil. A compiler's soft wait is taken at its word.
 func formOf(in *amdgpu.Inst) *form {
 	d := in.Desc()
-	if d.NumResults() > 0 || !d.IsSOPP() && !d.IsSOPK() {
+	if !d.IsWait() {
 		return nil
 	}
 	for i := range forms {
@@ -145,7 +146,7 @@ func Of(t *amdgpu.Target, in *amdgpu.Inst) (w Wait) {
 func formFor(t *amdgpu.Target, w Wait) *form {
 	for i := range forms {
 		// GFX12 still decodes s_waitcnt, but as a wait for everything.
-		if f := &forms[i]; f.holds(w) && t.Encodes(f.code) && (f.code != op.S_WAITCNT || t.Generation() < 12) {
+		if f := &forms[i]; f.holds(w) && t.Encodes(f.code) && (f.code != op.S_WAITCNT || !t.HasExtra(feature.SplitCounters)) {
 			return f
 		}
 	}

@@ -3,6 +3,8 @@ package waitcnt
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/feature"
@@ -26,6 +28,11 @@ type analysis struct {
 	plan [][]counter.Wait
 	// judgingWaits says that the plan stands in for the code's wait instructions.
 	judgingWaits bool
+
+	// faultNumbers numbers the sites of errors, from 1. It is nil unless one error is to stand for those that follow.
+	faultNumbers map[site]int32
+	// tellsCertainty says that the certainty of claims is exact, which may take more rounds.
+	tellsCertainty bool
 }
 
 func newAnalysis(p *flow.Prepared, judge engine.Judge) *analysis {
@@ -58,17 +65,19 @@ func (w *walker) walkBlock(block int, v visitor) {
 
 // initialState returns what is in flight when the function starts: in one that is called, anything.
 func (a *analysis) initialState() (s state) {
+	s.isReached = true
 	if !isCalled(a.Function) {
 		return s
 	}
 	scalars := span{0, spanOf(amdgpu.SGPR(a.target.NumSGPRs()-1, 1)).end}
-	vectors := span{spanOf(amdgpu.AGPR(0, 1)).first, spanOf(amdgpu.VGPR(255, 1)).end}
+	lastVGPR := amdgpu.VGPR(lo.Ternary(a.target.Has(feature.With1024AddressableVGPRs), 1023, 255), 1)
+	vectors := span{spanOf(amdgpu.AGPR(0, 1)).first, spanOf(lastVGPR).end}
 	claims := []pending{
 		{span: scalars, event: counter.ScalarMemory},
 		{span: vectors, event: counter.VMEMLoad}, {span: vectors, event: counter.ImageSample}, {span: vectors, event: counter.RayTrace}, {span: vectors, event: counter.LDSAccess},
 		{span: vectors, claim: reads, event: counter.ColorExport}, {span: spanOf(a.target.EXEC()), claim: reads, event: counter.ColorExport},
 	}
-	if a.target.Has(feature.GFX90AInsts) { // it has no exports
+	if !a.target.HasExtra(feature.Exports) {
 		claims = slices.DeleteFunc(claims, func(p pending) bool { return p.event == counter.ColorExport })
 	}
 	s.pending = make([]pending, 0, len(claims))
@@ -77,6 +86,14 @@ func (a *analysis) initialState() (s state) {
 		s.put(p)
 	}
 	return s
+}
+
+// drain returns the wait that ends whatever a caller may have left.
+func (a *analysis) drain() (wait counter.Wait) {
+	for _, p := range a.initialState().pending {
+		wait = wait.With(a.need(&p))
+	}
+	return wait
 }
 
 // isCalled tells a finished callable function from one that is still being compiled, and from a kernel whose

@@ -3,6 +3,8 @@ package waitcnt
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
@@ -13,9 +15,13 @@ import (
 type conflict struct {
 	pending
 	rule     *diag.Rule
+	basis    diag.Basis
 	severity diag.Severity
 	access
 }
+
+// isFault reports whether a conflict is an error that no earlier one stands for.
+func (c *conflict) isFault() bool { return c.severity == diag.SeverityError && c.fault == 0 }
 
 // An access is one register that an instruction reads or writes.
 type access struct {
@@ -52,6 +58,11 @@ func (w *walker) findConflicts() {
 			w.touch(access{r, true})
 		}
 	}
+	if w.operation.Main == counter.GDSAccess && d.IsAlwaysGDS() {
+		if i := slices.IndexFunc(w.pending, func(p pending) bool { return p.claim == holdsGDS }); i >= 0 {
+			w.addConflict(&w.pending[i], &gdsOrderRule, diag.Established, access{})
+		}
+	}
 	if w.lds != nil && accessesLDS(w.operation, d) {
 		w.findLDSConflicts()
 	}
@@ -81,6 +92,8 @@ func (w *walker) touch(a access) {
 	switch {
 	case a.isWrite && w.operation.Main != counter.NoEvent:
 		touched = halfLoaded(w.desc, a.reg)
+	case w.operation.Main != counter.NoEvent && w.desc.MayStore():
+		touched = w.halfStored(a.reg)
 	case w.target.Has(feature.D16WriteVGPR32):
 		touched = whole
 	}
@@ -106,7 +119,7 @@ func (w *walker) losesHalves(p *pending) bool {
 	return w.desc.IsVMEM() && !w.writesInOrder() && w.Counter(p.event) == counter.Load
 }
 
-func (m *model) writesInOrder() bool { return m.target.Generation() < 12 }
+func (m *model) writesInOrder() bool { return !m.target.HasExtra(feature.SplitCounters) }
 
 // judge returns the rule that an access to a claimed register breaks, if any.
 func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
@@ -127,15 +140,14 @@ func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 		}
 		return nil, 0
 	case p.claim == mayWrite:
-		return &flatRule, diag.Suspected
+		return &flatRule, diag.DisputedSuspicion
 	case a.isWrite && p.event == counter.FlatLoad && w.desc.IsImage() && w.writesInOrder() && !w.isOverrun(p):
 		return &overwriteRule, diag.Documented // LLVM 22 forgets that a flat load is a plain one
 	case w.isOverrun(p):
 		return &fullCounterRule, diag.Suspected
-	case a.isWrite:
-		return &overwriteRule, diag.Established
 	}
-	return &readRule, diag.Established
+	isApart := p.lanes == otherLanes && a.reg.Bank() == amdgpu.VGPRBank && w.staysInItsLanes()
+	return lo.Ternary(a.isWrite, &overwriteRule, &readRule), lo.Ternary(isApart, diag.Disputed, diag.Established)
 }
 
 // landsAfter reports whether the current instruction's result is sure to be written after a pending one.
@@ -160,7 +172,9 @@ func (w *walker) findReturnConflicts() {
 		case p.origin == caller:
 			w.addConflict(p, &entryRule, diag.Established, access{})
 		case p.claim == mayWrite:
-			w.addConflict(p, &flatRule, diag.Suspected, access{})
+			w.addConflict(p, &flatRule, diag.DisputedSuspicion, access{})
+		case p.claim == writes && w.isOverrun(p):
+			w.addConflict(p, &fullCounterRule, diag.Suspected, access{})
 		case p.claim <= fillsLDS && !isExpert(p.event):
 			w.addConflict(p, &returnRule, diag.Established, access{})
 		}
@@ -170,7 +184,7 @@ func (w *walker) findReturnConflicts() {
 func (w *walker) addConflict(p *pending, rule *diag.Rule, basis diag.Basis, a access) {
 	severity := w.Severity(basis)
 	if severity != diag.SeverityOff && !w.Skips(rule, w.inst) {
-		w.conflicts = append(w.conflicts, conflict{*p, rule, severity, a})
+		w.conflicts = append(w.conflicts, conflict{*p, rule, basis, severity, a})
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -66,7 +67,7 @@ func isAtLimit(t *amdgpu.Target, wait *amdgpu.Inst) bool {
 }
 
 func TestRemovedWaitsAreCaught(t *testing.T) {
-	removed, caught := 0, 0
+	removed, caught, once := 0, 0, 0
 	forCorpus(t, func(t *testing.T, processor, source string) {
 		file := read(t, processor, source)
 		for _, f := range file.Functions {
@@ -76,8 +77,10 @@ func TestRemovedWaitsAreCaught(t *testing.T) {
 						continue
 					}
 					without := hazardtest.Replaced(f, block, i)
-					if removed++; len(errorsOf(without, diag.LLVM22)) > 0 {
+					errors := len(errorsOf(without, diag.LLVM22))
+					if removed++; errors > 0 {
 						caught++
+						once += lo.Ternary(errors == 1, 1, 0)
 					} else {
 						assert.True(t, isAtLimit(f.Target, &b.Insts[i]), "%s", file.Locator.Locate(b.Insts[i].Pos))
 					}
@@ -85,7 +88,8 @@ func TestRemovedWaitsAreCaught(t *testing.T) {
 			}
 		}
 	})
-	t.Logf("caught %d of %d", caught, removed)
+	t.Logf("caught %d of %d, and %d by one error", caught, removed, once)
+	require.GreaterOrEqual(t, 100*once, 90*caught)
 	require.GreaterOrEqual(t, 100*caught, 99*removed)
 }
 

@@ -1,7 +1,8 @@
 package waitcnt
 
 import (
-	"strings"
+	"cmp"
+	"slices"
 
 	"github.com/samber/lo"
 
@@ -27,10 +28,16 @@ type model struct {
 	engine.Judge
 	// flatIsGlobal says that flat addresses are taken to point at memory: GFX7 and GFX8 have no other global access.
 	flatIsGlobal bool
+	// followsLanes says that it matters whether a load's lanes are still active.
+	followsLanes bool
 }
 
 func newModel(t *amdgpu.Target, judge engine.Judge) model {
-	return model{counter.NewModel(t), t, judge, t.Generation() < 9 && judge.Profile != diag.Strict}
+	return model{
+		Model: counter.NewModel(t), target: t, Judge: judge,
+		flatIsGlobal: t.Generation() < 9 && judge.Profile != diag.Strict,
+		followsLanes: t.Generation() < 11 && judge.Severity(diag.Disputed) != diag.SeverityError,
+	}
 }
 
 // An operation is the events that one instruction raises.
@@ -76,7 +83,7 @@ func expertEvent(d *amdgpu.Desc) counter.Event {
 // A value from a register is taken to switch it off.
 func (m *model) setsSchedulingMode(in *amdgpu.Inst) (expert, sets bool) {
 	const schedulingMode, idAndOffset, expertBit = 26, 0x7ff, 2
-	if in.Op != op.S_SETREG_IMM32_B32 && in.Op != op.S_SETREG_B32 || m.target.Generation() < 12 {
+	if in.Op != op.S_SETREG_IMM32_B32 && in.Op != op.S_SETREG_B32 || !m.target.HasExtra(feature.ExpertScheduling) {
 		return false, false
 	}
 	// What a register holds is not known, so it may turn the mode on.
@@ -89,18 +96,25 @@ func halfLoaded(d *amdgpu.Desc, result amdgpu.Reg) span {
 	if !d.IgnoresTiedSource() || result.Bits() != 32 {
 		return s
 	}
-	switch name := d.Code().String(); {
-	case strings.Contains(name, "D16_HI"):
-		s.first++
-	case !strings.Contains(name, "D16_XY"):
-		s.end--
+	return s.half(d.Access().Half)
+}
+
+// halfStored returns what a store reads of a register: from GFX11 on, a short one needs only its half of the data.
+func (w *walker) halfStored(r amdgpu.Reg) span {
+	s, a := spanOf(r), w.desc.Access()
+	if w.target.Generation() < 11 || a.Kind != amdgpu.StoreAccess || a.Bytes == 0 || a.Bytes > 2 || r.Bits() != 32 ||
+		lo.CountBy(w.inst.Args, func(o amdgpu.Operand) bool { return o.Reg().Overlaps(r) }) > 1 {
+		return s
 	}
-	return s
+	if i := slices.IndexFunc(w.desc.Operands(), func(s amdgpu.OperandSpec) bool { return s.Role == amdgpu.RoleData }); lo.NthOrEmpty(w.inst.Args, i).Reg() != r {
+		return s
+	}
+	return s.half(cmp.Or(a.Half, amdgpu.LowHalf))
 }
 
 // mayPointSample reports whether an instruction may bypass the sampler, and so finish like a plain load.
 func (m *model) mayPointSample(in *amdgpu.Inst) bool {
-	return m.target.Has(feature.PointSampleAccel) && strings.HasPrefix(in.Op.String(), "IMAGE_SAMPLE")
+	return m.target.Has(feature.PointSampleAccel) && in.Desc().ImageKind() == amdgpu.ImageSample
 }
 
 // returnsToCaller tells a return from a tail call and from the end of the program, which need no wait.

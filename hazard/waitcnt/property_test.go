@@ -150,11 +150,11 @@ func TestSolverAgreesWithEnumerationOfPaths(t *testing.T) {
 				require.True(t, faults[finding.At.Pos], "false alarm at %d in %s", finding.At.Pos, hazardtest.Text{Function: f})
 				reported[finding.At.Pos] = true
 			}
-			// A block's later faults may be covered by the cure of its first.
-			for _, b := range f.Blocks {
-				if i := slices.IndexFunc(b.Insts, func(in amdgpu.Inst) bool { return faults[in.Pos] }); i >= 0 {
-					require.True(t, reported[b.Insts[i].Pos], "missed %d in %s", b.Insts[i].Pos, hazardtest.Text{Function: f})
-				}
+			// One error stands for those that its cure covers, so ask about each instruction alone.
+			require.Equal(t, len(faults) > 0, len(reported) > 0, "%s", hazardtest.Text{Function: f})
+			for pos := range faults {
+				others := func(_ *diag.Rule, other diag.Pos) bool { return other != pos }
+				require.NotEmpty(t, waitcnt.Check(f, waitcnt.Options{Skip: others}), "missed %d in %s", pos, hazardtest.Text{Function: f})
 			}
 		}
 	})
@@ -167,7 +167,7 @@ func TestRepairIsCompleteAndMinimal(t *testing.T) {
 			lines = append(lines, "S_SETREG_IMM32_B32 2, 2074, implicit-def $mode, implicit $mode")
 		}
 		for i, f := range hazardtest.Read(t, target, hazardtest.Programs(target, lines, 300, 7)) {
-			opts := waitcnt.Options{Profile: diag.Profile(i % 3)}
+			opts := waitcnt.Options{Profile: diag.Profile(i % 3), SparesDisputed: true}
 			if i%5 == 0 {
 				f.Kind, f.IsSSA = amdgpu.Callable, false
 				last := f.Blocks[len(f.Blocks)-1].Insts

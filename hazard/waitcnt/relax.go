@@ -66,7 +66,7 @@ func (m *model) valueEnding(p *pending, c counter.Counter) int {
 func (r *relaxer) try(at site, weaker counter.Wait) bool {
 	planned := r.planAt(at)
 	strict := *planned
-	r.spared.pending, r.spared.expert = append(r.spared.pending[:0], r.pending...), r.expert
+	r.spared = state{pending: append(r.spared.pending[:0], r.pending...), expert: r.expert}
 	r.spared.keep(func(p *pending) bool { return r.ends(&strict, p) && !r.ends(&weaker, p) })
 	if *planned = weaker; !r.follow(at) {
 		*planned = strict

@@ -29,6 +29,13 @@ func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
 	if r.solve(nil); !slices.Contains(a.conflicted, true) {
 		return 0, nil
 	}
+	if a.lds != nil {
+		if edits = r.waitBeforeBarriers(); edits > 0 {
+			opts.LDSOverlaps = nil // its instructions have moved
+			more, err := repair(flow.Prepare(p.Function), opts)
+			return edits + more, err
+		}
+	}
 	a.startPlan()
 	r.cover()
 	r.hoist()

@@ -15,6 +15,17 @@ func (s span) overlaps(other span) bool { return s.first < other.end && other.fi
 // whole widens the span to 32-bit registers.
 func (s span) whole() span { return span{s.first &^ 1, (s.end + 1) &^ 1} }
 
+// half narrows a 32-bit register to a part.
+func (s span) half(part amdgpu.SubReg) span {
+	switch part {
+	case amdgpu.LowHalf:
+		s.end--
+	case amdgpu.HighHalf:
+		s.first++
+	}
+	return s
+}
+
 // A unitSet is a set of register units.
 type unitSet [amdgpu.NumUnits / 64]uint64
 

@@ -2,6 +2,7 @@ package waitcnt
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/siren/siren/amdgpu/counter"
@@ -22,6 +23,7 @@ const (
 	mayWrite                 // its span, if a flat address points at LDS after all
 	reads                    // its span
 	fillsLDS                 // the area that its span numbers; see ldsAreas
+	holdsGDS                 // an order that the operations which synchronize through GDS do not keep
 	accesses                 // memory; tracked only to judge surplus waits
 	synchronize              // like accesses, for a store or a coherent load
 )
@@ -35,22 +37,44 @@ type pending struct {
 	completion counter.Event
 	// The ages count the younger operations that cannot leave the counter first, on the path that has fewest.
 	age, completionAge uint8
+	lanes              lanes
+	isPastBarrier      bool // only for a load into LDS
 
-	// The rest describes that path, for findings.
+	// fault numbers an error that the claim has passed on every path, with no wait on its counter since.
+	// The wait that is missing there would have ended the claim too.
+	fault      int32
+	ageAtFault uint8
+	certainty  certainty
+
+	// The rest describes the path with the lowest age, for findings.
 	lastWait uint8 // the last value waited for since age changed
 	trail    engine.Trail
 	origin   site
 }
 
+// certainty says on which of the paths to a point a claim is in flight.
+type certainty uint8
+
+const (
+	onEveryPath certainty = iota
+	withSeveralAges
+	onSomePaths
+)
+
 // key orders claims. Of those with one key, the youngest stands for all.
 func (p *pending) key() uint64 {
-	return uint64(p.span.first)<<40 | uint64(p.span.end)<<24 | uint64(p.claim)<<16 | uint64(p.event)<<8 | uint64(p.completion)
+	key := uint64(p.span.first)<<48 | uint64(p.span.end)<<32 | uint64(p.claim)<<24 | uint64(p.event)<<16 | uint64(p.completion)<<8
+	if p.isPastBarrier {
+		key++
+	}
+	return key
 }
 
 // A state is all that may be in flight at one point.
 type state struct {
-	pending []pending // sorted by key
-	expert  bool      // whether expert scheduling mode may be on
+	pending   []pending // sorted by key
+	expert    bool      // whether expert scheduling mode may be on
+	isReached bool      // whether a path from the entry has come here
 }
 
 func (s *state) search(key uint64) (int, bool) {
@@ -59,6 +83,9 @@ func (s *state) search(key uint64) (int, bool) {
 
 func (s *state) put(p pending) {
 	if i, found := s.search(p.key()); found {
+		if s.pending[i].lanes == unknownLanes { // the new one stands for the old one's lanes too
+			p.lanes = unknownLanes
+		}
 		s.pending[i] = p
 	} else {
 		s.pending = slices.Insert(s.pending, i, p)
@@ -77,35 +104,61 @@ func (s *state) keep(condition func(*pending) bool) {
 	s.pending = s.pending[:kept]
 }
 
-// join adds what arrives from a predecessor, and reports whether that is news.
-func (s *state) join(arriving *state, extend func(engine.Trail) engine.Trail) bool {
-	changed := arriving.expert && !s.expert
-	s.expert = s.expert || arriving.expert
+// join adds what arrives from a predecessor. It reports whether that is news, and whether a claim became less certain.
+func (s *state) join(arriving *state, extend func(engine.Trail) engine.Trail) (changed, isLessCertain bool) {
+	changed, isLessCertain = arriving.expert && !s.expert, arriving.isReached && !s.isReached
+	areTwoPaths := s.isReached && arriving.isReached
+	s.expert, s.isReached = s.expert || arriving.expert, s.isReached || arriving.isReached
 	known, i := len(s.pending), 0
 	if known == 0 {
 		s.pending = slices.Grow(s.pending, len(arriving.pending))
 	}
-	for _, p := range arriving.pending {
-		for i < known && s.pending[i].key() < p.key() {
-			i++
-		}
-		if i == known || s.pending[i].key() != p.key() {
-			p.trail = extend(p.trail)
-			s.pending = append(s.pending, p)
-			continue
-		}
-		old := &s.pending[i]
-		changed = changed || p.age < old.age || p.completionAge < old.completionAge
-		p.completionAge = min(p.completionAge, old.completionAge)
-		if old.completionAge = p.completionAge; p.age < old.age {
-			p.trail = extend(p.trail)
-			*old = p
+	passTo := func(key uint64) {
+		for ; i < known && s.pending[i].key() < key; i++ {
+			if old := &s.pending[i]; areTwoPaths && old.certainty != onSomePaths {
+				old.certainty, isLessCertain = onSomePaths, true
+			}
 		}
 	}
+	for _, p := range arriving.pending {
+		if passTo(p.key()); i < known && s.pending[i].key() == p.key() {
+			old := &s.pending[i]
+			before := old.certainty
+			changed = old.merge(&p, extend) || changed
+			isLessCertain = isLessCertain || old.certainty != before
+			i++
+			continue
+		}
+		if p.trail = extend(p.trail); areTwoPaths {
+			p.certainty = onSomePaths
+		}
+		s.pending = append(s.pending, p)
+	}
+	passTo(math.MaxUint64)
 	if known > 0 && len(s.pending) > known {
 		slices.SortFunc(s.pending, func(a, b pending) int { return cmp.Compare(a.key(), b.key()) })
 	}
-	return changed || len(s.pending) > known
+	return changed || len(s.pending) > known, isLessCertain
+}
+
+// merge makes a claim stand for its twin on another path too, and reports whether that can cause more conflicts.
+func (p *pending) merge(twin *pending, extend func(engine.Trail) engine.Trail) bool {
+	old := *p
+	if twin.age < p.age || twin.age == p.age && twin.fault == 0 && p.fault != 0 {
+		*p = *twin
+		p.trail = extend(twin.trail)
+	}
+	p.completionAge, p.ageAtFault = min(old.completionAge, twin.completionAge), min(old.ageAtFault, twin.ageAtFault)
+	if p.certainty = max(old.certainty, twin.certainty); old.age != twin.age {
+		p.certainty = max(p.certainty, withSeveralAges)
+	}
+	if old.lanes != twin.lanes {
+		p.lanes = unknownLanes
+	}
+	if p.fault = old.fault; twin.fault == 0 {
+		p.fault = 0
+	}
+	return p.age != old.age || p.completionAge != old.completionAge || p.lanes != old.lanes || p.fault != old.fault
 }
 
 // need returns the weakest wait that ends a claim.

@@ -39,7 +39,7 @@ func Example() {
 	waitcnt.Repair(f, waitcnt.Options{})
 	fmt.Println(asm.Format(f, &f.Blocks[0].Insts[2]))
 	// Output:
-	// v1 is read while an earlier load may still write it: needs vmcnt(1), has no such wait
+	// v1 is read while an earlier load may still write it: needs vmcnt(1), has no such wait (2 instructions later, on every path)
 	// insert `s_waitcnt vmcnt(1)` before this instruction
 	// s_waitcnt vmcnt(1)
 }
@@ -51,6 +51,7 @@ const (
 	loadV1    = "global_load_dword v1, v[8:9], off; "
 	loadV2    = "global_load_dword v2, v[8:9], off; "
 	fillLDS   = "buffer_load_dword v9, s[4:7], 0 offen lds; "
+	ldsAt0    = "s_mov_b32 m0, 0; v_mov_b32 v4, 0; "
 	callable  = ".type f,@function; f:; "
 	expertOn  = "s_setreg_imm32_b32 hwreg(26, 0, 2), 2; "
 	expertOff = "s_setreg_imm32_b32 hwreg(26, 0, 2), 0; "
@@ -62,6 +63,15 @@ func TestFindings(t *testing.T) {
 		want                  [3]string // by profile
 	}{
 		{"one cause, one finding", "gfx942", loadV1 + loadV2 + "v_not_b32 v3, v2; v_not_b32 v3, v1; v_not_b32 v3, v2", always("error read")},
+		{"one wait, three loads", "gfx942", loadV1 + loadV2 + "v_not_b32 v3, v1; s_cbranch_scc0 .L; v_not_b32 v3, v2; .L:; v_not_b32 v3, v2", always("error read")},
+		{"a later load lacks its own", "gfx942", loadV1 + "v_not_b32 v3, v1; " + loadV2 + "v_not_b32 v3, v2", always("error read, error read")},
+		{"a later wait is too weak", "gfx942", loadV1 + loadV2 + "v_not_b32 v3, v1; s_waitcnt vmcnt(1); v_not_b32 v3, v2", always("error read, error read")},
+		{"two counters", "gfx942", loadV1 + "ds_read_b32 v2, v0; v_not_b32 v3, v1; v_not_b32 v3, v2", always("error read, error read")},
+		{"a path round the error", "gfx942", loadV1 + loadV2 + "s_cbranch_scc0 .L; v_not_b32 v3, v1; .L:; v_not_b32 v3, v2", always("error read, error read")},
+		{"store of the other half", "gfx1100", "ds_load_u16_d16 v1, v0; global_store_d16_hi_b16 v[8:9], v1, off", always("")},
+		{"store of the same half", "gfx1100", "ds_load_u16_d16 v1, v0; global_store_b8 v[8:9], v1, off", always("error read")},
+		{"address in the other half", "gfx1100", "ds_load_u16_d16_hi v1, v0; ds_store_b16 v1, v2", always("error read")},
+		{"GDS, then an ordered count", "gfx900", "ds_add_u32 v1, v2 gds; ds_write_b32 v1, v2; s_waitcnt lgkmcnt(1); ds_ordered_count v3, v0 gds", always("")},
 		{"call ends everything", "gfx942", loadV1 + "s_swappc_b64 s[30:31], s[4:5]; v_not_b32 v3, v1", always("")},
 		{"call needs its target", "gfx942", "s_load_dwordx2 s[4:5], s[0:1], 0; s_swappc_b64 s[30:31], s[4:5]", always("error read")},
 		{"subroutine ends nothing", "gfx942", loadV1 + "s_call_b64 s[4:5], .Lsub; v_not_b32 v3, v1; s_endpgm; .Lsub:; s_setpc_b64 s[4:5]", always("error read")},
@@ -80,8 +90,8 @@ func TestFindings(t *testing.T) {
 		{"ray tracing counts apart", "gfx1201", "image_bvh_intersect_ray v[0:3], [v4, v5, v[6:8], v[9:11], v[12:14]], s[0:3]; s_wait_loadcnt 0; v_not_b32 v3, v1", always("error read")},
 		{"expert mode is off again", "gfx1201", expertOn + expertOff + "v_mov_b32 v1, 0; ds_store_b32 v0, v1", always("")},
 		{"VALU's source in expert mode", "gfx1201", expertOn + "v_not_b32 v2, v1; ds_load_b32 v1, v0", [3]string{"error expert-mode", "", "error expert-mode"}},
-		{"flat on GFX8", "gfx803", strings.Repeat("flat_load_dword v1, v[8:9]; s_waitcnt vmcnt(0); v_not_b32 v3, v1; ", 2) + "s_endpgm", [3]string{"warning flat-address", "", "error read, error read"}},
-		{"full counter", "gfx942", "ds_read_b32 v1, v0; " + strings.Repeat("ds_write_b32 v0, v2; ", 15) + "v_not_b32 v3, v1", [3]string{"", "", "error full-counter"}},
+		{"flat on GFX8", "gfx803", strings.Repeat("flat_load_dword v1, v[8:9]; s_waitcnt vmcnt(0); v_not_b32 v3, v1; ", 2) + "s_endpgm", [3]string{"note flat-address", "", "error read, error read"}},
+		{"full counter", "gfx942", "ds_read_b32 v1, v0; " + strings.Repeat("ds_write_b32 v0, v2; ", 15) + "v_not_b32 v3, v1", [3]string{"warning full-counter", "", "error full-counter"}},
 		{"LDS areas unknown", "gfx900", "s_mov_b32 m0, s0; " + fillLDS + "ds_read_b32 v1, v2", [3]string{"warning lds-load", "", "error lds-load"}},
 		{"LDS areas apart", "gfx900", "s_movk_i32 m0, 0x100; v_mov_b32 v2, 0; " + fillLDS + "ds_read_b32 v1, v2 offset:252", always("")},
 		{"LDS areas meet", "gfx900", "s_movk_i32 m0, 0x100; v_mov_b32 v2, 0; " + fillLDS + "s_branch .L; .L:; ds_read2_b32 v[4:5], v2 offset1:64", always("error lds-load")},
@@ -117,6 +127,29 @@ func TestAFindingShowsProducerPathAndCure(t *testing.T) {
 		lo.Map(findings[0].Related, func(l diag.Label, _ int) string { return fmt.Sprint(file.Locator.Locate(l.Pos).Line, " ", l.Text) }))
 }
 
+func TestAFindingSaysHowFarAndHowOften(t *testing.T) {
+	const use = "v_not_b32 v3, v1"
+	for code, want := range map[string]string{
+		loadV1 + use: "1 instruction later, on every path",
+		loadV1 + "s_cbranch_scc0 .L; " + loadV2 + ".L:; " + use:                     "2 instructions later, on every path",
+		loadV1 + "s_cbranch_scc0 .L; s_waitcnt vmcnt(0); .L:; " + use:               "2 instructions later, on some paths",
+		loadV1 + "s_cbranch_scc0 .L; " + loadV2 + ".L:; s_waitcnt vmcnt(1); " + use: "3 instructions later, on some paths",
+		"s_cbranch_scc0 .L; " + loadV1 + ".L:; " + use:                              "1 instruction later, on some paths",
+		".L:; " + use + "; " + loadV1 + "s_cbranch_scc0 .L":                         "2 instructions later, on some paths",
+	} {
+		findings := waitcnt.Check(read(t, "gfx942", lines(code+"; s_endpgm")).Functions[0], waitcnt.Options{})
+		require.Len(t, findings, 1, code)
+		assert.Contains(t, findings[0].Message, want, code)
+	}
+}
+
+func TestOneCureServesAllThatAFindingStandsFor(t *testing.T) {
+	findings := waitcnt.Check(read(t, "gfx942", lines(loadV1+loadV2+"ds_write_b32 v0, v1; ds_write_b32 v0, v2")).Functions[0], waitcnt.Options{})
+	require.Len(t, findings, 1)
+	assert.Contains(t, findings[0].Message, "needs vmcnt(1), has no such wait")
+	assert.Equal(t, "insert `s_waitcnt vmcnt(0)` before this instruction, which also serves 1 later instruction", findings[0].Cure)
+}
+
 func TestRepair(t *testing.T) {
 	// In each program, [old|new] marks what the repair changes.
 	for _, c := range []struct{ name, processor, code string }{
@@ -128,6 +161,10 @@ func TestRepair(t *testing.T) {
 		{"after the loop", "gfx942", loadV1 + ".L:; v_not_b32 v3, v3; s_cbranch_scc0 .L; [|s_waitcnt vmcnt(0); ]v_not_b32 v3, v1"},
 		{"on the one path", "gfx942", "s_cbranch_scc0 .L; " + loadV1 + "[|s_waitcnt vmcnt(0); ].L:; v_not_b32 v3, v1"},
 		{"own field", "gfx1100", "lds_param_load v1, attr0.x wait_vdst:0; v_interp_p10_f32 v3, v1, v0, v1 wait_exp:[7|0]"},
+		{"before a barrier", "gfx900", ldsAt0 + fillLDS + loadV1 + "[|s_waitcnt vmcnt(1); ]s_barrier; " + loadV2 + "ds_read_b32 v3, v4"},
+		{"before the last barrier", "gfx900", ldsAt0 + fillLDS + "s_barrier; s_waitcnt [|vmcnt(0) ]lgkmcnt(0); s_barrier; s_branch .L; .L:; ds_read_b32 v3, v4"},
+		{"on both sides of a barrier", "gfx900", ldsAt0 + fillLDS + "[|s_waitcnt vmcnt(0); ]s_barrier; " + fillLDS + "[|s_waitcnt vmcnt(0); ]ds_read_b32 v3, v4"},
+		{"before either barrier", "gfx900", ldsAt0 + fillLDS + "s_cbranch_scc0 .A; [|s_waitcnt vmcnt(0); ]s_barrier; s_branch .L; .A:; [|s_waitcnt vmcnt(0); ]s_barrier; .L:; ds_read_b32 v3, v4"},
 		{"entry", "gfx900", callable + "[|s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0); ]s_mov_b32 s4, 0; v_not_b32 v0, v0; s_setpc_b64 s[30:31]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

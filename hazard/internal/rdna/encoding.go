@@ -10,7 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// These rules concern what GFX10.1 cannot run, however long it waits.
+// These rules concern what a processor cannot run, however long it waits.
 
 const harmfulWords = 0x3f
 
@@ -119,6 +119,31 @@ var instructionPrefetch = sequence{
 	check: func(l *listing, i int) {
 		if l.insts[i].Op == op.S_INST_PREFETCH {
 			l.report(i, diag.Finding{Message: "s_inst_prefetch can hang this processor", Cure: "remove it"})
+		}
+	},
+}
+
+var packedBroadcast = sequence{
+	rule: diag.Rule{
+		ID:      "hazard/pk-fma-high",
+		Why:     "A packed FMA whose low result takes the high half of src1 is reported to lose that result now and then.",
+		Targets: "gfx950",
+		Source:  "ROCm/rocMLIR pull request 2459, which turned packed f32 operations off after wrong convolutions",
+		Example: diag.Example{
+			Processor: "gfx950",
+			Bad:       "v_pk_fma_f32 v[2:3], v[4:5], v[6:7], v[2:3] op_sel:[0,1,0]",
+			Good:      "v_fmac_f32 v2, v4, v7\nv_fmac_f32 v3, v5, v7",
+		},
+	},
+	basis:   diag.Suspected,
+	applies: func(t *amdgpu.Target) bool { return t.Has(feature.GFX950Insts) },
+	kinds:   packedFMA,
+	check: func(l *listing, i int) {
+		if l.insts[i].Arg(arg.Src1).Mods&amdgpu.SelectHigh != 0 {
+			l.report(i, diag.Finding{
+				Message: "the low result of this packed FMA takes the high half of src1, which gfx950 is reported to get wrong",
+				Cure:    "use two plain FMAs",
+			})
 		}
 	},
 }

@@ -98,12 +98,16 @@ func (l *listing) afterExports(last int) []requirement {
 	next := slices.IndexFunc(l.insts[last+1:], func(in *amdgpu.Inst) bool {
 		return in.Op != op.S_SETPRIO && in.Op != op.S_NOP && !counter.IsWait(in) && !releasesVGPRs(in)
 	})
-	if next >= 0 && l.insts[last+1+next].Op == op.S_ENDPGM {
-		return []requirement{drop, nop(), nop()}
-	}
 	drain := requirement{
 		"s_waitcnt_expcnt null, 0x0", l.f.Build(op.S_WAITCNT_EXPCNT, amdgpu.Null.Operand(), amdgpu.Imm(0)),
 		func(in *amdgpu.Inst) bool { return counter.Of(l.f.Target, in).Get(counter.Export) == 0 },
+	}
+	if next >= 0 && l.insts[last+1+next].Op == op.S_ENDPGM {
+		// The long sequence will do too.
+		if last+2 < len(l.insts) && drain.meets(l.insts[last+2]) {
+			return []requirement{drop, drain, nop(), nop()}
+		}
+		return []requirement{drop, nop(), nop()}
 	}
 	raise := requirement{fmt.Sprint("s_setprio ", normalPriority), l.build(op.S_SETPRIO, normalPriority), raisesPriority}
 	return []requirement{drop, drain, nop(), nop(), raise}
@@ -121,7 +125,7 @@ var releaseVGPRs = sequence{
 			Good:      "global_store_b32 v[0:1], v2, off\ns_nop 0\ns_sendmsg sendmsg(MSG_DEALLOC_VGPRS)\ns_endpgm",
 		},
 	},
-	applies: fromGFX11,
+	applies: func(t *amdgpu.Target) bool { return t.HasExtra(feature.DeallocVGPRsHazard) },
 	kinds:   message,
 	check: func(l *listing, i int) {
 		if !releasesVGPRs(l.insts[i]) || i > 0 && l.insts[i-1].Op == op.S_NOP {

@@ -1,6 +1,8 @@
 package rdna
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/counter"
@@ -21,7 +23,13 @@ var vmemSGPRWrite = pattern{
 			Bad:       "buffer_load_dword v0, v1, s[8:11], s4 offen\ns_mov_b32 s4, 0",
 			Good:      "buffer_load_dword v0, v1, s[8:11], s4 offen\ns_waitcnt_depctr depctr_vm_vsrc(0)\ns_mov_b32 s4, 0",
 		},
-	},
+	}.WithRows(
+		diag.Row{Case: "the write names its register", Targets: "GFX10.1", For: measured},
+		diag.Row{
+			Case: "an implicit write of EXEC, as by s_and_saveexec", Targets: "GFX10.1", Basis: diag.Suspected,
+			For: "Mesa's ACO", Against: "LLVM 22 does not pad it",
+		},
+	),
 	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.VMEMToScalarWriteHazard) },
 	producers: memory,
 	start: func(m *machine) {
@@ -146,7 +154,13 @@ var execWrite = pattern{
 			Bad:       "s_mov_b32 s4, exec_lo\nv_cmpx_eq_u32 0, v1",
 			Good:      "s_mov_b32 s4, exec_lo\ns_waitcnt_depctr depctr_sa_sdst(0)\nv_cmpx_eq_u32 0, v1",
 		},
-	},
+	}.WithRows(
+		diag.Row{Case: "a SALU or a scalar load reads EXEC", Targets: "GFX10.1", For: measured},
+		diag.Row{
+			Case: "a memory operation or a branch reads it, or a lane read lies between", Targets: "GFX10.1", Basis: diag.LLVMOnly,
+			For: measured, Against: "no other source has it",
+		},
+	),
 	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.VcmpxExecWarHazard) },
 	producers: salu | smem | memory | export,
 	start: func(m *machine) {
@@ -190,7 +204,7 @@ var ldsBranchVMEM = pattern{
 		ID:      "hazard/lds-branch-vmem",
 		Why:     "LDS and vector memory operations with a branch between them can read their registers in the wrong order.",
 		Targets: "GFX10.1",
-		Source:  measured + "; flat operations and loads into LDS: LLVM pull request 137170",
+		Source:  measured,
 		Example: diag.Example{
 			Processor: "gfx1010",
 			Bad:       "ds_write_b32 v0, v1\ns_branch .Lnext\n.Lnext:\nglobal_load_dword v2, v[4:5], off",
@@ -201,48 +215,22 @@ var ldsBranchVMEM = pattern{
 	},
 	applies:   func(t *amdgpu.Target) bool { return t.Has(feature.LDSBranchVMEMWarHazard) },
 	producers: memory,
-	start:     func(m *machine) { m.begin(progress{phase: m.memorySide(), basis: m.memoryBasis()}) },
+	start:     func(m *machine) { m.begin(progress{phase: m.memorySide()}) },
 	lasts: func(m *machine, f *fact) bool {
 		if m.is(branch) {
 			f.count = 1
 		}
-		return !m.drains(counter.Store) && (!m.is(memory) || m.Severity(m.memoryBasis()) == diag.SeverityOff)
+		return !m.drains(counter.Store) && !m.is(memory)
 	},
 	consumers: memory,
 	check: func(m *machine, f *fact) {
-		switch side := m.memorySide(); {
-		case f.count == 0 || f.phase == side:
-		case f.phase == ldsSide || side == ldsSide:
-			m.violate(f, m.memoryBasis(), waitFor(counter.Store, 0))
-		default:
-			m.violate(f, diag.Documented, waitFor(counter.Store, 0))
+		if f.count > 0 && f.phase != m.memorySide() {
+			m.violate(f, diag.Established, waitFor(counter.Store, 0))
 		}
 	},
 	message:      "an LDS operation and a vector memory operation follow each other across a branch",
 	producerDoes: "one is here", consumerDoes: "the other is here",
 }
 
-// The sides of ldsBranchVMEM.
-const (
-	vmemSide = iota
-	ldsSide
-	bothSides // a load into LDS
-)
-
-func (s *step) memorySide() uint8 {
-	switch {
-	case s.is(ds):
-		return ldsSide
-	case s.desc.IsLDSTransfer():
-		return bothSides
-	}
-	return vmemSide
-}
-
-// memoryBasis says on whose word an operation takes part in ldsBranchVMEM.
-func (s *step) memoryBasis() diag.Basis {
-	if s.desc.IsFLAT() && !s.desc.IsSegmentSpecificFLAT() {
-		return diag.Documented
-	}
-	return diag.Established
-}
+// memorySide is 1 for an operation that ldsBranchVMEM counts as LDS, as it does a load into LDS.
+func (s *step) memorySide() uint8 { return lo.Ternary[uint8](s.is(ds) || s.desc.IsLDSTransfer(), 1, 0) }

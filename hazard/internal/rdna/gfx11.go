@@ -248,37 +248,3 @@ var matrixInput = pattern{
 	message:      "%s, the result of a matrix operation, is an input of the next, with no VALU operation between",
 	producerDoes: "written here", consumerDoes: "read here",
 }
-
-// A fact's count is the VALU operations since the write.
-var dualIssueInterlock = pattern{
-	rule: diag.Rule{
-		ID:      "hazard/vopd-interlock",
-		Why:     "A dual-issued pair may not wait for a fresh result if the same source of both halves is an even VGPR, or an odd one.",
-		Targets: "GFX11",
-		Source:  "LLVM pull request 220348, merged after 22; the reach of 4 VALU operations is that of s_delay_alu",
-		Example: diag.Example{
-			Processor: "gfx1100",
-			Bad:       "v_mul_f32 v4, v1, v2\nv_dual_add_f32 v10, v4, v8 :: v_dual_mul_f32 v11, v6, v9",
-			Good:      "v_mul_f32 v4, v1, v2\nv_add_f32 v10, v4, v8\nv_mul_f32 v11, v6, v9",
-		},
-	},
-	applies:   func(t *amdgpu.Target) bool { return t.Generation() == 11 },
-	producers: valu,
-	start:     func(m *machine) { m.beginForResults(progress{basis: diag.Documented}) },
-	lasts: func(m *machine, f *fact) bool {
-		const mostBetween = 3
-		return !m.drainsVALU() && m.countVALU(f, mostBetween)
-	},
-	consumers: dualIssue,
-	check: func(m *machine, f *fact) {
-		for _, names := range [...][2]arg.Name{{arg.Src0X, arg.Src0Y}, {arg.Src1X, arg.Src1Y}} {
-			x, y := m.Arg(names[0]).Reg(), m.Arg(names[1]).Reg()
-			if isVGPR(x) && isVGPR(y) && x.Number()%2 == y.Number()%2 && (x.Overlaps(f.reg) || y.Overlaps(f.reg)) {
-				m.violate(f, diag.Established, cure{})
-			}
-		}
-	},
-	message:      "%s was just written, and the same source of the other half is a VGPR of the same parity",
-	producerDoes: "written here", consumerDoes: "read here",
-	advice: "issue the two halves as separate instructions, or move one of the two sources to a VGPR of the other parity",
-}

@@ -55,8 +55,8 @@ func errorsOf(f *amdgpu.Function, profile diag.Profile) []diag.Finding {
 	return hazardtest.Errors(patterns.Check(f, pass.Options{Profile: profile}))
 }
 
-func repair(t *testing.T, f *amdgpu.Function, profile diag.Profile) {
-	for rounds := 0; patterns.Repair(f, pass.Options{Profile: profile, SparesDisputed: true}) > 0; rounds++ {
+func repair(t *testing.T, f *amdgpu.Function, opts pass.Options) {
+	for rounds := 0; patterns.Repair(f, opts) > 0; rounds++ {
 		require.Less(t, rounds, 4, "%s", hazardtest.Text{Function: f})
 	}
 }
@@ -65,7 +65,7 @@ func TestRepairIsCompleteAndMinimal(t *testing.T) {
 	forTargets(t, func(t *testing.T, target *amdgpu.Target) {
 		for i, f := range hazardtest.Read(t, target, hazardtest.Programs(target, templates(target), 300, 6)) {
 			profile := diag.Profile(i % 3)
-			repair(t, f, profile)
+			repair(t, f, pass.Options{Profile: profile, SparesDisputed: true})
 			require.Empty(t, errorsOf(f, profile), "%s", hazardtest.Text{Function: f})
 			for _, weaker := range hazardtest.Weakenings(f) {
 				require.NotEmpty(t, errorsOf(weaker, profile), "%s\n\nwould do for%s", hazardtest.Text{Function: weaker}, hazardtest.Text{Function: f})
@@ -83,7 +83,7 @@ func TestLLCsCuresAreOurs(t *testing.T) {
 		ours := hazardtest.Read(t, target, text)
 		for i, theirs := range hazardtest.AfterLLC(t, target, text, passes) {
 			require.Empty(t, errorsOf(theirs, diag.LLVM22), "%s", hazardtest.Text{Function: theirs})
-			repair(t, ours[i], diag.LLVM22)
+			repair(t, ours[i], pass.Options{Profile: diag.LLVM22})
 			// llc guards a mask's write whether or not it is read, and overlooks what a parameter load waits for.
 			isLoad := func(in amdgpu.Inst) bool { return in.Desc().IsLDSDirect() }
 			if target.Generation() == 11 && (target.WaveSize() == 64 || slices.ContainsFunc(theirs.Blocks[0].Insts, isLoad)) {

@@ -25,7 +25,7 @@ var patterns = [...]*pattern{
 }
 
 var sequences = [...]*sequence{
-	&exportPriority, &releaseVGPRs, &branchOffset, &nsaInClause, &longNSAAddress, &instructionPrefetch,
+	&exportPriority, &releaseVGPRs, &branchOffset, &nsaInClause, &longNSAAddress, &instructionPrefetch, &packedBroadcast,
 }
 
 // Pass returns the rules as a pass.
@@ -129,6 +129,14 @@ func (m *machine) finding(v *violation, c cure) pass.Finding {
 	if m.set(consumer); m.leavesFunction() && primes(p) {
 		f.Message = fmt.Sprintf("control leaves the function before the write of %s is known to be done", v.reg)
 		f.At.Text = ""
+	}
+	if p.arms != nil {
+		if read := m.armingRead(v.origin, func(s *step) bool { return p.arms(s, v.reg) }); read != nil {
+			f.Related = append(f.Related, read.Label(engine.OperandWith(read, v.reg), "this earlier read arms the hazard"))
+		}
+	}
+	if p == &dualIssueInterlock {
+		f.Remedy = awaitResults
 	}
 	if c == (cure{}) {
 		return f

@@ -42,7 +42,7 @@ func TestRepair(t *testing.T) {
 		wave            int
 		code            string
 	}{
-		{"merged fields", "gfx1201", 32, primed + "s_mov_b32 s4, 0; v_readfirstlane_b32 s5, v0; [|s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0); ]v_add_f32 v2, s4, s5"},
+		{"merged fields", "gfx1201", 32, primed + "v_readfirstlane_b32 s5, v0; s_mov_b32 s4, 0; [|s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0); ]v_add_f32 v2, s4, s5"},
 		{"tightened neighbour", "gfx1201", 32, primed + "s_mov_b32 s4, 0; s_wait_alu [|depctr_sa_sdst(0) ]depctr_va_vcc(0); v_not_b32 v2, s4"},
 		{"outside the loop", "gfx1201", 32, primed + "s_mov_b32 s4, 0; [|s_wait_alu depctr_sa_sdst(0); ].L:; v_not_b32 v2, s4; s_cbranch_scc0 .L"},
 		{"before a return", "gfx1201", 32, ".type f,@function; f:; s_mov_b32 s4, 0; [|s_wait_alu depctr_sa_sdst(0); ]s_setpc_b64 s[30:31]"},
@@ -58,22 +58,24 @@ func TestRepair(t *testing.T) {
 		{"GDS does", "gfx1010", 32, "ds_write_b32 v0, v1 gds; [|s_waitcnt_depctr depctr_vm_vsrc(0); ]s_mov_b32 m0, 0"},
 		{"stale VCCZ", "gfx600", 64, "s_load_dword s4, s[0:1], 0; s_waitcnt lgkmcnt(0); [|s_mov_b64 vcc, vcc; ]s_cbranch_vccz .L; .L:; s_endpgm"},
 		{"fresh VCCZ", "gfx600", 64, "s_load_dword s4, s[0:1], 0; s_waitcnt lgkmcnt(0); v_cmp_eq_u32 vcc, 0, v0; s_cbranch_vccz .L; .L:; s_endpgm"},
+		{"pair split", "gfx1100", 32, "v_not_b32 v7, v0; [v_dual_add_f32|v_add_f32] v10, v4, v9[ :: v_dual_|; v_]mul_f32 v11, v5, v7"},
+		{"pair split in reverse", "gfx1100", 32, "v_not_b32 v7, v0; [v_dual_fmac_f32 v4, v2, v9 :: v_dual_|v_]fmaak_f32 v11, v4, v7, 0x1234[|; v_fmac_f32 v4, v2, v9]"},
+		{"pair that swaps", "gfx1100", 32, "v_not_b32 v7, v0; [|s_waitcnt_depctr depctr_va_vdst(0); ]v_dual_add_f32 v10, v11, v9 :: v_dual_mul_f32 v11, v10, v7"},
 		{"exports", "gfx1150", 32, "[|s_setprio 2; ]" + export + export + "[|s_setprio 0; s_waitcnt_expcnt null, 0; " + nops + "s_setprio 2; ]v_nop; " + export + "s_setprio 0; [|" + nops + "]s_endpgm"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			change := regexp.MustCompile(`\[([^][|]*)\|([^][|]*)\]`)
 			f := read(t, c.processor, c.wave, change.ReplaceAllString(c.code, "$1"))
-			repair(t, f, diag.Default)
+			repair(t, f, pass.Options{})
 			assert.Equal(t, text(t, read(t, c.processor, c.wave, change.ReplaceAllString(c.code, "$2"))), text(t, f))
 			assert.Empty(t, errorsOf(f, diag.Default))
 		})
 	}
 }
 
-func TestDualIssueIsLeftToTheAuthor(t *testing.T) {
+func TestOnlyPairsWithAFreshSourceOfOneParityInterlock(t *testing.T) {
 	const pair = "v_dual_add_f32 v10, v4, v9 :: v_dual_mul_f32 v11, v5, v7"
 	f := read(t, "gfx1100", 32, "v_not_b32 v7, v0; "+pair)
-	assert.Zero(t, patterns.Repair(f, pass.Options{}))
 	require.Len(t, errorsOf(f, diag.Default), 1)
 	assert.Contains(t, errorsOf(f, diag.Default)[0].Cure, "separate instructions")
 	assert.Empty(t, errorsOf(f, diag.LLVM22))

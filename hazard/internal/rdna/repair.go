@@ -25,6 +25,9 @@ func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
 	f, present, judge := p.Function, kindsIn(p.Function), engine.ForRepair(opts)
 	m := newMachine(p, present, judge)
 	violations := m.solve()
+	if edits = splitPairs(p, violations); edits > 0 {
+		return edits, nil
+	}
 	// No wait can stand in for a move, but a move can end or begin other hazards, so moves get a round of their own.
 	needsMove := func(v violation, _ int) bool { return v.cure.filler == op.V_MOV_B32_e32 }
 	if moves := lo.Filter(violations, needsMove); len(moves) > 0 {

@@ -1,10 +1,13 @@
 package rdna
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -25,14 +28,28 @@ var maskWrite = pattern{
 				"s_waitcnt_depctr depctr_sa_sdst(0)\n" +
 				"s_not_b32 s6, s4",
 		},
-	},
+	}.WithRows(append(implicitWaitRows("GFX11 in wave64"), diag.Row{
+		Case: "a VALU reads any SGPR between the read of the mask and the write", Targets: "GFX11 in wave64", Basis: diag.Disputed,
+		For: measured, Against: "Mesa's ACO, like LLVM before 22, takes that read to end the hazard",
+	})...),
 	applies:   isGFX11Wave64,
 	producers: alu | smem,
 	start: func(m *machine) {
-		m.beginScalarWrites()
-		m.primed = m.primed.without(m.scalarUse().written).union(scalarsOf(m.laneMask()))
+		if m.is(valu) && (m.scalarUse().read != scalarSet{} || m.source(amdgpu.M0) >= 0) {
+			m.undisputed = scalarSet{}
+		}
+		m.beginScalarWrites(m.undisputed)
+		written, mask := m.scalarUse().written, scalarsOf(m.laneMask())
+		m.primed, m.undisputed = m.primed.without(written).union(mask), m.undisputed.without(written).union(mask)
 	},
-	lasts:        func(m *machine, f *fact) bool { return !m.drains(counter.Counter(f.phase)) && !m.awaitsVALUWrite(f) },
+	arms: func(s *step, r amdgpu.Reg) bool { return s.laneMask().Overlaps(r) },
+	lasts: func(m *machine, f *fact) bool {
+		done := counter.Counter(f.phase)
+		if m.waitsImplicitly(done) || done != counter.SALUSDst && m.drainsVALU() {
+			f.basis = diag.Disputed
+		}
+		return !m.drains(done) && !m.awaitsVALUWrite(f)
+	},
 	consumers:    alu,
 	check:        checkScalarRead,
 	message:      "%s is read before its write is known to be done, and a VALU operation read it as a lane mask before that write",
@@ -65,8 +82,8 @@ var scalarReread = pattern{
 			Bad:       "v_not_b32 v1, s4\ns_mov_b32 s4, 0\nv_not_b32 v2, s4",
 			Good:      "v_not_b32 v1, s4\ns_mov_b32 s4, 0\ns_wait_alu depctr_sa_sdst(0)\nv_not_b32 v2, s4",
 		},
-	},
-	applies:   func(t *amdgpu.Target) bool { return t.Generation() == 12 },
+	}.WithRows(implicitWaitRows("GFX12")...),
+	applies:   func(t *amdgpu.Target) bool { return t.HasExtra(feature.SGPRRereadHazard) },
 	producers: alu | ds,
 	start: func(m *machine) {
 		m.forgetAfterDSNops()
@@ -76,9 +93,15 @@ var scalarReread = pattern{
 		if m.leavesFunction() {
 			m.primed = allScalars
 		}
-		m.beginScalarWrites()
+		m.beginScalarWrites(m.primed)
+	},
+	arms: func(s *step, r amdgpu.Reg) bool {
+		return s.is(valu) && s.scalarUse().leading.pairs().meets(scalarsOf(r))
 	},
 	lasts: func(m *machine, f *fact) bool {
+		if m.waitsImplicitly(counter.Counter(f.phase)) {
+			f.basis = diag.Disputed
+		}
 		replacesVCC := m.is(alu) && m.scalarUse().written.meets(vcc) && amdgpu.VCC.Contains(f.reg)
 		return !m.drains(counter.Counter(f.phase)) && !m.is(smem|buffer|image) && !replacesVCC && !m.awaitsVALUWrite(f)
 	},
@@ -98,8 +121,8 @@ func (m *machine) forgetAfterDSNops() {
 	}
 }
 
-func (m *machine) beginScalarWrites() {
-	if !m.is(alu) || !m.primed.meets(m.scalarUse().written) || m.desc.IsCall() && m.target.Generation() < 12 {
+func (m *machine) beginScalarWrites(undisputed scalarSet) {
+	if !m.is(alu) || !m.primed.meets(m.scalarUse().written) || m.desc.IsCall() && !m.target.HasExtra(feature.SGPRRereadHazard) {
 		return
 	}
 	for r := range m.defs() {
@@ -112,7 +135,7 @@ func (m *machine) beginScalarWrites() {
 		} else if m.is(valu) {
 			done = counter.VALUSDst
 		}
-		m.begin(progress{reg: r, phase: uint8(done)})
+		m.begin(progress{reg: r, phase: uint8(done), basis: lo.Ternary(undisputed.meets(scalarsOf(r)), diag.Established, diag.Disputed)})
 	}
 }
 

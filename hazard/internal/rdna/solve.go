@@ -5,6 +5,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/hazard/internal/engine"
 )
@@ -24,6 +25,8 @@ type pattern struct {
 	consumers kind
 	// check calls violate if the current instruction completes an occurrence.
 	check func(*machine, *fact)
+	// arms, if set, tells the earlier read of a register without which a write of it would be no producer.
+	arms func(*step, amdgpu.Reg) bool
 	// message says what is wrong. A %s stands for the register.
 	message string
 	// producerDoes and consumerDoes label the two ends.
@@ -52,6 +55,8 @@ type state struct {
 	facts []fact
 	// primed holds the scalar registers that a VALU has read, where that makes a later write of them a hazard.
 	primed scalarSet
+	// undisputed holds those of them on which all sources agree.
+	undisputed scalarSet
 }
 
 func (s *state) find(p progress) int {
@@ -105,7 +110,7 @@ func newMachine(code *flow.Prepared, present kind, judge engine.Judge) *machine 
 	}
 	if len(m.patterns) > 0 {
 		m.entries, m.violations = make([]state, len(f.Blocks)), make([][]violation, len(f.Blocks))
-		if f.Kind == amdgpu.Callable && f.Target.Generation() >= 12 {
+		if f.Kind == amdgpu.Callable && f.Target.HasExtra(feature.SGPRRereadHazard) {
 			m.entries[0].primed = allScalars
 		}
 	}
@@ -124,7 +129,7 @@ func (m *machine) solve() []violation {
 	return m.sweep()
 }
 
-func primes(p *pattern) bool { return p == &maskWrite || p == &scalarReread }
+func primes(p *pattern) bool { return p.arms != nil }
 
 func (m *machine) sweep() []violation {
 	for block := range m.entries {
@@ -136,7 +141,7 @@ func (m *machine) sweep() []violation {
 
 // Enter starts a block afresh.
 func (m *machine) Enter(block int, entry *state) {
-	m.facts, m.primed = append(m.facts[:0], entry.facts...), entry.primed
+	m.state = state{append(m.facts[:0], entry.facts...), entry.primed, entry.undisputed}
 	m.desc, m.dsNops, m.violations[block] = nil, 0, m.violations[block][:0]
 }
 
@@ -156,15 +161,15 @@ func (m *machine) Join(entry *state, e flow.Edge) bool {
 	if m.planned != nil && !e.Taken {
 		m.apply(m.planned[m.site])
 	}
-	primed, known := entry.primed, len(entry.facts)
-	entry.primed = primed.union(m.primed)
+	old := *entry
+	entry.primed, entry.undisputed = old.primed.union(m.primed), old.undisputed.union(m.undisputed)
 	for _, f := range m.facts {
 		if entry.find(f.progress) < 0 {
 			f.trail = m.trails.Extend(f.trail, e)
 			entry.facts = append(entry.facts, f)
 		}
 	}
-	return entry.primed != primed || len(entry.facts) > known
+	return entry.primed != old.primed || entry.undisputed != old.undisputed || len(entry.facts) > len(old.facts)
 }
 
 func (m *machine) visit(in *amdgpu.Inst) {
@@ -177,6 +182,11 @@ func (m *machine) visit(in *amdgpu.Inst) {
 		}
 	}
 	if len(*found) > earlier || m.planned != nil {
+		for _, v := range (*found)[earlier:] {
+			if i := m.find(v.progress); v.severity == diag.SeverityNote && i >= 0 {
+				m.facts = slices.Delete(m.facts, i, i+1) // it gets no cure, and counts once
+			}
+		}
 		m.apply(curesOf((*found)[earlier:]).and(m.planned[m.site]))
 		m.set(in)
 	}

@@ -27,6 +27,7 @@ const (
 	matrix
 	permlane
 	dualIssue
+	packedFMA
 	compare
 	buffer
 	image
@@ -80,6 +81,8 @@ func valuKind(d *amdgpu.Desc) kind {
 	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE64_B32,
 		op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
 		return permlane
+	case op.V_PK_FMA_F32:
+		return packedFMA
 	}
 	return 0
 }

@@ -1,6 +1,8 @@
 package rdna
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
@@ -66,19 +68,37 @@ var partialVCC = pattern{
 			Bad:       "s_mov_b32 vcc_lo, s4\ns_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm",
 			Good:      "s_mov_b32 vcc_lo, s4\ns_mov_b64 vcc, vcc\ns_cbranch_vccz .Ldone\n.Ldone:\ns_endpgm",
 		},
-	},
+	}.WithRows(
+		diag.Row{Case: "one half is written", Targets: "GFX6 to GFX9", For: measured},
+		diag.Row{
+			Case: "both halves are written, one after the other", Targets: "GFX8, GFX9", Basis: diag.Disputed,
+			For: measured, Against: "no other source has it, and GCC 12 and 14 emit it throughout their libraries",
+		},
+	),
 	applies:   func(t *amdgpu.Target) bool { return t.Generation() < 10 },
 	producers: alu | smem,
 	start: func(m *machine) {
 		if m.namesResult(amdgpu.VCC) && !m.writesWholeVCC() {
-			m.begin(progress{reg: amdgpu.VCC})
+			m.begin(progress{reg: amdgpu.VCC, basis: lo.Ternary(m.completesVCC(), diag.Disputed, diag.Established)})
 		}
 	},
-	lasts:        func(m *machine, _ *fact) bool { return !m.writesWholeVCC() },
+	lasts:        func(m *machine, _ *fact) bool { return !m.namesResult(amdgpu.VCC) && !m.writesWholeVCC() },
 	consumers:    vcczBranch,
 	check:        func(m *machine, f *fact) { m.violate(f, diag.Established, rewriteVCC()) },
 	message:      "VCCZ is stale, because only half of %s was written last",
 	producerDoes: "written here", consumerDoes: "VCCZ is read here",
+}
+
+// completesVCC reports whether the last write of VCC in this block was of the half that the current one leaves.
+func (m *machine) completesVCC() bool {
+	earlier := step{target: m.target}
+	for at := m.site; at.Index > 0 && m.target.Generation() >= 8; {
+		at.Index--
+		if earlier.set(m.code.Inst(at)); earlier.writes(amdgpu.VCC) {
+			return !earlier.writesWholeVCC() && earlier.writes(amdgpu.VCCLo) != m.writes(amdgpu.VCCLo)
+		}
+	}
+	return false
 }
 
 func (s *step) writesWholeVCC() bool { return s.writes(amdgpu.VCCLo) && s.writes(amdgpu.VCCHi) }

@@ -9,6 +9,7 @@ import (
 )
 
 // A class is a set of the kinds of instruction that rules tell apart. One instruction is of several.
+// A row that is about a few opcodes needs no class: see [side.of].
 type class uint64
 
 const (
@@ -25,18 +26,14 @@ const (
 	stops  // never runs on into the next instruction
 	opaque // is, or goes on into, code that the function does not show
 	counterWait
+	setsEXEC // all of it, by name
 	setReg
-	setRegVSkip
 	getReg
-	setVSkip
-	trapReturn
-	denormMode
 	scalarBuffer
 	scalarStore
 
-	message // s_sendmsg, s_ttracedata and GDS
-	scalarMoveRelative
-	addThreadID
+	message     // s_sendmsg, s_ttracedata and GDS
+	indexedByM0 // s_movrel and ds_addtid
 	ldsTransfer
 	interpolation
 	interpolationVOP3
@@ -51,11 +48,8 @@ const (
 	dpp
 	compare
 	divFMAS
-	fma64
-	addWithCarry
-	readLane
-	readFirstLane
-	writeLane
+	readsMask // a select, or an addition with carry
+	laneAccess
 	permlaneSwap
 	transcendental
 	dot
@@ -113,7 +107,7 @@ func classifyByUnit(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
 		return vmem | classifyVMEM(t, in, d)
 	case d.IsDS():
 		return ds | message.when(d.IsAlwaysGDS() || in.Arg(arg.GDS).Imm() != 0) |
-			addThreadID.when(d.Base() == op.DS_READ_ADDTID_B32 || d.Base() == op.DS_WRITE_ADDTID_B32)
+			indexedByM0.when(d.Access().Is(amdgpu.ByLaneNumber))
 	case d.IsSMEM():
 		return smem | scalarBuffer.when(d.IsScalarBuffer()) | scalarStore.when(d.MayStore())
 	}
@@ -123,23 +117,22 @@ func classifyByUnit(t *amdgpu.Target, in *amdgpu.Inst, d *amdgpu.Desc) class {
 func classifySALU(in *amdgpu.Inst, d *amdgpu.Desc) class {
 	switch in.Op {
 	case op.S_SETREG_B32, op.S_SETREG_B32_mode, op.S_SETREG_IMM32_B32, op.S_SETREG_IMM32_B32_mode:
-		return setReg | setRegVSkip.when(hardwareFieldOf(in).holdsVSkip())
+		return setReg
 	case op.S_GETREG_B32, op.S_GETREG_B32_const:
 		return getReg
-	case op.S_SETVSKIP:
-		return setVSkip
 	case op.S_RFE_B64, op.S_RFE_RESTORE_B64:
-		return trapReturn | opaque
-	case op.S_DENORM_MODE:
-		return denormMode
+		return opaque
 	case op.S_SENDMSG, op.S_SENDMSGHALT, op.S_TTRACEDATA:
 		return message
 	case op.S_MOVRELS_B32, op.S_MOVRELS_B64, op.S_MOVRELD_B32, op.S_MOVRELD_B64:
-		return scalarMoveRelative
+		return indexedByM0
 	case op.S_WAITCNT, op.S_WAITCNT_VSCNT, op.S_WAITCNT_VMCNT, op.S_WAITCNT_EXPCNT, op.S_WAITCNT_LGKMCNT, op.S_WAIT_IDLE:
 		return counterWait
 	case op.S_ENDPGM, op.S_ENDPGM_SAVED, op.S_ENDPGM_ORDERED_PS_DONE:
 		return stops
+	}
+	if d.NumResults() > 0 && len(in.Args) > 0 && in.Args[0].Reg() == amdgpu.EXEC {
+		return setsEXEC
 	}
 	transfers := d.IsCall() || d.IsReturn() || d.IsIndirectBranch()
 	return stops.when(d.NeverFallsThrough()) | opaque.when(transfers && !in.Is(amdgpu.Local))
@@ -185,16 +178,10 @@ func classifyOperation(base op.Code) class {
 	switch base {
 	case op.V_DIV_FMAS_F32_e64, op.V_DIV_FMAS_F64_e64:
 		return divFMAS
-	case op.V_FMA_F64_e64, op.V_FMAC_F64_e64:
-		return fma64
-	case op.V_ADDC_U32_e64, op.V_SUBB_U32_e64, op.V_SUBBREV_U32_e64:
-		return addWithCarry
-	case op.V_READLANE_B32:
-		return readLane
-	case op.V_READFIRSTLANE_B32:
-		return readFirstLane
-	case op.V_WRITELANE_B32:
-		return writeLane
+	case op.V_ADDC_U32_e64, op.V_SUBB_U32_e64, op.V_SUBBREV_U32_e64, op.V_CNDMASK_B32_e64:
+		return readsMask
+	case op.V_READLANE_B32, op.V_READFIRSTLANE_B32, op.V_WRITELANE_B32:
+		return laneAccess
 	case op.V_PERMLANE16_SWAP_B32_e64, op.V_PERMLANE32_SWAP_B32_e64:
 		return permlaneSwap
 	case op.V_ACCVGPR_READ_B32_e64:

@@ -27,8 +27,8 @@ func clauseOverlapRule() *rule {
 		why:     "With XNACK, a page fault replays a whole run of memory instructions, which must find their inputs unchanged.",
 		example: example{"gfx900", "global_load_dword v4, v[0:1], off", 1, "global_load_dword v0, v[2:3], off"},
 		rows: []row{
-			nearOverlap: {on: scalarClauses, basis: diag.Established},
-			farOverlap:  {on: scalarClauses, basis: diag.Documented},
+			nearOverlap: {on: scalarClauses},
+			farOverlap:  row{on: scalarClauses}.documented("the run is longer than LLVM 22 looks back", fromGuides),
 		},
 	}
 }
@@ -38,7 +38,7 @@ func clauseStoreRule() *rule {
 		id: "clause-store", subject: "store in one run with a load", source: fromLLVM,
 		why:     "With XNACK, a load that is replayed after a page fault could see a later store of its own run.",
 		example: example{"gfx900", "global_load_dword v4, v[0:1], off", 1, "global_store_dword v[2:3], v5, off"},
-		rows:    []row{{on: scalarClauses, basis: diag.LLVMOnly}},
+		rows:    []row{row{on: scalarClauses}.llvmOnly("every case")},
 	}
 }
 
@@ -138,7 +138,7 @@ func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, of class, 
 	case overlap > c.overlap: // otherwise an earlier member already has this fault
 		add(&rules().clauseOverlap.rows[farOverlap], from, reg)
 	}
-	if d := in.Desc(); d.MayStore() && (c.isLiteral || !d.IsLDSTransfer() || in.Op == op.BUFFER_STORE_LDS_DWORD) && c.isRemembered(c.load) {
+	if d := in.Desc(); d.MayStore() && (c.isLiteral || d.Access().Kind != amdgpu.LoadToLDS) && c.isRemembered(c.load) {
 		add(&rules().clauseStore.rows[0], c.load, amdgpu.NoReg)
 	}
 	return found

@@ -15,17 +15,18 @@ import (
 func rulesFor(t *amdgpu.Target, code op.Code) []*diag.Rule {
 	book := rulebookFor(t, diag.Strict)
 	var s step
-	var rows rowSet
+	var fits match
 	for _, in := range specimens(t, code) {
 		s.decode(book, t, &in, classify(t, &in), match{book.all, book.all})
 		for _, a := range s.accesses {
-			rows = rows.or(a.starts).or(a.ends)
+			fits = fits.or(a.match)
 		}
 	}
 	var found []*diag.Rule
-	for i := 0; !rows.isEmpty(); {
-		i, rows = rows.pop()
-		found = append(found, book.rows[i].rule.public)
+	for i, r := range book.rows {
+		if own := fits.and(match{oneRow(i), oneRow(i)}); !own.starts.isEmpty() && r.producer.admits(code) || !own.ends.isEmpty() && r.consumer.admits(code) {
+			found = append(found, r.rule.public)
+		}
 	}
 	if s.class&clauseKinds(t) != 0 {
 		found = append(found, rules().clauseOverlap.public, rules().clauseStore.public)

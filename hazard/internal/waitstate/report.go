@@ -120,9 +120,9 @@ func (s *solver) message(short *shortfall) string {
 	}
 	demand := s.Function.Target.Processor() + " needs"
 	switch short.row.basis {
-	case diag.LLVMOnly:
+	case diag.LLVMOnly, diag.Disputed:
 		demand = "LLVM 22 asks for"
-	case diag.Suspected:
+	case diag.Suspected, diag.DisputedSuspicion:
 		demand = s.Function.Target.Processor() + " may need"
 	}
 	if short.isOfClause() {
@@ -146,12 +146,7 @@ func (e endpoint) does(whole string) string {
 	return text
 }
 
-func spellStates(states int) string {
-	if states == 1 {
-		return "1 wait state"
-	}
-	return strconv.Itoa(states) + " wait states"
-}
+func spellStates(states int) string { return engine.Count(states, "wait state") }
 
 // spellNops returns the assembly for so many wait states.
 func spellNops(states, longest int) []string {

@@ -1,10 +1,14 @@
 package waitstate
 
 import (
+	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // A rule is what users are told about a hazard, and the rows that find it.
@@ -26,15 +30,6 @@ type example struct {
 	consumer  string
 }
 
-// The usual sources.
-const (
-	fromLLVM     = "LLVM 22's hazard recognizer, measured with llc"
-	fromGuides   = "AMD's ISA guides"
-	fromBoth     = fromGuides + "; " + fromLLVM
-	fromMesa     = "Mesa's ACO"
-	fromLaterFix = "LLVM after 22"
-)
-
 func (r *rule) publish() {
 	var targets family
 	for i := range r.rows {
@@ -43,10 +38,10 @@ func (r *rule) publish() {
 	}
 	e := r.example
 	good := append(append([]string{e.producer}, spellNops(e.states, portableNop)...), e.consumer)
-	r.public = &diag.Rule{
+	r.public = lo.ToPtr(diag.Rule{
 		ID: "hazard/" + r.id, Why: r.why, Targets: targets.String(), Source: r.source,
 		Example: diag.Example{Processor: e.processor, Bad: e.producer + "\n" + e.consumer, Good: strings.Join(good, "\n")},
-	}
+	}.WithRows(r.publicRows()...))
 }
 
 // longestWait is the most wait states that any row asks for.
@@ -61,7 +56,7 @@ type row struct {
 	on                 family
 	producer, consumer side
 	wait               amount
-	basis              diag.Basis
+	evidence
 
 	isApart   bool
 	condition condition
@@ -85,34 +80,23 @@ func (a amount) after(passes int8) int {
 	return int(a)
 }
 
-func established(on family, producer, consumer side, wait amount) row {
+func between(on family, producer, consumer side, wait amount) row {
 	return row{on: on, producer: producer, consumer: consumer, wait: wait, isApart: (producer.roles|consumer.roles)&itself != 0}
 }
 
-func documented(on family, producer, consumer side, wait amount) row {
-	return established(on, producer, consumer, wait).withBasis(diag.Documented)
-}
-
-func llvmOnly(on family, producer, consumer side, wait amount) row {
-	return established(on, producer, consumer, wait).withBasis(diag.LLVMOnly)
-}
-
-func suspected(on family, producer, consumer side, wait amount) row {
-	return established(on, producer, consumer, wait).withBasis(diag.Suspected)
-}
-
-func (r row) withBasis(basis diag.Basis) row { r.basis = basis; return r }
-func (r row) apart() row                     { r.isApart = true; return r }
-func (r row) when(c condition) row           { r.condition = c; return r }
-func (r row) withBetween(c class) row        { r.across = c; return r }
-func (r row) unlessBetween(c class) row      { r.endedBy = c; return r }
-func (r row) inLLVM22(q quirk) row           { r.quirks = q; return r }
+func (r row) apart() row                { r.isApart = true; return r }
+func (r row) when(c condition) row      { r.condition = c; return r }
+func (r row) withBetween(c class) row   { r.across = c; return r }
+func (r row) unlessBetween(c class) row { r.endedBy = c; return r }
+func (r row) inLLVM22(q quirk) row      { r.quirks = q; return r }
 
 // A side is the producer or the consumer of a row: an instruction of some class that touches a register in some way.
 type side struct {
 	is, isNot class
 	roles     role
 	files     file
+	// operations, if set, narrows the class to these bases. A class of their own pays only where they are the rare side.
+	operations []op.Code
 }
 
 func (c class) runs() side             { return side{is: c, roles: itself, files: noFile} }
@@ -121,6 +105,12 @@ func (c class) writes(f file) side     { return side{is: c, roles: anyWrite, fil
 func (c class) overwrites(f file) side { return side{is: c, roles: result, files: f} }
 func (s side) as(r role) side          { s.roles = r; return s }
 func (s side) except(c class) side     { s.isNot = c; return s }
+
+func (s side) of(operations ...op.Code) side { s.operations = operations; return s }
+
+func (s side) admits(code op.Code) bool {
+	return s.operations == nil || slices.Contains(s.operations, amdgpu.Describe(code).Base())
+}
 
 // A pair is a producer and a consumer that a row has matched.
 type pair struct {
@@ -131,12 +121,26 @@ type pair struct {
 // A condition narrows a row by what its sides cannot say alone.
 type condition func(pair) bool
 
-func sameHardwareRegister(p pair) bool { return p.first.hardware == p.second.hardware }
-func setsTrapStatus(p pair) bool       { return p.first.hardware == trapStatusRegister }
-func getsMode(p pair) bool             { return p.second.hardware == modeRegister }
-func sameTuple(p pair) bool            { return p.firstReg == p.secondReg }
-func otherTuple(p pair) bool           { return !sameTuple(p) }
-func otherOpcode(p pair) bool          { return p.first.code != p.second.code }
+func sameHardwareRegister(p pair) bool {
+	return p.first.hardware.register() == p.second.hardware.register()
+}
+func setsTrapStatus(p pair) bool { return p.first.hardware.register() == trapStatusRegister }
+func getsMode(p pair) bool       { return p.second.hardware.register() == modeRegister }
+func setsVSkip(p pair) bool      { return p.first.hardware.holdsVSkip() }
+func sameTuple(p pair) bool      { return p.firstReg == p.secondReg }
+func otherTuple(p pair) bool     { return !sameTuple(p) }
+func otherOpcode(p pair) bool    { return p.first.code != p.second.code }
+
+func loadsThroughBuffer(p pair) bool {
+	d := amdgpu.Describe(p.second.code)
+	return d.IsBuffer() && d.Access().Kind == amdgpu.LoadToLDS
+}
+
+func writes128BitsOfLDS(p pair) bool {
+	return amdgpu.Describe(p.second.code).Base() == op.DS_WRITE_B128
+}
+
+func not(c condition) condition { return func(p pair) bool { return !c(p) } }
 
 func otherOperation(p pair) bool {
 	return amdgpu.Describe(p.first.code).Base() != amdgpu.Describe(p.second.code).Base()

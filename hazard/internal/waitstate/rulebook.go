@@ -125,7 +125,7 @@ func (b *rulebook) index(s side, m match) {
 	if s.roles&anyRead != 0 {
 		b.reads = b.reads.or(m)
 	}
-	if s.roles&(implicitRead|carryIn) != 0 {
+	if s.roles&(implicitRead|laneMask) != 0 {
 		b.implicitReads = b.implicitReads.or(m)
 	}
 	for i := range b.byClass {

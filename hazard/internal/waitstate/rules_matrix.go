@@ -1,6 +1,10 @@
 package waitstate
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu/op"
+)
 
 // matrixTiming is one line of the guides' table of what may follow an MFMA that writes a register.
 type matrixTiming struct {
@@ -44,7 +48,7 @@ func perTiming(rowsOf func(t matrixTiming, produces side) []row) []row {
 }
 
 // usesM0 is the memory instructions for which LLVM 22, having checked M0, forgets gfx908's matrix rules.
-const usesM0 = message | addThreadID | ldsTransfer
+const usesM0 = message | indexedByM0 | ldsTransfer
 
 func accumulates(c class) side { return c.reads(vectors).as(src2) }
 
@@ -62,15 +66,16 @@ func matrixRules() []*rule {
 		example: example{"gfx942", fourPasses, 5, "v_mfma_f32_16x16x16_f16 v[22:25], v[4:5], v[6:7], v[22:25]"},
 		rows: slices.Concat(
 			[]row{
-				established(gfx908, mfma.overwrites(agprs), accumulates(mfma), 2).when(otherTuple),
-				documented(gfx94x, sgemm.overwrites(vectors), accumulates(xdl), P).when(otherTuple),
+				between(gfx908, mfma.overwrites(agprs), accumulates(mfma), 2).when(otherTuple),
+				between(gfx94x, sgemm.overwrites(vectors), accumulates(xdl), P).when(otherTuple).
+					documented("an SGEMM result is the accumulator of an XDL", fromGuides),
 			},
 			perTiming(func(t matrixTiming, produces side) []row {
 				return []row{
-					established(t.on, produces, accumulates(mfma), t.sameTuple).when(sameTuple),
-					established(t.on, produces, accumulates(xdl), t.xdl).when(otherTuple),
-					established(t.on, produces, accumulates(sgemm), t.sgemm).when(otherTuple),
-					established(t.on, produces, accumulates(dgemm), t.dgemm).when(otherTuple),
+					between(t.on, produces, accumulates(mfma), t.sameTuple).when(sameTuple),
+					between(t.on, produces, accumulates(xdl), t.xdl).when(otherTuple),
+					between(t.on, produces, accumulates(sgemm), t.sgemm).when(otherTuple),
+					between(t.on, produces, accumulates(dgemm), t.dgemm).when(otherTuple),
 				}
 			})),
 	}, {
@@ -80,9 +85,12 @@ func matrixRules() []*rule {
 		example: example{"gfx942", fourPasses, 5, "v_mfma_i32_16x16x32_i8 v[20:23], v[4:5], v[6:7], v[20:23]"},
 		rows: perTiming(func(t matrixTiming, produces side) []row {
 			return []row{
-				suspected(t.on&gfx94x, produces, accumulates(xdl), t.xdl).when(sameTupleOtherOperation),
-				suspected(t.on&gfx94x, produces, accumulates(sgemm), t.sgemm).when(sameTupleOtherOperation),
-				suspected(t.on&gfx94x, produces, accumulates(dgemm), t.dgemm).when(sameTupleOtherOperation),
+				between(t.on&gfx94x, produces, accumulates(xdl), t.xdl).when(sameTupleOtherOperation).
+					suspected("every case", "llvm-project pull request 218363, which is open"),
+				between(t.on&gfx94x, produces, accumulates(sgemm), t.sgemm).when(sameTupleOtherOperation).
+					suspected("every case", "llvm-project pull request 218363, which is open"),
+				between(t.on&gfx94x, produces, accumulates(dgemm), t.dgemm).when(sameTupleOtherOperation).
+					suspected("every case", "llvm-project pull request 218363, which is open"),
 			}
 		}),
 	}, {
@@ -91,24 +99,24 @@ func matrixRules() []*rule {
 		example: example{"gfx942", fourPasses, 7, "v_mfma_f32_16x16x16_f16 v[8:11], v[20:21], v[6:7], v[8:11]"},
 		rows: append(
 			perTiming(func(t matrixTiming, produces side) []row {
-				return []row{established(t.on, produces, multiplies(mfma), t.read)}
+				return []row{between(t.on, produces, multiplies(mfma), t.read)}
 			}),
-			established(gfx908, mfma.overwrites(agprs), multiplies(mfma), 4).when(otherTuple)),
+			between(gfx908, mfma.overwrites(agprs), multiplies(mfma), 4).when(otherTuple)),
 	}, {
 		id: "mfma-valu-read", subject: "result of an MFMA read", source: fromBoth,
 		why:     "The vector ALU does not wait for an MFMA to write its result.",
 		example: example{"gfx942", fourPasses, 7, "v_add_f32 v1, v21, v2"},
 		rows: append(
 			perTiming(func(t matrixTiming, produces side) []row {
-				return []row{established(t.on, produces, valu.reads(vectors).except(mfma), t.read)}
+				return []row{between(t.on, produces, valu.reads(vectors).except(mfma), t.read)}
 			}),
-			established(gfx908, mfma.overwrites(agprs), accRead.reads(agprs), P+2).inLLVM22(nearestOnly|longestOnTheWay)),
+			between(gfx908, mfma.overwrites(agprs), accRead.reads(agprs), P+2).inLLVM22(nearestOnly|longestOnTheWay)),
 	}, {
 		id: "mfma-memory-read", subject: "result of an MFMA read by a memory instruction", source: fromBoth,
 		why:     "Memory instructions do not wait for an MFMA to write its result.",
 		example: example{"gfx942", fourPasses, 7, "global_store_dword v[0:1], v20, off"},
 		rows: perTiming(func(t matrixTiming, produces side) []row {
-			return []row{established(t.on, produces, memory.reads(vectors), t.memoryRead)}
+			return []row{between(t.on, produces, memory.reads(vectors), t.memoryRead)}
 		}),
 	}, {
 		id: "mfma-overwrite", subject: "result of an MFMA overwritten", source: fromBoth,
@@ -117,49 +125,56 @@ func matrixRules() []*rule {
 		rows: append(
 			perTiming(func(t matrixTiming, produces side) []row {
 				return []row{
-					established(t.on, produces, valu.overwrites(vectors).except(mfma), t.overwrite),
-					llvmOnly(t.on, produces, memory.overwrites(vectors), t.overwrite),
+					between(t.on, produces, valu.overwrites(vectors).except(mfma), t.overwrite),
+					between(t.on, produces, memory.overwrites(vectors), t.overwrite).llvmOnly("a load overwrites it"),
 				}
 			}),
-			established(gfx908, mfma.overwrites(agprs), accWrite.overwrites(agprs), P-1).inLLVM22(nearestOnly|longestOnTheWay)),
+			between(gfx908, mfma.overwrites(agprs), accWrite.overwrites(agprs), P-1).inLLVM22(nearestOnly|longestOnTheWay)),
 	}, {
 		id: "mfma-accumulator-overwrite", subject: "accumulator of an MFMA overwritten", source: fromBoth,
 		why:     "An MFMA goes on reading its accumulator during its passes.",
 		example: example{"gfx942", "v_mfma_f32_16x16x16_f16 v[20:23], v[4:5], v[6:7], v[8:11]", 3, "v_mov_b32 v8, 0"},
 		rows: []row{
-			established(gfx908, accumulates(mfma), accWrite.overwrites(agprs), P-3).inLLVM22(nearestOnly | longestOnTheWay),
-			established(fromGFX90A, accumulates(xdl), valu.overwrites(vectors).except(mfma), P-1).inLLVM22(nearestOnly),
-			llvmOnly(fromGFX90A, accumulates(xdl), memory.overwrites(vectors), P-1).inLLVM22(nearestOnly),
+			between(gfx908, accumulates(mfma), accWrite.overwrites(agprs), P-3).inLLVM22(nearestOnly | longestOnTheWay),
+			between(fromGFX90A, accumulates(xdl), valu.overwrites(vectors).except(mfma), P-1).inLLVM22(nearestOnly),
+			between(fromGFX90A, accumulates(xdl), memory.overwrites(vectors), P-1).inLLVM22(nearestOnly).
+				llvmOnly("a load overwrites it"),
 		},
 	}, {
 		id: "valu-mfma", subject: "register written by a VALU read by the matrix unit", source: fromBoth,
 		why:     "The vector ALU does not forward its results to the matrix unit.",
 		example: example{"gfx942", "v_mov_b32 v4, 0", 2, fourPasses},
 		rows: []row{
-			established(gfx908, (valu | inlineAsm).writes(vgprs), (mfma | accWrite).reads(vgprs), 2),
-			established(fromGFX90A, valu.writes(vectors|scalars).except(mfma|dot), mfma.reads(vectors|scalars), 2),
+			between(gfx908, (valu | inlineAsm).writes(vgprs), (mfma | accWrite).reads(vgprs), 2),
+			between(fromGFX90A, valu.writes(vectors|scalars).except(mfma|dot), mfma.reads(vectors|scalars), 2),
 		},
 	}, {
 		id: "exec-mfma", subject: "EXEC written by a VALU used by the matrix unit", source: fromBoth,
 		why:     "The matrix unit sees a vector write of EXEC late.",
 		example: example{"gfx942", "v_cmpx_eq_u32 vcc, v0, v1", 4, fourPasses},
 		rows: []row{
-			established(gfx908, (valu | inlineAsm).writes(exec), (mfma | accWrite).runs(), 4),
-			established(fromGFX90A, valu.writes(exec), mfma.runs(), 4),
+			between(gfx908, (valu | inlineAsm).writes(exec), mfma.runs(), 4).unlessBetween(setsEXEC),
+			between(gfx908, (valu | inlineAsm).writes(exec), accWrite.runs(), 4),
+			between(gfx90a|gfx942, valu.writes(exec), mfma.runs(), 4).unlessBetween(setsEXEC),
+			between(gfx950, valu.writes(exec), mfma.runs(), 4),
+			between(gfx908|gfx90a|gfx942, valu.writes(exec), mfma.runs(), 4).withBetween(setsEXEC).
+				disputed("a scalar write has replaced EXEC before the MFMA",
+					"the guides speak only of an EXEC that the compare still holds; AMD ships over 400 kernels in MIOpen that break it"),
 		},
 	}, {
 		id: "dgemm-fma64", subject: "an MFMA on 64-bit floats followed by a 64-bit FMA", source: fromLLVM,
 		why:     "Matrix and vector multiplications of 64-bit floats share a unit.",
 		example: example{"gfx90a", dgemmFirst, 2, "v_fma_f64 v[0:1], v[2:3], v[2:3], v[0:1]"},
-		rows:    []row{llvmOnly(fromGFX90A, dgemm.runs(), fma64.runs(), 2)},
+		rows:    []row{between(fromGFX90A, dgemm.runs(), valu.runs().of(op.V_FMA_F64_e64, op.V_FMAC_F64_e64), 2).llvmOnly("every case")},
 	}, {
 		id: "valu-matrix-memory", subject: "VGPR written before a matrix instruction read by a memory instruction", source: fromLLVM,
 		why:     "Some matrix instructions make the hardware omit its own wait between a vector write and a memory read.",
 		example: example{"gfx90a", "v_mov_b32 v1, 0\n" + dgemmFirst, 1, "global_store_dword v[2:3], v1, off"},
 		rows: []row{
-			established(gfx908, valu.writes(vgprs), (vmem | ds).reads(vgprs).except(usesM0), 2).withBetween(accRead | accWrite),
-			documented(gfx908, valu.writes(vgprs), usesM0.reads(vgprs), 2).withBetween(accRead | accWrite),
-			established(gfx90a, valu.writes(vectors), (vmem | ds).reads(vectors), 2).withBetween(dgemm),
+			between(gfx908, valu.writes(vgprs).except(accRead), (vmem | ds).reads(vgprs).except(usesM0), 2).withBetween(accRead | accWrite),
+			between(gfx908, valu.writes(vgprs), usesM0.reads(vgprs), 2).withBetween(accRead|accWrite).
+				documented("the memory instruction uses M0", "LLVM's rule for the other memory instructions"),
+			between(gfx90a, valu.writes(vectors), (vmem | ds).reads(vectors), 2).withBetween(dgemm),
 		},
 	}}
 }
@@ -171,17 +186,23 @@ func accumulatorRules() []*rule {
 		why:     "A move into an AGPR lands late.",
 		example: example{"gfx908", "v_accvgpr_write_b32 a0, v0", 3, "v_accvgpr_read_b32 v1, a0"},
 		rows: []row{
-			established(gfx908, accWrite.overwrites(agprs), accumulates(mfma), 1),
-			established(gfx908, accWrite.overwrites(agprs), multiplies(mfma|accRead), 3),
-			llvmOnly(gfx908, accWrite.overwrites(agprs), accWrite.overwrites(agprs), 3),
+			between(gfx908, accWrite.overwrites(agprs), accumulates(mfma), 1),
+			between(gfx908, accWrite.overwrites(agprs), multiplies(mfma|accRead), 3),
+			between(gfx908, accWrite.overwrites(agprs), accWrite.overwrites(agprs), 3).
+				llvmOnly("a second move into the same AGPR"),
 		},
 	}, {
 		id: "accvgpr-read", subject: "VGPR written by v_accvgpr_read read by a memory instruction", source: fromLLVM,
 		why:     "Memory instructions do not wait for a move out of an AGPR.",
 		example: example{"gfx908", "v_accvgpr_read_b32 v1, a0", 2, "global_store_dword v[2:3], v1, off"},
 		rows: []row{
-			established(gfx908, accRead.writes(vgprs), (vmem | ds).reads(vgprs).except(usesM0), 2),
-			documented(gfx908, accRead.writes(vgprs), usesM0.reads(vgprs), 2),
+			between(gfx908, accRead.writes(vgprs), (vmem | ds).reads(vgprs).as(namedReads&^data).except(usesM0), 2),
+			between(gfx908, accRead.writes(vgprs), (vmem | ds).reads(vgprs).as(data).except(usesM0), 2).when(not(writes128BitsOfLDS)),
+			between(gfx908, accRead.writes(vgprs), ds.reads(vgprs).as(data).except(usesM0), 2).when(writes128BitsOfLDS).
+				disputed("the data of ds_write_b128",
+					"AMD's table for gfx908, as rocRoller has it, has no such row; AMD ships over 1,000 kernels in MIOpen that store their results so"),
+			between(gfx908, accRead.writes(vgprs), usesM0.reads(vgprs), 2).
+				documented("the memory instruction uses M0", "LLVM's rule for the other memory instructions"),
 		},
 	}}
 }

@@ -21,14 +21,14 @@ const (
 	data
 	address
 	offset
-	carryIn
+	laneMask // a carry-in, or the mask of a select
 	implicitRead
 
 	numRoles   = iota
 	anyWrite   = result | implicitWrite
 	sources    = src0 | src1 | src2 | otherSource
 	namedReads = sources | oldResult | data | address | offset
-	anyRead    = namedReads | carryIn | implicitRead
+	anyRead    = namedReads | laneMask | implicitRead
 )
 
 // A file is a set of the kinds of register that rules tell apart.
@@ -100,8 +100,8 @@ func roleOf(spec *amdgpu.OperandSpec, c class) role {
 		return src0
 	case spec.Name == arg.Src1:
 		return src1
-	case spec.Name == arg.Src2 && c&addWithCarry != 0:
-		return carryIn
+	case spec.Name == arg.Src2 && c&readsMask != 0:
+		return laneMask
 	case spec.Name == arg.Src2:
 		return src2
 	}
@@ -119,12 +119,14 @@ type access struct {
 type operation struct {
 	code     op.Code
 	passes   int8
-	hardware uint8 // the register of an s_setreg or s_getreg
+	hardware hardwareField // of an s_setreg or s_getreg
 }
 
 // A step is an instruction as the rules see it.
 type step struct {
 	operation
+	inst       *amdgpu.Inst
+	target     *amdgpu.Target
 	class      class
 	candidates match
 	states     int      // the wait states that it provides
@@ -135,6 +137,7 @@ type step struct {
 // which for most instructions are few or none.
 func (s *step) decode(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst, c class, wanted match) {
 	s.operation, s.class, s.states, s.accesses = operation{code: in.Op}, c, 1, s.accesses[:0]
+	s.inst, s.target = in, t
 	switch {
 	case c&(silent|inlineAsm) != 0:
 		s.states = 0
@@ -144,7 +147,7 @@ func (s *step) decode(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst, c class
 	case c&mfma != 0:
 		s.passes = int8(t.Passes(in))
 	case c&(setReg|getReg) != 0:
-		s.hardware = hardwareFieldOf(in).register()
+		s.hardware = hardwareFieldOf(in)
 	}
 	if wanted.isEmpty() {
 		return
@@ -206,8 +209,8 @@ func (s *step) addReads(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 
 func (s *step) add(book *rulebook, r amdgpu.Reg, how role) {
 	where := fileOf(r)
-	if how == implicitRead && where == vcc && s.class&addWithCarry != 0 {
-		how = carryIn
+	if how == implicitRead && where == vcc && s.class&readsMask != 0 {
+		how = laneMask
 	}
 	if m := s.candidates.and(book.matchAccess(how, where)); !m.isEmpty() {
 		s.accesses = append(s.accesses, access{r, how, m})

@@ -162,7 +162,7 @@ func hasOtherPurpose(f *amdgpu.Function, at site) bool {
 		return true
 	case after(longestWait, func(in amdgpu.Inst) bool { return in.Op == op.Invalid || in.Op == op.INLINEASM }):
 		return true
-	case f.Target.Generation() >= 11 && next < len(insts) && insts[next].Op == op.S_SENDMSG:
+	case f.Target.HasExtra(feature.DeallocVGPRsHazard) && next < len(insts) && insts[next].Op == op.S_SENDMSG:
 		return true // before the message that frees the VGPRs
 	}
 	return f.Target.Has(feature.RequiredExportPriority) &&

@@ -1,6 +1,10 @@
 package waitstate
 
 import (
+	"slices"
+
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
@@ -15,6 +19,7 @@ type cause struct {
 	crossed class // what has run since, of the classes that the rulebook watches
 	reg     amdgpu.Reg
 	role    role
+	isRead  bool // whether the SALU has read the register since, for which it waits
 	operation
 	hindsight
 }
@@ -101,7 +106,7 @@ func (w *window) demand(r *row, e *event, s *step, a *access) int {
 	switch {
 	case r.across != 0 && e.crossed&r.across == 0, e.crossed&r.endedBy != 0:
 		return 0
-	case r.condition != nil && !r.condition(pair{e.operation, s.operation, e.reg, a.reg}):
+	case !r.producer.admits(e.code), !r.consumer.admits(s.code), r.condition != nil && !r.condition(pair{e.operation, s.operation, e.reg, a.reg}):
 		return 0
 	case w.mimic:
 		return w.demandOfLLVM22(r, e, a)
@@ -116,10 +121,35 @@ func (w *window) pass(s *step) {
 			w.live[i].crossed |= crossed
 		}
 	}
+	if s.class&salu != 0 && len(w.live) > 0 && w.book.profile == diag.Default {
+		w.passScalar(s)
+	}
 	if w.mimic && s.class&mfma != 0 {
 		w.updateHindsight(s)
 	}
 	w.wait(s.states)
+}
+
+// passScalar ends a VALU's write of a register that the SALU has read and then rewritten: later readers get the SALU's
+// result. LLVM pads them all the same.
+func (w *window) passScalar(s *step) {
+	for i := range w.live {
+		e := &w.live[i]
+		if e.role&anyWrite == 0 || fileOf(e.reg)&scalars == 0 || !amdgpu.Describe(e.code).IsVALU() {
+			continue
+		}
+		var buffer [8]amdgpu.Reg
+		e.isRead = e.isRead || slices.ContainsFunc(s.inst.AppendUses(buffer[:0], s.target), e.reg.Overlaps)
+		for _, written := range s.inst.AppendDefs(buffer[:0], s.target) {
+			switch {
+			case !e.isRead || !written.Overlaps(e.reg):
+			case written.Contains(e.reg):
+				e.reach = 0
+			case e.reg.Dwords() == 2 && written.Dwords() == 1:
+				e.reg = e.reg.Slice(lo.Ternary(written == e.reg.Slice(0, 1), 1, 0), 1)
+			}
+		}
+	}
 }
 
 // wait lets wait states go by.
