@@ -40,11 +40,9 @@ func (t *Target) NewKernelDescriptor(nextFreeVGPR, nextFreeSGPR, accumOffset int
 
 // KernelDescriptorOf returns the descriptor whose fields hold its counts, which are therefore rounded.
 func (t *Target) KernelDescriptorOf(fields *launch.Descriptor) *KernelDescriptor {
-	const sgprGranule, sharedBlock = 16, 8
+	const sgprGranule = 16
 	vgprs, sgprs := fields.Registers()
-	if t.waveSize == 64 {
-		vgprs += fields.Get(launch.SharedVGPRBlocks) * sharedBlock
-	}
+	vgprs += fields.SharedVGPRs()
 	switch {
 	case t.Generation() >= 10, !fields.IsKnown(launch.SGPRBlocks):
 		sgprs = t.NumSGPRs()

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 )
 
 // A Target is an *amdgpu.Target.
 type Target interface {
 	Has(f feature.Feature) bool
+	HasExtra(e feature.Extra) bool
 	Generation() int
 	WaveSize() int
 }
@@ -32,6 +34,7 @@ type Descriptor struct {
 	bytes        [DescriptorSize]byte
 	unknown      uint64 // a bit for each field
 	hasUserSGPRs bool
+	positions    [numFields]diag.Pos
 	metadata     func() (*Metadata, error)
 }
 
@@ -76,6 +79,12 @@ func (d *Descriptor) Has(f Field) bool { return d.Get(f) != 0 }
 
 // IsKnown reports whether the input tells a field's value, if only by leaving it at its default.
 func (d *Descriptor) IsKnown(f Field) bool { return d.unknown>>f&1 == 0 }
+
+// Pos returns where a source sets a field, or 0. For the blocks of registers, that is where it counts them.
+func (d *Descriptor) Pos(f Field) diag.Pos { return d.positions[min(f, numFields-1)] }
+
+// SetPos says where a source sets a field.
+func (d *Descriptor) SetPos(f Field, pos diag.Pos) { d.positions[min(f, numFields-1)] = pos }
 
 // Forget makes a field's value unknown.
 func (d *Descriptor) Forget(f Field) {
@@ -193,6 +202,15 @@ func (d *Descriptor) vgprBlock() int {
 // their file, and the SGPRs those that are reserved. From GFX10 on a wave has all SGPRs, whatever the count.
 func (d *Descriptor) Registers() (vgprs, sgprs int) {
 	return (d.Get(VGPRBlocks) + 1) * d.vgprBlock(), (d.Get(SGPRBlocks) + 1) * sgprBlock
+}
+
+// SharedVGPRs returns how many more VGPRs follow those, which both halves of a wave of 64 share.
+func (d *Descriptor) SharedVGPRs() int {
+	const block = 8
+	if d.target.WaveSize() != 64 {
+		return 0
+	}
+	return d.Get(SharedVGPRBlocks) * block
 }
 
 // SetRegisters sets the counts that [Descriptor.Registers] returns, rounded up.

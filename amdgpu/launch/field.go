@@ -102,7 +102,7 @@ func with(f feature.Feature) func(Target) bool { return func(t Target) bool { re
 
 func without(f feature.Feature) func(Target) bool { return func(t Target) bool { return !t.Has(f) } }
 
-func pairsComputeUnits(t Target) bool { return t.Generation() >= 10 && !t.Has(feature.GFX1250Insts) }
+func pairsComputeUnits(t Target) bool { return t.HasExtra(feature.WGPMode) }
 
 func names(all ...string) []string { return all }
 

@@ -28,6 +28,7 @@ type kernel struct {
 type field struct {
 	name  string // without ".amdhsa_"
 	place macro.Place
+	pos   diag.Pos
 	now   expr.Value
 	later *macro.Closure // nil where the value is known at once
 }
@@ -51,6 +52,7 @@ func (r *reader) openKernel(name string) *kernel {
 func (r *reader) readField(k *kernel, name string) {
 	start := r.At
 	f := field{name: name, place: r.Here(), now: r.Expression()}
+	f.pos = r.addSite(f.place, otherSite, 0, 0)
 	if r.End(); !f.now.IsConstant() {
 		f.later = r.Capture(r.Text[start:])
 	}
@@ -133,7 +135,6 @@ func (k *kernel) count(name string) (n int, isKnown bool) {
 
 // descriptor returns nil if the counts are not stated, or depend on code in another file.
 func (k *kernel) descriptor(t *amdgpu.Target) *amdgpu.KernelDescriptor {
-	const sharedBlock = 8
 	fields, _ := k.encode(t)
 	if k.hasHeader {
 		if !fields.IsKnown(launch.VGPRBlocks) {
@@ -147,9 +148,9 @@ func (k *kernel) descriptor(t *amdgpu.Target) *amdgpu.KernelDescriptor {
 	if !hasVGPRs || !hasSGPRs || !hasOffset && t.Has(feature.GFX90AInsts) {
 		return nil
 	}
-	if shared := fields.Get(launch.SharedVGPRBlocks); shared > 0 && t.WaveSize() == 64 {
+	if shared := fields.SharedVGPRs(); shared > 0 {
 		vgprs, _ = fields.Registers()
-		vgprs += shared * sharedBlock
+		vgprs += shared
 	}
 	d := t.NewKernelDescriptor(vgprs, sgprs, accumOffset)
 	d.ReservedSGPRs, d.Launch = k.reservedSGPRs(t), fields
@@ -179,6 +180,8 @@ func (k *kernel) encode(t *amdgpu.Target) (d *launch.Descriptor, first *fieldErr
 			d.Forget(launch.VGPRBlocks)
 			d.Forget(launch.SGPRBlocks)
 			first = cmp.Or(first, &fieldError{nil, err})
+		} else if err := k.crossCheck(d, t); err != nil {
+			first = cmp.Or(first, &fieldError{nil, err})
 		}
 	}
 	return d, first
@@ -187,6 +190,14 @@ func (k *kernel) encode(t *amdgpu.Target) (d *launch.Descriptor, first *fieldErr
 func (f *field) set(d *launch.Descriptor, t *amdgpu.Target) error {
 	n, isKnown := f.value()
 	named, exists := launch.FieldNamed(t, f.name)
+	switch {
+	case exists:
+		d.SetPos(named, f.pos)
+	case f.name == "next_free_vgpr":
+		d.SetPos(launch.VGPRBlocks, f.pos)
+	case f.name == "next_free_sgpr":
+		d.SetPos(launch.SGPRBlocks, f.pos)
+	}
 	var err error
 	switch {
 	case !isKnown:
@@ -217,7 +228,34 @@ func (k *kernel) setRegisters(d *launch.Descriptor, t *amdgpu.Target) error {
 			return fmt.Errorf("the descriptor of %s needs .amdhsa_%s", k.name, name)
 		}
 	}
+	if d.Has(launch.PreloadLength) { // the hardware fills them, whether or not the code names them
+		counts[1] = max(counts[1], d.Get(launch.UserSGPRs))
+	}
 	return d.SetRegisters(counts[0], counts[1]+k.reservedSGPRs(t))
+}
+
+// crossCheck refuses fields that contradict each other or the processor.
+func (k *kernel) crossCheck(d *launch.Descriptor, t *amdgpu.Target) error {
+	const accumGranule = 4
+	vgprs, _ := k.count("next_free_vgpr")
+	sgprs, _ := k.count("next_free_sgpr")
+	preloaded, size := 4*(d.Get(launch.PreloadOffset)+d.Get(launch.PreloadLength)), d.Get(launch.KernargSize)
+	var cause string
+	switch {
+	case t.Generation() < 10 && sgprs > t.NumSGPRs():
+		cause = fmt.Sprintf("has %d SGPRs, but %s has %d", sgprs, t.Processor(), t.NumSGPRs())
+	case d.Get(launch.UserSGPRs) < d.EnabledUserSGPRs():
+		cause = fmt.Sprintf("enables %d user SGPRs, but counts %d", d.EnabledUserSGPRs(), d.Get(launch.UserSGPRs))
+	case d.Has(launch.PreloadLength) && size > 0 && preloaded > size:
+		cause = fmt.Sprintf("preloads arguments up to byte %d, but they have %d", preloaded, size)
+	case d.Get(launch.AccumOffset) > int(alignUp(uint64(max(vgprs, 1)), accumGranule)):
+		cause = fmt.Sprintf("starts its AGPRs at %d, past its %d VGPRs", d.Get(launch.AccumOffset), vgprs)
+	case d.Has(launch.SharedVGPRBlocks) && d.Has(launch.Wave32):
+		cause = "has shared VGPRs, which need waves of 64"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the descriptor of %s %s", k.name, cause)
 }
 
 // reservedSGPRs takes a special register to be reserved unless the source is known to decline it.
@@ -227,7 +265,7 @@ func (k *kernel) reservedSGPRs(t *amdgpu.Target) int {
 		return !isKnown || n != 0
 	}
 	switch {
-	case t.Has(feature.ArchitectedFlatScratch), t.HasReg(amdgpu.FlatScratch) && reserves("reserve_flat_scratch"):
+	case t.Has(feature.ArchitectedFlatScratch), reserves("reserve_flat_scratch"): // also on GFX6, which has none
 		return t.ReservedSGPRs(amdgpu.FlatScratch)
 	case t.HasReg(amdgpu.XNACKMask) && t.XNACK() != amdgpu.Off && reserves("reserve_xnack_mask"):
 		return t.ReservedSGPRs(amdgpu.XNACKMask)

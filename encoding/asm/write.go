@@ -11,7 +11,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
@@ -50,7 +49,7 @@ func appendInst(text []byte, f *amdgpu.Function, in *amdgpu.Inst, label func(amd
 }
 
 // Write writes functions for one processor as a source that llvm-mc assembles. A kernel that has a descriptor gets an
-// .amdhsa_kernel block with its register counts. Write fails, with a [*machine.Error], on virtual registers,
+// .amdhsa_kernel block, and its metadata if it has any. Write fails, with a [*machine.Error], on virtual registers,
 // pseudo-instructions and branches to blocks that the function lacks.
 func Write(w io.Writer, functions ...*amdgpu.Function) error {
 	var text bytes.Buffer
@@ -70,6 +69,9 @@ func Write(w io.Writer, functions ...*amdgpu.Function) error {
 		if err := writeFunction(&text, f, i); err != nil {
 			return err
 		}
+	}
+	if err := writeMetadata(&text, functions); err != nil {
+		return err
 	}
 	_, err := text.WriteTo(w)
 	return err
@@ -146,23 +148,4 @@ func branchTargets(f *amdgpu.Function) map[amdgpu.BlockID]bool {
 		}
 	}
 	return targets
-}
-
-func writeDescriptor(text *bytes.Buffer, name string, t *amdgpu.Target, d *amdgpu.KernelDescriptor) {
-	fmt.Fprintf(text, "\t.section .rodata,\"a\",@progbits\n\t.p2align 6\n\t.amdhsa_kernel %s\n", name)
-	field := func(name string, value int) { fmt.Fprintf(text, "\t\t.amdhsa_%s %d\n", name, value) }
-	vgprs := max(d.VGPRs, d.AGPRs)
-	if t.Has(feature.GFX90AInsts) {
-		const granule = 4
-		offset := int(alignUp(uint64(max(d.AccumOffset, d.VGPRs, 1)), granule))
-		if field("accum_offset", offset); d.AGPRs > 0 {
-			vgprs = offset + d.AGPRs
-		}
-	}
-	field("next_free_vgpr", vgprs)
-	field("next_free_sgpr", min(d.SGPRs, t.NumSGPRs()))
-	if t.Generation() >= 10 && !t.Has(feature.GFX1250Insts) {
-		field("wavefront_size32", 2-t.WaveSize()/32)
-	}
-	text.WriteString("\t.end_amdhsa_kernel\n")
 }

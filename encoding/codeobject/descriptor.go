@@ -7,14 +7,15 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/encoding/codeobject/objfile"
 	"github.com/siren/siren/encoding/internal/metadata"
 )
 
 // headerSize is that of the header that stands before a kernel's code in version 2.
 const headerSize = 256
 
-// entryOffset is where both a descriptor and a header hold the distance to the code.
-const entryOffset = 16
+// entryOffset is where a header holds the distance to the code.
+const entryOffset = objfile.EntryOffset
 
 // descriptorSuffix makes the symbol of a kernel's descriptor from that of its code.
 const descriptorSuffix = ".kd"
@@ -37,7 +38,7 @@ func (o *Object) findEntryPoints() (map[string]*resources, error) {
 			found[kernel] = &resources{descriptor: [launch.DescriptorSize]byte(descriptor)}
 		}
 	}
-	if o.file.OSABI == hsaABI {
+	if o.file.OSABI == objfile.HSA {
 		return found, nil
 	}
 	d, err := o.metadata()

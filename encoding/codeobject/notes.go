@@ -7,15 +7,15 @@ import (
 	"maps"
 
 	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/encoding/codeobject/objfile"
 	"github.com/siren/siren/encoding/internal/metadata"
 )
 
-// The kinds of note. All but the last belong to the owner "AMD".
+// The kinds of note that belong to the owner "AMD".
 const (
 	isaNote          = 3
 	yamlNote         = 10 // HSA's metadata in version 2
 	palRegistersNote = 12
-	metadataNote     = 32 // of the owner "AMDGPU"
 )
 
 // findNotes returns the content of each note of a kind.
@@ -59,7 +59,7 @@ func (o *Object) readMetadata() (*metadata.Document, error) {
 		kind  uint32
 		read  func([]byte) (*metadata.Document, error)
 	}{
-		{"AMDGPU", metadataNote, metadata.Decode},
+		{"AMDGPU", objfile.MetadataNote, metadata.Decode},
 		{"AMD", yamlNote, func(text []byte) (*metadata.Document, error) {
 			return metadata.Parse(string(bytes.TrimRight(text, "\x00")))
 		}},

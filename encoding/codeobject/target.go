@@ -10,9 +10,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/codeobject/objfile"
 )
-
-const hsaABI elf.OSABI = 64
 
 // abiVersion4 is the EI_ABIVERSION of code objects of version 4.
 const abiVersion4 = 2
@@ -42,7 +41,7 @@ func statedTarget(file *elf.File, data io.ReaderAt) (string, error) {
 		return targetInNotes(file, flags&xnackBitV2 != 0), nil
 	}
 	id, err := processorOf(uint8(flags & machineMask))
-	if file.OSABI != hsaABI || file.ABIVersion < abiVersion4 {
+	if file.OSABI != objfile.HSA || file.ABIVersion < abiVersion4 {
 		// The bit is set for code that allows XNACK, whether or not it needs it.
 		if flags&xnackBitV3 == 0 {
 			id += ":xnack-"

@@ -58,7 +58,7 @@ func (r *reader) elements() iter.Seq[int] {
 }
 
 // entries yields each key of a map, for the caller to read its value.
-func entries[Key string | int64](r *reader, readKey func() Key) iter.Seq[Key] {
+func entries[Key any](r *reader, readKey func() Key) iter.Seq[Key] {
 	return func(yield func(Key) bool) {
 		count, rest, err := msgp.ReadMapHeaderBytes(r.rest)
 		if err != nil {

@@ -18,7 +18,7 @@ import (
 // unless it has a tag. A line in an error counts from the start of the text.
 func FromYAML(text string) ([]byte, error) {
 	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(withoutTabs(text)), &document); err != nil {
+	if err := yaml.Unmarshal([]byte(unindented(text)), &document); err != nil {
 		return nil, fmt.Errorf("the metadata is not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
 	}
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
@@ -27,15 +27,15 @@ func FromYAML(text string) ([]byte, error) {
 	return pack(nil, document.Content[0])
 }
 
-// withoutTabs is for sources that indent their metadata as they do their code, which YAML forbids.
-func withoutTabs(text string) string {
-	if !strings.Contains(text, "\t") {
-		return text
-	}
+// unindented is for sources that indent their metadata as they do their code: with tabs, and its first line too.
+func unindented(text string) string {
 	var spaced strings.Builder
+	spaced.Grow(len(text))
 	for line := range strings.Lines(text) {
 		content := strings.TrimLeft(line, " \t")
-		spaced.WriteString(strings.ReplaceAll(line[:len(line)-len(content)], "\t", "        "))
+		if marker := strings.TrimSpace(content); marker != "---" && marker != "..." {
+			spaced.WriteString(strings.ReplaceAll(line[:len(line)-len(content)], "\t", "        "))
+		}
 		spaced.WriteString(content)
 	}
 	return spaced.String()
