@@ -71,7 +71,7 @@ func (d *Descriptor) Get(f Field) int {
 		return 0
 	}
 	held := binary.LittleEndian.Uint32(d.bytes[l.first/32*4:]) >> (l.first % 32) & l.mask()
-	return (int(held) + l.bias) * max(l.unit, 1)
+	return int(l.valueOf(held))
 }
 
 // Has reports whether a field is other than 0.
@@ -99,13 +99,11 @@ func (d *Descriptor) Set(f Field, value int) error {
 	if l == nil {
 		return fmt.Errorf("this processor's descriptors have no %s", f)
 	}
-	unit := max(l.unit, 1)
-	lowest, highest := l.bias*unit, (int64(l.mask())+int64(l.bias))*int64(unit)
-	switch {
+	switch lowest, highest := l.unit, l.valueOf(l.mask()); {
 	case value < lowest || int64(value) > highest:
 		return fmt.Errorf("%s must be from %d to %d, not %d", l, lowest, highest, value)
-	case l.bias != 0 && value%unit != 0:
-		return fmt.Errorf("%s must be a multiple of %d, not %d", l, unit, value)
+	case l.unit != 0 && value%l.unit != 0:
+		return fmt.Errorf("%s must be a multiple of %d, not %d", l, l.unit, value)
 	}
 	if f.userSGPRs(1) > 0 && !d.hasUserSGPRs {
 		count, needed := UserSGPRs.layout(d.target), d.EnabledUserSGPRs()+f.userSGPRs(value-d.Get(f))
@@ -120,6 +118,13 @@ func (d *Descriptor) Set(f Field, value int) error {
 }
 
 func (l *layout) mask() uint32 { return math.MaxUint32 >> (32 - l.bits) }
+
+func (l *layout) valueOf(held uint32) int64 {
+	if l.unit == 0 {
+		return int64(held)
+	}
+	return (int64(held) + 1) * int64(l.unit)
+}
 
 func (l *layout) String() string {
 	if l.directive == "" {
@@ -140,7 +145,10 @@ func (f Field) String() string {
 
 func (d *Descriptor) put(l *layout, value int) {
 	word, shift := d.bytes[l.first/32*4:], l.first%32
-	held := uint32(blocksOf(value, max(l.unit, 1)) - l.bias)
+	held := uint32(value)
+	if l.unit != 0 {
+		held = uint32(value/l.unit - 1)
+	}
 	binary.LittleEndian.PutUint32(word, binary.LittleEndian.Uint32(word)&^(l.mask()<<shift)|held<<shift)
 }
 

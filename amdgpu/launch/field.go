@@ -43,7 +43,7 @@ const (
 	SGPRBlocks
 	AccumOffset      // the VGPR at which the AGPRs start
 	SharedVGPRBlocks // of 8 VGPRs, after the private ones
-	NamedBarriers
+	NamedBarriers    // in blocks of 4
 
 	RoundMode32
 	RoundMode16And64
@@ -85,9 +85,8 @@ type layout struct {
 	first, bits int
 	on          func(Target) bool // nil for all targets
 	preset      int
-	// The bits hold the value in whole units, less the bias. A unit of 0 is 1.
-	unit, bias int
-	inHeader   []string // the names in .amd_kernel_code_t
+	unit        int      // if not 0, the bits hold one less than the number of such units
+	inHeader    []string // the names in .amd_kernel_code_t
 }
 
 func from(generation int) func(Target) bool {
@@ -102,69 +101,74 @@ func with(f feature.Feature) func(Target) bool { return func(t Target) bool { re
 
 func without(f feature.Feature) func(Target) bool { return func(t Target) bool { return !t.Has(f) } }
 
+// hasOldModes is false from gfx1170 on, which always clamps and always follows IEEE.
+func hasOldModes(t Target) bool {
+	return t.Generation() < 12 && !t.Has(feature.IEEEMinimumMaximumInsts)
+}
+
 func pairsComputeUnits(t Target) bool { return t.HasExtra(feature.WGPMode) }
 
 func names(all ...string) []string { return all }
 
 // layouts follows "Kernel Descriptor" in LLVM's AMDGPUUsage. A field that moved or was renamed has a row for each form.
 var layouts = [...]layout{
-	{GroupSegmentSize, "group_segment_fixed_size", 0, 32, nil, 0, 0, 0, names("workgroup_group_segment_byte_size")},
-	{PrivateSegmentSize, "private_segment_fixed_size", 32, 32, nil, 0, 0, 0, names("workitem_private_segment_byte_size")},
-	{KernargSize, "kernarg_size", 64, 32, nil, 0, 0, 0, names("kernarg_segment_byte_size")},
-	{UserSGPRs, "user_sgpr_count", resources2 + 1, 5, without(feature.GFX1250Insts), 0, 0, 0, names("user_sgpr_count", "compute_pgm_rsrc2_user_sgpr")},
-	{UserSGPRs, "user_sgpr_count", resources2 + 1, 6, with(feature.GFX1250Insts), 0, 0, 0, nil},
+	{GroupSegmentSize, "group_segment_fixed_size", 0, 32, nil, 0, 0, names("workgroup_group_segment_byte_size")},
+	{PrivateSegmentSize, "private_segment_fixed_size", 32, 32, nil, 0, 0, names("workitem_private_segment_byte_size")},
+	{KernargSize, "kernarg_size", 64, 32, nil, 0, 0, names("kernarg_segment_byte_size")},
+	{UserSGPRs, "user_sgpr_count", resources2 + 1, 5, without(feature.GFX1250Insts), 0, 0, names("user_sgpr_count", "compute_pgm_rsrc2_user_sgpr")},
+	{UserSGPRs, "user_sgpr_count", resources2 + 1, 6, with(feature.GFX1250Insts), 0, 0, nil},
 
-	{PrivateSegmentBuffer, "user_sgpr_private_segment_buffer", properties, 1, without(feature.ArchitectedFlatScratch), 0, 0, 0, names("enable_sgpr_private_segment_buffer")},
-	{DispatchPointer, "user_sgpr_dispatch_ptr", properties + 1, 1, nil, 0, 0, 0, names("enable_sgpr_dispatch_ptr")},
-	{QueuePointer, "user_sgpr_queue_ptr", properties + 2, 1, nil, 0, 0, 0, names("enable_sgpr_queue_ptr")},
-	{KernargPointer, "user_sgpr_kernarg_segment_ptr", properties + 3, 1, nil, 0, 0, 0, names("enable_sgpr_kernarg_segment_ptr")},
-	{DispatchID, "user_sgpr_dispatch_id", properties + 4, 1, nil, 0, 0, 0, names("enable_sgpr_dispatch_id")},
-	{FlatScratchInit, "user_sgpr_flat_scratch_init", properties + 5, 1, without(feature.ArchitectedFlatScratch), 0, 0, 0, names("enable_sgpr_flat_scratch_init")},
-	{PrivateSegmentSizeSGPR, "user_sgpr_private_segment_size", properties + 6, 1, nil, 0, 0, 0, names("enable_sgpr_private_segment_size")},
-	{WorkgroupCountX, "", properties + 7, 1, nil, 0, 0, 0, names("enable_sgpr_grid_workgroup_count_x")},
-	{WorkgroupCountY, "", properties + 8, 1, nil, 0, 0, 0, names("enable_sgpr_grid_workgroup_count_y")},
-	{WorkgroupCountZ, "", properties + 9, 1, nil, 0, 0, 0, names("enable_sgpr_grid_workgroup_count_z")},
-	{PreloadLength, "user_sgpr_kernarg_preload_length", properties + 16, 7, with(feature.KernargPreload), 0, 0, 0, nil},
-	{PreloadOffset, "user_sgpr_kernarg_preload_offset", properties + 23, 9, with(feature.KernargPreload), 0, 0, 0, nil},
+	{PrivateSegmentBuffer, "user_sgpr_private_segment_buffer", properties, 1, without(feature.ArchitectedFlatScratch), 0, 0, names("enable_sgpr_private_segment_buffer")},
+	{DispatchPointer, "user_sgpr_dispatch_ptr", properties + 1, 1, nil, 0, 0, names("enable_sgpr_dispatch_ptr")},
+	{QueuePointer, "user_sgpr_queue_ptr", properties + 2, 1, nil, 0, 0, names("enable_sgpr_queue_ptr")},
+	{KernargPointer, "user_sgpr_kernarg_segment_ptr", properties + 3, 1, nil, 0, 0, names("enable_sgpr_kernarg_segment_ptr")},
+	{DispatchID, "user_sgpr_dispatch_id", properties + 4, 1, nil, 0, 0, names("enable_sgpr_dispatch_id")},
+	{FlatScratchInit, "user_sgpr_flat_scratch_init", properties + 5, 1, without(feature.ArchitectedFlatScratch), 0, 0, names("enable_sgpr_flat_scratch_init")},
+	{PrivateSegmentSizeSGPR, "user_sgpr_private_segment_size", properties + 6, 1, nil, 0, 0, names("enable_sgpr_private_segment_size")},
+	{WorkgroupCountX, "", properties + 7, 1, nil, 0, 0, names("enable_sgpr_grid_workgroup_count_x")},
+	{WorkgroupCountY, "", properties + 8, 1, nil, 0, 0, names("enable_sgpr_grid_workgroup_count_y")},
+	{WorkgroupCountZ, "", properties + 9, 1, nil, 0, 0, names("enable_sgpr_grid_workgroup_count_z")},
+	{PreloadLength, "user_sgpr_kernarg_preload_length", properties + 16, 7, with(feature.KernargPreload), 0, 0, nil},
+	{PreloadOffset, "user_sgpr_kernarg_preload_offset", properties + 23, 9, with(feature.KernargPreload), 0, 0, nil},
 
-	{WorkgroupIDX, "system_sgpr_workgroup_id_x", resources2 + 7, 1, nil, 1, 0, 0, names("enable_sgpr_workgroup_id_x", "compute_pgm_rsrc2_tgid_x_en")},
-	{WorkgroupIDY, "system_sgpr_workgroup_id_y", resources2 + 8, 1, nil, 0, 0, 0, names("enable_sgpr_workgroup_id_y", "compute_pgm_rsrc2_tgid_y_en")},
-	{WorkgroupIDZ, "system_sgpr_workgroup_id_z", resources2 + 9, 1, nil, 0, 0, 0, names("enable_sgpr_workgroup_id_z", "compute_pgm_rsrc2_tgid_z_en")},
-	{WorkgroupInfo, "system_sgpr_workgroup_info", resources2 + 10, 1, nil, 0, 0, 0, names("enable_sgpr_workgroup_info", "compute_pgm_rsrc2_tg_size_en")},
-	{PrivateSegment, "system_sgpr_private_segment_wavefront_offset", resources2, 1, without(feature.ArchitectedFlatScratch), 0, 0, 0, names("enable_sgpr_private_segment_wave_byte_offset", "compute_pgm_rsrc2_scratch_en")},
-	{PrivateSegment, "enable_private_segment", resources2, 1, with(feature.ArchitectedFlatScratch), 0, 0, 0, nil},
-	{WorkItemIDs, "system_vgpr_workitem_id", resources2 + 11, 2, nil, 0, 0, 0, names("enable_vgpr_workitem_id", "compute_pgm_rsrc2_tidig_comp_cnt")},
+	{WorkgroupIDX, "system_sgpr_workgroup_id_x", resources2 + 7, 1, nil, 1, 0, names("enable_sgpr_workgroup_id_x", "compute_pgm_rsrc2_tgid_x_en")},
+	{WorkgroupIDY, "system_sgpr_workgroup_id_y", resources2 + 8, 1, nil, 0, 0, names("enable_sgpr_workgroup_id_y", "compute_pgm_rsrc2_tgid_y_en")},
+	{WorkgroupIDZ, "system_sgpr_workgroup_id_z", resources2 + 9, 1, nil, 0, 0, names("enable_sgpr_workgroup_id_z", "compute_pgm_rsrc2_tgid_z_en")},
+	{WorkgroupInfo, "system_sgpr_workgroup_info", resources2 + 10, 1, nil, 0, 0, names("enable_sgpr_workgroup_info", "compute_pgm_rsrc2_tg_size_en")},
+	{PrivateSegment, "system_sgpr_private_segment_wavefront_offset", resources2, 1, without(feature.ArchitectedFlatScratch), 0, 0, names("enable_sgpr_private_segment_wave_byte_offset", "compute_pgm_rsrc2_scratch_en")},
+	{PrivateSegment, "enable_private_segment", resources2, 1, with(feature.ArchitectedFlatScratch), 0, 0, nil},
+	{WorkItemIDs, "system_vgpr_workitem_id", resources2 + 11, 2, nil, 0, 0, names("enable_vgpr_workitem_id", "compute_pgm_rsrc2_tidig_comp_cnt")},
 
-	{Wave32, "wavefront_size32", properties + 10, 1, from(10), 0, 0, 0, names("enable_wavefront_size32")},
-	{DynamicStack, "uses_dynamic_stack", properties + 11, 1, nil, 0, 0, 0, names("is_dynamic_callstack")},
-	{VGPRBlocks, "", resources1, 6, nil, 0, 0, 0, names("granulated_workitem_vgpr_count", "compute_pgm_rsrc1_vgprs")},
-	{SGPRBlocks, "", resources1 + 6, 4, nil, 0, 0, 0, names("granulated_wavefront_sgpr_count", "compute_pgm_rsrc1_sgprs")},
-	{AccumOffset, "accum_offset", resources3, 6, with(feature.GFX90AInsts), 4, 4, 1, nil},
-	{SharedVGPRBlocks, "shared_vgpr_count", resources3, 4, within(10, 11), 0, 0, 0, nil},
-	{NamedBarriers, "named_barrier_count", resources3 + 14, 3, with(feature.GFX1250Insts), 0, 4, 0, nil},
+	{Wave32, "wavefront_size32", properties + 10, 1, from(10), 0, 0, names("enable_wavefront_size32")},
+	{DynamicStack, "uses_dynamic_stack", properties + 11, 1, nil, 0, 0, names("is_dynamic_callstack")},
+	{VGPRBlocks, "", resources1, 6, nil, 0, 0, names("granulated_workitem_vgpr_count", "compute_pgm_rsrc1_vgprs")},
+	{SGPRBlocks, "", resources1 + 6, 4, nil, 0, 0, names("granulated_wavefront_sgpr_count", "compute_pgm_rsrc1_sgprs")},
+	{AccumOffset, "accum_offset", resources3, 6, with(feature.GFX90AInsts), 4, 4, nil},
+	{SharedVGPRBlocks, "shared_vgpr_count", resources3, 4, within(10, 11), 0, 0, nil},
+	{NamedBarriers, "named_barrier_count", resources3 + 14, 3, with(feature.GFX1250Insts), 0, 0, nil},
 
-	{RoundMode32, "float_round_mode_32", resources1 + 12, 2, nil, 0, 0, 0, nil},
-	{RoundMode16And64, "float_round_mode_16_64", resources1 + 14, 2, nil, 0, 0, 0, nil},
-	{DenormMode32, "float_denorm_mode_32", resources1 + 16, 2, nil, 0, 0, 0, nil},
-	{DenormMode16And64, "float_denorm_mode_16_64", resources1 + 18, 2, nil, 3, 0, 0, nil},
-	{DX10Clamp, "dx10_clamp", resources1 + 21, 1, within(6, 11), 1, 0, 0, names("enable_dx10_clamp", "compute_pgm_rsrc1_dx10_clamp")},
-	{IEEEMode, "ieee_mode", resources1 + 23, 1, within(6, 11), 1, 0, 0, names("enable_ieee_mode", "compute_pgm_rsrc1_ieee_mode")},
-	{FP16Overflow, "fp16_overflow", resources1 + 26, 1, from(9), 0, 0, 0, nil},
-	{SplitWorkgroups, "tg_split", resources3 + 16, 1, with(feature.GFX90AInsts), 0, 0, 0, nil},
-	{WorkgroupProcessorMode, "workgroup_processor_mode", resources1 + 29, 1, pairsComputeUnits, 1, 0, 0, names("enable_wgp_mode", "compute_pgm_rsrc1_wgp_mode")},
-	{MemoryOrdered, "memory_ordered", resources1 + 30, 1, from(10), 1, 0, 0, names("enable_mem_ordered", "compute_pgm_rsrc1_mem_ordered")},
-	{ForwardProgress, "forward_progress", resources1 + 31, 1, from(10), 1, 0, 0, names("enable_fwd_progress", "compute_pgm_rsrc1_fwd_progress")},
-	{PrefetchSize, "inst_pref_size", resources3 + 4, 6, within(11, 11), 0, 0, 0, nil},
-	{PrefetchSize, "inst_pref_size", resources3 + 4, 8, from(12), 0, 0, 0, nil},
-	{RoundRobin, "round_robin_scheduling", resources1 + 21, 1, from(12), 0, 0, 0, nil},
+	{RoundMode32, "float_round_mode_32", resources1 + 12, 2, nil, 0, 0, nil},
+	{RoundMode16And64, "float_round_mode_16_64", resources1 + 14, 2, nil, 0, 0, nil},
+	{DenormMode32, "float_denorm_mode_32", resources1 + 16, 2, nil, 0, 0, nil},
+	{DenormMode16And64, "float_denorm_mode_16_64", resources1 + 18, 2, nil, 3, 0, nil},
+	{DX10Clamp, "dx10_clamp", resources1 + 21, 1, hasOldModes, 1, 0, names("enable_dx10_clamp", "compute_pgm_rsrc1_dx10_clamp")},
+	{IEEEMode, "ieee_mode", resources1 + 23, 1, hasOldModes, 1, 0, names("enable_ieee_mode", "compute_pgm_rsrc1_ieee_mode")},
+	{FP16Overflow, "fp16_overflow", resources1 + 26, 1, from(9), 0, 0, nil},
+	{SplitWorkgroups, "tg_split", resources3 + 16, 1, with(feature.GFX90AInsts), 0, 0, nil},
+	{WorkgroupProcessorMode, "workgroup_processor_mode", resources1 + 29, 1, pairsComputeUnits, 1, 0, names("enable_wgp_mode", "compute_pgm_rsrc1_wgp_mode")},
+	{MemoryOrdered, "memory_ordered", resources1 + 30, 1, from(10), 1, 0, names("enable_mem_ordered", "compute_pgm_rsrc1_mem_ordered")},
+	{ForwardProgress, "forward_progress", resources1 + 31, 1, from(10), 1, 0, names("enable_fwd_progress", "compute_pgm_rsrc1_fwd_progress")},
+	{PrefetchSize, "inst_pref_size", resources3 + 4, 6, within(11, 11), 0, 0, nil},
+	{PrefetchSize, "inst_pref_size", resources3 + 4, 8, from(12), 0, 0, nil},
+	{RoundRobin, "round_robin_scheduling", resources1 + 21, 1, from(12), 0, 0, nil},
 
-	{TrapInvalidOperation, "exception_fp_ieee_invalid_op", resources2 + 24, 1, nil, 0, 0, 0, nil},
-	{TrapDenormalSource, "exception_fp_denorm_src", resources2 + 25, 1, nil, 0, 0, 0, nil},
-	{TrapDivisionByZero, "exception_fp_ieee_div_zero", resources2 + 26, 1, nil, 0, 0, 0, nil},
-	{TrapOverflow, "exception_fp_ieee_overflow", resources2 + 27, 1, nil, 0, 0, 0, nil},
-	{TrapUnderflow, "exception_fp_ieee_underflow", resources2 + 28, 1, nil, 0, 0, 0, nil},
-	{TrapInexact, "exception_fp_ieee_inexact", resources2 + 29, 1, nil, 0, 0, 0, nil},
-	{TrapIntegerDivisionByZero, "exception_int_div_zero", resources2 + 30, 1, nil, 0, 0, 0, nil},
+	{TrapInvalidOperation, "exception_fp_ieee_invalid_op", resources2 + 24, 1, nil, 0, 0, nil},
+	{TrapDenormalSource, "exception_fp_denorm_src", resources2 + 25, 1, nil, 0, 0, nil},
+	{TrapDivisionByZero, "exception_fp_ieee_div_zero", resources2 + 26, 1, nil, 0, 0, nil},
+	{TrapOverflow, "exception_fp_ieee_overflow", resources2 + 27, 1, nil, 0, 0, nil},
+	{TrapUnderflow, "exception_fp_ieee_underflow", resources2 + 28, 1, nil, 0, 0, nil},
+	{TrapInexact, "exception_fp_ieee_inexact", resources2 + 29, 1, nil, 0, 0, nil},
+	{TrapIntegerDivisionByZero, "exception_int_div_zero", resources2 + 30, 1, nil, 0, 0, nil},
 }
 
 func (l *layout) isOn(t Target) bool { return l.on == nil || l.on(t) }
