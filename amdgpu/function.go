@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/launch"
 )
 
 // A Function is a kernel, a callable function or a fragment of code. It needs a Target, and blocks that come from
@@ -18,6 +19,8 @@ type Function struct {
 	Blocks []*Block // in layout order; execution starts in the first
 	// Descriptor is nil unless the input declares the registers of a kernel.
 	Descriptor *KernelDescriptor
+	// Provided is what a compiler has settled of a kernel's launch while there is no Descriptor yet. See [Function.Launch].
+	Provided *launch.Descriptor
 	// IsSSA says that each virtual register is written once, and that the write dominates its reads. See [Function.Stage].
 	IsSSA bool
 	// IsMIR says that the function is a compiler's, and so bound by some rules that an assembler does not have.
@@ -87,6 +90,14 @@ func (f *Function) Validate() error {
 		seen[b.ID] = true
 	}
 	return nil
+}
+
+// Launch returns what the launch of a kernel provides, or nil if that is not known.
+func (f *Function) Launch() *launch.Descriptor {
+	if f.Descriptor != nil && f.Descriptor.Launch != nil {
+		return f.Descriptor.Launch
+	}
+	return f.Provided
 }
 
 // NewBlock appends an empty block.

@@ -85,7 +85,7 @@ func (r *reader) readFunction(m *module) {
 	}
 	stated := r.src.scalar(r.document, "isSSA").value
 	r.f.IsSSA = stated == "true" || stated == "" && r.looksLikeSSA()
-	r.isSSA = r.f.IsSSA
+	r.isSSA, r.f.Provided = r.f.IsSSA, r.readLaunch()
 }
 
 func (r *reader) kind(m *module) amdgpu.FunctionKind {

@@ -63,13 +63,14 @@ type Limit struct {
 // Of returns the limit of a kernel. Where the launch is left to choose the size, it is the processor's.
 func Of(f *amdgpu.Function, options pass.Options) Limit {
 	limit := Limit{Bytes: Most(f.Target), f: f, options: options}
-	if f.Descriptor == nil || f.Descriptor.Launch == nil || !f.Descriptor.Launch.IsKnown(launch.GroupSegmentSize) {
+	d := f.Launch()
+	if d == nil || !d.IsKnown(launch.GroupSegmentSize) {
 		return limit
 	}
-	switch fixed := f.Descriptor.Launch.Get(launch.GroupSegmentSize); {
+	switch fixed := d.Get(launch.GroupSegmentSize); {
 	case options.Launch.HasLDS:
 		limit.Bytes = min(limit.Bytes, fixed+options.Launch.LDS)
-	case fixed > 0 && !asksForMore(f.Descriptor.Launch):
+	case fixed > 0 && !asksForMore(d):
 		limit.Bytes = min(limit.Bytes, fixed)
 	}
 	return limit
