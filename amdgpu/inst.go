@@ -55,6 +55,7 @@ type Extra struct {
 	// StrayBits are the bits in which the words that were decoded differ from the usual encoding of the instruction.
 	// They have no meaning, and are dropped when it is rewritten.
 	StrayBits [6]uint32
+	Reach     []Operand // see [Inst.Reach]
 }
 
 // A Tie says that two operands, given by their positions in Args, must be the same physical register.
@@ -72,6 +73,15 @@ func (in *Inst) Arg(name arg.Name) Operand {
 		return in.Args[i]
 	}
 	return Operand{}
+}
+
+// Reach returns the registers that the instruction may read or write through an index that is no constant.
+// One with the flag Undef is a guess, for an index of which nothing is known.
+func (in *Inst) Reach() []Operand {
+	if in.Extra == nil {
+		return nil
+	}
+	return in.Extra.Reach
 }
 
 // SetArg replaces a named operand, modifiers included. It reports whether the instruction has one.
@@ -128,7 +138,7 @@ func (in *Inst) Clone() Inst {
 	clone.Args = slices.Clone(in.Args)
 	if in.Extra != nil {
 		extra := *in.Extra
-		extra.Memory, extra.Ties = slices.Clone(extra.Memory), slices.Clone(extra.Ties)
+		extra.Memory, extra.Ties, extra.Reach = slices.Clone(extra.Memory), slices.Clone(extra.Ties), slices.Clone(extra.Reach)
 		clone.Extra = &extra
 	}
 	return clone

@@ -35,13 +35,13 @@ func members(t *amdgpu.Target, profile diag.Profile) []*amdgpu.Target {
 func checkMembers(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
 	targets := members(p.Function.Target, opts.Profile)
 	if len(targets) == 1 {
-		return checkCalls(p, opts)
+		return checkViews(p, opts)
 	}
 	for _, t := range targets {
 		member := *p.Function
 		member.Target = t
 		// The newest comes first, since it waits longest.
-		findings = append(checkCalls(&flow.Prepared{Graph: p.Graph, Function: &member}, opts), findings...)
+		findings = append(checkViews(&flow.Prepared{Graph: p.Graph, Function: &member}, opts), findings...)
 	}
 	return worstOfEach(findings)
 }

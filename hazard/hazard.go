@@ -147,16 +147,12 @@ func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
 	for range mostRounds {
 		before := edits
 		for _, f.Target = range members(own, opts.Profile) {
-			wanted := sparingFalsePaths(p, opts)
-			for _, e := range engines() {
-				made, err := e.Repair(p, wanted)
-				if edits += made; err != nil {
-					return edits, err
-				}
-				if made > 0 {
-					// The instructions have moved.
-					p, opts.LDSOverlaps, wanted.LDSOverlaps = flow.Prepare(f), nil, nil
-				}
+			made, err := repairOnce(p, opts)
+			if edits += made; err != nil {
+				return edits, err
+			}
+			if made > 0 {
+				p, opts.LDSOverlaps = flow.Prepare(f), nil
 			}
 		}
 		if edits == before {

@@ -149,7 +149,7 @@ func TestRepairPlacesWaits(t *testing.T) {
 		"after a loop":  {"a: | MFMA | s_cbranch_scc1 a | " + use, "a: | MFMA | s_cbranch_scc1 a | s_nop 5 | " + use},
 		"only for the caller at fault": {
 			twoCalls("v_mov_b32 v0, v1"),
-			strings.Replace(twoCalls("v_mov_b32 v0, v1"), "s_call_b64", "s_waitcnt lgkmcnt(0) | s_call_b64", 1),
+			strings.Replace(twoCalls("v_mov_b32 v0, v1"), "v_mov_b32 v0, v1", "s_waitcnt lgkmcnt(0) | v_mov_b32 v0, v1", 1),
 		},
 		"outside an address": {
 			"MFMA | s_getpc_b64 s[0:1] | s_add_u32 s0, s0, x@rel32@lo+4 | s_addc_u32 s1, s1, x@rel32@hi+12 | " + use,

@@ -1,41 +1,91 @@
 package hazard
 
 import (
-	"cmp"
+	"slices"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/amdgpu/pass"
 )
 
-// checkCalls checks a function through the view that gives each call of a subroutine its own copy.
-func checkCalls(p *flow.Prepared, opts pass.Options) []pass.Finding {
-	view := unfold(p.Function)
-	if view == p.Function {
-		return checkPaths(p, opts)
-	}
-	findings, copies := checkPaths(flow.Prepare(view), opts), map[diag.Pos]*amdgpu.Inst{}
-	for i := range findings {
-		if f := &findings[i]; f.At.Pos != 0 {
-			copies[f.At.Pos] = cmp.Or(copies[f.At.Pos], f.Inst)
-			f.Inst = copies[f.At.Pos]
-		}
-	}
-	return worstOfEach(findings)
+// maxGrowth bounds the copies of subroutines, as a multiple of the function's instructions.
+const maxGrowth = 128
+
+// A caller is a block whose subroutine is running, within that of another.
+type caller struct {
+	block *amdgpu.Block
+	outer *caller
 }
 
-// sparingFalsePaths keeps a repair from the instructions that are at fault only on paths that enter a subroutine by
-// one call and return to another.
-func sparingFalsePaths(p *flow.Prepared, opts pass.Options) pass.Options {
-	view := unfold(p.Function)
-	if view == p.Function {
-		return opts
+// An instance is a block as it runs for some callers.
+type instance struct {
+	block  int
+	caller *caller
+}
+
+type unfolding struct {
+	*flow.Prepared
+	callers   map[caller]*caller // so that equal chains are the same pointer
+	instances []instance
+	numbers   map[instance]int
+	budget    int
+}
+
+// withCallersApart returns a view in which each call of a subroutine has its own copy of it, so that no path enters by
+// one call and returns to another. It returns p if no call needs a copy.
+func withCallersApart(p *flow.Prepared) *flow.Prepared {
+	f := p.Function
+	if !slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool { return b.Subroutine != nil }) {
+		return p
 	}
-	faulty := lo.SliceToMap(checkPaths(flow.Prepare(view), opts), func(f pass.Finding) (diag.Pos, bool) { return f.At.Pos, true })
-	sparing := opts
-	sparing.Skip = func(rule *diag.Rule, in *amdgpu.Inst) bool { return !faulty[in.Pos] || opts.Skips(rule, in) }
-	return sparing
+	u := unfolding{Prepared: p, callers: map[caller]*caller{}, numbers: map[instance]int{}, budget: maxGrowth * f.NumInsts()}
+	for _, root := range append([]int{0}, p.Order[p.NumReachable:]...) {
+		u.number(instance{block: root})
+	}
+	var edges []flow.Edge
+	for from := 0; from < len(u.instances); from++ {
+		for _, e := range p.Succs[u.instances[from].block] {
+			if to, isPossible := u.follow(u.instances[from], e.To); isPossible {
+				e.From, e.To = from, u.number(to)
+				edges = append(edges, e)
+			}
+		}
+	}
+	return flow.NewView(f, lo.Map(u.instances, func(i instance, _ int) *amdgpu.Block { return f.Blocks[i.block] }), edges)
+}
+
+func (u *unfolding) number(i instance) int {
+	if !lo.HasKey(u.numbers, i) {
+		u.numbers[i], u.instances = len(u.instances), append(u.instances, i)
+		u.budget -= 1 + len(u.Function.Blocks[i.block].Insts)
+	}
+	return u.numbers[i]
+}
+
+// follow returns the instance to which an edge leads, and false if it is a return to some other caller.
+func (u *unfolding) follow(from instance, to int) (instance, bool) {
+	b, id := u.Function.Blocks[from.block], u.Function.Blocks[to].ID
+	// An edit may have split the block, and left its return in another.
+	endsInJump := lo.LastOrEmpty(b.Insts).Flags&amdgpu.Local != 0
+	var running []*amdgpu.Block
+	if b.Subroutine != nil {
+		running = append(running, b)
+	}
+	for c := from.caller; c != nil; c = c.outer {
+		switch returns := c.block.Subroutine[b.ID]; {
+		case endsInJump && returns != nil && !slices.Contains(returns, id):
+			return instance{}, false
+		case c.block != b && (returns == nil || !endsInJump):
+			running = append(running, c.block)
+		}
+	}
+	next := instance{block: to}
+	for _, block := range slices.Backward(running) {
+		if c := (caller{block, next.caller}); lo.HasKey(block.Subroutine, id) && u.budget > 0 {
+			u.callers[c] = lo.CoalesceOrEmpty(u.callers[c], &c)
+			next.caller = u.callers[c]
+		}
+	}
+	return next, true
 }

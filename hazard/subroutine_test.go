@@ -70,13 +70,14 @@ func (all routines) shared(isBranch bool) string {
 func TestSubroutinesAreCheckedAsIfInlined(t *testing.T) {
 	faultyLines := func(text string) (lines []string) {
 		s := assemble(t, "gfx900", text)
-		// One finding may stand for several instructions, but Skip is asked about each.
-		s.check(hazard.Options{Skip: func(rule *diag.Rule, pos diag.Pos) bool {
-			if strings.HasPrefix(rule.ID, "waitcnt/") {
-				lines = append(lines, s.Locator.Locate(pos).Text)
+		// One finding may stand for several instructions, which show once it is skipped.
+		skipped := map[diag.Pos]bool{}
+		for known := -1; known < len(skipped); {
+			known = len(skipped)
+			for _, f := range s.check(hazard.Options{Skip: func(_ *diag.Rule, pos diag.Pos) bool { return skipped[pos] }}) {
+				skipped[f.At.Pos], lines = true, append(lines, s.Locator.Locate(f.At.Pos).Text)
 			}
-			return true
-		}})
+		}
 		return lo.Uniq(lines)
 	}
 	r, faults := rand.New(rand.NewPCG(1, 2)), 0

@@ -23,6 +23,11 @@ type Code struct {
 	// If it is nil, the instructions follow each other from 0.
 	Addresses []uint64
 	Labels    []Label
+	// Entry is the index of the instruction at which execution starts. If it is not 0, it has a label, nothing falls
+	// into it or off the end, and the code before it is laid out last.
+	Entry int
+	// Leaves, if set, hears of each place outside the run that a call, or a jump through registers, is found to reach.
+	Leaves func(from int, to Destination)
 }
 
 // A Label names the place before an instruction, or after the last.
@@ -35,21 +40,27 @@ type Label struct {
 // Resolve fills a function that has no blocks yet with the code, whose instructions it keeps and edits.
 // The function's Target and Kind must be set. Labels[i] becomes the block with ID i.
 //
-// Branches get blocks for targets. Jumps and calls through registers are followed by constant propagation: those that
+// Branches get blocks for targets. Jumps and calls through registers are followed by their values: those that
 // stay in the function get the flag [amdgpu.Local], a jump to another function gets [amdgpu.TailCall], and a return
 // becomes S_SETPC_B64_return. What s_setvskip may skip gets an edge around it. An indexed register whose index is known
-// is added as an implicit operand. Whatever is left gets [amdgpu.Unresolved]; see [Unresolved].
+// is added as an implicit operand; for any other, see [amdgpu.Inst.Reach]. Whatever is left gets [amdgpu.Unresolved]; see [Unresolved].
 func Resolve(f *amdgpu.Function, code Code) {
-	r := &resolver{Code: code, f: f, starts: make([]bool, len(code.Insts)+1), targets: map[int][]int{}}
+	r := &resolver{Code: code, function: f, starts: make([]bool, len(code.Insts)+1), targets: map[int][]int{}}
 	if len(r.Addresses) != len(r.Insts)+1 {
 		r.layOut()
+	}
+	r.Entry = min(max(r.Entry, 0), len(r.Insts))
+	for label := range r.Labels {
+		r.starts[r.labelIndex(label)] = true
 	}
 	var jumps []int
 	hasIndexing := false
 	for i := range r.Insts {
 		switch in := &r.Insts[i]; {
 		case in.Op == op.S_GETPC_B64:
-			r.readsPC = true
+			r.needsSearch = true
+		case (in.Op == op.S_MOV_B64 || in.Op == op.S_MOV_B32) && len(in.Args) > 0 && in.Args[0].Reg().Overlaps(llvmLink()):
+			r.needsSearch = true
 		case in.Op == op.S_SETVSKIP:
 			r.bypassSkipped(i)
 		case isIndirect(in), in.Op == op.S_CALL_B64:
@@ -67,11 +78,12 @@ func Resolve(f *amdgpu.Function, code Code) {
 			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
 		}
 	}
-	p := r.followJumps(jumps)
+	found := r.followJumps(jumps)
 	r.makeBlocks()
-	if p != nil {
-		p.findSubroutines()
+	if found != nil {
+		found.findSubroutines()
 	}
+	r.putEntryFirst()
 	resolveVGPRMSBs(f)
 	if hasIndexing {
 		resolveIndexing(f)
@@ -98,24 +110,26 @@ func whyUnresolved(in *amdgpu.Inst) string {
 		return "memory accesses after this may be skipped, and then do not count in the waits that follow"
 	case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
 		return "the paths through the hardware's branch stack are not followed"
-	case in.Desc().IsCall() && !in.Is(amdgpu.Local) && linkOf(in) != returnAddress():
+	case in.Desc().IsCall() && !in.Is(amdgpu.Local) && !IsConventional(linkOf(in)):
 		return "this call leaves the function, and follows no convention that says what is in flight on its return"
 	case isIndirect(in):
 		return "the target of this jump could not be worked out"
 	case in.Desc().IsBranch(), in.Desc().IsCall():
 		return "the target of this branch is not an instruction of this function"
 	}
-	return "the register that this indexes is not known, and a load into one that it may reach is in flight"
+	return "execution runs on past the end of this function, into code that is checked on its own"
 }
 
 // A resolver goes by the indices of instructions. The index after the last stands for the end of the code.
 type resolver struct {
 	Code
-	f        *amdgpu.Function
-	readsPC  bool
-	starts   []bool        // whether a block starts here
-	branches []branch      // in the order of the code
-	targets  map[int][]int // the successors of each instruction whose block must list them
+	function    *amdgpu.Function
+	needsSearch bool          // whether a jump through LLVM's link register may be other than a return
+	starts      []bool        // whether a block starts here
+	branches    []branch      // in the order of the code
+	targets     map[int][]int // the successors of each instruction whose block must list them
+
+	labelIndices map[string]int // built when a symbol is first met
 }
 
 // A branch is an operand that names an instruction.
@@ -124,7 +138,7 @@ type branch struct{ from, operand, to int }
 func (r *resolver) layOut() {
 	r.Addresses = make([]uint64, len(r.Insts)+1)
 	for i := range r.Insts {
-		r.Addresses[i+1] = r.Addresses[i] + uint64(max(r.f.Target.Size(&r.Insts[i]), wordSize))
+		r.Addresses[i+1] = r.Addresses[i] + uint64(max(r.function.Target.Size(&r.Insts[i]), wordSize))
 	}
 }
 
@@ -146,7 +160,7 @@ func (r *resolver) findTarget(from int) {
 	to, found := 0, false
 	switch o := in.Args[operand]; o.Kind {
 	case amdgpu.KindImm:
-		to, found = r.indexAt(uint32(r.Addresses[from]) + wordSize + uint32(int16(o.Imm()))*wordSize)
+		to, found = r.indexAt(r.branchAddress(from, o))
 	case amdgpu.KindBlock:
 		if found = o.Block() >= 0 && int(o.Block()) < len(r.Labels); found {
 			to = r.labelIndex(int(o.Block()))
@@ -161,9 +175,13 @@ func (r *resolver) findTarget(from int) {
 	}
 }
 
+func (r *resolver) branchAddress(from int, offset amdgpu.Operand) uint32 {
+	return uint32(r.Addresses[from]) + wordSize + uint32(int16(offset.Imm()))*wordSize
+}
+
 // isSubroutine reports whether a call to this place is not the function calling itself, or the one after it.
 func (r *resolver) isSubroutine(index int) bool {
-	return index < len(r.Insts) && (index > 0 || r.f.Kind != amdgpu.Callable)
+	return index < len(r.Insts) && (index != r.Entry || r.function.Kind != amdgpu.Callable)
 }
 
 func (r *resolver) branchTarget(from int) (to int, found bool) {
@@ -209,12 +227,12 @@ func (r *resolver) bypassSkipped(from int) {
 }
 
 func (r *resolver) makeBlocks() {
-	f := r.f
+	f := r.function
 	labelled := make(map[int][]*amdgpu.Block, len(r.Labels))
 	for i, label := range r.Labels {
 		b, index := f.NewBlock(), r.labelIndex(i)
 		b.Label, b.Pos = label.Name, label.Pos
-		labelled[index], r.starts[index] = append(labelled[index], b), true
+		labelled[index] = append(labelled[index], b)
 	}
 	end := len(r.Insts)
 	r.starts[end] = labelled[end] != nil || r.isTarget(end)
@@ -236,6 +254,16 @@ func (r *resolver) makeBlocks() {
 	r.link(firstBlocks)
 }
 
+func (r *resolver) putEntryFirst() {
+	blocks, first := r.function.Blocks, 0
+	for skipped := 0; skipped < r.Entry; first++ {
+		skipped += len(blocks[first].Insts)
+	}
+	if first > 0 {
+		r.function.Blocks = slices.Concat(blocks[first:], blocks[:first])
+	}
+}
+
 func (r *resolver) isTarget(index int) bool {
 	for _, targets := range r.targets {
 		if slices.Contains(targets, index) {
@@ -254,7 +282,7 @@ func (r *resolver) link(blocks map[int]amdgpu.BlockID) {
 		}
 	}
 	last := -1
-	for _, b := range r.f.Blocks {
+	for _, b := range r.function.Blocks {
 		last += len(b.Insts)
 		if targets, listed := r.targets[last]; listed && len(b.Insts) > 0 {
 			b.Succs = make([]amdgpu.BlockID, len(targets))

@@ -81,6 +81,23 @@ func TestResolveSetOfTargets(t *testing.T) {
 	assert.Equal(t, []string{"2>4", "5>7", "5>8"}, r.resolve())
 }
 
+func TestResolveTableOfJumps(t *testing.T) {
+	table := func(bound func(*flatRun)) []string {
+		r := newFlatRun(t, amdgpu.Kernel)
+		bound(r)
+		r.add(op.S_LSHL_B32, single(0), single(0), 3).add(op.S_GETPC_B64, pair(4)).add(op.S_ADD_U32, single(4), single(4), single(0)).
+			add(op.S_ADD_U32, single(4), single(4), 12).add(op.S_SETPC_B64, pair(4))
+		for range 3 {
+			r.add(op.S_NOP, 0).add(op.S_ENDPGM, 0)
+		}
+		return r.resolve()
+	}
+	assert.Equal(t, []string{"5>6", "5>8"}, table(func(r *flatRun) { r.add(op.S_AND_B32, single(0), single(0), 1) }))
+	assert.Equal(t, []string{"1>12", "6>7", "6>9", "6>11"},
+		table(func(r *flatRun) { r.add(op.S_CMP_GT_U32, single(0), 2).add(op.S_CBRANCH_SCC1, 10) }))
+	assert.Equal(t, []string{"5?"}, table(func(r *flatRun) { r.add(op.S_NOP, 0) }))
+}
+
 func TestResolveLongBranchThatTestsItsSign(t *testing.T) {
 	r := newFlatRun(t, amdgpu.Fragment)
 	r.code.Labels = []flow.Label{{Index: 10, Name: "far"}}
@@ -129,6 +146,15 @@ func TestResolveTellsExitsApart(t *testing.T) {
 	computed := func(r *flatRun) {
 		r.add(op.S_GETPC_B64, pair(30)).add(op.S_ADD_U32, single(30), single(30), single(0)).add(op.S_SETPC_B64, pair(30))
 	}
+	spilled := func(r *flatRun) {
+		r.add(op.V_WRITELANE_B32, amdgpu.VGPR(0, 1), single(30), 3).add(op.S_SWAPPC_B64, pair(30), pair(8)).
+			add(op.V_READLANE_B32, single(4), amdgpu.VGPR(0, 1), 3).add(op.S_SETPC_B64, pair(4))
+	}
+	replaced := func(r *flatRun) { r.add(op.S_MOV_B64, pair(30), pair(4)).add(op.S_SETPC_B64, pair(30)) }
+	assert.Equal(t, "return", exit(amdgpu.Callable, spilled))
+	assert.Equal(t, "return", exit(amdgpu.Callable, func(r *flatRun) { r.add(op.S_SETPC_B64, pair(18)) }))
+	assert.Equal(t, "tail call", exit(amdgpu.Callable, replaced))
+	assert.Equal(t, "tail call", exit(amdgpu.Shader, far))
 	passed := func(r *flatRun) { r.add(op.S_SETPC_B64, pair(4)) }
 	assert.Equal(t, "return", exit(amdgpu.Callable, restored))
 	assert.Equal(t, "unresolved", exit(amdgpu.Kernel, restored))
@@ -149,12 +175,16 @@ func TestResolveSkippedCode(t *testing.T) {
 
 func TestResolveIndexedRegisters(t *testing.T) {
 	v := func(n int) amdgpu.Reg { return amdgpu.VGPR(n, 1) }
-	r := newFlatRun(t, amdgpu.Kernel).add(op.DS_READ_B32_gfx9, v(7), v(0)).
-		add(op.S_SET_GPR_IDX_ON, 3, 1).add(op.V_MOV_B32_e32, v(1), v(4)).
-		add(op.S_SET_GPR_IDX_IDX, single(0)).add(op.V_MOV_B32_e32, v(1), v(4)).add(op.V_MOV_B32_e32, v(1), v(8)).
-		add(op.S_WAITCNT, 0).add(op.V_MOV_B32_e32, v(1), v(4))
-	assert.Equal(t, []string{"4?"}, r.resolve())
-	assert.Contains(t, r.code.Insts[2].AppendUses(nil, r.f.Target), v(7))
+	r := newFlatRun(t, amdgpu.Kernel).add(op.S_SET_GPR_IDX_ON, 3, 1).add(op.V_MOV_B32_e32, v(1), v(4)).
+		add(op.S_SET_GPR_IDX_IDX, single(0)).add(op.V_MOV_B32_e32, v(1), v(4)).
+		add(op.S_AND_B32, single(0), single(0), 4).add(op.S_SET_GPR_IDX_IDX, single(0)).add(op.V_MOV_B32_e32, v(1), v(4)).
+		add(op.S_SET_GPR_IDX_OFF).add(op.V_MOV_B32_e32, v(1), v(4))
+	assert.Empty(t, r.resolve())
+	indexed := func(r amdgpu.Reg) amdgpu.Operand { return r.Operand().With(amdgpu.Implicit | amdgpu.Indexed) }
+	assert.Contains(t, r.code.Insts[1].AppendUses(nil, r.f.Target), v(7))
+	assert.Equal(t, []amdgpu.Operand{indexed(amdgpu.VGPR(5, 32)).With(amdgpu.Undef)}, r.code.Insts[3].Reach())
+	assert.Equal(t, []amdgpu.Operand{indexed(v(4)), indexed(v(8))}, r.code.Insts[6].Reach())
+	assert.Empty(t, r.code.Insts[8].Reach())
 }
 
 func BenchmarkResolveCalls(b *testing.B) {

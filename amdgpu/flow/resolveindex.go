@@ -18,7 +18,7 @@ const (
 	indexResult
 )
 
-// maxIndexed is the length of the longest array that a compiler keeps in registers.
+// maxIndexed is the length of the longest array that a compiler keeps in registers, and of the longest tuple.
 const maxIndexed = 32
 
 func indexedByM0(in *amdgpu.Inst) indexMode {
@@ -33,105 +33,122 @@ func indexedByM0(in *amdgpu.Inst) indexMode {
 	return 0
 }
 
-// indexing follows the index, and the loads in flight, through the code in layout order.
-type indexing struct {
-	target *amdgpu.Target
-	index  amdgpu.Operand // M0, if it is a known constant
-	mode   indexMode
-	// The results of loads since their counter last reached 0.
-	vectorLoads, otherLoads []amdgpu.Reg
+func setsIndexMode(in *amdgpu.Inst) bool {
+	return in.Op == op.S_SET_GPR_IDX_ON || in.Op == op.S_SET_GPR_IDX_OFF || in.Op == op.S_SET_GPR_IDX_MODE
 }
 
-// resolveIndexing names the registers that instructions reach through a known index. Where the index is unknown,
-// it marks the instructions for which that matters because a load may be writing their register.
+func setsIndexing(in *amdgpu.Inst) bool { return setsIndexMode(in) || in.Op == op.S_SET_GPR_IDX_IDX }
+
+// setIndexing evaluates the instructions that set the index of the vector ALU, or its mode.
+func (m *machine) setIndexing(in *amdgpu.Inst) {
+	index, mode := m.valueOf(m.cellOf(indexSlot)), constant(0)
+	switch in.Op {
+	case op.S_SET_GPR_IDX_ON:
+		index, mode = Value{words: indexIn(m.read(in.Args[0], 0))}, m.read(in.Args[1], 0)
+	case op.S_SET_GPR_IDX_IDX:
+		index = Value{words: indexIn(m.read(in.Args[0], 0))}
+	case op.S_SET_GPR_IDX_MODE:
+		mode = m.read(in.Args[0], 0)
+	}
+	m.assignCell(m.cellOf(indexSlot), index)
+	m.assignCell(m.cellOf(indexModeSlot), mode)
+}
+
+// isIndexed reports whether an instruction may use other registers than those that it names.
+func (m *machine) isIndexed(in *amdgpu.Inst) bool {
+	if mode := m.cellOf(indexModeSlot); mode >= 0 && in.Desc().IsVALU() && !m.values[mode].words.is(0) {
+		return true
+	}
+	return in.Reach() != nil || len(in.Args) > 0 && in.Args[len(in.Args)-1].Is(amdgpu.Indexed)
+}
+
+// indexIn returns the indices that a register gives, where no bits of it are lost.
+func indexIn(v Value) words {
+	const mostIndex = 0xff
+	if _, high := v.Range(); high > mostIndex {
+		return words{}
+	}
+	return v.words
+}
+
+// resolveIndexing names the registers that instructions reach through an index.
 func resolveIndexing(f *amdgpu.Function) {
-	x := indexing{target: f.Target}
-	for _, b := range f.Blocks {
-		x.index = amdgpu.Operand{}
+	m := newMachine(f)
+	m.hasVectors = true // an index is often the number of the wave
+	m.add(indexSlot)
+	m.add(indexModeSlot)
+	m.addRegister(amdgpu.M0)
+	values := Prepare(f).solveValues(m)
+	for block, b := range f.Blocks {
+		var mode indexMode // as the layout has it, for code that no path is known to reach
 		for i := range b.Insts {
-			in := &b.Insts[i]
-			x.resolve(in)
-			x.followIndex(in)
-			x.followLoads(in)
+			in, index := &b.Insts[i], words{}
+			if in.Op == op.S_SET_GPR_IDX_ON || in.Op == op.S_SET_GPR_IDX_OFF {
+				mode = indexMode(in.Arg(arg.Src1).Imm())
+			}
+			if values.moveTo(Site{int32(block), int32(i)}) {
+				index = m.values[m.cellOf(indexSlot)].words
+				if modes := m.values[m.cellOf(indexModeSlot)].words; modes.isBounded && !setsIndexing(in) {
+					mode = 0
+					for _, bits := range modes.appendTo(nil) {
+						mode |= indexMode(bits)
+					}
+				}
+			}
+			addIndexed(f.Target, in, mode, index)
 		}
 	}
 }
 
-func (x *indexing) resolve(in *amdgpu.Inst) {
+func addIndexed(t *amdgpu.Target, in *amdgpu.Inst, vectorMode indexMode, index words) {
 	d := in.Desc()
 	mode, banks := indexedByM0(in), amdgpu.ScalarBank|amdgpu.VGPRBank
 	if mode == 0 && d.IsVALU() && !d.IsVMEM() {
-		mode, banks = x.mode, amdgpu.VGPRBank
+		mode, banks = vectorMode, amdgpu.VGPRBank
 	}
-	hasTwoIndices := d.Base() == op.V_MOVRELSD_2_B32_e64 || d.Base() == op.S_MOVRELSD_2_B32
+	if d.Base() == op.V_MOVRELSD_2_B32_e64 || d.Base() == op.S_MOVRELSD_2_B32 {
+		index = words{} // M0 holds two
+	}
 	for bit, position := range []int{d.Index(arg.Src0), d.Index(arg.Src1), d.Index(arg.Src2), 0} {
 		if mode>>bit&1 == 0 || position < 0 || position >= len(in.Args) || in.Args[position].Reg().Bank()&banks == 0 {
 			continue
 		}
-		base := in.Args[position].Reg()
-		if reached := shifted(base, int(x.index.Imm()), base.Dwords()); x.index.IsImm() && !hasTwoIndices && x.target.HasReg(reached) {
-			flags := amdgpu.Implicit | amdgpu.Indexed
-			if indexMode(1<<bit) == indexResult {
-				flags |= amdgpu.Def
-			}
+		base, flags := in.Args[position].Reg(), amdgpu.Implicit|amdgpu.Indexed
+		if indexMode(1<<bit) == indexResult {
+			flags |= amdgpu.Def
+		}
+		switch reached := shifted(base, int(index.first), base.Dwords()); {
+		case index.count() == 1 && t.HasReg(reached):
 			in.Args = append(slices.Clip(in.Args), reached.Operand().With(flags))
-		} else if array := shifted(base, 1, maxIndexed); slices.ContainsFunc(x.vectorLoads, array.Overlaps) ||
-			slices.ContainsFunc(x.otherLoads, array.Overlaps) {
-			in.Flags |= amdgpu.Unresolved
+		case index.count() <= maxIndexed:
+			for _, by := range index.appendTo(nil) {
+				addReach(in, shifted(base, int(by), base.Dwords()).Operand().With(flags))
+			}
+		default:
+			addReach(in, shifted(base, 1, maxIndexed).Operand().With(flags|amdgpu.Undef))
 		}
 	}
 }
 
+func addReach(in *amdgpu.Inst, o amdgpu.Operand) {
+	var extra amdgpu.Extra
+	if in.Extra != nil {
+		extra = *in.Extra
+	}
+	extra.Reach = append(slices.Clip(extra.Reach), o)
+	in.Extra = &extra
+}
+
+// shifted cuts a tuple off at the end of its file.
 func shifted(base amdgpu.Reg, by, dwords int) amdgpu.Reg {
-	switch {
-	case base.IsSGPR():
-		return amdgpu.SGPR(base.Number()+by, dwords)
-	case base.Bank() == amdgpu.VGPRBank:
-		return amdgpu.VGPR(base.Number()+by, dwords)
+	tuple := amdgpu.VGPR
+	if base.Bank() != amdgpu.VGPRBank {
+		tuple = amdgpu.SGPR
+	}
+	for ; dwords > 0 && !base.IsSpecial() && !base.IsTTMP(); dwords-- {
+		if r := tuple(base.Number()+by, dwords); r != amdgpu.NoReg {
+			return r
+		}
 	}
 	return amdgpu.NoReg
-}
-
-func (x *indexing) followIndex(in *amdgpu.Inst) {
-	var buffer [8]amdgpu.Reg
-	switch {
-	case in.Op == op.S_SET_GPR_IDX_OFF:
-		x.mode = 0
-	case len(in.Args) == 0:
-	case in.Op == op.S_SET_GPR_IDX_ON:
-		x.index, x.mode = in.Args[0], indexMode(in.Arg(arg.Src1).Imm())
-	case in.Op == op.S_SET_GPR_IDX_IDX:
-		x.index = in.Args[0]
-	case in.Op == op.S_SET_GPR_IDX_MODE:
-		x.mode = indexMode(in.Args[0].Imm())
-	case in.Op == op.S_MOV_B32 && in.Args[0].Reg() == amdgpu.M0:
-		x.index = in.Arg(arg.Src0)
-	case slices.Contains(in.AppendDefs(buffer[:0], x.target), amdgpu.M0):
-		x.index = amdgpu.Operand{}
-	}
-}
-
-func (x *indexing) followLoads(in *amdgpu.Inst) {
-	if len(in.Args) == 0 {
-		return
-	}
-	d, first := in.Desc(), in.Args[0]
-	if d.MayLoad() && d.NumResults() > 0 {
-		loads := &x.otherLoads
-		if d.IsVMEM() {
-			loads = &x.vectorLoads
-		}
-		if !slices.Contains(*loads, first.Reg()) {
-			*loads = append(*loads, first.Reg())
-		}
-	}
-	fields, isZero := x.target.Waitcnt(), first.Imm() == 0
-	isBoth := in.Op == op.S_WAIT_LOADCNT_DSCNT && isZero
-	if in.Op == op.S_WAITCNT && fields.VM.Get(first.Imm()) == 0 || in.Op == op.S_WAIT_LOADCNT && isZero || isBoth {
-		x.vectorLoads = x.vectorLoads[:0]
-	}
-	if in.Op == op.S_WAITCNT && fields.LGKM.Get(first.Imm()) == 0 ||
-		(in.Op == op.S_WAIT_DSCNT || in.Op == op.S_WAIT_KMCNT) && isZero || isBoth {
-		x.otherLoads = x.otherLoads[:0]
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/hazard/internal/engine"
 )
 
@@ -22,6 +23,7 @@ type analysis struct {
 
 	entries    []state // by block
 	conflicted []bool  // by block
+	unchecked  []pass.Finding
 
 	// plan holds waits that the code does not have, or that are on trial, by block and then by the index of the
 	// instruction that follows. It is nil for a plain check.
@@ -36,7 +38,7 @@ type analysis struct {
 }
 
 func newAnalysis(p *flow.Prepared, judge engine.Judge) *analysis {
-	return &analysis{model: newModel(p.Function.Target, judge), Prepared: p, lds: findLDSAreas(p.Function, p.Graph)}
+	return &analysis{model: newModel(p.Function.Target, judge), Prepared: p, lds: findLDSAreas(p)}
 }
 
 func (a *analysis) planAt(s site) *counter.Wait { return &a.plan[s.Block][s.Index] }
@@ -66,7 +68,7 @@ func (w *walker) walkBlock(block int, v visitor) {
 // initialState returns what is in flight when the function starts: in one that is called, anything.
 func (a *analysis) initialState() (s state) {
 	s.isReached = true
-	if !isCalled(a.Function) {
+	if !isCalled(a.Function) || a.Function.Link == gccLink() {
 		return s
 	}
 	scalars := span{0, spanOf(amdgpu.SGPR(a.target.NumSGPRs()-1, 1)).end}

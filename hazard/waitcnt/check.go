@@ -65,5 +65,5 @@ func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
 			r.walkBlock(block, visitor{conflict: r.note})
 		}
 	}
-	return lo.Map(r.faults, func(f fault, _ int) pass.Finding { return r.finding(&f) })
+	return append(lo.Map(r.faults, func(f fault, _ int) pass.Finding { return r.finding(&f) }), a.unchecked...)
 }

@@ -38,6 +38,12 @@ func (w *walker) findConflicts() {
 		w.findReturnConflicts()
 		return
 	}
+	if in.Extra != nil {
+		w.findIndexedConflicts()
+	}
+	if d.IsCall() {
+		w.findCallConflicts()
+	}
 	specs := d.Operands()
 	for i := range in.Args {
 		o := &in.Args[i]

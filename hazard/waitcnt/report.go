@@ -142,6 +142,8 @@ func (c *conflict) verb() string {
 		return "accessed"
 	case c.rule == &gdsOrderRule:
 		return "issued"
+	case c.rule == &callRule:
+		return "calls"
 	case c.reg == amdgpu.NoReg:
 		return "returns"
 	case c.isWrite:
@@ -161,7 +163,7 @@ func (r *reporter) cause(f *fault) string {
 	case f.rule == &gdsOrderRule:
 		return "an operation that synchronizes through GDS may overtake an earlier GDS operation"
 	case f.reg == amdgpu.NoReg:
-		text = fmt.Sprintf("the function returns while its %s may be in flight", f.event)
+		text = fmt.Sprintf("the function %s while its %s may be in flight", f.verb(), f.event)
 	case f.claim == reads:
 		text = fmt.Sprintf("%s is overwritten while an earlier %s may still read it", f.reg, f.event)
 	default:

@@ -14,7 +14,7 @@ import (
 func Rules() []*diag.Rule {
 	return []*diag.Rule{
 		&readRule, &overwriteRule, &sourceRule, &ldsLoadRule, &entryRule, &returnRule, &expertModeRule,
-		&gdsOrderRule, &flatRule, &pointSampleRule, &fullCounterRule, &surplusRule,
+		&gdsOrderRule, &flatRule, &pointSampleRule, &fullCounterRule, &surplusRule, &unknownIndexRule, &callRule,
 	}
 }
 

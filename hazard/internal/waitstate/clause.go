@@ -208,7 +208,7 @@ func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
 func (s *solver) fallInto(block int) (flow.Edge, bool) {
 	if block > 0 {
 		for _, e := range s.Succs[block-1] {
-			if !e.Taken {
+			if !e.Taken && e.To == block {
 				return e, true
 			}
 		}

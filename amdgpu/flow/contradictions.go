@@ -1,0 +1,182 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+)
+
+// These bound a view without contradictions: the copies of one block, and all copies, as a fixed number of instructions
+// and a multiple of the function's. Past them, paths are taken together again.
+const maxCopies, baseCopied, copiedPerInst = 32, 1 << 12, 8
+
+// WithoutContradictions returns a view that lacks paths which cannot run, because they pass one of the given branches
+// in a way that earlier branches and constants rule out. In doubt a path stays. It returns p if it finds no such path.
+func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool) *Prepared {
+	f := p.Function
+	x := exploration{p: p, machine: newMachine(f), ranks: p.ranks(), copies: make([][]int, len(f.Blocks))}
+	for in := range backward(f) {
+		if r, _ := testedBy(f.Target, in); branches[in] {
+			x.addRegister(r)
+		}
+	}
+	if x.addSources(f.Target, backward(f), true); len(x.slots) == 0 {
+		return p
+	}
+	x.findNeeded(branches)
+	x.budget = baseCopied + copiedPerInst*f.NumInsts()
+	x.state = x.atEntry()
+	x.arrive(0, false)
+	for _, block := range p.Order[p.NumReachable:] {
+		clear(x.values)
+		x.arrive(block, false)
+	}
+	for node := 0; node < len(x.blocks); node++ {
+		x.explore(node)
+	}
+	if !x.hasPruned {
+		return p
+	}
+	blocks := make([]*amdgpu.Block, len(x.blocks))
+	for node, block := range x.blocks {
+		blocks[node] = f.Blocks[block]
+	}
+	return NewView(f, blocks, x.edges)
+}
+
+// An exploration makes a copy of a block, a node, for each state in which it is reached.
+type exploration struct {
+	p *Prepared
+	*machine
+	ranks  []int32
+	needed []cellSet // by block, the cells on which one of the branches may depend
+	copies [][]int   // by block, its nodes
+
+	blocks    []int   // by node
+	entries   []state // by node
+	edges     []Edge
+	budget    int
+	hasPruned bool
+}
+
+func (x *exploration) explore(node int) {
+	block := x.blocks[node]
+	x.enter(&x.entries[node], Site{Block: int32(block)}, x.ranks[block])
+	var arriving state
+	x.p.Walk(x.at, x.transfer, func(e Edge) {
+		count := len(x.edges)
+		x.leave(e.Taken, func() {
+			arriving.set(&x.state)
+			e.From, e.To = node, x.arrive(e.To, x.ranks[e.To] <= x.ranks[block])
+			x.edges = append(x.edges, e)
+			x.state, arriving = arriving, x.state
+		})
+		x.hasPruned = x.hasPruned || count == len(x.edges)
+	})
+}
+
+// arrive returns the node for a block in the current state, of which it keeps only what can matter there.
+func (x *exploration) arrive(block int, mayLoop bool) int {
+	x.forget(block, mayLoop, false)
+	find := func() int {
+		return slices.IndexFunc(x.copies[block], func(node int) bool {
+			known := &x.entries[node]
+			return slices.Equal(known.facts, x.facts) && slices.EqualFunc(known.values, x.values, Value.equals)
+		})
+	}
+	i := find()
+	if i < 0 && (len(x.copies[block]) >= maxCopies || x.budget <= 0) {
+		x.forget(block, mayLoop, true)
+		i = find()
+	}
+	if i >= 0 {
+		return x.copies[block][i]
+	}
+	x.copies[block], x.blocks = append(x.copies[block], len(x.blocks)), append(x.blocks, block)
+	x.entries = append(x.entries, state{slices.Clone(x.values), slices.Clone(x.facts)})
+	x.budget -= 1 + len(x.f.Blocks[block].Insts)
+	return len(x.blocks) - 1
+}
+
+// forget drops what no branch asks for and, on the way back to the head of a loop, what the next trip makes anew.
+func (x *exploration) forget(block int, mayLoop, everything bool) {
+	rank := x.ranks[block]
+	isStale := func(s symbol) bool { return everything || mayLoop && s != noSymbol && x.infos[s].born >= rank }
+	var held uint64
+	for cell := range x.values {
+		switch v := &x.values[cell]; {
+		case !x.needed[block].has(cell), everything:
+			*v = Value{}
+		case isStale(v.symbol) || mayLoop && v.born >= rank:
+			*v = Value{}
+			fallthrough
+		default:
+			if _, isNamed := v.identity(); !isNamed {
+				v.term, v.born = term{symbol: x.opaque(Site{int32(block), -1}, cell, rank)}, rank
+			}
+			held |= x.infos[v.symbol].roots
+		}
+	}
+	x.facts = slices.DeleteFunc(x.facts, func(t test) bool {
+		return isStale(t.a.symbol) || isStale(t.b.symbol) || (x.infos[t.a.symbol].roots|x.infos[t.b.symbol].roots)&^held != 0
+	})
+}
+
+type cellSet [maxCells / 64]uint64
+
+func (s *cellSet) has(cell int) bool { return s[cell/64]>>(cell%64)&1 != 0 }
+
+func (s *cellSet) add(cell int) {
+	if cell >= 0 {
+		s[cell/64] |= 1 << (cell % 64)
+	}
+}
+
+// findNeeded works back from the branches.
+func (x *exploration) findNeeded(branches map[*amdgpu.Inst]bool) {
+	x.needed = make([]cellSet, len(x.p.Succs))
+	x.p.backward().Solve(func(block int, mark func(int)) {
+		var needed cellSet
+		insts, edges := x.f.Blocks[block].Insts, x.p.Succs[block]
+		for i := len(insts); i >= 0; i-- {
+			for ; len(edges) > 0 && edges[len(edges)-1].Exit >= i; edges = edges[:len(edges)-1] {
+				for word, bits := range x.needed[edges[len(edges)-1].To] {
+					needed[word] |= bits
+				}
+			}
+			if i > 0 {
+				x.needBefore(&insts[i-1], branches, &needed)
+			}
+		}
+		if needed != x.needed[block] {
+			x.needed[block] = needed
+			for _, e := range x.p.Preds[block] {
+				mark(e.From)
+			}
+		}
+	})
+}
+
+// backward returns a graph for solving backward. It has only its order.
+func (g *Graph) backward() *Graph {
+	order := slices.Clone(g.Order)
+	slices.Reverse(order)
+	return &Graph{Order: order}
+}
+
+func (x *exploration) needBefore(in *amdgpu.Inst, branches map[*amdgpu.Inst]bool, needed *cellSet) {
+	var buffer [8]slot
+	sources := buffer[:0]
+	if r, _ := testedBy(x.f.Target, in); r != amdgpu.NoReg && branches[in] {
+		sources = appendSlots(sources, r)
+	}
+	if x.written = x.appendWritten(x.written[:0], x.f.Target, in); slices.ContainsFunc(x.written, needed.has) {
+		sources = x.appendSources(sources, x.f.Target, in)
+	}
+	for _, cell := range x.written {
+		needed[cell/64] &^= 1 << (cell % 64)
+	}
+	for _, s := range sources {
+		needed.add(x.cellOf(s))
+	}
+}

@@ -1,0 +1,118 @@
+package hazard
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
+)
+
+// The engines take every path through a graph for one that runs. Views of the function give them better graphs:
+// with callers kept apart, with the ends of callees, and without paths that contradict themselves.
+
+// A verdict is the findings that hold in some view.
+type verdict struct {
+	opts pass.Options
+	// local holds the findings without a producer. They go by the layout, which views do not keep.
+	local, onPaths []pass.Finding
+	view           *flow.Prepared
+	plain          []pass.Finding // what the engines find without a view
+	callees        callees
+}
+
+// checkViews returns the findings on the paths that can run.
+func checkViews(p *flow.Prepared, opts pass.Options) []pass.Finding {
+	v := judge(p, opts, true)
+	return slices.Concat(v.local, v.onPaths)
+}
+
+// judge makes only the views that can change something. LLVM 22 neither looks into callees nor at conditions.
+func judge(p *flow.Prepared, opts pass.Options, dropsImpossible bool) *verdict {
+	findings := checkPaths(p, opts)
+	v := &verdict{opts: opts, view: p, plain: findings}
+	seesCallees := opts.Profile != diag.LLVM22 && p.Function.Callee != nil
+	if len(findings) == 0 && !seesCallees {
+		return v
+	}
+	view := withCallersApart(p)
+	if seesCallees {
+		view, v.callees = withCallees(view, mostNesting)
+	}
+	v.local, v.onPaths = lo.FilterReject(findings, func(f pass.Finding, _ int) bool { return f.Producer == nil })
+	v.moveTo(view)
+	if opts.Profile != diag.LLVM22 && dropsImpossible {
+		v.dropImpossible()
+	}
+	v.doubtBehindUncheckedJumps()
+	return v
+}
+
+func (v *verdict) moveTo(view *flow.Prepared) {
+	if view != v.view {
+		v.view, v.onPaths = view, v.findIn(view)
+	}
+}
+
+func (v *verdict) findIn(view *flow.Prepared) []pass.Finding {
+	return worstOfEach(slices.DeleteFunc(checkPaths(view, v.opts), func(f pass.Finding) bool {
+		return f.Producer == nil || v.callees.areInOneCall(f.Producer, f.Inst)
+	}))
+}
+
+// mostRefinements bounds how often a path that cannot run is replaced by another.
+const mostRefinements = 4
+
+// dropImpossible takes apart the paths that pass the branches which the findings cite, until they cite no new ones.
+// Findings that are only counted do not pay for that.
+func (v *verdict) dropImpossible() {
+	whole, cited := v.view, map[*amdgpu.Inst]bool{}
+	for range mostRefinements {
+		known := len(cited)
+		for _, f := range v.onPaths {
+			for _, branch := range lo.Ternary(f.IsDisputed, nil, f.Branches) {
+				cited[branch] = true
+			}
+		}
+		if len(cited) == known || v.opts.IsCancelled() {
+			return
+		}
+		v.moveTo(whole.WithoutContradictions(cited))
+	}
+}
+
+func endsInUncheckedJump(b *amdgpu.Block) bool {
+	last, ok := lo.Last(b.Insts)
+	return ok && last.Is(amdgpu.Unresolved) && (last.Desc().IsIndirectBranch() || last.Is(amdgpu.Local))
+}
+
+// doubtBehindUncheckedJumps makes warnings of the errors that only such a jump leads to.
+func (v *verdict) doubtBehindUncheckedJumps() {
+	f := v.view.Function
+	isError := func(f pass.Finding) bool { return f.Severity == diag.SeverityError }
+	if !slices.ContainsFunc(v.onPaths, isError) || !slices.ContainsFunc(f.Blocks, endsInUncheckedJump) {
+		return
+	}
+	blocks, numbers := []int{0}, map[int]int{0: 0}
+	var edges []flow.Edge
+	for from := 0; from < len(blocks); from++ {
+		for _, e := range lo.Ternary(endsInUncheckedJump(f.Blocks[blocks[from]]), nil, v.view.Succs[blocks[from]]) {
+			if !lo.HasKey(numbers, e.To) {
+				numbers[e.To], blocks = len(blocks), append(blocks, e.To)
+			}
+			e.From, e.To = from, numbers[e.To]
+			edges = append(edges, e)
+		}
+	}
+	sure := v.findIn(flow.NewView(f, lo.Map(blocks, func(block, _ int) *amdgpu.Block { return f.Blocks[block] }), edges))
+	for i := range v.onPaths {
+		if doubtful := &v.onPaths[i]; isError(*doubtful) {
+			doubtful.Severity = diag.SeverityWarning
+			doubtful.Message += ", if a jump that is not checked leads here"
+		}
+	}
+	v.onPaths = worstOfEach(append(sure, v.onPaths...))
+}
