@@ -30,9 +30,10 @@ type campaign []*amdgputest.Generator
 
 func newCampaign(tb testing.TB) (c campaign) {
 	tb.Helper()
-	for _, id := range slices.Concat(amdgputest.GCN(), amdgputest.RDNA()) {
+	for _, id := range slices.Concat(amdgputest.GCN(), amdgputest.RDNA(), []string{"gfx1250"}) {
 		t := amdgputest.Target(tb, id)
-		if c = append(c, amdgputest.NewGenerator(t, emu.Supports)); t.WaveSize() == 32 {
+		c = append(c, amdgputest.NewGenerator(t, emu.Supports))
+		if _, err := t.WithWaveSize(64); err == nil && t.WaveSize() == 32 {
 			c = append(c, amdgputest.NewGenerator(amdgputest.Target(tb, id, 64), emu.Supports))
 		}
 	}

@@ -36,6 +36,9 @@ func legalizePhysical(f *amdgpu.Function, faulty faultyInsts, opts Options) *emi
 	}
 	if e.err == nil {
 		edits.Apply(e.f)
+		e.reachVGPRs(original)
+	}
+	if e.err == nil {
 		e.addOwnWaits(original)
 	}
 	for _, b := range e.f.Blocks {
@@ -66,6 +69,10 @@ func numbered(f *amdgpu.Function) (*amdgpu.Function, []diag.Pos) {
 // repairInPlace makes an instruction legal, and returns those that must stand before and after it.
 func (e *emitter) repairInPlace(in *amdgpu.Inst) (before, after []amdgpu.Inst) {
 	e.out, e.at = e.out[:0], in.Pos
+	if in.Is(amdgpu.UnknownVGPRs) {
+		e.fail("its VGPRs depend on the path, through s_set_vgpr_msb, so no operand can be moved")
+		return nil, nil
+	}
 	e.scratch.startInst(in)
 	if in.Op == op.COPY {
 		return e.readFirstLaneInPlace(in), nil
@@ -93,6 +100,18 @@ func (e *emitter) readFirstLaneInPlace(in *amdgpu.Inst) []amdgpu.Inst {
 	e.stats.CopiesInserted++
 	e.stats.CopiesDeleted++
 	return slices.Clone(e.out[:last])
+}
+
+// reachVGPRs keeps s_set_vgpr_msb right. It selects by the place of an operand, which commuting and promotion change.
+func (e *emitter) reachVGPRs(original *amdgpu.Function) {
+	if !flow.ObeysVGPRMSBs(original) {
+		return
+	}
+	edit.SetVGPRMSBs(e.f)
+	for in := range flow.UnreachedVGPRs(e.f) {
+		e.at = in.Pos
+		e.fail("its repair needs another s_set_vgpr_msb, but the setting to restore after it depends on the path")
+	}
 }
 
 // addOwnWaits cures the hazards that the repairs brought, and leaves those that the input had.

@@ -33,14 +33,45 @@ func Compact(f *amdgpu.Function) Stats {
 	}
 	// Near an s_getpc_b64, a scalar literal may be a distance that has to grow or shrink with the code.
 	shrinksScalars := f.IsMIR || !readsPC(f)
+	settings := selectedVGPRs(f)
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
-			if in := &b.Insts[i]; (shrinksScalars || !in.Desc().IsSALU()) && Shrink(f, in) {
-				stats.Shrunk++
+			in := &b.Insts[i]
+			if in.Desc().IsSALU() && !shrinksScalars {
+				continue
 			}
+			long := *in
+			if !Shrink(f, in) {
+				continue
+			}
+			if setting, isSelected := settings[in]; isSelected && !reaches(in, setting) {
+				*in = long
+				continue
+			}
+			stats.Shrunk++
 		}
 	}
 	return stats
+}
+
+// selectedVGPRs returns what s_set_vgpr_msb has set for each instruction that relies on it. It selects by the place of
+// an operand, which shrinking may change.
+func selectedVGPRs(f *amdgpu.Function) map[*amdgpu.Inst]amdgpu.VGPRMSBs {
+	if !flow.ObeysVGPRMSBs(f) {
+		return nil
+	}
+	p, settings := flow.Prepare(f), map[*amdgpu.Inst]amdgpu.VGPRMSBs{}
+	for at, setting := range p.VGPRMSBs() {
+		if int(at.Index) < len(f.Blocks[at.Block].Insts) && (reaches(p.Inst(at), setting) || p.Inst(at).Is(amdgpu.UnknownVGPRs)) {
+			settings[p.Inst(at)] = setting
+		}
+	}
+	return settings
+}
+
+func reaches(in *amdgpu.Inst, setting amdgpu.VGPRMSBs) bool {
+	needed, isPossible := in.NeededVGPRMSBs()
+	return isPossible && setting.Satisfies(needed)
 }
 
 func readsPC(f *amdgpu.Function) bool {

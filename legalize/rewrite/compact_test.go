@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/encoding/mir"
 	"github.com/siren/siren/legalize/rewrite"
 	"github.com/siren/siren/verify"
@@ -53,4 +54,13 @@ func ExampleCompact() {
 		fmt.Println(in.String())
 	}
 	// Output: V_MADAK_F32 %1, v0, v1, 0x41200000
+}
+
+func TestCompactKeepsTheSelectedVGPRs(t *testing.T) {
+	const source = "s_set_vgpr_msb 1\nv_add_f32_e64 v1, v2, s3\nv_add_f32_e64 v1, v2, v3\ns_endpgm"
+	file, err := asm.Read(source, asm.Options{Target: amdgpu.TargetChoice{ID: "gfx1250"}})
+	require.NoError(t, err)
+	f := file.Functions[0]
+	assert.Equal(t, 1, rewrite.Compact(f).Shrunk)
+	assert.Equal(t, op.V_ADD_F32_e64, f.Blocks[0].Insts[1].Op, "commuting would move v258 to a place that reaches only v0 to v255")
 }
