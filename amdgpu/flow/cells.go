@@ -132,6 +132,10 @@ func (c *cells) appendWritten(written []int, t *amdgpu.Target, in *amdgpu.Inst) 
 	return written
 }
 
+func (c *cells) setsOnlySCC(written []int) bool {
+	return len(written) == 1 && written[0] == c.cellAt(amdgpu.SCC)
+}
+
 // appendSources appends the slots from which the analysis may compute what an instruction writes.
 func (c *cells) appendSources(sources []slot, t *amdgpu.Target, in *amdgpu.Inst) []slot {
 	d := in.Desc()
@@ -172,7 +176,7 @@ func (c *cells) addSources(t *amdgpu.Target, insts iter.Seq[*amdgpu.Inst], forCo
 		known = len(c.slots)
 		for in := range insts {
 			written = c.appendWritten(written[:0], t, in)
-			if len(written) == 0 || len(written) == 1 && written[0] == c.cellAt(amdgpu.SCC) && !forConditions {
+			if len(written) == 0 || c.setsOnlySCC(written) && !forConditions {
 				continue
 			}
 			sources = c.appendSources(sources[:0], t, in)

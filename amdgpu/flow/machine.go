@@ -170,8 +170,9 @@ func (m *machine) step(in *amdgpu.Inst) {
 	if len(m.written) == 0 {
 		return
 	}
-	m.results = m.results[:0]
-	m.evaluate(in)
+	if m.results = m.results[:0]; !m.setsOnlySCC(m.written) || m.readsCell(in) {
+		m.evaluate(in)
+	}
 	for _, cell := range m.written {
 		m.values[cell] = Value{}
 	}
@@ -181,6 +182,20 @@ func (m *machine) step(in *amdgpu.Inst) {
 	for _, cell := range m.written {
 		m.name(cell)
 	}
+}
+
+// readsCell reports whether an instruction names a source that is followed, or only constants.
+func (m *machine) readsCell(in *amdgpu.Inst) bool {
+	namesOther := false
+	for _, o := range in.Args {
+		if o.IsReg() && !o.Is(amdgpu.Def) {
+			if m.cellAt(o.Reg()) >= 0 {
+				return true
+			}
+			namesOther = true
+		}
+	}
+	return !namesOther
 }
 
 // appendAll appends the cells that unknown code may change. That leaves the indexing mode, which is off at a call.

@@ -24,7 +24,7 @@ func (p *Prepared) Values(regs ...amdgpu.Reg) *Values {
 }
 
 func (p *Prepared) solveValues(m *machine) *Values {
-	if m.hasVectors {
+	if m.addRegister(amdgpu.SCC); m.hasVectors {
 		m.addRegister(p.Function.Target.EXEC())
 	}
 	m.addSources(p.Function.Target, backward(p.Function), false)
