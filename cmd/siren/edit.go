@@ -35,6 +35,10 @@ func (e *editFlags) read(path string) (name string, data []byte, err error) {
 	return readFile(path)
 }
 
+func (e *editFlags) isForTerminal() bool {
+	return !e.inPlace && (e.output == "" || e.output == standardStream) && isTerminal(os.Stdout)
+}
+
 // save puts the result of editing a file where the flags say.
 func (e *editFlags) save(name string, original, result []byte) error {
 	switch {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/verify/check"
 )
 
@@ -22,8 +23,9 @@ func newFixCommand() *cobra.Command {
 	var c fixCommand
 	command := &cobra.Command{
 		Use:   "fix [flags] FILE",
-		Short: "Insert the waits that assembly or MIR lacks",
-		Long: `Fix cures each error that a wait can cure, with the least waiting, and leaves every other byte alone.
+		Short: "Insert the waits that assembly, MIR or a binary lacks",
+		Long: `Fix cures each error that a wait can cure, with the least waiting. In a text it leaves every other byte alone.
+In a code object or an offload bundle it moves the code, and all that refers to it.
 It then checks its own result, and reports on standard error what remains.`,
 		Example: "  siren fix --mcpu gfx942 kernel.s --diff\n  siren fix kernel.s -w",
 		Args:    oneFile,
@@ -44,6 +46,9 @@ func (c *fixCommand) run(ctx context.Context, path string) error {
 	name, original, err := c.edit.read(path)
 	if err != nil {
 		return err
+	}
+	if codeobject.Sniff(original) && (c.edit.diff || c.edit.isForTerminal()) {
+		return errors.New("the result is a binary, which cannot be shown: give -o FILE or -w")
 	}
 	repair := check.RepairOptions{Options: options, Expand: c.edit.expand}
 	if c.edit.output != standardStream {

@@ -61,7 +61,7 @@ Exit codes: 0 no error; 1 errors found, or something unchecked; 2 wrong usage or
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	})
 	root.AddCommand(newCheckCommand(), newFixCommand(), newLegalizeCommand(), newAsmCommand(), newDisasmCommand(),
-		newExplainCommand(), newTargetsCommand())
+		newExtractCommand(), newExplainCommand(), newTargetsCommand())
 	return root
 }
 

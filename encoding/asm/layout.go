@@ -134,7 +134,7 @@ func blockAddresses(f *amdgpu.Function, extent func(*amdgpu.Inst) site) []int64 
 }
 
 // settle corrects the distances that the new layout has made wrong. Once there is none, it checks the jumps.
-func (l *layout) settle(distances []distance) (bool, error) {
+func (l *layout) settle(distances []span) (bool, error) {
 	l.isSettled = true
 	written := l.writtenTargets()
 	if err := l.correctDistances(distances); err != nil {

@@ -75,6 +75,10 @@ func TestBytes(t *testing.T) {
 			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 16\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_sleep 1\ns_endpgm",
 			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 20\ns_addc_u32 s1, s1, 0\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\ns_endpgm",
 		},
+		"distance in a register": {
+			"s_getpc_b64 s[0:1]\ns_mov_b32 s2, 16\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1\ns_endpgm",
+			"s_getpc_b64 s[0:1]\ns_mov_b32 s2, 20\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\ns_endpgm",
+		},
 		"distance between labels": {
 			"s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, b-a\ns_setpc_b64 s[0:1]\ns_sleep 1\nb: s_endpgm",
 			"s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, b-a\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\nb: s_endpgm",
@@ -93,14 +97,14 @@ func TestBytes(t *testing.T) {
 
 func TestBytesDeclines(t *testing.T) {
 	for source, cause := range map[string]string{
-		".rept 2\nv_nop\ns_sleep 1\n.endr":                                                                 "k.s:3:1: cannot insert `s_nop 7` inside a macro",
-		".macro m\ns_trap 1\n.endm\nm":                                                                     "k.s:2:1: cannot change this instruction inside a macro",
-		"s_getpc_b64 s[0:1]\nv_mov_b32 v0, s0\ns_sleep 1":                                                  "k.s:2:1: this uses an address in the code",
-		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s4\ns_load_dword s2, s[0:1], 8\ns_sleep 1":                  "k.s:3:1: this uses an address in the code",
-		".quad 0xbf8e0001bf800000":                                                                         "part of a larger piece of data",
-		"a: s_sleep 1\n.if . - a > 4\nv_nop\n.endif":                                                       "depends on what was changed",
-		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1":                          "k.s:3:1: this jump may depend",
-		"s_getpc_b64 s[0:1]\ns_mov_b32 s2, 16\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1\nv_nop": "k.s:4:1: the edits would move the target",
+		".rept 2\nv_nop\ns_sleep 1\n.endr":                                                                    "k.s:3:1: cannot insert `s_nop 7` inside a macro",
+		".macro m\ns_trap 1\n.endm\nm":                                                                        "k.s:2:1: cannot change this instruction inside a macro",
+		"s_getpc_b64 s[0:1]\nv_mov_b32 v0, s0\ns_sleep 1":                                                     "k.s:2:1: this uses an address in the code",
+		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s4\ns_load_dword s2, s[0:1], 8\ns_sleep 1":                     "k.s:3:1: this uses an address in the code",
+		".quad 0xbf8e0001bf800000":                                                                            "part of a larger piece of data",
+		"a: s_sleep 1\n.if . - a > 4\nv_nop\n.endif":                                                          "depends on what was changed",
+		"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1":                             "k.s:3:1: this jump may depend",
+		"s_getpc_b64 s[0:1]\ns_lshl_b32 s2, 4, 2\ns_add_u32 s0, s0, s2\ns_setpc_b64 s[0:1]\ns_sleep 1\nv_nop": "k.s:4:1: the edits would move the target",
 	} {
 		_, err := edit(read(t, "gfx900", source)).Bytes()
 		assert.ErrorContains(t, err, cause, source)

@@ -19,6 +19,7 @@ const maxEntries, maxIDLength = 1 << 12, 1 << 12
 // An entry is one file in a bundle.
 type entry struct {
 	offset, size uint64
+	row          uint64 // where the table has those two
 	id           string // such as "hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-"
 }
 
@@ -35,7 +36,7 @@ func (r *countingReader) Read(p []byte) (int, error) {
 }
 
 // readEntries reads the table of a bundle that has at most the given size, and sorts it by offset.
-func readEntries(r io.Reader, size uint64) ([]entry, error) {
+func readEntries(r *countingReader, size uint64) ([]entry, error) {
 	var header struct {
 		Magic [len(bundleMagic)]byte
 		Count uint64
@@ -48,6 +49,7 @@ func readEntries(r io.Reader, size uint64) ([]entry, error) {
 	}
 	entries := make([]entry, header.Count)
 	for i := range entries {
+		start := r.position
 		var row struct{ Offset, Size, IDLength uint64 }
 		if err := binary.Read(r, binary.LittleEndian, &row); err != nil {
 			return nil, err
@@ -59,7 +61,7 @@ func readEntries(r io.Reader, size uint64) ([]entry, error) {
 		if _, err := io.ReadFull(r, id); err != nil {
 			return nil, err
 		}
-		entries[i] = entry{row.Offset, row.Size, string(id)}
+		entries[i] = entry{row.Offset, row.Size, start, string(id)}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.offset, b.offset) })
 	return entries, nil

@@ -21,6 +21,7 @@ type Object struct {
 	Target *amdgpu.Target
 
 	name          string
+	choice        amdgpu.TargetChoice
 	data          *io.SectionReader
 	file          *elf.File
 	symbols       []elf.Symbol
@@ -59,7 +60,7 @@ func (o *Object) Module() (*amdgpu.Module, error) {
 }
 
 func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, error) {
-	o := &Object{name: opts.Name, data: data, file: file}
+	o := &Object{name: opts.Name, choice: opts.Target, data: data, file: file}
 	o.lines, o.metadata = sync.OnceValue(o.readLines), sync.OnceValues(o.readMetadata)
 	if err := o.load(opts.Target); err != nil {
 		return nil, err

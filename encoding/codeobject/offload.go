@@ -78,7 +78,7 @@ func (h *offloadHeader) readEntries(data *io.SectionReader) ([]entry, error) {
 		for pair := range slices.Chunk(offsets, stride) {
 			texts[stringAt(data, pair[0])] = stringAt(data, pair[1])
 		}
-		entries[i] = entry{row.Image, row.ImageSize, texts["triple"] + "-" + texts["arch"]}
+		entries[i] = entry{offset: row.Image, size: row.ImageSize, id: texts["triple"] + "-" + texts["arch"]}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.offset, b.offset) })
 	if _, err := endOf(entries, uint64(binary.Size(h))); err != nil {

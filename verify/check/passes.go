@@ -53,7 +53,7 @@ func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 }
 
 func allRules() []*diag.Rule {
-	rules := append(encoding.Rules(), &unknownIgnoreRule, &unusedIgnoreRule, &targetRule, &unreadCodeRule)
+	rules := append(encoding.Rules(), &unknownIgnoreRule, &unusedIgnoreRule, &targetRule, &unreadCodeRule, &staleDebugInfoRule)
 	for _, p := range passes() {
 		rules = append(rules, p.Rules()...)
 	}

@@ -33,13 +33,15 @@ type Repaired struct {
 	*Report
 	// Edits is the number of instructions that were added or changed.
 	Edits int
-	// Data is the input with the cures, and every other byte as it was. It is nil for a function, which is repaired in place.
+	// Data is the input with the cures, and of a text every other byte as it was. It is nil for a function, which is repaired in place.
 	Data []byte
 	// Declined, if set, is why the cures cannot be written. Data is then nil, and the report gives them as advice.
 	Declined error
+
+	hasStaleDebugInfo bool
 }
 
-// Repair cures the errors of assembly or MIR that a wait can cure, with the least waiting.
+// Repair cures the errors of assembly, MIR, a code object or an offload bundle that a wait can cure, with the least waiting.
 // It fails on an input that it cannot read, or whose registers are not allocated.
 func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (*Repaired, error) {
 	opts.RecordBaseline = false
@@ -50,7 +52,12 @@ func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (
 	if len(c.choices) > 1 {
 		return nil, errors.New("a repair is for one target: repair the result again for the next")
 	}
-	repaired, err := c.repairSource(name, data, opts.Expand)
+	var repaired *Repaired
+	if isBinary(data) {
+		repaired, err = c.repairBinary(name, data)
+	} else {
+		repaired, err = c.repairSource(name, data, opts.Expand)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -69,6 +76,7 @@ func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (
 	if len(repaired.Unreadable) > 0 {
 		return nil, fmt.Errorf("the result cannot be read back, so it was not written: %w", errors.Join(repaired.Unreadable...))
 	}
+	c.noteStaleDebugInfo(cmp.Or(opts.OutputName, name), repaired)
 	return repaired, nil
 }
 
