@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -65,6 +66,9 @@ func (s *ScalarReads) collect(f *Function, in *Inst, replaced int, replacement O
 	d := in.Desc()
 	s.target, s.desc, s.count, s.literals = f.Target, d, 0, 0
 	for _, r := range d.ImplicitUses(f.Target) {
+		if r == VCCLo && d.IsVOPD() && !f.IsMIR {
+			r = VCC // LLVM's assembler counts it apart from a vcc_lo that the other half names
+		}
 		if r == M0 || r == VCC || r == VCCLo {
 			s.add(r.Operand())
 		}
@@ -83,14 +87,14 @@ func (s *ScalarReads) collect(f *Function, in *Inst, replaced int, replacement O
 		case o.IsReg():
 			s.add(o.Value())
 		default:
-			s.addLiteral(f, o.Value(), spec.Type)
+			s.addLiteral(f, o.Value(), spec.Type, f.Target.IsWideLiteral(d, o, spec))
 		}
 	}
 }
 
 // addLiteral counts a literal once, but puts it on the bus once for each width at which it is read.
-func (s *ScalarReads) addLiteral(f *Function, o Operand, typ ValueType) {
-	if o.IsImm() && !f.IsMIR { // LLVM's compiler tells -1 from 0xffffffff, and its assembler does not
+func (s *ScalarReads) addLiteral(f *Function, o Operand, typ ValueType, isWide bool) {
+	if o.IsImm() && !f.IsMIR && !isWide { // LLVM's compiler tells -1 from 0xffffffff, and its assembler does not
 		word, _ := LiteralWord(o.value, typ)
 		o = Imm(int64(word))
 	}
@@ -113,4 +117,17 @@ func (s *ScalarReads) add(value Operand) {
 		s.values[s.count] = value
 		s.count++
 	}
+}
+
+// UnreadScalarHalf returns the position of a source of a packed 32-bit operation that selects the second SGPR of a pair,
+// on a target that reads only the first. It returns -1 if there is none.
+func (f *Function) UnreadScalarHalf(in *Inst) int {
+	specs := in.Desc().Operands()
+	for i, o := range in.Args[:min(len(specs), len(in.Args))] {
+		if specs[i].Type == PackedFloat32 && o.Mods&(SelectHigh|SelectHighForHigh) != 0 && f.Banks(o) == ScalarBank &&
+			f.Target.HasExtra(feature.PackedF32ReadsOneSGPR) {
+			return i
+		}
+	}
+	return -1
 }

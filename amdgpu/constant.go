@@ -126,5 +126,8 @@ func LiteralWord(value int64, typ ValueType) (word uint32, exact bool) {
 	if typ.Bits() == 16 && fits(value, 16) {
 		return uint32(uint16(value)), true
 	}
+	if typ == Int16 { // an inline float reaches it at 32 bits, and a forced literal stands for the same
+		return uint32(value), slices.Contains(inlineSingles[:], uint64(value))
+	}
 	return uint32(value), typ.Bits() != 16 && fits(value, 32)
 }

@@ -21,7 +21,7 @@ func unbounded() Range          { return Range{math.MinInt64, math.MaxInt64} }
 
 // FieldRange returns the values that fit in an opcode's offset or control of the given name.
 func (t *Target) FieldRange(code op.Code, name arg.Name) Range {
-	const lastSelect, lastUnusedMode = 6, 2
+	const lastSelect, lastUnusedMode, lastAttribute = 6, 2, 32
 	d := Describe(code)
 	switch name {
 	case arg.Offset:
@@ -36,15 +36,17 @@ func (t *Target) FieldRange(code op.Code, name arg.Name) Range {
 	case arg.Clamp, arg.GDS, arg.BoundControl, arg.High, arg.ValidMask, arg.Compressed, arg.Swizzled,
 		arg.Unorm, arg.R128, arg.A16, arg.TFE, arg.LWE, arg.DA, arg.D16:
 		return eitherSign(1) // MIR writes true as 1 or as -1
-	case arg.WaitVSrc, arg.IndexKey16, arg.IndexKey32:
+	case arg.WaitVSrc, arg.IndexKey16, arg.IndexKey32, arg.MatrixAScale, arg.MatrixBScale:
 		return unsigned(1)
-	case arg.OMod, arg.AttrChannel, arg.ByteSel, arg.IndexKey8:
+	case arg.OMod, arg.AttrChannel, arg.ByteSel, arg.IndexKey8, arg.MatrixAScaleFormat, arg.MatrixBScaleFormat:
 		return unsigned(2)
-	case arg.CBSZ, arg.BLGP, arg.WaitExp, arg.Dim:
+	case arg.CBSZ, arg.BLGP, arg.WaitExp, arg.Dim, arg.MatrixAFormat, arg.MatrixBFormat:
 		return unsigned(3)
 	case arg.ABID, arg.RowMask, arg.BankMask, arg.DMask, arg.Enable, arg.WaitVDst, arg.ScaleSel:
 		return unsigned(4)
-	case arg.Attr, arg.ExportTarget:
+	case arg.Attr:
+		return Range{0, lastAttribute}
+	case arg.ExportTarget:
 		return unsigned(6)
 	case arg.Format, arg.SData:
 		return unsigned(7)

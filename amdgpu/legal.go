@@ -112,7 +112,7 @@ func (f *Function) OperandConstants(d *Desc, spec *OperandSpec) Constants {
 		return InlineConstants
 	case spec.Constants == LiteralConstants && (d.IsVOP3() || d.IsVOP3P()) && !t.Has(feature.VOP3Literal):
 		return InlineConstants
-	case spec.Constants == InlineConstants && !f.IsMIR && t.Has(feature.VOP3Literal) && d.hasLiteralOnlyInAssembly(spec):
+	case spec.Constants == InlineConstants && !f.IsMIR && t.hasLiteralOnlyInAssembly(d, spec):
 		return LiteralConstants
 	}
 	return spec.Constants
@@ -139,7 +139,7 @@ func (f *Function) regFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return WrongKind
 	case r.IsPhysical() && !t.HasReg(r):
 		return NoSuchRegister
-	case r == LDSDirect && (class.Contains(r) || d.code == op.V_WRITELANE_B32 && t.Generation() <= 7):
+	case r == LDSDirect && (class.Contains(r) || d.code == op.V_WRITELANE_B32 && t.Generation() != 8 && t.Generation() != 9):
 		return d.ldsDirectFault(spec)
 	case banks != VGPRBank && banks&^t.OperandBanks(d, spec) != 0:
 		return WrongBank
@@ -167,7 +167,7 @@ func (f *Function) standsInForMember(d *Desc, spec *OperandSpec, r Reg) bool {
 	class := spec.Class(f.Target)
 	switch {
 	case r == Null:
-		return class.Bits() > 64 && class.Contains(Null.Resize(class.Bits()/32))
+		return class.Bits() > 64 && (class.Contains(Null.Resize(class.Bits()/32)) || d.IsSMEM() && spec.Role == RoleResult)
 	case f.IsMIR: // the scratch descriptor has a name until frame layout chooses its registers
 		return spec.Role == RoleDescriptor && r.IsSpecial() && !r.IsNull() && r.Bits() == class.Bits()
 	case r.isReadOnly(): // it is read at any width, like a constant
@@ -245,13 +245,15 @@ func (f *Function) constantFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	case constants == InlineConstants:
 		return NeedsLiteral
 	}
-	if _, exact := LiteralWord(o.Imm(), spec.Type); !exact && t.literalSize(o, spec) == wordSize && t.Encodes(d.code) {
+	if _, exact := LiteralWord(o.Imm(), spec.Type); !exact && !t.IsWideLiteral(d, o, spec) && t.Encodes(d.code) {
 		return LiteralRange
 	}
 	return Legal
 }
 
-func (d *Desc) hasLiteralOnlyInAssembly(spec *OperandSpec) bool {
-	return d.code == op.V_WRITELANE_B32 && spec.Name == arg.Src0 ||
-		!d.IsDPP() && d.Has(arg.OpSelHi) && d.hasMark(mixedPrecisionMark)
+func (t *Target) hasLiteralOnlyInAssembly(d *Desc, spec *OperandSpec) bool {
+	if d.code == op.V_WRITELANE_B32 { // it has the 32-bit encoding before GFX8
+		return spec.Name == arg.Src0 && (t.Has(feature.VOP3Literal) || t.Generation() <= 7)
+	}
+	return t.Has(feature.VOP3Literal) && !d.IsDPP() && d.Has(arg.OpSelHi) && d.hasMark(mixedPrecisionMark)
 }

@@ -64,7 +64,7 @@ func (f *Function) Build(code op.Code, operands ...Operand) Inst {
 		case args[i].Kind == KindNone && len(operands) > 0:
 			args[i], operands = operands[0], operands[1:]
 		}
-		if d.IsPacked() && specs[i].HasModifiers && args[i].Mods == 0 {
+		if d.IsPacked() && !d.IsMFMA() && specs[i].HasModifiers && args[i].Mods == 0 {
 			args[i].Mods = SelectHighForHigh
 		}
 	}

@@ -48,16 +48,16 @@ var processors = [...]processor{
 	{"gfx1151", Version{11, 5, 1}, 0x4a, 21, 22, featureSet{0xf42b74a04ac0e852, 0xc8850fca049af26, 0x60d18c5885206, 0x3d043c04}, extraSet{0x4c}},
 	{"gfx1152", Version{11, 5, 2}, 0x55, 21, 22, featureSet{0xf42b74a04ac0c852, 0xc8850fca049af26, 0x60d18c5885206, 0x3d043c04}, extraSet{0x4c}},
 	{"gfx1153", Version{11, 5, 3}, 0x58, 21, 22, featureSet{0xf42b74a04ac0c852, 0xc8850fca049af26, 0x60d08c5885206, 0x3d043c04}, extraSet{0x4c}},
-	{"gfx1200", Version{12, 0, 0}, 0x48, 23, 24, featureSet{0xf03af4b06bf5f852, 0xca053bc2149af26, 0x162188c58b5206, 0xbc043c02}, extraSet{0x307f}},
-	{"gfx1201", Version{12, 0, 1}, 0x4e, 23, 24, featureSet{0xf03af4b06bf5f852, 0xca053bc2149af26, 0x162188c58b5206, 0xbc043c02}, extraSet{0x307f}},
-	{"gfx1250", Version{12, 5, 0}, 0x49, 25, noISA, featureSet{0xb002fdebbff7d4ff, 0x3c2457bc295dff16, 0xc01721cd618fde8e, 0x67c2c3de2}, extraSet{0x3e83}},
-	{"gfx1251", Version{12, 5, 1}, 0x5a, 26, noISA, featureSet{0xb002fdebbff7d4ff, 0x3c2457bc295dff17, 0x401721cd618fde8e, 0x67c2c3de2}, extraSet{0x3f83}},
+	{"gfx1200", Version{12, 0, 0}, 0x48, 23, 24, featureSet{0xf03af4b06bf5f852, 0xca053bc2149af26, 0x162188c58b5206, 0xbc043c02}, extraSet{0x707f}},
+	{"gfx1201", Version{12, 0, 1}, 0x4e, 23, 24, featureSet{0xf03af4b06bf5f852, 0xca053bc2149af26, 0x162188c58b5206, 0xbc043c02}, extraSet{0x707f}},
+	{"gfx1250", Version{12, 5, 0}, 0x49, 25, noISA, featureSet{0xb002fdebbff7d4ff, 0x3c2457bc295dff16, 0xc01721cd618fde8e, 0x67c2c3de2}, extraSet{0x7e83}},
+	{"gfx1251", Version{12, 5, 1}, 0x5a, 26, noISA, featureSet{0xb002fdebbff7d4ff, 0x3c2457bc295dff17, 0x401721cd618fde8e, 0x67c2c3de2}, extraSet{0x7f83}},
 	{"gfx9-4-generic", Version{9, 4, 0}, 0x5f, noISA, 27, featureSet{0x9f8f34a075e4d852, 0x1c09f8005059bf01, 0x1aead3086020110e, 0x409583820}, extraSet{0x0}},
 	{"gfx9-generic", Version{9, 0, 0}, 0x51, noISA, 28, featureSet{0x800134a000004852, 0xcc87800c041a728, 0x1aead30000200026, 0x409503800}, extraSet{0x4}},
 	{"gfx10-1-generic", Version{10, 1, 0}, 0x52, 11, 12, featureSet{0x800334a05e004852, 0xce88500ba04ba72c, 0x1aead1081fc84426, 0x42dc63808}, extraSet{0xc}},
 	{"gfx10-3-generic", Version{10, 3, 0}, 0x53, 17, 18, featureSet{0x9c8f34a05e004852, 0xc88503ea049a724, 0x1a82d10805884406, 0x2d403804}, extraSet{0xc}},
 	{"gfx11-generic", Version{11, 0, 3}, 0x54, 19, 20, featureSet{0xf42b74a04ac0c852, 0xc8850fca049af24, 0x21d28c5985216, 0x3d05bc04}, extraSet{0x4c}},
-	{"gfx12-generic", Version{12, 0, 0}, 0x59, 23, 24, featureSet{0xf03af4b06bf5f852, 0xca053bc2149af26, 0x163188c58b5206, 0xbc043c02}, extraSet{0x307f}},
+	{"gfx12-generic", Version{12, 0, 0}, 0x59, 23, 24, featureSet{0xf03af4b06bf5f852, 0xca053bc2149af26, 0x163188c58b5206, 0xbc043c02}, extraSet{0x707f}},
 }
 
 var processorAliases = [...]processorAlias{

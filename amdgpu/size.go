@@ -1,6 +1,8 @@
 package amdgpu
 
 import (
+	"math"
+
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
 )
@@ -19,7 +21,7 @@ func (t *Target) Size(in *Inst) int {
 		case spec.Constants == LiteralOnlyConstants && spec.class == 0:
 			return size // the opcode's own size counts this literal, which the other operands share
 		case t.IsLiteral(o, spec):
-			literal = max(literal, t.literalSize(o, spec))
+			literal = max(literal, t.literalSize(d, o, spec))
 		}
 	}
 	if d.IsFixedSize() && !d.IsSOPC() { // s_set_gpr_idx_on takes a literal all the same
@@ -28,12 +30,30 @@ func (t *Target) Size(in *Inst) int {
 	return size + literal
 }
 
-func (t *Target) literalSize(o Operand, spec *OperandSpec) int {
-	_, exact := LiteralWord(o.Imm(), spec.Type)
-	if (!exact || o.Is(WideLiteral)) && spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals) {
+func (t *Target) literalSize(d *Desc, o Operand, spec *OperandSpec) int {
+	if t.IsWideLiteral(d, o, spec) {
 		return 2 * wordSize
 	}
 	return wordSize
+}
+
+// IsWideLiteral reports whether an operand that needs a literal gets one of 64 bits.
+// In the longer encodings it does so only if it is forced to.
+func (t *Target) IsWideLiteral(d *Desc, o Operand, spec *OperandSpec) bool {
+	if spec.Type.Bits() != 64 || !t.Has(feature.With64BitLiterals) {
+		return false
+	}
+	_, isExact := LiteralWord(o.Imm(), spec.Type)
+	switch {
+	case d.IsVOP3(), d.IsVOP3P(), d.IsVOPD():
+		return o.Is(WideLiteral)
+	case o.Is(WideLiteral), !isExact, d.Has(arg.Imm): // the sources of v_fmaak_f64 share its constant
+		return true
+	case spec.Type != Int64:
+		return false
+	}
+	// Whether a short literal has its sign extended depends on the opcode, so LLVM avoids the question.
+	return o.Kind == KindSymbol || !o.Is(ForcedLiteral) && uint64(o.Imm()) > math.MaxInt32
 }
 
 // Passes returns how many passes of four cycles an MFMA takes, and 0 for any other instruction.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // A Version is a processor's number: gfx90a is {9, 0, 10}.
@@ -162,6 +163,9 @@ func (t *Target) Version() Version { return t.version }
 
 // Generation returns the major version: 9 for GFX9 and CDNA.
 func (t *Target) Generation() int { return t.version.Major }
+
+// IsKnown reports whether siren has the processor's instructions and rules. The newest ones it knows only by name.
+func (t *Target) IsKnown() bool { return t.Supports(op.S_ENDPGM) }
 
 // ELFMachine returns the processor's number in the e_flags of a code object.
 func (t *Target) ELFMachine() uint8 { return t.elfMachine }

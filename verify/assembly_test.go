@@ -62,7 +62,10 @@ func TestEveryOpcodeIsLegalAndHasItsSize(t *testing.T) {
 		m := readAssembly(t, processor, amdgputest.File{Name: processor, Data: []byte(strings.Join(lines, "\n"))})
 		assert.Empty(t, describe(m, lo.Reject(lo.Filter(check(m), isError), func(f diag.Finding, _ int) bool {
 			// GFX11 dropped lds_direct. llvm-mc rejects it everywhere but in a dual-issued pair.
-			return f.At.Operand == amdgpu.LDSDirect.String() && strings.HasPrefix(m.Locator.Locate(f.At.Pos).Text, "v_dual")
+			// It also takes formats of scales that LLVM 23 rejects.
+			text := m.Locator.Locate(f.At.Pos).Text
+			return f.At.Operand == amdgpu.LDSDirect.String() && strings.HasPrefix(text, "v_dual") ||
+				f.Rule.ID == "verify/mfma" && strings.Contains(text, "MATRIX_SCALE_FMT_E5M3")
 		})))
 
 		var wrong []string

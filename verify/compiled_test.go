@@ -17,7 +17,7 @@ import (
 	"github.com/siren/siren/verify"
 )
 
-func processors() []string { return slices.Concat(amdgputest.GCN(), amdgputest.RDNA()) }
+func processors() []string { return amdgputest.Processors() }
 
 func check(m *amdgpu.Module) []diag.Finding {
 	findings := slices.Clone(m.Findings)

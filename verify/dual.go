@@ -1,6 +1,15 @@
 package verify
 
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+)
+
 func (c *checker) checkDualIssue() {
+	if c.d.IsVOPD3() && slices.ContainsFunc(c.in.Args, func(o amdgpu.Operand) bool { return o.Mods&amdgpu.Abs != 0 }) {
+		c.errorf(&modifierRule, "a dual-issued operation cannot take an absolute value").cure("issue the operations apart")
+	}
 	switch conflict, found := c.t.DualConflict(c.in); {
 	case !found:
 	case conflict.Port >= 0:

@@ -10,6 +10,10 @@ func (c *checker) checkMemory() {
 	switch d := c.d; {
 	case d.IsDS():
 		c.checkDataShare()
+	case d.Access().Is(amdgpu.TensorAccess):
+		if c.in.Arg(arg.R128).Imm() != 0 {
+			c.errorf(&modifierRule, "a tensor operation takes no r128").cure("remove it")
+		}
 	case d.IsImage():
 		c.checkImage()
 	case d.IsSMEM():

@@ -403,9 +403,9 @@ var vgprMSBRule = diag.Rule{
 var incompleteTargetRule = diag.Rule{
 	ID:      "verify/incomplete-target",
 	Why:     "The rules of the newest processors are not all public.",
-	Targets: "gfx1250, gfx1251", Source: "siren's own limit",
+	Targets: "gfx1310, gfx13-generic", Source: "siren's own limit",
 	Example: diag.Example{
-		Processor: "gfx1250",
+		Processor: "gfx1310",
 		Bad:       "s_endpgm",
 	},
 }

@@ -5,10 +5,14 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
 func (c *checker) checkScalar() {
+	if c.t.Has(feature.GloballyAddressableScratch) {
+		c.checkScratchBase()
+	}
 	switch c.d.Base() {
 	case op.S_WAITCNT_VSCNT, op.S_WAITCNT_VMCNT, op.S_WAITCNT_EXPCNT, op.S_WAITCNT_LGKMCNT:
 		if o := c.in.Arg(arg.SDst); c.t.Generation() >= 11 && !o.Reg().IsNull() {
@@ -40,5 +44,12 @@ func (c *checker) checkSignedConstant(value int64) {
 	if value > math.MaxInt16 && value <= math.MaxUint16 {
 		c.errorf(&immediateRule, "simm16 is sign-extended, so %d would be read as %d", value, int16(value)).
 			cure("use the form of the instruction that takes a literal")
+	}
+}
+
+func (c *checker) checkScratchBase() {
+	isWide := c.f.Bits(c.in.Arg(arg.SDst)) == 64 || c.in.Op == op.S_BITCMP0_B64 || c.in.Op == op.S_BITCMP1_B64
+	if high := amdgpu.FlatScratchBaseHi; isWide && (c.in.Arg(arg.Src0).Reg() == high || c.in.Arg(arg.Src1).Reg() == high) {
+		c.errorf(&classRule, "a 64-bit scalar operation cannot read %s", high).on(high.Operand()).cure("copy it to an SGPR first")
 	}
 }

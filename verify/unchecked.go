@@ -5,17 +5,9 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
-
-func (c *checker) isIncompleteTarget() bool { return c.t.Has(feature.GFX1250Insts) }
-
-// mayContinue reports whether the current instruction may be no more than the second word of an unknown one.
-func (c *checker) mayContinue(previous *amdgpu.Inst) bool {
-	return previous.Op == op.Invalid && c.in.Op != op.Invalid && c.isIncompleteTarget()
-}
 
 // reportOpaque reports an instruction whose content siren cannot see.
 func (c *checker) reportOpaque() {
@@ -50,13 +42,14 @@ func (c *checker) reportUnchecked() {
 		c.errorf(&controlFlowRule, "%s", why).as(diag.SeverityUnchecked).
 			cure("use a label or a constant if you can; if not, check by hand what this may reach")
 	}
-	if !c.isIncompleteTarget() {
-		return
-	}
+}
+
+// reportUnknownTarget says once for the function that nothing of it is checked.
+func (c *checker) reportUnknownTarget() {
 	for _, b := range c.f.Blocks {
 		if len(b.Insts) > 0 {
 			c.visit(&b.Insts[0])
-			c.errorf(&incompleteTargetRule, "siren knows the instructions of %s, but not all of its rules", c.t.Processor()).
+			c.errorf(&incompleteTargetRule, "siren knows %s only by name, and has checked nothing of this function", c.t.Processor()).
 				as(diag.SeverityUnchecked).cure("do not take a lack of other findings as proof")
 			return
 		}

@@ -14,11 +14,18 @@ func (c *checker) checkVector() {
 	if c.t.Has(feature.With1024AddressableVGPRs) {
 		c.checkSharedSlots()
 	}
+	if c.t.Has(feature.With64BitLiterals) && (c.d.IsVOP3() || c.d.IsVOP3P()) &&
+		slices.ContainsFunc(c.in.Args, func(o amdgpu.Operand) bool { return o.Is(amdgpu.WideLiteral) }) {
+		c.errorf(&literalRule, "only the 32-bit encodings have room for a 64-bit literal: LLVM 22 assembles this, and LLVM 23 refuses it").
+			as(diag.SeverityWarning).cure("move the constant into registers first")
+	}
 	switch d := c.d; {
 	case d.IsVOPD():
 		c.checkDualIssue()
 	case d.IsMFMA():
 		c.checkMFMA()
+	case d.IsWMMA():
+		c.checkWMMA()
 	case d.IsSDWA():
 		c.checkSDWA()
 	case d.IsDPP():
@@ -40,6 +47,12 @@ func (c *checker) checkVector() {
 		c.checkIndexedMove()
 	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
 		c.checkPermlaneSelects()
+	case op.V_PK_ADD_F32, op.V_PK_MUL_F32, op.V_PK_FMA_F32:
+		c.checkPackedScalars()
+	case op.V_CVT_F32_FP8_e64, op.V_CVT_F32_BF8_e64, op.V_CVT_PK_F32_FP8_e64, op.V_CVT_PK_F32_BF8_e64:
+		if o := c.in.Arg(arg.Src0); c.d.IsSDWA() && o.Mods != 0 {
+			c.errorf(&sdwaRule, "a conversion from 8-bit floats takes no sext, abs or neg").on(o).cure("apply it to the result")
+		}
 	}
 }
 
@@ -112,7 +125,7 @@ func (c *checker) checkDPP() {
 	case dppPatterns[i].existsOn != nil && !dppPatterns[i].existsOn(c.t):
 		c.errorf(&dppRule, "%s has no %s", c.t.Processor(), dppPatterns[i].name).
 			cure("use another pattern, or move the data with ds_bpermute_b32")
-	case !c.t.Encodes(c.in.Op) || !c.hasWideVectorOperand():
+	case !c.t.Encodes(c.in.Op) || !c.runsOnWideALU():
 	case !c.t.Has(feature.DPP64bit):
 		c.errorf(&dppRule, "%s has no DPP for 64-bit operands", c.t.Processor()).
 			as(diag.SeverityWarning).cure("move each half with v_mov_b32_dpp first")
@@ -122,7 +135,11 @@ func (c *checker) checkDPP() {
 	}
 }
 
-func (c *checker) hasWideVectorOperand() bool {
+func (c *checker) runsOnWideALU() bool {
+	switch c.d.Base() {
+	case op.V_MUL_LO_U32_e64, op.V_MUL_HI_U32_e64, op.V_MUL_HI_I32_e64, op.V_MAD_U32_e64:
+		return c.t.Has(feature.DPP64bit)
+	}
 	return slices.ContainsFunc(c.in.Args[:len(c.d.Operands())], func(o amdgpu.Operand) bool {
 		return c.f.Banks(o) == amdgpu.VGPRBank && c.f.Bits(o) > 32
 	})
@@ -140,6 +157,16 @@ func (c *checker) checkDotSelects() {
 				cure("remove op_sel and op_sel_hi, and arrange the halves first")
 			return
 		}
+	}
+}
+
+// checkPackedScalars warns only once for machine code, since kernels that AMD ships rely on what the hardware does.
+func (c *checker) checkPackedScalars() {
+	if i := c.f.UnreadScalarHalf(c.in); i >= 0 && (c.f.IsMIR || !c.hasWarnedOfPacked) {
+		o := c.in.Args[i]
+		c.hasWarnedOfPacked = true
+		c.compilerErrorf(&modifierRule, "on %s a packed operation reads only the first SGPR of %s, for both halves", c.t.Processor(), c.spell(o)).
+			on(o).cure("clear op_sel and op_sel_hi for %s, or copy it to VGPRs", c.place(i))
 	}
 }
 
@@ -200,29 +227,5 @@ func (c *checker) checkIndexedMove() {
 	if c.f.IsMIR && !c.readsImplicitly(first.Reg()) {
 		c.errorf(&movrelRule, "m0 indexes a tuple that starts from %s, but no implicit operand holds that register", first).on(first).
 			cure("add the whole tuple as an implicit operand")
-	}
-}
-
-func (c *checker) checkMFMA() {
-	// Up to this width, the whole accumulator is read before any of the result is written.
-	const readAtOnceBits = 128
-	result, accumulator := c.in.Arg(arg.VDst).Reg(), c.in.Arg(arg.Src2).Reg()
-	hasFormats := c.d.Matrix().HasFormats()
-	if result.Bits() > readAtOnceBits && result != accumulator && result.Overlaps(accumulator) {
-		// LLVM's assembler lets the forms with formats pass.
-		c.errorf(&mfmaRule, "the accumulator %s partly overlaps the result %s", accumulator, result).on(accumulator.Operand()).
-			onlyWarnIf(hasFormats).cure("use the same registers for both, or keep them apart")
-	}
-	if hasFormats {
-		a, b := c.t.MatrixDwords(c.in)
-		c.checkMatrixWidth(arg.Src0, arg.CBSZ, a)
-		c.checkMatrixWidth(arg.Src1, arg.BLGP, b)
-	}
-}
-
-func (c *checker) checkMatrixWidth(matrix, format arg.Name, dwords int) {
-	if o := c.in.Arg(matrix); c.f.Bits(o) != 32*dwords {
-		c.errorf(&mfmaRule, "%s:%d selects a format that fills %d registers, but %s is %s",
-			format, c.in.Arg(format).Imm(), dwords, matrix, c.spell(o)).on(o).cure("make %s and the tuple agree", format)
 	}
 }

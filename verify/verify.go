@@ -30,11 +30,14 @@ func Pass() pass.Pass {
 
 func check(f *amdgpu.Function) []pass.Finding {
 	c := checker{f: f, t: f.Target}
+	if !f.Target.IsKnown() {
+		c.reportUnknownTarget()
+		return c.findings
+	}
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
-			if c.visit(&b.Insts[i]); i == 0 || !c.mayContinue(&b.Insts[i-1]) {
-				c.checkInst()
-			}
+			c.visit(&b.Insts[i])
+			c.checkInst()
 		}
 	}
 	c.checkVGPRMSBs()
@@ -53,6 +56,8 @@ type checker struct {
 	d        *amdgpu.Desc
 	reads    amdgpu.ScalarReads
 	findings []pass.Finding
+
+	hasWarnedOfPacked bool
 }
 
 func (c *checker) visit(in *amdgpu.Inst) { c.in, c.d = in, in.Desc() }
@@ -67,7 +72,7 @@ func (c *checker) checkInst() {
 		return
 	}
 	switch d := c.d; {
-	case d.IsVMEM(), d.IsSMEM(), d.IsDS():
+	case d.IsVMEM(), d.IsSMEM(), d.IsDS(), d.Access().Is(amdgpu.TensorAccess):
 		c.checkMemory()
 	case d.IsExport():
 		c.checkExport()

@@ -19,7 +19,7 @@ type Sample struct {
 
 // SampledProcessors returns the processors for which siren's source tree has samples.
 func SampledProcessors() []string {
-	return slices.DeleteFunc(append(GCN(), RDNA()...), func(name string) bool { return name == "gfx906" })
+	return slices.DeleteFunc(Processors(), func(name string) bool { return name == "gfx906" })
 }
 
 // Samples returns a processor's samples from testdata/conformance, given the way to the root of siren's source tree.

@@ -24,8 +24,11 @@ func GCN() []string {
 	return []string{"gfx600", "gfx700", "gfx803", "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950"}
 }
 
-// RDNA returns the corpus's processors from GFX10 on.
+// RDNA returns the corpus's graphics processors from GFX10 on.
 func RDNA() []string { return []string{"gfx1010", "gfx1030", "gfx1100", "gfx1201"} }
+
+// Processors returns all of the corpus's processors.
+func Processors() []string { return slices.Concat(GCN(), RDNA(), []string{"gfx1250"}) }
 
 // A Stage is how far the compiler has taken a program. Its value is the file's extension.
 type Stage string

@@ -249,6 +249,7 @@ const (
 	SignedVectorOffset                 // the vector offset beside a scalar address is signed, and may be scaled
 	DualMovesShareBanks                // a dual-issued pair of moves reads its second source through another port
 	DualSourcesMayBeEqual              // both halves of a dual-issued pair may read one VGPR
+	PackedF32ReadsOneSGPR              // both halves of a packed 32-bit operation get the first SGPR of a pair
 )
 
 const spellings = `1024-addressable-vgprs

@@ -36,4 +36,5 @@ var extras = []extra{
 	{"SignedVectorOffset", "the vector offset beside a scalar address is signed, and may be scaled", isGFX125x},
 	{"DualMovesShareBanks", "a dual-issued pair of moves reads its second source through another port", since(12)},
 	{"DualSourcesMayBeEqual", "both halves of a dual-issued pair may read one VGPR", since(12)},
+	{"PackedF32ReadsOneSGPR", "both halves of a packed 32-bit operation get the first SGPR of a pair", since(12)},
 }

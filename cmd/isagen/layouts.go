@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -77,8 +78,28 @@ func (m *model) layOut(set *isa, o *opcode, probed probedLayout) (*layout, error
 		l.base = append(l.base, nop)
 	}
 	l.isSized = o.index("dmask") >= 0 || strings.Contains(o.Name, "F8F6F4")
-	l.findFixedBits(probed.Ignored, strings.Contains(o.Name, "_nsa_"))
+	l.findFixedBits(withUnusedBits(o, probed.Ignored), strings.Contains(o.Name, "_nsa_"))
 	return l, nil
+}
+
+// unusedBits are those in which code that AMD ships differs from LLVM 22, whose disassembler insists on its own.
+var unusedBits = []struct {
+	names *regexp.Regexp
+	words []uint32
+}{
+	{regexp.MustCompile(`^TENSOR_(LOAD|STORE)`), []uint32{1 | 1<<22, math.MaxUint32}},
+	{regexp.MustCompile(`^V_WMMA_SCALE`), []uint32{0, 0x1ff << 18}},
+	{regexp.MustCompile(`^V_WMMA_F32_32X16X128_F4`), []uint32{1 << 14}},
+	{regexp.MustCompile(`^V_WMMA_SCALE.*_32X16X128_F4`), []uint32{0, 0, 1 << 14}},
+}
+
+func withUnusedBits(o *opcode, ignored []uint32) []uint32 {
+	for _, unused := range unusedBits {
+		if unused.names.MatchString(o.Name) {
+			ignored = lo.ZipBy2(ignored, unused.words, func(a, b uint32) uint32 { return a | b })
+		}
+	}
+	return ignored
 }
 
 // counterpart returns the operand of b that operand i of a stands for, or -1.

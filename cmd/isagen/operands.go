@@ -85,7 +85,7 @@ var valueTypes = map[int]struct{ value, constants string }{
 	27: {"Int16", "Inline"}, 28: {"Int32", "Inline"}, 29: {"Int64", "Inline"}, 30: {"BFloat16", "Inline"},
 	31: {"Float16", "Inline"}, 32: {"Float32", "Inline"}, 33: {"Float64", "Inline"}, 34: {"PackedInt16", "Inline"},
 	35: {"PackedBFloat16", "Inline"}, 36: {"PackedFloat16", "Inline"}, 37: {"Int32", "Inline"},
-	38: {"Int32", "LiteralOnly"}, 39: {"Int16", "LiteralOnly"}, 40: {"Int64", "LiteralOnly"},
+	38: {"Int32", "LiteralOnly"}, 39: {"Int16", "LiteralOnly"}, 40: {"Float64", "LiteralOnly"},
 	41: {"Int32", "Inline"}, 42: {"Float32", "Inline"}, 43: {"Float64", "Inline"}, 44: {"Int64", "Literal"},
 }
 

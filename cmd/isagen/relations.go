@@ -46,6 +46,10 @@ var renamings = []renaming{
 	rename("VectorForm", `S_CMPK?_LG_([IU]\d+)`, "V_CMP_NE_${1}_e64"),
 	rename("VectorForm", `S_CMPK?_(.*)`, "V_CMP_${1}_fake16_e64", "V_CMP_${1}_e64"),
 	rename("VectorForm", `(?:V_)?S_(.*_F(?:16|32).*?)(?:_e64)?`, "V_${1}_fake16_e64", "V_${1}_e64"),
+	rename("LowHalfForm", `(DS_READ_.*)_t16`, "${1}_D16"),
+	rename("LowHalfForm", `(DS_WRITE_.*)_t16`, "${1}_gfx9"),
+	rename("LowHalfForm", `V_FMA_MIX_(B?F16)_t16`, "V_FMA_MIXLO_$1"),
+	rename("LowHalfForm", `((?:FLAT|GLOBAL|SCRATCH|BUFFER)_.*)_t16(.*)`, "$1$2"),
 	rename("NarrowestForm", `(S.*_INDIRECT_.*|V_INDIRECT_.*)_V\d+`, "${1}_V1"),
 }
 

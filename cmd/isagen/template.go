@@ -20,6 +20,8 @@ type word struct {
 	Elements             []struct{ Index, Operand, Bit int }
 }
 
+const negAndAbs = 3
+
 // templateItems returns the rows that say how o is written, given the words of the real opcode that encodes it.
 func templateItems(template []word, encoded, o *opcode, words *pool) string {
 	position := func(i int) int {
@@ -37,6 +39,9 @@ func templateItems(template []word, encoded, o *opcode, words *pool) string {
 		}
 		if operand < 0 && count > 0 && style != "array" {
 			continue // the compiler's DPP opcodes have no fi
+		}
+		if o.hasTrait("sdwa") && w.Modifiers != 0 && valueTypes[encoded.Operands[w.Operands[0]].Type].value == "SplatFloat16" {
+			w.Modifiers = negAndAbs // LLVM encodes these, but prints the operand as an integer
 		}
 		if style == "array" {
 			count = strings.Count(w.Text, ",") + 1

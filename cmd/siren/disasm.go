@@ -120,7 +120,7 @@ func (c *disasmCommand) printCode(t *amdgpu.Target, code []byte) error {
 	for f := (&amdgpu.Function{Target: t}); len(code) > 0; {
 		in, size := machine.Decode(f, code)
 		c.count(&in)
-		fmt.Fprintln(c.out, asm.Format(f, &in))
+		fmt.Fprintln(c.out, asm.FormatAsDisassembled(f, &in))
 		code = code[size:]
 	}
 	return nil

@@ -49,7 +49,7 @@ func differences(tb testing.TB, file *asm.File, object []byte) (faults []string)
 }
 
 func TestCorpusReadsToLLVMsBytes(t *testing.T) {
-	for _, processor := range append(amdgputest.GCN(), amdgputest.RDNA()...) {
+	for _, processor := range amdgputest.Processors() {
 		for i, source := range amdgputest.Corpus(t, processor, amdgputest.Assembly) {
 			file := read(t, "", string(source.Data))
 			assert.Empty(t, file.Findings, source.Name)

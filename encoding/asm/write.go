@@ -31,6 +31,17 @@ func Format(f *amdgpu.Function, in *amdgpu.Inst) string {
 	return string(text)
 }
 
+// FormatAsDisassembled is like [Format] for an instruction that was just decoded, but follows LLVM's disassembler also
+// where that loses something: an inline float in a 16-bit integer operand becomes the bits of a half.
+func FormatAsDisassembled(f *amdgpu.Function, in *amdgpu.Inst) string {
+	if !slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return !o.IsReg() && !o.IsImm() }) {
+		if text, ok := (syntax.Printer{Target: f.Target, AsDisassembler: true}).Append(nil, in); ok {
+			return string(text)
+		}
+	}
+	return Format(f, in)
+}
+
 const typicalInstLength = 80
 
 func appendInst(text []byte, f *amdgpu.Function, in *amdgpu.Inst, label func(amdgpu.BlockID) string) ([]byte, bool) {

@@ -17,7 +17,7 @@ import (
 )
 
 func TestCorpusBinariesAndListingsEqualTheirSource(t *testing.T) {
-	for _, processor := range append(amdgputest.GCN(), amdgputest.RDNA()...) {
+	for _, processor := range amdgputest.Processors() {
 		t.Run(processor, func(t *testing.T) {
 			choice := amdgpu.TargetChoice{ID: processor}
 			var sources []*asm.File

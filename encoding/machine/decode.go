@@ -184,7 +184,7 @@ func (d *decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 		}
 		return amdgpu.Imm(constant)
 	}
-	if isWide := code == wideLiteralCode && takesWideLiteral(t, spec); isWide || code == literalCode {
+	if isWide := code == wideLiteralCode && spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals); isWide || code == literalCode {
 		if !takesLiteral(t, d.desc, spec) {
 			return amdgpu.Operand{}
 		}
@@ -204,11 +204,10 @@ func takesLiteral(t *amdgpu.Target, d *amdgpu.Desc, spec *amdgpu.OperandSpec) bo
 	if d.IsVOP3() || d.IsVOP3P() {
 		return t.Has(feature.VOP3Literal) && spec.Constants != amdgpu.NoConstants && !d.IsDPP()
 	}
-	return spec.Constants >= amdgpu.LiteralConstants
-}
-
-func takesWideLiteral(t *amdgpu.Target, spec *amdgpu.OperandSpec) bool {
-	return spec.Type.Bits() == 64 && t.Has(feature.With64BitLiterals)
+	if d.Code() == op.V_WRITELANE_B32 { // the opcode stands for a VOP2 before GFX8, and a VOP3 from then on
+		return spec.Name == arg.Src0 && (t.Has(feature.VOP3Literal) || t.Generation() <= 7)
+	}
+	return spec.Constants >= amdgpu.LiteralConstants && !d.IsVOPD3()
 }
 
 func (d *decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand {
@@ -224,7 +223,12 @@ func (d *decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand 
 	constant, flags := int64(word), amdgpu.OperandFlags(0)
 	switch {
 	case isWide:
-		constant, flags = constant|int64(d.words[d.literalAt+1])<<32, amdgpu.WideLiteral
+		constant |= int64(d.words[d.literalAt+1]) << 32
+		if constant>>32 == 0 || !d.target.IsWideLiteral(d.desc, amdgpu.Imm(constant), spec) {
+			flags = amdgpu.WideLiteral
+		}
+	case spec.Type == amdgpu.Int64 && d.target.IsWideLiteral(d.desc, amdgpu.Imm(constant), spec):
+		flags = amdgpu.ForcedLiteral
 	case spec.Type == amdgpu.Float64:
 		constant <<= 32
 	case spec.Type.Bits() == 16 && word>>16 != 0:

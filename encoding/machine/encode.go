@@ -226,8 +226,7 @@ func (e *encoder) source(in *amdgpu.Inst, o amdgpu.Operand, spec *amdgpu.Operand
 		!o.Is(amdgpu.ForcedLiteral) && spec.Constants != amdgpu.LiteralOnlyConstants {
 		return value(code) | scalarBit, true
 	}
-	_, isExact := amdgpu.LiteralWord(o.Imm(), spec.Type)
-	code, ok := e.literal(o, spec, takesWideLiteral(t, spec) && (!isExact || o.Is(amdgpu.WideLiteral)))
+	code, ok := e.literal(o, spec, t.IsWideLiteral(in.Desc(), o, spec))
 	return code | scalarBit, ok && takesLiteral(t, in.Desc(), spec)
 }
 

@@ -3,7 +3,6 @@ package mir_test
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -64,7 +63,7 @@ func TestCorpusRoundTrips(t *testing.T) {
 	unreadable := regexp.MustCompile(`(implicit[a-z -]* \$vcc)_lo|(scavengeFI:).*`)
 	withoutUnreadable := func(line string) string { return unreadable.ReplaceAllString(line, "$1$2") }
 	optional := regexp.MustCompile(`(%stack\.\d+)\.[\w.]+|(%\d+)(:\w+|\(\w+\))+| /\*.*?\*/`)
-	eachStage(t, slices.Concat(amdgputest.GCN(), amdgputest.RDNA()), func(t *testing.T, target *amdgpu.Target, source amdgputest.File) {
+	eachStage(t, amdgputest.Processors(), func(t *testing.T, target *amdgpu.Target, source amdgputest.File) {
 		file := read(t, string(source.Data))
 		require.Empty(t, file.Findings)
 		for _, f := range file.Functions {

@@ -198,6 +198,17 @@ std::set<std::string> plausibleMnemonics(Machine &M) {
   for (std::string Name : Starting("v_cmp"))
     if (size_t At = Name.find("_t_"); At != Name.npos)
       Names.insert(Name.replace(At, 3, "_tru_"));
+  // Some of AMD's manuals name instructions in their own way.
+  for (const std::string &Name : Starting("image_bvh"))
+    Names.insert(Name.substr(strlen("image_")));
+  for (std::string Name : Starting("ds_rsub"))
+    Names.insert(Name.replace(0, strlen("ds_rsub"), "ds_subrev"));
+  for (std::string Space : {"ds", "global"})
+    for (const char *Size : {"64", "96", "128"})
+      for (const char *Element : {"4", "6", "8", "16"})
+        Names.insert({Space + "_load_b" + Size + "_tr_b" + Element, Space + "_load_tr_b" + Size});
+  Names.insert({"v_add3_nc_u32", "v_xor_add_u32", "v_interp_p2_new_f32", "v_fma_mix_f32_f16",
+                "image_atomic_min_num_flt", "image_atomic_max_num_flt"});
   return Names;
 }
 

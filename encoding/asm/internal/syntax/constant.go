@@ -68,13 +68,14 @@ func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, in
 	if o.kind == integer && spec.Type == amdgpu.Int16 {
 		inRange = value >= math.MinInt16 && value <= math.MaxUint16
 	}
-	if spec.Type != amdgpu.Float64 {
+	if spec.Type.Bits() != 64 {
 		return value, inRange
 	}
 	// The literal of a 64-bit float is its high word.
-	_, isInline := p.target.InlineCode(value, spec.Type)
-	switch {
-	case isInline && o.literal == 0, o.literal&amdgpu.WideLiteral != 0:
+	switch isInline := o.literal == 0 && p.target.IsInline(amdgpu.Imm(value), spec); {
+	case spec.Type == amdgpu.Int64:
+		inRange = inRange && (o.kind != float || isInline || !p.target.Has(feature.With64BitLiterals))
+	case isInline, o.literal&amdgpu.WideLiteral != 0:
 	case o.kind == float && !p.target.Has(feature.With64BitLiterals):
 		value &^= math.MaxUint32
 	case o.kind == integer && value >= math.MinInt32 && value <= math.MaxUint32:
@@ -105,8 +106,9 @@ const firstFloatCode = 240
 func appendConstant(text []byte, t *amdgpu.Target, o amdgpu.Operand, spec *amdgpu.OperandSpec) []byte {
 	value := o.Imm()
 	code, isInline := t.InlineCode(value, spec.Type)
+	isInline = isInline && spec.Constants != amdgpu.LiteralOnlyConstants
 	switch {
-	case o.Is(amdgpu.WideLiteral) && (spec.Type != amdgpu.Int64 || value <= math.MaxInt32):
+	case needsLit64(o, spec, isInline) && t.Has(feature.With64BitLiterals):
 		return append(appendHex(append(text, "lit64("...), uint64(value)), ')')
 	case isInline && o.Is(amdgpu.ForcedLiteral):
 		word, _ := amdgpu.LiteralWord(value, spec.Type)
@@ -125,6 +127,16 @@ func appendConstant(text []byte, t *amdgpu.Target, o amdgpu.Operand, spec *amdgp
 		return appendHex(text, uint64(word))
 	}
 	return appendHex(text, uint64(value))
+}
+
+// needsLit64 reports whether the plain number would be read as another value, or get a shorter literal.
+func needsLit64(o amdgpu.Operand, spec *amdgpu.OperandSpec, isInline bool) bool {
+	high, low := o.Imm()>>32, uint32(o.Imm())
+	if spec.Type != amdgpu.Float64 {
+		return o.Is(amdgpu.WideLiteral) && (high == 0 || isInline)
+	}
+	fitsWord := high == 0 || high == -1 && int32(low) < 0
+	return fitsWord && low != 0 && !isInline || o.Is(amdgpu.WideLiteral) && (fitsWord || low == 0 || isInline)
 }
 
 func appendHex(text []byte, value uint64) []byte {

@@ -43,7 +43,8 @@ func (p *Parser) readFields(s style) int64 {
 		return p.readDelay()
 	}
 	all, operand := counters(make([]counter, 0, maxCounters), p.target, s)
-	for !p.Done() {
+	var seen int64
+	for more := true; more; more = p.Accept('&') || p.Accept(',') || !p.Done() {
 		start := p.At
 		name, saturates := strings.CutSuffix(strings.ToLower(p.Word()), "_sat")
 		i := slices.IndexFunc(all, func(c counter) bool { return c.name == name })
@@ -62,7 +63,9 @@ func (p *Parser) readFields(s style) int64 {
 			count = limit
 		}
 		operand = field.Set(operand, int(count))
-		_ = p.Accept('&') || p.Accept(',')
+		if s == depctrStyle {
+			p.noteField(&seen, int64(i))
+		}
 	}
 	return operand
 }

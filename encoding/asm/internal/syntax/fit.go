@@ -227,12 +227,18 @@ func (p *Parser) fitConstant(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 	case spec.Constants == amdgpu.NoConstants:
 	case o.kind == deferred:
 		stored.Flags = amdgpu.ForcedLiteral
+		if spec.Type == amdgpu.Int64 && p.target.IsWideLiteral(d, amdgpu.Imm(math.MinInt64), spec) {
+			stored.Flags |= amdgpu.WideLiteral
+		}
 	case p.target.IsInline(stored, spec), o.literal&amdgpu.WideLiteral != 0:
 		stored.Flags = o.literal
-	case spec.Type == amdgpu.Int64 && value > math.MaxInt32 && o.literal == 0 && p.target.Has(feature.With64BitLiterals):
-		stored.Flags = amdgpu.WideLiteral // a short literal might have its sign extended
+	case spec.Type == amdgpu.Int64 && p.target.IsWideLiteral(d, stored, spec):
+		stored.Flags = o.literal
 	}
 	p.result.Args[it.operand] = stored
+	if spec.Role == amdgpu.RoleBranchTarget {
+		inRange = value >= math.MinInt16 && value <= math.MaxUint16
+	}
 	if !inRange || o.kind == float && spec.Constants == amdgpu.NoConstants && it.style != valueStyle && spec.Name != arg.Imm {
 		if p.explain {
 			p.misfitf("the %s of %s cannot hold %s", spec.Name, p.name,

@@ -2,9 +2,11 @@ package syntax
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // The values of the fi operand of DPP8 are the source codes that select the encoding.
@@ -21,6 +23,8 @@ func (p *Parser) fitModifiers(f *candidate, d *amdgpu.Desc) (cost int) {
 		case given >= 0:
 			used |= 1 << given
 			value = p.modifiers[given].value
+		case it.style == arrayStyle && d.IsMFMA() && d.NumResults() > 0:
+			// Left out, op_sel_hi of a scaled MFMA is 0, although it is printed unless it is all ones.
 		case it.style == arrayStyle || it.style == cachePolicyStyle:
 			value = defaultOf(it, d)
 		case !it.isRequired():
@@ -79,9 +83,10 @@ func (p *Parser) store(it *item, d *amdgpu.Desc, value int64) (cost int) {
 		for i, e := range it.elements {
 			if value>>i&1 != 0 {
 				e.set(args, d)
+				cost += p.checkElement(it, i, d)
 			}
 		}
-		return 0
+		return cost
 	case it.operand < 0:
 		return 0
 	case it.style == cachePolicyStyle && d.IsAtomic() && d.IsAtomicReturn() != (value&returnsOldValue != 0):
@@ -89,6 +94,27 @@ func (p *Parser) store(it *item, d *amdgpu.Desc, value int64) (cost int) {
 	}
 	args[it.operand] = it.encode(d, value)
 	return cost
+}
+
+// checkElement complains of an element that is set but means nothing. Elsewhere the assembler ignores such elements.
+func (p *Parser) checkElement(it *item, i int, d *amdgpu.Desc) (cost int) {
+	if it.elements[i].bit != 0 {
+		return 0
+	}
+	const numSources = 3
+	isStrict := slices.Contains([]op.Code{ // here op_sel holds fi and bound_ctrl
+		op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64,
+	}, d.Base())
+	if strings.HasPrefix(it.keyword(), "neg_") {
+		isStrict = i < numSources && (d.IsDOT() || d.IsWMMA() || d.IsSWMMAC())
+	}
+	if !isStrict {
+		return 0
+	}
+	if p.explain {
+		p.complainf("element %d of %s must be 0 in %s", i, it.keyword(), p.name)
+	}
+	return unencodable
 }
 
 func (it *item) encode(d *amdgpu.Desc, value int64) amdgpu.Operand {

@@ -112,7 +112,11 @@ func (p *Parser) readOffset() int64 {
 		}
 		return size
 	}
-	switch strings.ToUpper(p.Word()) {
+	mode := strings.ToUpper(p.Word())
+	if (mode == "FFT" || mode == "ROTATE") && p.target.Generation() < 9 {
+		p.complainf("%s has no swizzle mode %s", p.target.Processor(), mode)
+	}
+	switch mode {
 	case "QUAD_PERM":
 		return quadPermMode | next(0, 3) | next(0, 3)<<2 | next(0, 3)<<4 | next(0, 3)<<6
 	case "BITMASK_PERM":

@@ -42,7 +42,7 @@ func (p *Parser) readModifier(word string, m *mnemonic) bool {
 		if !isFlag(read.keyword) || !isSurplus && !slices.Contains(m.keywords, read.keyword) {
 			return false
 		}
-		if read.keyword == "cpol" && !read.isNegated && !hasCachePolicy(p.target, p.folded(word), m.desc()) {
+		if read.keyword == "cpol" && !hasCachePolicy(p.target, strings.TrimPrefix(p.folded(word), "no"), m.desc()) {
 			p.complainf("%s does not take %s on %s", p.name, word, p.target.Processor())
 			return true
 		}
@@ -91,8 +91,8 @@ func isFlag(keyword string) bool {
 func (p *Parser) readNamed(keyword string, start int, m *mnemonic) modifier {
 	read := modifier{keyword: keyword}
 	switch keyword {
-	case "offset":
-		read.value = p.readOffset()
+	case "offset", "inst_offset":
+		read.keyword, read.value = "offset", p.readOffset()
 	case "op_sel", "op_sel_hi", "neg_lo", "neg_hi", "neg":
 		read.value, _ = p.readArray(1, numChannels)
 	case "mul", "div":
@@ -109,14 +109,14 @@ func (p *Parser) readNamed(keyword string, start int, m *mnemonic) modifier {
 		read.value = p.readLanes(dpp8Lanes)
 	case "bound_ctrl":
 		// Before GFX11, assemblers took bound_ctrl:0 to set the bit.
-		if read.value = p.Int(); read.value == 0 && p.target.Generation() < 11 {
+		if read.value = p.IntIn(0, 1); read.value == 0 && p.target.Generation() < 11 {
 			read.value = 1
 		}
 	default:
 		if _, isControl := findDPPControl(keyword); isControl {
 			read.keyword, read.value = "dpp_ctrl", p.readDPPControl(keyword)
 		} else if prefix, names := choices(keyword); names != nil {
-			read.value = p.readChoice(prefix, names, strings.HasPrefix(keyword, "matrix"))
+			read.value = p.readChoice(prefix, names, keyword != "dim")
 		} else if slices.Contains(words[:], keyword) {
 			read.value = p.Int()
 		} else {
@@ -190,11 +190,19 @@ func (p *Parser) readChoice(prefix string, names []string, takesNumber bool) int
 	if i := slices.Index(names, strings.TrimPrefix(strings.ToUpper(p.Word()), prefix)); i >= 0 {
 		return int64(i)
 	}
-	if p.At = start; takesNumber {
+	if p.At = start; takesNumber && (expr.IsDigit(p.Peek()) || p.isSymbolNext()) {
 		return p.Int()
 	}
 	p.Expected("one of " + prefix + strings.Join(names, ", "+prefix))
 	return 0
+}
+
+// isSymbolNext reports whether the next word is a symbol with a value, or no word comes next.
+func (p *Parser) isSymbolNext() bool {
+	start := p.At
+	word := p.Word()
+	p.At = start
+	return word == "" || !p.Scope.Lookup(word).Unknown
 }
 
 func appendChoice(text []byte, prefix string, names []string, value int64) []byte {

@@ -55,6 +55,9 @@ func (p *Parser) readOperand(m *mnemonic) operand {
 	}
 	o := p.readValue(m, inBars && literal == 0)
 	if literal != 0 {
+		if o.kind == register {
+			p.misfitf("lit() takes a constant, not %s", o.reg)
+		}
 		p.Expect(')')
 		closers--
 	}
@@ -193,6 +196,9 @@ func leadingNumber(text string) (n int, rest string) {
 
 // register reads the rest of a register whose first word has been read. It reads nothing if there is none.
 func (p *Parser) register(word string, m *mnemonic) (amdgpu.Reg, bool) {
+	if strings.HasPrefix(p.Text[p.At:], "@") { // a symbol with a relocation, whatever its name
+		return amdgpu.NoReg, false
+	}
 	if !m.takesLabel {
 		word = p.folded(word)
 	}
@@ -207,17 +213,17 @@ func (p *Parser) register(word string, m *mnemonic) (amdgpu.Reg, bool) {
 	switch {
 	case rest == "" && p.Accept('['):
 		first, last = p.readRange()
-		if p.At < len(p.Text) && p.Text[p.At] == '.' {
+		if p.HasPrefix(".l") || p.HasPrefix(".h") {
 			half = p.Word()[1:]
 		}
 	case !ok || half != "" && half != "l" && half != "h":
 		return specialRegister(word)
 	}
 	r := file(first, last-first+1)
-	if half != "" {
+	if half != "" && last == first {
 		r, p.namesHalf = halfOf(r, half == "h"), true
 	}
-	if r == amdgpu.NoReg {
+	if r == amdgpu.NoReg || half != "" && last != first {
 		p.FailAt(start, "no processor has the register %s (numbers %d to %d)", p.Text[start:p.At], first, last)
 	}
 	return r, true

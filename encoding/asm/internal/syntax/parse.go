@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 )
@@ -96,10 +97,22 @@ func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
 		p.explain = true
 		p.fit(best, impossible)
 	}
+	if best.desc.IsPacked() && p.target.HasExtra(feature.PackedF32ReadsOneSGPR) {
+		p.complainOfUnreadHalves()
+	}
 	if m.isForeign {
 		p.complainOfForeign(best.form)
 	}
 	return &p.result
+}
+
+// complainOfUnreadHalves refuses text that says otherwise than what the hardware does, and keeps what it does.
+func (p *Parser) complainOfUnreadHalves() {
+	f, in := amdgpu.Function{Target: p.target}, amdgpu.Inst{Op: p.result.Op, Args: p.result.Args}
+	for i := f.UnreadScalarHalf(&in); i >= 0; i = f.UnreadScalarHalf(&in) {
+		p.complainf("on %s a packed operation reads only the first SGPR of %s, so op_sel and op_sel_hi must be 0 for it", p.target.Processor(), in.Args[i])
+		in.Args[i].Mods &^= amdgpu.SelectHigh | amdgpu.SelectHighForHigh
+	}
 }
 
 // complainOfForeign leaves it to the verifier to report an opcode that the target lacks,
@@ -127,6 +140,8 @@ func (p *Parser) readWord(m *mnemonic) {
 		p.Failf("too many operands")
 	case position < len(m.styles) && m.styles[position] != valueStyle:
 		p.operands = append(p.operands, operand{kind: integer, n: p.readSymbolic(m.styles[position])})
+	case p.Peek() == '{' && m.desc().Code() == op.S_WAIT_EVENT:
+		p.operands = append(p.operands, operand{kind: integer, n: p.readEvents()})
 	case p.Peek() == ':' && p.HasPrefix("::"):
 		p.readSecondHalf()
 	default:
@@ -142,7 +157,8 @@ func (p *Parser) readWord(m *mnemonic) {
 		}
 		p.At = start + len(word)
 		// Two modifiers are named like registers.
-		isModifier := word == "scc" && slices.Contains(m.keywords, "cpol") || word == "a16" && position > 0 && m.desc().IsImage()
+		isModifier := word == "scc" && position >= m.minOperands && slices.Contains(m.keywords, "cpol") ||
+			word == "a16" && position > 0 && m.desc().IsImage()
 		if r, ok := p.register(word, m); ok && !isModifier {
 			p.operands = append(p.operands, operand{kind: register, reg: r})
 		} else if !p.readModifier(word, m) {

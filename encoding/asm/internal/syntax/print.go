@@ -14,6 +14,8 @@ type Printer struct {
 	Target *amdgpu.Target
 	// Reference spells an operand that is neither a register nor a constant.
 	Reference func(amdgpu.Operand) string
+	// AsDisassembler follows LLVM's disassembler also where its text would be assembled to other bytes.
+	AsDisassembler bool
 }
 
 // Append appends an instruction as LLVM spells it. It fails for an opcode that no assembler has.
@@ -51,7 +53,7 @@ func (p Printer) appendOperand(text []byte, it *item, in *amdgpu.Inst) []byte {
 		return append(text, ']')
 	case it.style == exportSourceStyle:
 		return p.appendValue(text, exported(in, int(it.operand)), spec)
-	case it.style == valueStyle || !o.IsImm():
+	case it.style == valueStyle || !o.IsImm() || spec.Type == amdgpu.Float64:
 		return p.appendModified(text, o, o.Mods&it.mods, spec)
 	case it.style == attributeStyle:
 		return fmt.Appendf(text, "attr%d.%c", o.Imm(), channelNames[in.Args[it.operand+1].Imm()&(numChannels-1)])
@@ -124,9 +126,16 @@ func (p Printer) appendModified(text []byte, o amdgpu.Operand, mods amdgpu.Modif
 func (p Printer) appendValue(text []byte, o amdgpu.Operand, spec *amdgpu.OperandSpec) []byte {
 	switch o.Kind {
 	case amdgpu.KindImm:
+		if code, isInline := p.Target.InlineCode(o.Imm(), spec.Type); p.AsDisassembler && isInline && code >= firstFloatCode && spec.Type == amdgpu.Int16 {
+			half, _ := p.Target.InlineValue(code, amdgpu.Float16)
+			return appendHex(text, uint64(half))
+		}
 		return appendConstant(text, p.Target, o, spec)
 	case amdgpu.KindBlock, amdgpu.KindSymbol, amdgpu.KindOpaque:
 		return append(text, p.Reference(o)...)
+	}
+	if o.Reg() == amdgpu.FlatScratchBase { // it goes by its low half at either width
+		o = amdgpu.FlatScratchBaseLo.Operand()
 	}
 	if encoded := p.Target.EncodedReg(o.Reg()); encoded != o.Reg() {
 		return fmt.Appendf(text, "%s /*%s*/", encoded, o)
@@ -187,6 +196,9 @@ func (p Printer) appendNamed(text []byte, it *item, value int64) []byte {
 	case bufferFormatStyle:
 		return appendFormat(text, p.Target, value)
 	case swizzleStyle:
+		if p.AsDisassembler && value >= fftMode && p.Target.Generation() >= 9 {
+			value &= fftMode | swizzleMask
+		}
 		return appendSwizzle(text, p.Target, value)
 	}
 	if it.style == namedHexStyle || it.style == namedBitsStyle && value > maxDecimalBits {

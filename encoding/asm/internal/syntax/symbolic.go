@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 )
@@ -82,8 +84,10 @@ func (p *Parser) readHardwareRegister() int64 {
 // readHardwareRegisterFields reads the spelling {id: 1, offset: 0, size: 32}.
 func (p *Parser) readHardwareRegisterFields() int64 {
 	id, offset, size := int64(0), int64(0), int64(wholeRegister)
-	for more := true; more; more = p.Accept(',') {
+	var seen int64
+	for more := p.Peek() != '}'; more; more = p.Accept(',') {
 		field := p.readChoice("", []string{"ID", "OFFSET", "SIZE"}, false)
+		p.noteField(&seen, field)
 		switch p.Expect(':'); field {
 		case 0:
 			id = p.readRegisterID()
@@ -95,6 +99,30 @@ func (p *Parser) readHardwareRegisterFields() int64 {
 	}
 	p.Expect('}')
 	return id | offset<<bitOffsetShift | (size-1)<<sizeShift
+}
+
+// noteField adds a field of an operand to those that have been read, and complains if it is there already.
+func (p *Parser) noteField(seen *int64, field int64) {
+	if *seen>>field&1 != 0 {
+		p.misfitf("an operand of %s states one of its fields twice", p.name)
+	}
+	*seen |= 1 << field
+}
+
+// readEvents reads the operand of s_wait_event as LLVM 23 spells it: { export_ready: 1 }.
+func (p *Parser) readEvents() (events int64) {
+	name, shift := "EXPORT_READY", 1
+	if p.target.Generation() < 12 {
+		name, shift = "DONT_WAIT_EXPORT_READY", 0
+	}
+	p.Expect('{')
+	if p.Peek() != '}' {
+		p.readChoice("", []string{name}, false)
+		p.Expect(':')
+		events = p.IntIn(0, 1) << shift
+	}
+	p.Expect('}')
+	return events
 }
 
 func appendHardwareRegister(text []byte, t *amdgpu.Target, value int64) []byte {
@@ -122,23 +150,35 @@ func messageMask(t *amdgpu.Target) int64 {
 	return 0xf
 }
 
+func messageWords(text string) []string {
+	return strings.FieldsFunc(strings.TrimPrefix(text, "sendmsg"), func(c rune) bool { return !expr.IsNameByte(byte(c)) })
+}
+
 func (p *Parser) readMessage() int64 {
+	var named []string
 	part := func(prefix string, shift int, mask int64) int64 {
 		return p.readNameOrNumber(prefix, mask, func(wanted string) (int64, bool) {
-			value, ok := findValue(messages[:], p.target, func(text string) bool {
-				return slices.Contains(strings.FieldsFunc(text, func(c rune) bool { return !expr.IsNameByte(byte(c)) }), wanted)
-			})
-			return value >> shift & mask, ok && strings.Contains(wanted, prefix)
+			value, ok := findValue(messages[:], p.target, func(text string) bool { return slices.Contains(messageWords(text), wanted) })
+			if ok = ok && strings.Contains(wanted, prefix); ok {
+				named = append(named, wanted)
+			}
+			return value >> shift & mask, ok
 		}) << shift
 	}
-	value := part("MSG_", 0, messageMask(p.target))
+	value, parts := part("MSG_", 0, messageMask(p.target)), 1
+	isNamed := len(named) > 0
 	if p.Accept(',') {
-		value |= part("_OP_", operationShift, operationMask)
+		value, parts = value|part("_OP_", operationShift, operationMask), 2
 	}
 	if p.Accept(',') {
-		value |= p.IntIn(0, streamMask) << streamShift
+		value, parts = value|p.IntIn(0, streamMask)<<streamShift, 3
 	}
 	p.Expect(')')
+	// A message that goes by its number may be anything. One that has a name may leave out only its stream.
+	text, _ := nameOf(messages[:], p.target, value)
+	if known := messageWords(text); isNamed && (!lo.Every(known, named) || parts > len(known) || parts < min(len(known), 2)) {
+		p.misfitf("the operation or the stream does not suit %s", named[0])
+	}
 	return value
 }
 
@@ -160,7 +200,7 @@ var indexModes = [...]string{"SRC0", "SRC1", "SRC2", "DST"}
 
 func (p *Parser) readIndexMode() (mode int64) {
 	for more := p.Peek() != ')'; more; more = p.Accept(',') {
-		mode |= 1 << p.readChoice("", indexModes[:], false)
+		p.noteField(&mode, p.readChoice("", indexModes[:], false))
 	}
 	p.Expect(')')
 	return mode
@@ -249,14 +289,17 @@ func (p *Parser) readFormat(keyword string) int64 {
 		return p.Int()
 	}
 	data, number, unified := "8", "UNORM", ""
+	var seen int64
 	for more := true; more; more = p.Accept(',') {
 		word := strings.ToUpper(p.Word())
 		if name, ok := strings.CutPrefix(word, "BUF_DATA_FORMAT_"); ok {
 			data = name
+			p.noteField(&seen, 0)
 		} else if name, ok := strings.CutPrefix(word, "BUF_NUM_FORMAT_"); ok {
 			number = name
-		} else {
-			unified = word
+			p.noteField(&seen, 1)
+		} else if unified = word; word == "" {
+			p.Expected("the name of a format")
 		}
 	}
 	p.Expect(']')
