@@ -25,6 +25,8 @@ type Function struct {
 	IsSSA bool
 	// IsMIR says that the function is a compiler's, and so bound by some rules that an assembler does not have.
 	IsMIR bool
+	// Attributes are those of the IR function, as MIR has them.
+	Attributes string
 	// Stack holds the objects of the function's frame.
 	Stack map[StackSlot]StackObject
 	// Callee is nil, or set by a reader. It returns the function of the same input that one of this function's calls

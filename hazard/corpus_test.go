@@ -28,7 +28,9 @@ func forCorpus(t *testing.T, processors []string, stage amdgputest.Stage, test f
 	}
 }
 
-func allProcessors() []string { return append(amdgputest.GCN(), amdgputest.RDNA()...) }
+func allProcessors() []string {
+	return append(amdgputest.GCN(), amdgputest.RDNA()...)
+}
 
 func TestCompilerOutputIsClean(t *testing.T) {
 	for _, stage := range []amdgputest.Stage{amdgputest.Assembly, amdgputest.Final} {

@@ -21,6 +21,8 @@ func members(t *amdgpu.Target, profile diag.Profile) []*amdgpu.Target {
 		processors = []string{"gfx942", "gfx950"}
 	case "gfx11-generic":
 		processors = []string{"gfx1100", "gfx1150"}
+	case "gfx12-5-generic":
+		processors = []string{"gfx1250", "gfx1251"}
 	}
 	if processors == nil || profile == diag.LLVM22 {
 		return []*amdgpu.Target{t}

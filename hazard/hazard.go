@@ -134,8 +134,11 @@ func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 	if err != nil {
 		return Result{Edits: edits}, err
 	}
+	if !engine.KnowsRules(f.Target) {
+		err = fmt.Errorf("function %s cannot be repaired: the hazards of %s are not known", f.Name, f.Target.Processor())
+	}
 	opts.Surplus = false
-	return Result{edits, Check(f, opts)}, nil
+	return Result{edits, Check(f, opts)}, err
 }
 
 func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {

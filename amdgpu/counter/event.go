@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -151,7 +152,7 @@ func (m *Model) Raises(in *amdgpu.Inst) Operation {
 	case d.IsVALU():
 		return Operation{}
 	case d.IsSMEM():
-		return Operation{Main: ScalarMemory}
+		return Operation{Main: ScalarMemory, Sources: m.translation(ScalarTranslation)}
 	case d.IsDS() && (d.IsAlwaysGDS() || in.Arg(arg.GDS).Imm() != 0):
 		return Operation{Main: GDSAccess, Sources: GDSSources}
 	case in.Op == op.DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64:
@@ -174,14 +175,21 @@ func (m *Model) Raises(in *amdgpu.Inst) Operation {
 	return Operation{}
 }
 
+// translation returns an event of xcnt, if the target has that counter.
+func (m *Model) translation(e Event) Event {
+	return lo.Ternary(m.target.Has(feature.WaitXcnt), e, NoEvent)
+}
+
 func (m *Model) raisedByVMEM(in *amdgpu.Inst, d *amdgpu.Desc) Operation {
-	o := Operation{Main: VMEMLoad}
+	o := Operation{Main: VMEMLoad, Sources: m.translation(VectorTranslation)}
 	switch {
 	case d.Access().Is(amdgpu.AsyncAccess):
 		return Operation{Main: AsyncCopy}
 	case d.Access().Is(amdgpu.Prefetch):
 		return Operation{}
-	case in.Op == op.GLOBAL_INV, d.Access().Kind == amdgpu.LoadToLDS:
+	case in.Op == op.GLOBAL_INV:
+		return Operation{Main: VMEMLoad}
+	case d.Access().Kind == amdgpu.LoadToLDS:
 		return o
 	case in.Op == op.GLOBAL_WB, in.Op == op.GLOBAL_WBINV, in.Op == op.BUFFER_WBL2:
 		return Operation{Main: VMEMStore}

@@ -82,6 +82,9 @@ func (a *analysis) initialState() (s state) {
 	if !a.target.HasExtra(feature.Exports) {
 		claims = slices.DeleteFunc(claims, func(p pending) bool { return p.event == counter.ColorExport })
 	}
+	if !a.target.Has(feature.ImageInsts) {
+		claims = slices.DeleteFunc(claims, func(p pending) bool { return p.event == counter.ImageSample || p.event == counter.RayTrace })
+	}
 	s.pending = make([]pending, 0, len(claims))
 	for _, p := range claims {
 		p.origin, p.lastWait = caller, counter.None

@@ -22,7 +22,7 @@ func signalsBarrier(in *amdgpu.Inst) bool {
 
 // passBarrier sets the loads into LDS apart from those to come, which would otherwise stand for them.
 func (w *walker) passBarrier() {
-	isFresh := func(p pending, _ int) bool { return p.claim == fillsLDS && !p.isPastBarrier }
+	isFresh := func(p pending, _ int) bool { return (p.claim == fillsLDS || p.claim == readsLDS) && !p.isPastBarrier }
 	fresh := lo.Filter(w.pending, isFresh)
 	w.keep(func(p *pending) bool { return !isFresh(*p, 0) })
 	for _, p := range fresh {

@@ -130,7 +130,7 @@ func (m *model) writesInOrder() bool { return !m.target.HasExtra(feature.SplitCo
 // judge returns the rule that an access to a claimed register breaks, if any.
 func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 	switch {
-	case p.claim == reads && !a.isWrite, isALU(p.event) && w.desc.IsVALU():
+	case p.claim == reads && !a.isWrite, isALU(p.event) && w.desc.IsVALU() && !w.desc.IsVMEM():
 		return nil, 0
 	case isALU(p.event) && p.claim == reads:
 		return &expertModeRule, diag.Documented
@@ -138,6 +138,8 @@ func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 		return &expertModeRule, diag.Established
 	case p.origin == caller:
 		return &entryRule, diag.Established
+	case isTranslation(p.event):
+		return &replayRule, diag.Established
 	case p.claim == reads:
 		return &sourceRule, diag.Established
 	case a.isWrite && w.landsAfter(p):
@@ -181,7 +183,7 @@ func (w *walker) findReturnConflicts() {
 			w.addConflict(p, &flatRule, diag.DisputedSuspicion, access{})
 		case p.claim == writes && w.isOverrun(p):
 			w.addConflict(p, &fullCounterRule, diag.Suspected, access{})
-		case p.claim <= fillsLDS && !isExpert(p.event):
+		case p.claim <= fillsLDS && !isExpert(p.event) && !isCopy(p.event):
 			w.addConflict(p, &returnRule, diag.Established, access{})
 		}
 	}

@@ -19,6 +19,9 @@ func isExpert(e counter.Event) bool { return e >= counter.PlainALU }
 
 func isALU(e counter.Event) bool { return e >= counter.PlainALU && e <= counter.MatrixALU }
 
+// isCopy tells the copies to and from LDS that have counters of their own, which no convention drains.
+func isCopy(e counter.Event) bool { return e == counter.AsyncCopy || e == counter.TensorCopy }
+
 func isExport(e counter.Event) bool { return e >= counter.ColorExport && e <= counter.ParameterExport }
 
 // A model is what the analysis takes for true of a target's counters.
@@ -64,9 +67,9 @@ func expertEvent(d *amdgpu.Desc) counter.Event {
 		return counter.VMEMSources
 	case d.IsDS():
 		return counter.LDSSources
-	case !d.IsVALU():
+	case !d.IsVALU(), d.Access().Is(amdgpu.TensorAccess):
 		return counter.NoEvent
-	case d.IsWMMA(), d.IsSWMMAC(), d.IsDOT():
+	case d.IsWMMA() && d.Matrix().InputBits < 32, d.IsSWMMAC(), d.IsDOT():
 		return counter.MatrixALU
 	case d.IsTranscendental():
 		return counter.TranscendentalALU

@@ -67,8 +67,14 @@ func (w *walker) issueControl() {
 	case w.desc.IsCall() && !w.inst.Is(amdgpu.Local):
 		w.pending = w.pending[:0]
 	case w.inst.Op == op.S_BARRIER_WAIT:
-		w.keep(func(p *pending) bool { return p.event != counter.BarrierResult })
+		w.keep(func(p *pending) bool { return p.event != counter.BarrierResult || !w.awaitsBarrierOf(w.Inst(p.origin)) })
 	}
+}
+
+// awaitsBarrierOf reports whether the current s_barrier_wait may be for the barrier that an instruction has signalled.
+func (w *walker) awaitsBarrierOf(signal *amdgpu.Inst) bool {
+	return signal.Op == op.S_BARRIER_SIGNAL_ISFIRST_M0 ||
+		signal.Op == op.S_BARRIER_SIGNAL_ISFIRST_IMM && int16(signal.Arg(arg.Src0).Imm()) == int16(w.inst.Arg(arg.SImm16).Imm())
 }
 
 func (w *walker) issueOperation() {
@@ -82,7 +88,9 @@ func (w *walker) issueOperation() {
 	if w.following {
 		return
 	}
-	if o.Sources != counter.NoEvent {
+	if isTranslation(o.Sources) {
+		w.claimForReplay()
+	} else if o.Sources != counter.NoEvent {
 		w.claimSources(o.Sources)
 	}
 	if o.Main == counter.GDSAccess {
@@ -91,8 +99,10 @@ func (w *walker) issueOperation() {
 	switch {
 	case o.Main == counter.BarrierResult:
 		w.add(pending{span: spanOf(amdgpu.SCC), event: o.Main})
-	case w.desc.IsLDSTransfer() && o.Main == counter.VMEMLoad:
-		w.add(pending{span: w.lds.filledAt(w.site), claim: fillsLDS, event: counter.VMEMLoad})
+	case w.lds != nil && w.desc.Access().Kind == amdgpu.LoadToLDS:
+		w.add(pending{span: w.lds.filledAt(w.site), claim: fillsLDS, event: o.Main})
+	case w.lds != nil && w.desc.Access().Kind == amdgpu.StoreFromLDS && isCopy(o.Main):
+		w.add(pending{span: w.lds.filledAt(w.site), claim: readsLDS, event: o.Main})
 	case counter.ReturnsData(w.inst):
 		w.claimResults()
 	}
@@ -154,6 +164,9 @@ func (w *walker) isRead(spec *amdgpu.OperandSpec) bool {
 
 func (w *walker) issueExpert() {
 	e := expertEvent(w.desc)
+	if w.desc.Matrix().IsScaled {
+		w.age(e) // it is two operations to the hardware
+	}
 	if w.age(e); e == counter.NoEvent || w.following {
 		return
 	}

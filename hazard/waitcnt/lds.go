@@ -3,6 +3,8 @@ package waitcnt
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/counter"
@@ -36,19 +38,28 @@ type ldsAreas struct {
 const maxAreas = 256
 
 func accessesLDS(o operation, d *amdgpu.Desc) bool {
-	return (o.Main == counter.LDSAccess || o.Second == counter.FlatLDS && !o.assumedGlobal) && (d.MayLoad() || d.MayStore())
+	return isCopy(o.Main) && isTransfer(d) ||
+		(o.Main == counter.LDSAccess || o.Second == counter.FlatLDS && !o.assumedGlobal) && (d.MayLoad() || d.MayStore())
 }
 
-// findLDSAreas returns nil if nothing loads into LDS.
+func isTransfer(d *amdgpu.Desc) bool {
+	return d.IsVALU() && (d.Access().Kind == amdgpu.LoadToLDS || d.Access().Kind == amdgpu.StoreFromLDS)
+}
+
+// findLDSAreas returns nil if nothing moves between memory and LDS.
 func findLDSAreas(p *flow.Prepared) *ldsAreas {
-	if !engine.AnyInst(p.Function, func(in *amdgpu.Inst) bool { return in.Desc().IsLDSTransfer() }) {
+	if !engine.AnyInst(p.Function, func(in *amdgpu.Inst) bool { return isTransfer(in.Desc()) }) {
 		return nil
 	}
 	l, m0 := &ldsAreas{p: p, filled: []extent{anywhere()}, fills: map[site]uint16{}}, p.Values(amdgpu.M0)
 	for block, b := range p.Function.Blocks {
 		for i := range b.Insts {
-			if at := (site{Block: int32(block), Index: int32(i)}); b.Insts[i].Desc().IsLDSTransfer() {
-				l.fills[at] = l.number(filledBy(p.Function.Target, &b.Insts[i], m0.At(at, amdgpu.M0)))
+			switch at, in := (site{Block: int32(block), Index: int32(i)}), &b.Insts[i]; {
+			case !in.Desc().IsLDSTransfer():
+			case in.Desc().Access().Is(amdgpu.AsyncAccess):
+				l.fills[at] = l.number(l.touchedAt(at)[0])
+			default:
+				l.fills[at] = l.number(filledBy(p.Function.Target, in, m0.At(at, amdgpu.M0)))
 			}
 		}
 	}
@@ -71,7 +82,7 @@ func filledBy(t *amdgpu.Target, in *amdgpu.Inst, m0 flow.Value) extent {
 	size := uint64(int(access.Stride) * t.WaveSize())
 	low, high := m0.Range()
 	switch {
-	case size == 0, access.Is(amdgpu.AsyncAccess | amdgpu.TensorAccess), offset > addressMask:
+	case size == 0, offset > addressMask:
 	case low == high:
 		first := uint64(low&addressMask) + offset
 		return extent{area{first, first + size}, area{first, first + size}}
@@ -84,8 +95,8 @@ func filledBy(t *amdgpu.Target, in *amdgpu.Inst, m0 flow.Value) extent {
 // touchedAt returns what the elements of an access touch.
 func (l *ldsAreas) touchedAt(at site) []extent {
 	in := l.p.Inst(at)
-	access, address := in.Desc().Access(), in.Arg(arg.Addr).Reg()
-	if !in.Desc().IsDS() || access.Bytes == 0 || address == amdgpu.NoReg || access.Is(amdgpu.FromSecondPlace) {
+	access, address := in.Desc().Access(), ldsAddress(in)
+	if access.Bytes == 0 || address == amdgpu.NoReg || access.Is(amdgpu.FromSecondPlace) {
 		return []extent{anywhere()}
 	}
 	if l.values == nil {
@@ -110,11 +121,22 @@ func (l *ldsAreas) touchedAt(at site) []extent {
 	return touched
 }
 
+// ldsAddress returns the register that holds each lane's address in LDS, or NoReg.
+func ldsAddress(in *amdgpu.Inst) amdgpu.Reg {
+	switch d := in.Desc(); {
+	case d.IsDS():
+		return in.Arg(arg.Addr).Reg()
+	case d.IsVMEM() && d.Access().Is(amdgpu.AsyncAccess):
+		return in.Arg(lo.Ternary(d.Access().Kind == amdgpu.LoadToLDS, arg.VDst, arg.VData)).Reg()
+	}
+	return amdgpu.NoReg
+}
+
 func ldsAddresses(f *amdgpu.Function) (regs []amdgpu.Reg) {
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
-			if in := &b.Insts[i]; in.Desc().IsDS() && !slices.Contains(regs, in.Arg(arg.Addr).Reg()) {
-				regs = append(regs, in.Arg(arg.Addr).Reg())
+			if r := ldsAddress(&b.Insts[i]); r != amdgpu.NoReg && !slices.Contains(regs, r) {
+				regs = append(regs, r)
 			}
 		}
 	}
@@ -123,12 +145,12 @@ func ldsAddresses(f *amdgpu.Function) (regs []amdgpu.Reg) {
 
 func (w *walker) findLDSConflicts() {
 	isReported, isDecided := w.LDSOverlaps[w.inst]
-	if isReported || !slices.ContainsFunc(w.pending, func(p pending) bool { return p.claim == fillsLDS }) {
+	if isReported || !slices.ContainsFunc(w.pending, func(p pending) bool { return w.mayDisturb(&p) }) {
 		return
 	}
 	touched := w.lds.touchedAt(w.site)
 	for i := range w.pending {
-		if p := &w.pending[i]; p.claim == fillsLDS {
+		if p := &w.pending[i]; w.mayDisturb(p) {
 			switch proven, possible := overlap(w.lds.filled[p.span.end], touched); {
 			case proven:
 				w.addConflict(p, &ldsLoadRule, diag.Established, access{})
@@ -137,6 +159,14 @@ func (w *walker) findLDSConflicts() {
 			}
 		}
 	}
+}
+
+// mayDisturb reports whether the current access to LDS conflicts with a claim, if their addresses meet.
+// Copies of one kind complete in order.
+func (w *walker) mayDisturb(p *pending) bool {
+	kind := w.desc.Access().Kind
+	return p.event != w.operation.Main &&
+		(p.claim == fillsLDS || p.claim == readsLDS && kind != amdgpu.LoadAccess && kind != amdgpu.StoreFromLDS)
 }
 
 func overlap(filled extent, touched []extent) (proven, possible bool) {

@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/hazardtest"
 	"github.com/siren/siren/hazard/waitcnt"
@@ -36,6 +37,12 @@ func templates(t *amdgpu.Target, basic bool) []string {
 	}
 	if basic {
 		return lines
+	}
+	if t.Has(feature.GFX1250Insts) {
+		return append(lines, "$exec_lo = S_MOV_B32 {s}", "{s} = S_MOV_B32 0", "{s} = S_LOAD_DWORD_IMM {s2}, 0, 0",
+			"{v} = GLOBAL_LOAD_DWORD_SADDR {s2}, {v}, 0, 0, implicit $exec", "GLOBAL_STORE_DWORD {v2}, {v}, 0, 0, implicit $exec",
+			"{v} = FLAT_LOAD_DWORD {v2}, 0, 0, implicit $exec, implicit $flat_scr", "GLOBAL_INV 0, implicit $exec",
+			"GLOBAL_PREFETCH_B8 {v2}, 0, 0, implicit $exec", "{v} = V_RCP_F32_e32 {v}, implicit $mode, implicit $exec")
 	}
 	lines = append(lines,
 		"$vgpr1 = BUFFER_ATOMIC_ADD_OFFEN_RTN $vgpr1, $vgpr20, $sgpr20_sgpr21_sgpr22_sgpr23, 0, 0, 1, implicit $exec",
@@ -66,7 +73,7 @@ func templates(t *amdgpu.Target, basic bool) []string {
 }
 
 func forTargets(t *testing.T, test func(*testing.T, *amdgpu.Target)) {
-	for _, processor := range []string{"gfx600", "gfx803", "gfx900", "gfx1030", "gfx1100", "gfx1201"} {
+	for _, processor := range []string{"gfx600", "gfx803", "gfx900", "gfx1030", "gfx1100", "gfx1201", "gfx1250"} {
 		t.Run(processor, func(t *testing.T) { test(t, amdgputest.Target(t, processor)) })
 	}
 }
@@ -139,7 +146,7 @@ func fly(t *amdgpu.Target, in *amdgpu.Inst, flights []flight, faults map[diag.Po
 
 func TestSolverAgreesWithEnumerationOfPaths(t *testing.T) {
 	forTargets(t, func(t *testing.T, target *amdgpu.Target) {
-		if target.Generation() == 6 {
+		if target.Generation() == 6 || target.Has(feature.WaitXcnt) {
 			t.Skip("the enumeration does not know that stores hold their data")
 		}
 		text := hazardtest.Programs(target, append(templates(target, true), someWaits(target)...), 300, 6)

@@ -102,7 +102,7 @@ func (r *reporter) finding(f *fault) pass.Finding {
 	engine.Relate(&finding, r.Prepared, producer, engine.OperandWith(producer, f.reg), does, r.trails.Path(f.trail))
 	if barrier, wait, found := r.barrierBefore(f.at, &f.pending); found {
 		finding.Related = append(finding.Related, r.Inst(barrier).Label(amdgpu.NoReg, "still in flight at this barrier"))
-		finding.Cure = fmt.Sprintf("insert %s before the barrier, so that the other waves can count on the load too", wait.Quote(r.target))
+		finding.Cure = fmt.Sprintf("insert %s before the barrier, so that the other waves can count on it too", wait.Quote(r.target))
 		return finding
 	}
 	later := r.followers[r.faultNumbers[f.at]]
@@ -140,7 +140,7 @@ func (c *conflict) verb() string {
 	switch {
 	case c.rule == &ldsLoadRule:
 		return "accessed"
-	case c.rule == &gdsOrderRule:
+	case c.rule == &gdsOrderRule, c.rule == &atomicReplayRule:
 		return "issued"
 	case c.rule == &callRule:
 		return "calls"
@@ -156,10 +156,14 @@ func (c *conflict) verb() string {
 func (r *reporter) cause(f *fault) string {
 	var text string
 	switch {
+	case f.claim == readsLDS:
+		return "LDS is written while a copy from LDS is in flight" + lo.Ternary(f.basis == diag.Established, "", ", perhaps of the same bytes")
 	case f.rule == &ldsLoadRule && f.basis == diag.Established:
 		return "LDS is accessed where a load into LDS may not have arrived"
 	case f.rule == &ldsLoadRule:
 		return "LDS is accessed while a load into LDS is in flight, and the code does not show that they are apart"
+	case f.rule == &atomicReplayRule:
+		return "an atomic may be replayed along with an earlier memory operation"
 	case f.rule == &gdsOrderRule:
 		return "an operation that synchronizes through GDS may overtake an earlier GDS operation"
 	case f.reg == amdgpu.NoReg:
@@ -176,6 +180,8 @@ func (r *reporter) cause(f *fault) string {
 		text += ", if its address is in LDS"
 	case f.rule == &fullCounterRule:
 		text += ", unless a full counter stalls the wave"
+	case f.rule == &replayRule:
+		text += ", when it is replayed"
 	case f.rule == &pointSampleRule:
 		text += ", if only one of the two takes a single texel"
 	case f.rule == &expertModeRule:

@@ -14,7 +14,8 @@ import (
 func Rules() []*diag.Rule {
 	return []*diag.Rule{
 		&readRule, &overwriteRule, &sourceRule, &ldsLoadRule, &entryRule, &returnRule, &expertModeRule,
-		&gdsOrderRule, &flatRule, &pointSampleRule, &fullCounterRule, &surplusRule, &unknownIndexRule, &callRule,
+		&gdsOrderRule, &replayRule, &atomicReplayRule, &flatRule, &pointSampleRule, &fullCounterRule, &surplusRule,
+		&unknownIndexRule, &callRule,
 	}
 }
 
@@ -30,8 +31,10 @@ func RulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 	}{
 		{&readRule, loads},
 		{&overwriteRule, loads},
-		{&sourceRule, o.Sources != counter.NoEvent},
-		{&ldsLoadRule, d.IsLDSTransfer() || accessesLDS(o, d) && t.Generation() < 11},
+		{&sourceRule, o.Sources != counter.NoEvent && !isTranslation(o.Sources)},
+		{&atomicReplayRule, isTranslation(o.Sources) && d.IsFLAT() && d.IsAtomic()},
+		{&replayRule, isTranslation(o.Sources)},
+		{&ldsLoadRule, isTransfer(d) || accessesLDS(o, d) && (t.Generation() < 11 || t.HasExtra(feature.AsyncCounters))},
 		{&returnRule, returnsToCaller(in, d) || code == op.S_SETPC_B64},
 		{&expertModeRule, expertEvent(d) != counter.NoEvent && t.HasExtra(feature.ExpertScheduling)},
 		{&gdsOrderRule, o.Main == counter.GDSAccess || d.Has(arg.GDS)},
@@ -95,9 +98,9 @@ var sourceRule = diag.Rule{
 
 var ldsLoadRule = diag.Rule{
 	ID: "waitcnt/lds-load",
-	Why: "A load into LDS counts on vmcnt, and LDS accesses do not wait for it; " +
+	Why: "LDS accesses do not wait for a copy between memory and LDS, which counts on vmcnt, asynccnt or tensorcnt; " +
 		"unless constants prove the overlap, this is an error only under the strict profile.",
-	Targets: "GFX6 to GFX10",
+	Targets: "GFX6 to GFX10, gfx1250, gfx1251",
 	Source:  measured,
 	Example: diag.Example{
 		Processor: "gfx900",

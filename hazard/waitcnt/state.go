@@ -23,6 +23,7 @@ const (
 	mayWrite                 // its span, if a flat address points at LDS after all
 	reads                    // its span
 	fillsLDS                 // the area that its span numbers; see ldsAreas
+	readsLDS                 // likewise, for a copy from there
 	holdsGDS                 // an order that the operations which synchronize through GDS do not keep
 	accesses                 // memory; tracked only to judge surplus waits
 	synchronize              // like accesses, for a store or a coherent load

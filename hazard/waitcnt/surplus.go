@@ -74,7 +74,11 @@ func (r *relaxer) orderingFloor(at site) counter.Wait {
 	if next >= 0 && (mayFollowInOrder(&rest[next]) || rest[next].Op == op.S_DENORM_MODE) {
 		return written
 	}
-	floor := counter.For(counter.Store, written.Get(counter.Store))
+	var floor counter.Wait
+	// LLVM drains xcnt before a volatile access too, which the code does not mark.
+	for _, c := range [...]counter.Counter{counter.Store, counter.Async, counter.Tensor, counter.Translation} {
+		floor = floor.With(c, written.Get(c))
+	}
 	for i := range r.pending {
 		if p := &r.pending[i]; p.claim == synchronize && r.ends(&written, p) {
 			floor = floor.And(counter.For(r.need(p)))

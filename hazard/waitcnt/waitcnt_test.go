@@ -72,6 +72,11 @@ func TestFindings(t *testing.T) {
 		{"store of the same half", "gfx1100", "ds_load_u16_d16 v1, v0; global_store_b8 v[8:9], v1, off", always("error read")},
 		{"address in the other half", "gfx1100", "ds_load_u16_d16_hi v1, v0; ds_store_b16 v1, v2", always("error read")},
 		{"GDS, then an ordered count", "gfx900", "ds_add_u32 v1, v2 gds; ds_write_b32 v1, v2; s_waitcnt lgkmcnt(1); ds_ordered_count v3, v0 gds", always("")},
+		{"copy from LDS, then a read", "gfx1250", ldsAt0 + "global_store_async_from_lds_b32 v[2:3], v4, off; ds_load_b32 v1, v4", always("")},
+		{"copy into LDS, then out", "gfx1250", "tensor_load_to_lds s[0:3], s[4:11]; global_store_async_from_lds_b32 v[2:3], v4, off", [3]string{"warning lds-load", "", "error lds-load"}},
+		{"copy into other bytes", "gfx1250", ldsAt0 + "global_load_async_to_lds_b64 v4, v[2:3], off; ds_load_b32 v1, v4 offset:8", always("")},
+		{"copy outlives a return", "gfx1250", "global_load_async_to_lds_b64 v4, v[2:3], off; s_setpc_b64 s[30:31]", always("")},
+		{"scaled WMMA counts twice", "gfx1250", expertOn + "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]; v_wmma_scale_f32_16x16x128_f8f6f4 v[40:47], v[8:23], v[24:39], v[40:47], v120, v121; s_wait_alu depctr_va_vdst(2); ds_store_b32 v50, v0", always("")},
 		{"call ends everything", "gfx942", loadV1 + "s_swappc_b64 s[30:31], s[4:5]; v_not_b32 v3, v1", always("")},
 		{"call needs its target", "gfx942", "s_load_dwordx2 s[4:5], s[0:1], 0; s_swappc_b64 s[30:31], s[4:5]", always("error read")},
 		{"subroutine ends nothing", "gfx942", loadV1 + "s_call_b64 s[4:5], .Lsub; v_not_b32 v3, v1; s_endpgm; .Lsub:; s_setpc_b64 s[4:5]", always("error read")},
@@ -165,6 +170,7 @@ func TestRepair(t *testing.T) {
 		{"before the last barrier", "gfx900", ldsAt0 + fillLDS + "s_barrier; s_waitcnt [|vmcnt(0) ]lgkmcnt(0); s_barrier; s_branch .L; .L:; ds_read_b32 v3, v4"},
 		{"on both sides of a barrier", "gfx900", ldsAt0 + fillLDS + "[|s_waitcnt vmcnt(0); ]s_barrier; " + fillLDS + "[|s_waitcnt vmcnt(0); ]ds_read_b32 v3, v4"},
 		{"before either barrier", "gfx900", ldsAt0 + fillLDS + "s_cbranch_scc0 .A; [|s_waitcnt vmcnt(0); ]s_barrier; s_branch .L; .A:; [|s_waitcnt vmcnt(0); ]s_barrier; .L:; ds_read_b32 v3, v4"},
+		{"before a barrier's signal", "gfx1250", ldsAt0 + "global_load_async_to_lds_b32 v4, v[2:3], off; [|s_wait_asynccnt 0x0; ]s_barrier_signal -1; s_barrier_wait -1; ds_load_b32 v3, v4"},
 		{"entry", "gfx900", callable + "[|s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0); ]s_mov_b32 s4, 0; v_not_b32 v0, v0; s_setpc_b64 s[30:31]"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package waitcnt
 import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/engine"
@@ -103,6 +104,9 @@ func (w *walker) arrive(in *amdgpu.Inst) {
 	}
 	if wait := counter.Of(w.target, in); !wait.IsEmpty() && (!w.judgingWaits || !isJudged(in)) {
 		w.wait(wait)
+	}
+	if w.target.Has(feature.WaitXcnt) {
+		w.awaitTranslations()
 	}
 	w.findConflicts()
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
@@ -23,7 +22,7 @@ var UncheckedRule = &diag.Rule{
 }
 
 // KnowsRules reports whether the engines have all the rules of a target.
-func KnowsRules(t *amdgpu.Target) bool { return !t.Has(feature.GFX1250Insts) }
+func KnowsRules(t *amdgpu.Target) bool { return t.Generation() <= 12 }
 
 // Covers reports whether a function has code, on physical registers, for a target whose rules are known.
 func Covers(f *amdgpu.Function) bool {

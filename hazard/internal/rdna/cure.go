@@ -2,6 +2,7 @@ package rdna
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
@@ -10,10 +11,11 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// A cure is what to put before an instruction: a wait, then a filler. It may be empty.
+// A cure is what to put before an instruction: a wait, some v_nop, then a filler. It may be empty.
 type cure struct {
 	wait counter.Wait
-	// filler is an instruction that changes nothing: v_nop, or a move of value to itself or to null.
+	nops uint8
+	// filler is an instruction that changes nothing: s_nop, or a move of value to itself or to null.
 	filler op.Code
 	value  amdgpu.Operand
 }
@@ -22,7 +24,7 @@ func waitFor(c counter.Counter, value int) cure { return cure{wait: counter.For(
 
 // and returns a cure that does the work of both. No instruction can need two different fillers.
 func (c cure) and(other cure) cure {
-	c.wait = c.wait.And(other.wait)
+	c.wait, c.nops = c.wait.And(other.wait), max(c.nops, other.nops)
 	if other.filler != op.Invalid {
 		c.filler, c.value = other.filler, other.value
 	}
@@ -41,10 +43,13 @@ func curesOf(violations []violation) (merged cure) {
 
 func (c cure) insts(f *amdgpu.Function) []amdgpu.Inst {
 	insts := c.wait.Insts(f)
+	for range c.nops {
+		insts = append(insts, f.Build(op.V_NOP_e32))
+	}
 	switch {
 	case c.filler == op.Invalid:
-	case c.filler == op.V_NOP_e32:
-		insts = append(insts, f.Build(c.filler))
+	case c.filler == op.S_NOP:
+		insts = append(insts, f.Build(c.filler, amdgpu.Imm(0)))
 	case c.value.IsImm():
 		insts = append(insts, f.Build(c.filler, amdgpu.Null.Operand(), c.value))
 	default:
@@ -54,11 +59,11 @@ func (c cure) insts(f *amdgpu.Function) []amdgpu.Inst {
 }
 
 func (c cure) assembly(t *amdgpu.Target) []string {
-	lines := c.wait.Assembly(t)
+	lines := append(c.wait.Assembly(t), slices.Repeat([]string{"v_nop"}, int(c.nops))...)
 	switch mnemonic := strings.ToLower(strings.TrimSuffix(c.filler.String(), "_e32")); {
 	case c.filler == op.Invalid:
-	case c.filler == op.V_NOP_e32:
-		lines = append(lines, mnemonic)
+	case c.filler == op.S_NOP:
+		lines = append(lines, mnemonic+" 0")
 	case c.value.IsImm():
 		lines = append(lines, fmt.Sprintf("%s null, %s", mnemonic, c.value))
 	default:

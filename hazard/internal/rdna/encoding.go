@@ -50,6 +50,8 @@ func (l *listing) jumpsOver(branch, words int) bool {
 	return slices.ContainsFunc(starting, func(b *amdgpu.Block) bool { return b.ID == target })
 }
 
+func clauseLength(clause *amdgpu.Inst) int { return int(operandOf(clause)&0x3f) + 1 }
+
 // isNSA reports whether an image operation names its address registers one by one.
 func isNSA(d *amdgpu.Desc) bool { return d.IsImage() && d.Has(arg.VAddr1) }
 
@@ -69,11 +71,10 @@ var nsaInClause = sequence{
 	applies: func(t *amdgpu.Target) bool { return t.Has(feature.NSAClauseBug) },
 	kinds:   prefix,
 	check: func(l *listing, i int) {
-		const lengthMask = 0x3f
 		if l.insts[i].Op != op.S_CLAUSE {
 			return
 		}
-		members := l.insts[i+1 : min(i+2+int(operandOf(l.insts[i])&lengthMask), len(l.insts))]
+		members := l.insts[i+1 : min(i+1+clauseLength(l.insts[i]), len(l.insts))]
 		if j := slices.IndexFunc(members, func(in *amdgpu.Inst) bool { return isNSA(in.Desc()) }); j >= 0 {
 			l.report(i+1+j, diag.Finding{
 				Message: "an NSA image operation is inside a clause",

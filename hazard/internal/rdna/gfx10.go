@@ -233,4 +233,4 @@ var ldsBranchVMEM = pattern{
 }
 
 // memorySide is 1 for an operation that ldsBranchVMEM counts as LDS, as it does a load into LDS.
-func (s *step) memorySide() uint8 { return lo.Ternary[uint8](s.is(ds) || s.desc.IsLDSTransfer(), 1, 0) }
+func (s *step) memorySide() uint8 { return lo.Ternary[uint8](s.is(ds|transfer), 1, 0) }

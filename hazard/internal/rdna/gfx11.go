@@ -1,12 +1,13 @@
 package rdna
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
-	"github.com/siren/siren/amdgpu/op"
 )
 
 func fromGFX11(t *amdgpu.Target) bool { return t.Generation() >= 11 }
@@ -236,15 +237,25 @@ var matrixInput = pattern{
 	},
 	applies:   fromGFX11,
 	producers: matrix,
-	start:     func(m *machine) { m.beginForResults(progress{}) },
-	lasts:     func(m *machine, _ *fact) bool { return !m.is(valu) },
+	start:     func(m *machine) { m.beginForResults(progress{phase: m.runsBeside()}) },
+	lasts:     func(m *machine, _ *fact) bool { return !m.is(fillers) },
 	consumers: matrix,
 	check: func(m *machine, f *fact) {
-		isInput := func(name arg.Name) bool { return m.Arg(name).Reg().Overlaps(f.reg) }
-		if isInput(arg.Src0) || isInput(arg.Src1) || m.desc.IsSWMMAC() && isInput(arg.Src2) {
-			m.violate(f, diag.Established, cure{filler: op.V_NOP_e32})
+		if m.multiplies(f.reg) && f.phase&m.runsBeside() == 0 {
+			m.violate(f, diag.Established, cure{nops: 1})
 		}
 	},
 	message:      "%s, the result of a matrix operation, is an input of the next, with no VALU operation between",
 	producerDoes: "written here", consumerDoes: "read here",
+}
+
+// runsBeside is 1 for the matrix operations that matrixCoexecution keeps further apart.
+func (s *step) runsBeside() uint8 {
+	return lo.Ternary[uint8](coexecutes(s.target) && s.usesMatrixCore(), 1, 0)
+}
+
+// multiplies reports whether a matrix operation reads a register as A, as B or, from GFX12 on, as its index.
+func (s *step) multiplies(r amdgpu.Reg) bool {
+	isInput := func(name arg.Name) bool { return s.Arg(name).Reg().Overlaps(r) }
+	return isInput(arg.Src0) || isInput(arg.Src1) || s.desc.IsSWMMAC() && s.target.Generation() >= 12 && isInput(arg.Src2)
 }

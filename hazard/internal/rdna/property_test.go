@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/hazard/internal/hazardtest"
 	"github.com/siren/siren/hazard/internal/rdna"
@@ -34,6 +35,9 @@ func templates(t *amdgpu.Target) []string {
 		"BUFFER_STORE_DWORD_OFFEN {v}, {v}, {s4}, {s}, 0, 0, 0, implicit $exec",
 		"DS_WRITE_B32_gfx9 {v}, {v}, 0, 0, implicit $exec",
 	}
+	if t.Has(feature.GFX1250Insts) {
+		return append(lines, coexecuting...)
+	}
 	switch t.Generation() {
 	case 11:
 		return append(lines, "{v} = LDS_PARAM_LOAD 0, 0, 15, implicit $m0, implicit $exec")
@@ -43,7 +47,16 @@ func templates(t *amdgpu.Target) []string {
 	return lines
 }
 
+// coexecuting has one speed of matrix operation: see testdata/llvm-faults/wmma-older-producer.mir.
+var coexecuting = []string{
+	"{v8} = V_WMMA_F32_16X16X32_F16_w32_threeaddr 8, {v8}, 8, {v8}, 8, 0, 0, 0, 0, 0, implicit $exec",
+	"{v8} = V_WMMA_F32_16X16X4_F32_w32_threeaddr 8, {v2}, 8, {v2}, 8, 0, 0, 0, 0, 0, implicit $exec",
+	"{s} = V_S_RCP_F32_e64 0, {s}, 0, 0, implicit $mode, implicit $exec",
+	"$sgpr102 = S_MOV_B32 0", "S_CMP_EQ_U32 {s}, 0, implicit-def $scc", "{s} = S_MOV_B32 $src_flat_scratch_base_lo",
+}
+
 func forTargets(t *testing.T, test func(*testing.T, *amdgpu.Target)) {
+	t.Run("gfx1250", func(t *testing.T) { test(t, amdgputest.Target(t, "gfx1250:xnack-")) })
 	for _, processor := range []string{"gfx1010:xnack-", "gfx1100", "gfx1150", "gfx1201"} {
 		for _, wave := range []int{32, 64} {
 			t.Run(fmt.Sprint(processor, "/", wave), func(t *testing.T) { test(t, amdgputest.Target(t, processor, wave)) })

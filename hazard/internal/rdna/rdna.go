@@ -5,6 +5,7 @@
 package rdna
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -22,6 +23,8 @@ var patterns = [...]*pattern{
 	&vmemSGPRWrite, &smemSGPRWrite, &cmpxPermlane, &execWrite, &ldsBranchVMEM,
 	&ldsDirectVALU, &ldsDirectVMEM, &partialForwarding, &transUse, &matrixInput, &dualIssueInterlock,
 	&maskWrite, &scalarReread,
+	&transCoexecution, &matrixCoexecution, &matrixAccumulator,
+	&statusRead, &modeWrite, &lostMSBs, &asyncArrival, &scratchBase, &entryClause,
 }
 
 var sequences = [...]*sequence{
@@ -52,7 +55,7 @@ func rulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 		return nil // it names no register
 	}
 	for _, p := range patterns {
-		if own&(p.producers|p.consumers) != 0 && p.applies(t) {
+		if own&cmp.Or(p.needs, p.producers|p.consumers) != 0 && p.applies(t) {
 			rules = append(rules, &p.rule)
 		}
 	}
@@ -122,10 +125,13 @@ func (m *machine) appendFindings(findings []pass.Finding, violations []violation
 }
 
 func (m *machine) finding(v *violation, c cure) pass.Finding {
-	p, producer, consumer := v.pattern, m.code.Inst(v.origin), m.code.Inst(v.at)
+	p, consumer := v.pattern, m.code.Inst(v.at)
 	f := engine.Breach(&p.rule, v.severity, consumer, engine.OperandWith(consumer, v.reg), p.consumerDoes)
 	f.Message, f.Cure = strings.Replace(p.message, "%s", v.reg.String(), 1), p.advice
-	engine.Relate(&f, m.code, producer, engine.OperandWith(producer, v.reg), p.producerDoes, m.trails.Path(v.trail))
+	if v.origin != beforeEntry {
+		producer := m.code.Inst(v.origin)
+		engine.Relate(&f, m.code, producer, engine.OperandWith(producer, v.reg), p.producerDoes, m.trails.Path(v.trail))
+	}
 	if m.set(consumer); m.leavesFunction() && primes(p) {
 		f.Message = fmt.Sprintf("control leaves the function before the write of %s is known to be done", v.reg)
 		f.At.Text = ""
@@ -143,6 +149,9 @@ func (m *machine) finding(v *violation, c cure) pass.Finding {
 	}
 	f.Insert, f.Remedy = c.assembly(m.target), c.insts
 	f.Cure = fmt.Sprintf("insert %s before this instruction", quote(f.Insert))
+	if c.nops > 1 && p != &modeWrite {
+		f.Cure = fmt.Sprintf("insert %d `v_nop`, or as many other VALU operations, before this instruction", c.nops)
+	}
 	for waited, value := range c.wait.All() {
 		if m.is(ldsDirect) && counter.CanTighten(m.target, consumer, waited) {
 			f.Cure = fmt.Sprintf("set this instruction's %s to %d", ownField(m.target, waited), value)

@@ -1,6 +1,8 @@
 package rdna
 
 import (
+	"strings"
+
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
@@ -90,7 +92,7 @@ var scalarReread = pattern{
 		if m.is(valu) {
 			m.primed = m.primed.union(m.scalarUse().leading.pairs())
 		}
-		if m.leavesFunction() {
+		if m.leavesFunction() && !cullsAtCalls(m.code.Function) {
 			m.primed = allScalars
 		}
 		m.beginScalarWrites(m.primed)
@@ -109,6 +111,16 @@ var scalarReread = pattern{
 	check:        checkScalarRead,
 	message:      "%s is read before its write is known to be done, and a VALU operation may have read its pair before that write",
 	producerDoes: "written here", consumerDoes: "read here",
+}
+
+// cullsAtCalls reports whether a function has LLVM's convention under which reads are forgotten before a call or a return.
+func cullsAtCalls(f *amdgpu.Function) bool {
+	return strings.Contains(f.Attributes, `"amdgpu-sgpr-hazard-boundary-cull"`)
+}
+
+// isUnguarded reports whether LLVM has been told to leave a pattern alone in a function.
+func isUnguarded(f *amdgpu.Function, p *pattern) bool {
+	return p == &scalarReread && strings.Contains(f.Attributes, `"amdgpu-sgpr-hazard-wait"="0"`)
 }
 
 // forgetAfterDSNops clears the primed registers at the end of a long enough run of ds_nop.
@@ -134,6 +146,9 @@ func (m *machine) beginScalarWrites(undisputed scalarSet) {
 			done = counter.VALUVCC
 		} else if m.is(valu) {
 			done = counter.VALUSDst
+		}
+		if amdgpu.VCC.Contains(r) && m.target.HasExtra(feature.SGPRRereadHazard) {
+			r = amdgpu.VCC // its halves count as one
 		}
 		m.begin(progress{reg: r, phase: uint8(done), basis: lo.Ternary(undisputed.meets(scalarsOf(r)), diag.Established, diag.Disputed)})
 	}

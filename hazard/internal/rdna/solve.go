@@ -16,6 +16,11 @@ type pattern struct {
 	rule    diag.Rule
 	applies func(*amdgpu.Target) bool
 
+	// needs, if set, is a kind without which a function cannot have an occurrence.
+	needs kind
+	// atEntry, if set, tells the functions at whose entry an occurrence begins.
+	atEntry func(*amdgpu.Function) bool
+
 	producers kind
 	// start calls begin for each occurrence that the current instruction begins.
 	start func(*machine)
@@ -41,6 +46,9 @@ type fact struct {
 	origin flow.Site
 	trail  engine.Trail
 }
+
+// beforeEntry is the origin of a fact that has no producer in the function.
+var beforeEntry = flow.Site{Index: -1}
 
 // progress is all that tells facts apart. Each pattern says what the fields mean to it.
 type progress struct {
@@ -104,13 +112,14 @@ func newMachine(code *flow.Prepared, present kind, judge engine.Judge) *machine 
 	f := code.Function
 	m := &machine{Judge: judge, code: code, step: step{target: f.Target}, scratch: amdgpu.Function{Target: f.Target}}
 	for _, p := range patterns {
-		if present&p.producers != 0 && present&p.consumers != 0 && p.applies(f.Target) {
+		mayOccur := (present&p.producers != 0 || p.atEntry != nil) && present&p.consumers != 0 && present&p.needs == p.needs
+		if mayOccur && p.applies(f.Target) && (judge.Profile != diag.LLVM22 || !isUnguarded(f, p)) {
 			m.patterns = append(m.patterns, p)
 		}
 	}
 	if len(m.patterns) > 0 {
 		m.entries, m.violations = make([]state, len(f.Blocks)), make([][]violation, len(f.Blocks))
-		if f.Kind == amdgpu.Callable && f.Target.HasExtra(feature.SGPRRereadHazard) {
+		if f.Kind == amdgpu.Callable && f.Target.HasExtra(feature.SGPRRereadHazard) && !cullsAtCalls(f) {
 			m.entries[0].primed = allScalars
 		}
 	}
@@ -134,6 +143,11 @@ func primes(p *pattern) bool { return p.arms != nil }
 func (m *machine) sweep() []violation {
 	for block := range m.entries {
 		m.entries[block].facts = m.entries[block].facts[:0]
+	}
+	for _, p := range m.patterns {
+		if p.atEntry != nil && p.atEntry(m.code.Function) {
+			m.entries[0].facts = append(m.entries[0].facts, fact{progress: progress{pattern: p}, origin: beforeEntry})
+		}
 	}
 	flow.Forward(m.code, m.entries, m)
 	return slices.Concat(m.violations...)

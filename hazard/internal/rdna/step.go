@@ -3,6 +3,8 @@ package rdna
 import (
 	"iter"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/edit"
@@ -29,6 +31,11 @@ const (
 	dualIssue
 	packedFMA
 	compare
+	transfer // between memory and LDS
+	arrival  // ds_atomic_async_barrier_arrive_b64
+	getRegister
+	setRegister
+	setMSBs
 	buffer
 	image
 	branch
@@ -42,7 +49,9 @@ const (
 
 func kindOf(in *amdgpu.Inst, d *amdgpu.Desc) kind {
 	switch {
-	case d.IsVALU() && !d.IsVMEM():
+	case d.IsVALU() && (d.IsVMEM() || d.MayLoad() && d.Access().Is(amdgpu.TensorAccess)):
+		return vmem | transfer | lo.Ternary(d.IsBuffer(), buffer, 0)
+	case d.IsVALU():
 		return valu | valuKind(d)
 	case !edit.EmitsCode(in):
 		return 0
@@ -57,7 +66,7 @@ func kindOf(in *amdgpu.Inst, d *amdgpu.Desc) kind {
 	case d.IsFLAT():
 		return vmem
 	case d.IsDS():
-		return ds
+		return ds | lo.Ternary(in.Op == op.DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64, arrival, 0)
 	case d.IsExport():
 		return export
 	case d.IsLDSDirect():
@@ -79,7 +88,8 @@ func valuKind(d *amdgpu.Desc) kind {
 	}
 	switch d.Base() {
 	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE64_B32,
-		op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
+		op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64, op.V_PERMLANE16_SWAP_B32_e64,
+		op.V_PERMLANE_BCAST_B32_e64, op.V_PERMLANE_UP_B32_e64, op.V_PERMLANE_DOWN_B32_e64, op.V_PERMLANE_XOR_B32_e64, op.V_PERMLANE_IDX_GEN_B32_e64:
 		return permlane
 	case op.V_PK_FMA_F32:
 		return packedFMA
@@ -95,6 +105,12 @@ func saluKind(d *amdgpu.Desc) kind {
 		return message
 	case op.S_CLAUSE, op.S_INST_PREFETCH:
 		return prefix
+	case op.S_GETREG_B32, op.S_GETREG_B32_const:
+		return getRegister
+	case op.S_SETREG_B32, op.S_SETREG_B32_mode, op.S_SETREG_IMM32_B32, op.S_SETREG_IMM32_B32_mode:
+		return setRegister
+	case op.S_SET_VGPR_MSB:
+		return setMSBs
 	}
 	if d.IsBranch() {
 		return branch

@@ -86,9 +86,7 @@ func unjudgedFields(f *amdgpu.Function) counter.Wait {
 			switch d := b.Insts[i].Desc(); {
 			case d.Code() == op.S_GETREG_B32, d.Base() == op.S_SETREG_B32, d.Base() == op.S_SETREG_IMM32_B32:
 				// Reads of status registers, and expert scheduling mode.
-				for c := counter.VALUVDst; c < counter.Count; c++ {
-					fields = fields.With(c, 0)
-				}
+				fields = aluIdle()
 			case d.MayStore() && !d.IsSALU(), d.Code() == op.S_BARRIER, d.Code() == op.S_BARRIER_WAIT:
 				fields = fields.With(counter.VMEMVSrc, 0) // it orders memory within a compute unit
 			}

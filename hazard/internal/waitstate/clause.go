@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	scalarClauses = gfx8 | gfx9 | gfx101
+	scalarClauses = gfx8 | gfx9 | gfx101 | gfx125x
 	vectorClauses = gfx8 | gfx9
 )
 

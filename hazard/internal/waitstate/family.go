@@ -22,7 +22,8 @@ const (
 	gfx950
 	gfx101
 	gfx103
-	newer
+	gfx125x
+	newer // with no rules of this kind
 
 	numFamilies = iota
 	gfx94x      = gfx942 | gfx950
@@ -37,6 +38,8 @@ func familyOf(t *amdgpu.Target) family {
 		return gfx103
 	case generation == 10:
 		return gfx101
+	case t.Has(feature.GFX1250Insts) && generation == 12:
+		return gfx125x
 	case generation > 10:
 		return newer
 	case t.Has(feature.GFX950Insts):
@@ -62,6 +65,7 @@ func (f family) String() string {
 	}{
 		{gfx6, "GFX6"}, {gfx7, "GFX7"}, {gfx8, "GFX8"}, {gfx9, "GFX9, CDNA"}, {vega, "GFX9"}, {gfx908, "gfx908"},
 		{gfx90a, "gfx90a"}, {gfx942, "gfx942"}, {gfx950, "gfx950"}, {gfx101, "GFX10.1"}, {gfx103, "GFX10.3"},
+		{gfx125x, "gfx1250, gfx1251"},
 	} {
 		if f&group.family == group.family {
 			names, f = append(names, group.name), f&^group.family
