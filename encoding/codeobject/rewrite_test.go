@@ -74,6 +74,7 @@ func TestEditsKeepWhatRefersToCode(t *testing.T) {
 	*
 	s_add_u32 s4, s4, constant@rel32@lo+8+GROWTH
 	s_addc_u32 s5, s5, constant@rel32@hi+16+GROWTH
+	v_mov_b32 v0, s4
 	s_getpc_b64 s[6:7]
 	s_add_u32 s6, s6, f@rel32@lo+4
 	s_addc_u32 s7, s7, f@rel32@hi+12

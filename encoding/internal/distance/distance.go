@@ -127,6 +127,9 @@ func (t *Tracer) derive(in *amdgpu.Inst, at trace) (trace, bool) {
 		return at, true
 	}
 	sign, other := signOf(in.Op), lo.Ternary(source == 1, 2, 1)
+	if other < len(in.Args) && in.Args[other].Kind == amdgpu.KindSymbol {
+		return at, false // the linker knows where that leads
+	}
 	if at.isInexact || sign == 0 || sign < 0 && other < source || other >= len(in.Args) {
 		at.isInexact = true
 		return at, true
