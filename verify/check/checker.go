@@ -115,6 +115,7 @@ type subject struct {
 	source  diag.Locator   // nil for code that was built
 	isText  bool           // so that it may have comments
 	noticed []diag.Finding // by the reader
+	lineage *lineage       // nil unless the baseline needs it
 }
 
 func (c *checker) checkFunction(f subject) *outcome {

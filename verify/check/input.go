@@ -168,16 +168,25 @@ func (c *checker) checkText(unit *encoding.Unit) *outcome {
 // checkUnit emits the outcome of one batch of functions after another, so that findings do not pile up.
 func (c *checker) checkUnit(unit *encoding.Unit, emit func(*outcome)) {
 	const batchSize = 512
+	var lineages []lineage
+	if c.ledger != nil && c.ledger.IsOfFirstRelease() {
+		lineages = newLineages(unit.NumFunctions())
+	}
 	for first := 0; first < unit.NumFunctions(); first += batchSize {
 		var batch outcome
-		for _, o := range parallel.Map(min(batchSize, unit.NumFunctions()-first), func(i int) *outcome { return c.checkMember(unit, first+i) }) {
+		for _, o := range parallel.Map(min(batchSize, unit.NumFunctions()-first), func(i int) *outcome { return c.checkMember(unit, first+i, lineages) }) {
 			batch.add(o)
 		}
 		emit(&batch)
 	}
 }
 
-func (c *checker) checkMember(unit *encoding.Unit, index int) *outcome {
+func (c *checker) checkMember(unit *encoding.Unit, index int, lineages []lineage) *outcome {
+	var own *lineage
+	if lineages != nil {
+		own = &lineages[index]
+		defer close(own.done)
+	}
 	if c.ctx.Err() != nil {
 		return &outcome{}
 	}
@@ -187,5 +196,8 @@ func (c *checker) checkMember(unit *encoding.Unit, index int) *outcome {
 	if err != nil {
 		return &outcome{unreadable: []error{err}}
 	}
-	return c.checkFunction(subject{f, unit.Locator, unit.Text() != "", unit.Findings(index)})
+	if own != nil {
+		own.name, own.isEntry = f.Name, f.Kind == amdgpu.Kernel || f.Kind == amdgpu.Shader
+	}
+	return c.checkFunction(subject{f, unit.Locator, unit.Text() != "", unit.Findings(index), own})
 }

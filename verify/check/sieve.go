@@ -16,6 +16,7 @@ type sieve struct {
 	subject
 	accepted    map[breach]bool // what the baseline has answered, since asking uses an entry up
 	usedIgnores []ignore.Mention
+	formerNames []string // nil until a baseline of the first release needs them
 }
 
 // A breach goes by its position, which copies of the function share, or by its instruction where it has none.
@@ -93,7 +94,7 @@ func (s *sieve) drops(b breach) bool {
 		return s.disabled[b.rule.ID]
 	}
 	if _, isKnown := s.accepted[b]; !isKnown {
-		s.remember(b, s.ledger.Accepts(b.rule, s.Name, s.locate(b.pos, b.in)))
+		s.remember(b, s.isKnown(b.rule, s.locate(b.pos, b.in)))
 	}
 	return s.accepted[b]
 }
@@ -107,7 +108,7 @@ func (s *sieve) remember(b breach, isAccepted bool) {
 
 // reportAt adds a finding about an input as a whole to an outcome, unless it is turned off.
 func (c *checker) reportAt(o *outcome, f Finding) {
-	if c.disabled[f.Rule.ID] || c.ledger != nil && c.ledger.Accepts(f.Rule, f.Function, f.At.Location) {
+	if c.disabled[f.Rule.ID] || c.ledger != nil && c.ledger.Accepts(f.Rule.ID, f.Function, f.At.Location) {
 		o.Suppressed++
 	} else {
 		o.report(f)

@@ -24,7 +24,7 @@ import (
 const (
 	// version is that of the file's format, which every release must be able to read.
 	version = 1
-	// revision says how findings were named. The first release wrote none: see [Ledger.formerKeys].
+	// revision says how findings were named. The first release wrote none: see [Ledger.AcceptsFormer].
 	revision = 2
 )
 
@@ -57,6 +57,7 @@ type entry struct {
 type Ledger struct {
 	mutex       sync.Mutex
 	counts      map[Key]int
+	functions   map[string]bool // those that have entries, if it was read
 	revision    int
 	isRecording bool
 }
@@ -68,33 +69,27 @@ func Recorder() *Ledger { return &Ledger{counts: map[Key]int{}, revision: revisi
 func (b *Ledger) Copy() *Ledger {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return &Ledger{counts: maps.Clone(b.counts), revision: b.revision}
+	return &Ledger{counts: maps.Clone(b.counts), functions: b.functions, revision: b.revision}
 }
 
 // Accepts reports whether a finding is known, and uses its entry up, so that one more of the same is new.
-func (b *Ledger) Accepts(rule *diag.Rule, function string, l diag.Location) bool {
+func (b *Ledger) Accepts(rule, function string, l diag.Location) bool {
 	call, _ := source.Call(l)
-	keys := []Key{KeyOf(rule.ID, function, call)}
-	if b.revision == 0 {
-		keys = b.formerKeys(rule, function, l)
-	}
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if b.isRecording {
-		b.counts[keys[0]]++
-		return true
-	}
-	key, isKnown := lo.Find(keys, func(key Key) bool { return b.counts[key] > 0 })
-	if isKnown {
-		b.counts[key]--
-	}
-	return isKnown
+	return b.take(KeyOf(rule, function, call))
 }
 
-// formerKeys returns the keys that the first release may have given a finding. It put those in a macro at its body.
-func (b *Ledger) formerKeys(rule *diag.Rule, function string, l diag.Location) []Key {
-	call, _ := source.Call(l)
-	return []Key{KeyOf(rule.ID, function, l), KeyOf(rule.ID, function, call)}
+func (b *Ledger) take(key Key) bool {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	switch {
+	case b.isRecording:
+		b.counts[key]++
+	case b.counts[key] > 0:
+		b.counts[key]--
+	default:
+		return false
+	}
+	return true
 }
 
 // Parse reads what [Ledger.Bytes] writes.
@@ -113,9 +108,10 @@ func Parse(data []byte) (*Ledger, error) {
 	case f.Version != version:
 		return nil, fmt.Errorf("the baseline has version %d, but this siren reads version %d", f.Version, version)
 	}
-	b := &Ledger{counts: map[Key]int{}, revision: f.Revision}
+	b := &Ledger{counts: map[Key]int{}, functions: map[string]bool{}, revision: f.Revision}
 	for _, e := range f.Findings {
 		b.counts[e.Key] += e.Count
+		b.functions[e.Function] = true
 	}
 	return b, nil
 }

@@ -8,6 +8,7 @@ import (
 )
 
 // Map returns the results of work for each index below count. It suits many small pieces of work.
+// They are started in order, so one may wait for an earlier one.
 func Map[Result any](count int, work func(index int) Result) []Result {
 	results := make([]Result, count)
 	var taken atomic.Int64
