@@ -12,8 +12,10 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/hazard"
+	"github.com/siren/siren/hazard/internal/hazardtest"
 )
 
 var likeLLVM = hazard.Options{Profile: diag.LLVM22}
@@ -28,13 +30,9 @@ func forCorpus(t *testing.T, processors []string, stage amdgputest.Stage, test f
 	}
 }
 
-func allProcessors() []string {
-	return append(amdgputest.GCN(), amdgputest.RDNA()...)
-}
-
 func TestCompilerOutputIsClean(t *testing.T) {
 	for _, stage := range []amdgputest.Stage{amdgputest.Assembly, amdgputest.Final} {
-		forCorpus(t, allProcessors(), stage, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
+		forCorpus(t, amdgputest.Processors(), stage, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
 			assert.Empty(t, read(t, file.Name, file.Data, target).errors(likeLLVM))
 		})
 	}
@@ -89,8 +87,29 @@ func TestRepairRestoresRemovedNops(t *testing.T) {
 	assert.LessOrEqual(t, 100*ours, 101*theirs)
 }
 
+func TestVectorNopsAreMissedAndRestored(t *testing.T) {
+	nop := regexp.MustCompile(`(?m)^\s*v_nop\b.*\n`)
+	forCorpus(t, []string{"gfx1250"}, amdgputest.Assembly, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
+		theirs := 0
+		for _, f := range read(t, file.Name, file.Data, target).Functions {
+			for block, b := range f.Blocks {
+				for i := range b.Insts {
+					if b.Insts[i].Op == op.V_NOP_e32 {
+						theirs++
+						assert.NotEmpty(t, hazard.Check(hazardtest.Replaced(f, block, i), likeLLVM), "%s: block %d, instruction %d", f.Name, block, i)
+					}
+				}
+			}
+		}
+		text := read(t, file.Name, nop.ReplaceAll(file.Data, nil), target).repair(t, likeLLVM)
+		assert.Empty(t, read(t, file.Name, text, target).errors(likeLLVM))
+		assert.Len(t, nop.FindAll(text, -1), theirs)
+		t.Logf("%d v_nop", theirs)
+	})
+}
+
 func TestAllocatedMIRIsRepairedToClean(t *testing.T) {
-	forCorpus(t, allProcessors(), amdgputest.Allocated, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
+	forCorpus(t, amdgputest.Processors(), amdgputest.Allocated, func(t *testing.T, file amdgputest.File, target amdgpu.TargetChoice) {
 		text := read(t, file.Name, file.Data, target).repair(t, likeLLVM)
 		assert.Empty(t, read(t, file.Name, text, target).errors(likeLLVM))
 	})

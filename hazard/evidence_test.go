@@ -117,3 +117,25 @@ func TestAFindingShowsTheReadThatArmsIt(t *testing.T) {
 		assert.Equal(t, f.Blocks[0].Insts[0].Pos, lo.LastOrEmpty(findings[0].Related).Pos, processor)
 	}
 }
+
+func TestLLVMsAttributesForScalarHazards(t *testing.T) {
+	const body = `
+---
+name: f
+body: |
+  bb.0:
+    $sgpr1 = S_MOV_B32 0
+    $sgpr2 = S_MOV_B32 $sgpr1
+    S_ENDPGM 0
+...
+`
+	for attribute, want := range map[string][2]int{
+		`"amdgpu-sgpr-hazard-wait"="1"`:      {1, 1},
+		`"amdgpu-sgpr-hazard-wait"="0"`:      {1, 0},
+		`"amdgpu-sgpr-hazard-boundary-cull"`: {0, 0},
+	} {
+		text := "--- |\n  define void @f() #0 { ret void }\n  attributes #0 = { " + attribute + " }\n..." + body
+		s := read(t, "f.mir", []byte(text), amdgpu.TargetChoice{ID: "gfx1200"})
+		assert.Equal(t, want, [2]int{len(s.errors(hazard.Options{})), len(s.errors(likeLLVM))}, attribute)
+	}
+}

@@ -69,7 +69,7 @@ func (r *reader) readFunction(m *module) {
 		r.failAt(start, "%v", err)
 		return
 	}
-	r.f.Target, r.f.Kind = target, r.kind(m)
+	r.f.Target, r.f.Kind, r.f.Attributes = target, r.kind(m), m.attributes(r.f.Name)
 	r.readRegisters()
 	r.readStack("fixedStack", fixedSlot)
 	r.readStack("stack", func(id int) amdgpu.StackSlot { return amdgpu.StackSlot(id) })

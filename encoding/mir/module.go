@@ -23,7 +23,10 @@ type definition struct {
 }
 
 // A subtarget is LLVM's description of a target.
-type subtarget struct{ processor, features string }
+type subtarget struct {
+	processor, features string
+	attributes          string // that they were read from
+}
 
 func readModule(o *outline, choice amdgpu.TargetChoice) *module {
 	m := &module{definitions: map[string]definition{}, groups: map[string]subtarget{}, choice: choice}
@@ -75,7 +78,7 @@ func readAttributes(text string) subtarget {
 		value, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimLeft(rest, " ="), `"`), `"`)
 		return value
 	}
-	s := subtarget{attribute(`"target-cpu"`), attribute(`"target-features"`)}
+	s := subtarget{attribute(`"target-cpu"`), attribute(`"target-features"`), text}
 	if strings.HasPrefix(s.processor, "generic") {
 		s.processor = ""
 	}
@@ -100,6 +103,13 @@ func chooseRunLine(lines []string, choice amdgpu.TargetChoice) subtarget {
 		}
 	}
 	return subtarget{}
+}
+
+// attributes returns those of a function and of its group.
+func (m *module) attributes(function string) string {
+	d := m.definitions[function]
+	_, own, _ := strings.Cut(d.own.attributes, ")")
+	return strings.TrimSpace(strings.Trim(own, " {}") + " " + strings.Trim(m.groups[d.group].attributes, " {}"))
 }
 
 func (m *module) target(function string) (*amdgpu.Target, error) {

@@ -19,7 +19,7 @@ import (
 )
 
 func forCorpus(t *testing.T, test func(t *testing.T, processor, source string)) {
-	for _, processor := range append(amdgputest.GCN(), amdgputest.RDNA()...) {
+	for _, processor := range amdgputest.Processors() {
 		t.Run(processor, func(t *testing.T) {
 			for _, file := range amdgputest.Corpus(t, processor, amdgputest.Assembly) {
 				test(t, processor, string(file.Data))
