@@ -145,18 +145,23 @@ func ldsAddresses(f *amdgpu.Function) (regs []amdgpu.Reg) {
 
 func (w *walker) findLDSConflicts() {
 	isReported, isDecided := w.LDSOverlaps[w.inst]
-	if isReported || !slices.ContainsFunc(w.pending, func(p pending) bool { return w.mayDisturb(&p) }) {
-		return
-	}
-	touched := w.lds.touchedAt(w.site)
-	for i := range w.pending {
-		if p := &w.pending[i]; w.mayDisturb(p) {
-			switch proven, possible := overlap(w.lds.filled[p.span.end], touched); {
-			case proven:
-				w.addConflict(p, &ldsLoadRule, diag.Established, access{})
-			case possible && !isDecided:
-				w.addConflict(p, &ldsLoadRule, diag.Suspected, access{})
+	reportsDoubts := !isDecided && w.Severity(diag.Suspected) != diag.SeverityOff
+	var touched []extent
+	for i := 0; i < len(w.pending) && !isReported; i++ {
+		p := &w.pending[i]
+		if !w.mayDisturb(p) {
+			continue
+		}
+		// Addresses cost more than the rest of the check, so ask for them only where they can change the verdict.
+		filled, proven, possible := w.lds.filled[p.span.end], false, true
+		if filled.sure != (area{}) || reportsDoubts && filled != anywhere() {
+			if touched == nil {
+				touched = w.lds.touchedAt(w.site)
 			}
+			proven, possible = overlap(filled, touched)
+		}
+		if proven || possible && reportsDoubts {
+			w.addConflict(p, &ldsLoadRule, lo.Ternary(proven, diag.Established, diag.Suspected), access{})
 		}
 	}
 }
