@@ -15,12 +15,14 @@ import (
 	"github.com/siren/siren/hazard"
 	"github.com/siren/siren/verify"
 	"github.com/siren/siren/verify/check/internal/ignore"
+	"github.com/siren/siren/verify/kernel"
 )
 
 // passes is the one list of all checks. They repair in this order: hazards last, since each added instruction is a wait state.
 func passes() []pass.Pass {
 	return []pass.Pass{
 		verify.Pass(),
+		kernel.Pass(),
 		hazard.Pass(),
 	}
 }

@@ -1,0 +1,109 @@
+package kernel
+
+import (
+	"math"
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// An argumentLoad reads the kernarg segment, at least on some path.
+type argumentLoad struct {
+	at           flow.Site
+	offset, size int
+}
+
+// pointerOf returns the SGPRs in which an access has its pointer, or NoReg.
+func pointerOf(in *amdgpu.Inst) amdgpu.Reg {
+	switch d := in.Desc(); {
+	case d.IsSMEM() && !d.IsScalarBuffer():
+		return in.Arg(arg.SBase).Reg()
+	case d.IsGlobal():
+		return in.Arg(arg.SAddr).Reg()
+	}
+	return amdgpu.NoReg
+}
+
+func registerOffsetOf(in *amdgpu.Inst) amdgpu.Operand {
+	if in.Desc().IsSMEM() {
+		return in.Arg(arg.SOffset)
+	}
+	return in.Arg(arg.VAddr)
+}
+
+// argumentLoads guesses which loads read arguments, by going from the kernarg pointer to what reads it. The analysis of
+// values takes many times longer than all the rest, so it is only asked to confirm a finding.
+func (c *checker) argumentLoads() (loads []argumentLoad) {
+	const maxCopies = 8
+	type holder struct {
+		from   flow.Site
+		low    amdgpu.Reg
+		offset int
+	}
+	holders := []holder{{c.start(), c.input(launch.KernargPointer).Slice(0, 1), 0}}
+	for i := 0; i < min(len(holders), maxCopies); i++ {
+		h := holders[i]
+		for _, at := range c.readers(h.from, h.low, math.MaxInt) {
+			switch in := c.Inst(at); {
+			case pointerOf(in) == h.low.Resize(2) && in.Desc().Access().Kind == amdgpu.LoadAccess:
+				added, _ := c.movedConstant(at, registerOffsetOf(in))
+				loads = append(loads, c.loadAt(at, h.offset+int(added)))
+			case !resultOf(in).IsSGPR() || in.Arg(arg.Src0).Reg().Slice(0, 1) != h.low:
+			case in.Op == op.S_MOV_B32, in.Op == op.S_MOV_B64,
+				(in.Op == op.S_ADD_U32 || in.Op == op.S_ADD_U64) && in.Arg(arg.Src1).IsImm():
+				added := int(int32(in.Arg(arg.Src1).Imm()))
+				holders = append(holders, holder{after(at), resultOf(in).Slice(0, 1), h.offset + added})
+			}
+		}
+	}
+	return loads
+}
+
+func (c *checker) loadAt(at flow.Site, base int) argumentLoad {
+	in := c.Inst(at)
+	offset := int(in.Arg(arg.Offset).Imm())
+	if in.Desc().IsSMEM() && c.t.Generation() <= 7 {
+		offset *= dwordSize
+	}
+	return argumentLoad{at, base + offset, int(in.Desc().Access().Bytes)}
+}
+
+// confirmLoads returns a test of whether one of some loads reads on every path what was guessed.
+func (c *checker) confirmLoads(loads []argumentLoad) func(argumentLoad) bool {
+	var regs []amdgpu.Reg
+	for _, load := range loads {
+		in := c.Inst(load.at)
+		if regs = append(regs, pointerOf(in).Slice(0, 1)); registerOffsetOf(in).IsReg() {
+			regs = append(regs, registerOffsetOf(in).Reg())
+		}
+	}
+	values := c.Values(regs...)
+	return func(load argumentLoad) bool {
+		in := c.Inst(load.at)
+		from, offset, isEntry := values.At(load.at, pointerOf(in).Slice(0, 1)).Entry()
+		added, isKnown := constantIn(values, load.at, registerOffsetOf(in))
+		return isEntry && isKnown && from == c.input(launch.KernargPointer).Slice(0, 1) && c.loadAt(load.at, int(offset)+int(added)) == load
+	}
+}
+
+// checkLoadsThroughIDs finds the loads of arguments for which, without a kernarg pointer, the next inputs stand in.
+func (c *checker) checkLoadsThroughIDs() {
+	for _, input := range c.inputs {
+		low := input.Reg
+		isPair := slices.ContainsFunc(c.inputs, func(other amdgpu.LaunchInput) bool { return other.Reg == amdgpu.SGPR(low.Number()+1, 1) })
+		if input.Field < launch.WorkgroupIDX || !low.IsSGPR() || !isPair || !c.wantsArguments(low.Number()) {
+			continue
+		}
+		for _, at := range c.readers(c.start(), low, nearby) {
+			if in := c.Inst(at); in.Desc().IsSMEM() && pointerOf(in) == low.Resize(2) && c.stillHoldsInput(at, low) {
+				missing := c.enable(amdgpu.LaunchInput{Field: launch.KernargPointer})
+				c.errorf(&unsetRule, in, pointerOf(in), "%s holds a workgroup ID, not a pointer: %s", low, missing.why).cure("%s", missing.cure)
+				return
+			}
+		}
+	}
+}
