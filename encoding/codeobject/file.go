@@ -58,10 +58,8 @@ func (m *model) read() error {
 	for _, s := range m.file.Sections {
 		var err error
 		switch {
-		case s.Type == elf.SHT_RELA && (!m.IsLinked() || s.Flags&elf.SHF_ALLOC != 0):
+		case (s.Type == elf.SHT_RELA || s.Type == elf.SHT_REL) && (!m.IsLinked() || s.Flags&elf.SHF_ALLOC != 0):
 			err = m.readRelocations(s)
-		case s.Type == elf.SHT_REL:
-			err = fmt.Errorf("section %q has relocations without addends, which are not supported", s.Name)
 		case s.Type == elf.SHT_GROUP:
 			err = m.readGroup(s)
 		}
@@ -128,7 +126,7 @@ func (m *model) readSymbols() {
 	}
 }
 
-func readRecords[R uint32 | elf.Rela64 | elf.Sym64 | elf.Dyn64](data []byte) []R {
+func readRecords[R uint32 | elf.Rel64 | elf.Rela64](data []byte) []R {
 	var one R
 	records := make([]R, len(data)/binary.Size(one))
 	_, _ = binary.Decode(data, binary.LittleEndian, records) // there is enough data
@@ -155,18 +153,27 @@ func (m *model) readRelocations(table *elf.Section) error {
 		dynamic, _ := m.file.DynamicSymbols() // without them, the relocations below lead nowhere
 		symbols = lo.Map(dynamic, func(s elf.Symbol, _ int) *objfile.Symbol { return m.byName[s.Name] })
 	}
-	for _, row := range readRecords[elf.Rela64](data) {
-		r := objfile.Relocation{Offset: row.Off, Type: objfile.RelocationType(elf.R_TYPE64(row.Info)), Addend: row.Addend}
+	rows := readRecords[elf.Rela64](data)
+	if table.Type == elf.SHT_REL {
+		rows = lo.Map(readRecords[elf.Rel64](data), func(row elf.Rel64, _ int) elf.Rela64 { return elf.Rela64{Off: row.Off, Info: row.Info} })
+	}
+	for _, row := range rows {
+		r := objfile.Relocation{Offset: row.Off, Type: typeOf(row.Info), Addend: row.Addend}
 		in, number := lo.NthOrEmpty(m.sections, table.Info), elf.R_SYM64(row.Info)
 		if m.IsLinked() {
 			in, r.Offset = m.sectionAt(row.Off)
+		}
+		if table.Type == elf.SHT_REL && in != nil {
+			place := in.Data[min(r.Offset, uint64(len(in.Data))):]
+			r.Addend = addendIn(place, r.Type)
+			clear(place[:min(r.Type.Size(), len(place))])
 		}
 		if number > 0 {
 			r.Symbol = lo.NthOrEmpty(symbols, number-1)
 		}
 		if r.Type == objfile.Relative64 {
 			r.Type = objfile.Abs64
-			r.Symbol, r.Addend = m.symbolAt(uint64(row.Addend))
+			r.Symbol, r.Addend = m.symbolAt(uint64(r.Addend))
 			number = 1
 		}
 		if in == nil || number > 0 && r.Symbol == nil || !fits(r.Offset, uint64(r.Type.Size()), uint64(len(in.Data))) {

@@ -111,6 +111,18 @@ g:	s_branch f
 	}
 }
 
+func TestEditsKeepAddendsInTheCode(t *testing.T) {
+	t.Parallel()
+	source := "s_getpc_b64 s[4:5]\n*\ns_add_u32 s4, s4, table@rel32@lo+%d\n*\nend: s_endpgm\n.rodata\n.long 1\ntable: .quad end"
+	forPAL := func(addend int, marked string) []byte {
+		return assemble(t, strings.ReplaceAll(fmt.Sprintf(source, addend), "*", marked), "-triple=amdgcn--amdpal")
+	}
+	result, err := withWaits(op.S_SLEEP)(objectIn(t, forPAL(8, mark)))
+	require.NoError(t, err)
+	assert.Equal(t, meaningOf(t, forPAL(12, "s_nop 7\n"+mark)), meaningOf(t, result))
+	assert.Contains(t, meaningOf(t, result), "16 10  16\n")
+}
+
 // meaningOf leaves out the addresses of what follows the code, and the padding in it.
 func meaningOf(tb testing.TB, linked []byte) string {
 	f := fileOf(tb, linked)

@@ -3,21 +3,16 @@ package codeobject
 import (
 	"debug/elf"
 	"encoding/binary"
-	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/samber/lo"
 
-	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/codeobject/objfile"
-	"github.com/siren/siren/encoding/machine"
 )
 
 // update changes each record of a table where it stands.
-func update[R elf.Header64 | elf.Prog64 | elf.Section64 | elf.Sym64 | elf.Rela64 | elf.Dyn64](table []byte, change func(index int, record *R)) {
+func update[R elf.Header64 | elf.Prog64 | elf.Section64 | elf.Sym64 | elf.Rel64 | elf.Rela64 | elf.Dyn64](table []byte, change func(index int, record *R)) {
 	var record R
 	for i, size := 0, binary.Size(record); len(table) >= size; i, table = i+1, table[size:] {
 		_, _ = binary.Decode(table, binary.LittleEndian, &record) // there is enough data
@@ -42,10 +37,8 @@ func (r *rewriter) write() ([]byte, error) {
 			update(content, r.moveSymbol)
 		case elf.SHT_DYNAMIC:
 			update(content, r.moveDynamicEntry)
-		case elf.SHT_RELA:
-			err = r.moveRelocations(s, content)
-		case elf.SHT_REL, compactRelocations, relativeRelocations:
-			err = failure(r.name, fmt.Errorf("the relocations of section %q are in a form that cannot be rewritten", s.Name))
+		case elf.SHT_RELA, elf.SHT_REL, compactRelocations, relativeRelocations:
+			err = r.moveRelocations(s, tables)
 		}
 		if err != nil {
 			return nil, err
@@ -129,88 +122,3 @@ func (r *rewriter) moveEntries(tables []byte) {
 	}
 }
 
-func (r *rewriter) moveRelocations(table *elf.Section, rows []byte) (err error) {
-	symbols, in := r.symbols, r.sectionNumbered(elf.SectionIndex(table.Info))
-	if link := r.sectionNumbered(elf.SectionIndex(table.Link)); link != nil && link.Type == elf.SHT_DYNSYM {
-		symbols, _ = r.file.DynamicSymbols() // without them, the loader cannot use these relocations either
-	}
-	update(rows, func(_ int, row *elf.Rela64) {
-		kind, number := objfile.RelocationType(elf.R_TYPE64(row.Info)), elf.R_SYM64(row.Info)
-		old := *row
-		switch {
-		case in != nil:
-			row.Off = r.within(in, row.Off, inPlace)
-		case r.isLinked:
-			row.Off = r.address(row.Off, inPlace)
-		}
-		if kind == objfile.Relative64 {
-			row.Addend = int64(r.address(uint64(row.Addend), atLabel))
-		} else if number > 0 && int(number) <= len(symbols) && err == nil {
-			row.Addend, err = r.movedAddend(in, old, row.Off, &symbols[number-1])
-		}
-	})
-	return err
-}
-
-// movedAddend returns a relocation's new addend. That may be an offset into code, and also make up for the distance
-// from where a relative value counts to where it is put.
-func (r *rewriter) movedAddend(in *elf.Section, row elf.Rela64, newPlace uint64, s *elf.Symbol) (int64, error) {
-	kind := objfile.RelocationType(elf.R_TYPE64(row.Info))
-	isRelative := kind != objfile.Abs64 && kind != objfile.Abs32 && kind != objfile.Abs32Lo && kind != objfile.Abs32Hi
-	var bias, newBias int64
-	if counter, found := r.counterBefore(in, row.Off); found && isRelative && kind != objfile.Rel16 {
-		bias, newBias = int64(row.Off-counter), int64(newPlace-r.within(in, counter-machine.WordSize, inPlace)-machine.WordSize)
-	}
-	section := r.sectionNumbered(s.Section)
-	if r.movementOf(section) == nil {
-		return row.Addend - bias + newBias, nil
-	}
-	shift := func(offset int64) int64 {
-		return int64(r.within(section, s.Value+uint64(offset), atLabel)-r.within(section, s.Value, atLabel)) - offset
-	}
-	switch isTable := isRelative && in != nil && !isCode(in) && !describesCode(in); {
-	case isTable && kind == objfile.Rel64 && r.isEntryField(in, row.Off):
-		bias, newBias = objfile.EntryOffset, objfile.EntryOffset
-	case isTable && shift(row.Addend) != shift(max(row.Addend-int64(row.Off-in.Addr), -int64(s.Value-section.Addr))):
-		return 0, failure(r.name, fmt.Errorf("section %q holds a distance to code, and it is not known from where that counts", in.Name))
-	}
-	return row.Addend - bias + newBias + shift(row.Addend-bias), nil
-}
-
-func (r *rewriter) isEntryField(in *elf.Section, address uint64) bool {
-	if r.entryFields == nil {
-		r.entryFields = map[uint64]bool{}
-		for i := range r.symbols {
-			if s := &r.symbols[i]; r.sectionOf(s) != nil && strings.HasSuffix(s.Name, descriptorSuffix) {
-				r.entryFields[r.sectionOf(s).Offset+s.Value-r.sectionOf(s).Addr+objfile.EntryOffset] = true
-			}
-		}
-	}
-	return r.entryFields[in.Offset+address-in.Addr]
-}
-
-// counterBefore returns what the last s_getpc_b64 before an address in code gives, if that is near.
-func (r *rewriter) counterBefore(in *elf.Section, address uint64) (counter uint64, found bool) {
-	const reach = 128
-	m := r.movementOf(in)
-	if m == nil {
-		return 0, false
-	}
-	if r.counters == nil {
-		r.counters = []diag.Pos{}
-		for _, f := range r.original {
-			for _, inst := range instructionsOf(f) {
-				if inst.Op == op.S_GETPC_B64 {
-					r.counters = append(r.counters, inst.Pos)
-				}
-			}
-		}
-		slices.Sort(r.counters)
-	}
-	offset := m.offsetOf(address)
-	i := sort.Search(len(r.counters), func(i int) bool { return uint64(r.counters[i]) >= offset })
-	if i == 0 || offset-uint64(r.counters[i-1]) > reach || uint64(r.counters[i-1]) < in.Offset {
-		return 0, false
-	}
-	return m.addressOf(uint64(r.counters[i-1])) + machine.WordSize, true
-}
