@@ -121,4 +121,3 @@ func (r *rewriter) moveEntries(tables []byte) {
 		}
 	}
 }
-

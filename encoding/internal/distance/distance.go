@@ -113,6 +113,8 @@ func (t *Tracer) derive(in *amdgpu.Inst, at trace) (trace, bool) {
 	switch {
 	case source < 0, d.Base() == op.V_WRITELANE_B32: // which is how a return address is spilled
 		return at, false
+	case d.Access().Is(amdgpu.Prefetch): // a hint, which does no harm where it is a little off
+		return at, false
 	case d.IsSMEM():
 		t.noteAccess(in, at)
 		return at, false
