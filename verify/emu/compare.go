@@ -26,6 +26,8 @@ type Options struct {
 	AssumeUniform bool
 	// Ignore lists physical registers that may differ, such as the scratch registers of a rewrite.
 	Ignore []amdgpu.Reg
+	// IgnoreScratch leaves scratch memory out, for a rewrite that spills or lays out the stack.
+	IgnoreScratch bool
 	// StepLimit bounds each run of the original; 100,000 if 0.
 	StepLimit int
 }
@@ -160,7 +162,7 @@ func (t *trial) run() error {
 
 func (t *trial) firstDifference(before, after *Wave) *Difference {
 	was, is := new(vector), new(vector)
-	for r := range results(before, after, t.Ignore) {
+	for r := range results(before, after, &t.Options) {
 		r.read(before, was)
 		r.read(after, is)
 		isShared := !was.perLane && !is.perLane

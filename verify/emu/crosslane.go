@@ -30,6 +30,9 @@ func decodeCrossLane(d *amdgpu.Desc) handler {
 	if lanes.Permutes(d) {
 		return (*Wave).permute
 	}
+	if run := decodeRelative(d); run != nil {
+		return run
+	}
 	return decodeIndexed(d)
 }
 

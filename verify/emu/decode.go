@@ -21,8 +21,12 @@ func (h handlers) lookup(code op.Code) handler {
 	return run
 }
 
-// Supports reports whether the interpreter knows what an opcode does.
-func Supports(code op.Code) bool { return decode(amdgpu.Describe(code)) != nil }
+// Supports reports whether the interpreter knows what an opcode does, with any operands and in any company.
+// It also runs the indexed moves as compilers use them.
+func Supports(code op.Code) bool {
+	d := amdgpu.Describe(code)
+	return decode(d) != nil && decodeRelative(d) == nil
+}
 
 func decode(d *amdgpu.Desc) handler {
 	for _, decoder := range [...]func(*amdgpu.Desc) handler{decodeGeneric, decodeControl, decodeCrossLane, decodeMemory} {

@@ -35,7 +35,10 @@ func decodeGeneric(d *amdgpu.Desc) handler {
 			w.clobber(amdgpu.SCC.Operand())
 		}
 	case op.S_GETPC_B64, op.S_GETPC_B64_pseudo:
-		return func(w *Wave, in *amdgpu.Inst) { w.writeValue(in.Args[0], 0) }
+		return func(w *Wave, in *amdgpu.Inst) {
+			w.pcReadAt = w.steps
+			w.writeValue(in.Args[0], 0)
+		}
 	case op.ADJCALLSTACKUP, op.ADJCALLSTACKDOWN:
 		return func(w *Wave, _ *amdgpu.Inst) { w.clobber(amdgpu.SCC.Operand()) }
 	}
@@ -49,7 +52,7 @@ func decodeGeneric(d *amdgpu.Desc) handler {
 func changesNoValue(d *amdgpu.Desc) bool {
 	switch d.Base() {
 	case op.PHI, op.BUNDLE, op.ATOMIC_FENCE, op.S_NOP, op.V_NOP_e64, op.DS_NOP, op.S_CLAUSE, op.S_DELAY_ALU, op.S_SLEEP,
-		op.S_SETPRIO, op.S_INST_PREFETCH, op.S_BARRIER, op.S_BARRIER_WAIT, op.S_BARRIER_SIGNAL_M0, op.S_CODE_END,
+		op.S_SETPRIO, op.S_SET_VGPR_MSB, op.S_INST_PREFETCH, op.S_BARRIER, op.S_BARRIER_WAIT, op.S_BARRIER_SIGNAL_M0, op.S_CODE_END,
 		op.S_ICACHE_INV, op.S_GL1_INV, op.S_DCACHE_INV, op.S_DCACHE_INV_VOL, op.S_DCACHE_WB, op.S_DCACHE_WB_VOL,
 		op.BUFFER_GL0_INV, op.BUFFER_GL1_INV, op.BUFFER_INV, op.BUFFER_INVL2, op.BUFFER_WBL2, op.BUFFER_WBINVL1,
 		op.BUFFER_WBINVL1_SC, op.BUFFER_WBINVL1_VOL, op.GLOBAL_INV, op.GLOBAL_WB, op.GLOBAL_WBINV:
@@ -71,6 +74,9 @@ func (w *Wave) runCopy(in *amdgpu.Inst) {
 		w.write(w.place(to), v)
 	default:
 		w.copyOperand(w.place(to), from)
+		if w.f.Bits(from) == 16 && w.f.Bits(to) == 32 {
+			w.clobber(to.Part(amdgpu.HighHalf))
+		}
 	}
 }
 

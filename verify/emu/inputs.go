@@ -3,9 +3,11 @@ package emu
 import (
 	"hash/fnv"
 	"math"
+	"slices"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/launch"
 )
 
 // inputs says what registers and memory hold before they are written.
@@ -67,7 +69,7 @@ func (w *Wave) initialize(c *cell, r amdgpu.Reg) {
 	switch {
 	case r == amdgpu.SCC:
 		value &= 1
-	case r == amdgpu.SharedBaseLo, r == amdgpu.PrivateBaseLo:
+	case r == amdgpu.SharedBaseLo, r == amdgpu.PrivateBaseLo, w.isStackOffset(r):
 		value = 0
 	case amdgpu.SharedBase.Contains(r):
 		value = sharedAperture
@@ -83,7 +85,23 @@ func (w *Wave) isStackDescriptor(r amdgpu.Reg) bool {
 		placeholder, _ := amdgpu.LookupSpecialReg("private_rsrc")
 		return r == placeholder.Slice(1, 1)
 	}
-	return r == amdgpu.SGPR(1, 1) && w.f.Kind == amdgpu.Callable && !w.f.Target.Has(feature.ArchitectedFlatScratch)
+	return r == amdgpu.SGPR(1, 1) && w.hasStackBuffer()
+}
+
+func (w *Wave) hasStackBuffer() bool {
+	if fields := w.f.Launch(); fields != nil {
+		return fields.Has(launch.PrivateSegmentBuffer)
+	}
+	return w.f.Kind == amdgpu.Callable && !w.f.Target.Has(feature.ArchitectedFlatScratch)
+}
+
+// isStackOffset reports whether a register is added to each address in the stack, which a random one would carry out of it.
+func (w *Wave) isStackOffset(r amdgpu.Reg) bool {
+	const stackPointer = 32
+	if fields := w.f.Launch(); fields != nil && r != amdgpu.SGPR(0, 1) {
+		return slices.Contains(w.f.Target.LaunchInputs(fields), amdgpu.LaunchInput{Field: launch.PrivateSegment, Reg: r})
+	}
+	return r == amdgpu.SGPR(0, 1) && w.hasStackBuffer() || r == amdgpu.SGPR(stackPointer, 1) && w.f.Kind == amdgpu.Callable
 }
 
 // constant returns the value of an operand that is no register. The code stands at address 0.
@@ -97,6 +115,9 @@ func (w *Wave) constant(o amdgpu.Operand) uint64 {
 	case amdgpu.KindSymbol:
 		symbol := w.f.Symbol(o)
 		address := hashText(symbol.Name)&addressMask&^(symbolAlignment-1) + uint64(symbol.Offset)
+		if r := symbol.Relocation; (r == amdgpu.Rel32Lo || r == amdgpu.GOTPCRel32Lo) && w.pcReadAt > 0 {
+			address -= 4 * uint64(w.steps-w.pcReadAt) // the linker measures from the literal, some words after the PC
+		}
 		if r := symbol.Relocation; r == amdgpu.Rel32Hi || r == amdgpu.Abs32Hi || r == amdgpu.GOTPCRel32Hi {
 			return address >> 32
 		}

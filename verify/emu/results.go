@@ -28,9 +28,9 @@ func (r result) read(w *Wave, v *vector) *vector {
 }
 
 // results yields what two finished waves should agree on.
-func results(before, after *Wave, ignored []amdgpu.Reg) iter.Seq[result] {
+func results(before, after *Wave, opts *Options) iter.Seq[result] {
 	return func(yield func(result) bool) {
-		for _, r := range slices.Concat(listedResults(before), physicalResults(before, after, ignored)) {
+		for _, r := range slices.Concat(listedResults(before), physicalResults(before, after, opts.Ignore)) {
 			if !yield(r) {
 				return
 			}
@@ -38,6 +38,9 @@ func results(before, after *Wave, ignored []amdgpu.Reg) iter.Seq[result] {
 		written := slices.AppendSeq(slices.Collect(maps.Keys(before.memory)), maps.Keys(after.memory))
 		slices.Sort(written)
 		for _, at := range slices.Compact(written) {
+			if opts.IgnoreScratch && at.space() == Scratch {
+				continue
+			}
 			if !yield(result{name: at, lanes: 1 << at.lane(), memory: at}) {
 				return
 			}

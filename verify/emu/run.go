@@ -144,6 +144,8 @@ func (w *Wave) step(in *amdgpu.Inst) {
 		w.fail(ErrMalformed)
 	case w.steps > w.StepLimit:
 		w.fail(ErrStepLimit)
+	case w.indexMode != 0 && in.Desc().IsVALU():
+		w.runInIndexMode(in)
 	default:
 		run(w, in)
 		w.noteExec()

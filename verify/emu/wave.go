@@ -61,7 +61,9 @@ type Wave struct {
 	parked    uint64 // the lanes that SI_IF and its kin have switched off
 	thenLanes uint64 // the lanes that were active on entering a block that ends in SI_ELSE
 	steps     int
-	next      int // the block that the last instruction jumped to, or noJump
+	pcReadAt  int    // the step of the last s_getpc_b64
+	indexMode uint64 // the operands that s_set_gpr_idx_on has indexed
+	next      int    // the block that the last instruction jumped to, or noJump
 	last      *amdgpu.Inst
 	failure   error
 }
