@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -30,6 +31,7 @@ type File struct {
 	amdgpu.Module
 	source    *source
 	originals []*original // of each function
+	ir        func() *irModule
 }
 
 // Read reads a MIR file. If it cannot, the error is a [*diag.Error].
@@ -46,6 +48,7 @@ func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	module := readModule(outline, opts.Target)
 	count := len(outline.documents)
 	file := &File{source: src, originals: make([]*original, count)}
+	file.ir = sync.OnceValue(func() *irModule { return readIR(outline) })
 	file.Locator, file.Functions = src, make([]*amdgpu.Function, count)
 	findings, errs := make([][]diag.Finding, count), make([]error, count)
 	parallel.For(count, func(i int) {
