@@ -1,0 +1,88 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// PHIs takes a function out of SSA form. Each PHI gets a register that its predecessors write and its own block reads,
+// which needs no edge to be split. The allocator removes most of these copies again.
+//
+// A lane must copy its own value while it is active: before the predecessor's terminators switch it off, and after the
+// PHI's block has switched it on again.
+func PHIs(f *amdgpu.Function) {
+	undefined := map[amdgpu.Reg]bool{}
+	for _, b := range f.Blocks {
+		for _, in := range b.Insts {
+			if in.Op == op.IMPLICIT_DEF {
+				undefined[in.Args[0].Reg()] = f.IsSSA
+			}
+		}
+	}
+	outgoing := map[amdgpu.BlockID][]amdgpu.Inst{}
+	for _, b := range f.Blocks {
+		phis := b.Insts[:countPHIs(b)]
+		for i, phi := range phis {
+			merged := f.NewVirtual(f.Class(phi.Args[0].Reg())).Operand()
+			for pair := range slices.Chunk(phi.Args[1:], 2) {
+				in := f.NewInst(op.COPY, merged, source(pair[0]))
+				if undefined[pair[0].Reg()] || pair[0].Is(amdgpu.Undef) {
+					in = f.NewInst(op.IMPLICIT_DEF, merged)
+				}
+				outgoing[pair[1].Block()] = append(outgoing[pair[1].Block()], in)
+			}
+			phis[i] = f.NewInst(op.COPY, phi.Args[0].Value(), merged)
+		}
+		admitLanes(f, b, len(phis))
+	}
+	for _, b := range f.Blocks {
+		scalar, vector := byBank(f, outgoing[b.ID])
+		// A terminator that is no branch may compute a scalar input.
+		b.Insts = slices.Insert(slices.Clip(b.Insts), firstOfLast(b, (*amdgpu.Desc).IsTerminator), vector...)
+		b.Insts = slices.Insert(b.Insts, firstOfLast(b, (*amdgpu.Desc).IsBranch), scalar...)
+		for i := range b.Insts {
+			if code, exists := b.Insts[i].Desc().Related(amdgpu.NonTerminatorForm); exists {
+				b.Insts[i].Op = code
+			}
+		}
+	}
+	f.SetStage(amdgpu.StageVirtual)
+}
+
+func byBank(f *amdgpu.Function, copies []amdgpu.Inst) (scalar, vector []amdgpu.Inst) {
+	for _, in := range copies {
+		if isVector(f, in.Args[0]) {
+			vector = append(vector, in)
+		} else {
+			scalar = append(scalar, in)
+		}
+	}
+	return scalar, vector
+}
+
+// admitLanes moves the vector copies at a block's start past the scalar code that restores EXEC there.
+func admitLanes(f *amdgpu.Function, b *amdgpu.Block, copies int) {
+	scalar, vector := byBank(f, b.Insts[:copies])
+	end := copies
+	for i := copies; i < len(b.Insts) && !b.Insts[i].Desc().IsTerminator() && !usesLanes(f, &b.Insts[i]); i++ {
+		if widens(f.Target, &b.Insts[i]) {
+			end = i + 1
+		} else if writes(f.Target, &b.Insts[i], amdgpu.EXEC) {
+			break
+		}
+	}
+	copy(b.Insts, slices.Concat(scalar, b.Insts[copies:end], vector))
+}
+
+func usesLanes(f *amdgpu.Function, in *amdgpu.Inst) bool {
+	return in.Desc().IsVALU() || slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return isVector(f, o) })
+}
+
+// widens reports whether an instruction is one of those that give lanes back.
+func widens(t *amdgpu.Target, in *amdgpu.Inst) bool {
+	return writes(t, in, amdgpu.EXEC) && slices.Contains([]op.Code{
+		op.S_OR_B32, op.S_OR_B64, op.S_OR_SAVEEXEC_B32, op.S_OR_SAVEEXEC_B64, op.S_MOV_B32, op.S_MOV_B64, op.COPY,
+	}, in.Op)
+}

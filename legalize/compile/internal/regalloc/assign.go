@@ -1,0 +1,168 @@
+package regalloc
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+// An order says which bundles choose their registers first.
+type order func(x, y *bundle) int
+
+// packings are the orders that tend to need the fewest registers. None is always the best.
+func packings() []order {
+	return []order{
+		func(x, y *bundle) int { return cmp.Or(wishFirst(x, y), widestFirst(x, y), earliestFirst(x, y)) },
+		earliestFirst,
+		func(x, y *bundle) int { return cmp.Or(wishFirst(x, y), widestFirst(x, y), y.length-x.length) },
+		func(x, y *bundle) int { return cmp.Or(widestFirst(x, y), earliestFirst(x, y)) },
+		func(x, y *bundle) int { return y.length - x.length },
+	}
+}
+
+func earliestFirst(x, y *bundle) int { return cmp.Compare(x.start, y.start) }
+func widestFirst(x, y *bundle) int   { return len(y.lives) - len(x.lives) }
+
+// wishFirst also puts short lives first, so that most compares get VCC.
+func wishFirst(x, y *bundle) int {
+	rank := func(b *bundle) int { return lo.Ternary(len(b.wishes) > 0, b.length, math.MaxInt) }
+	return cmp.Compare(rank(x), rank(y))
+}
+
+// dearestFirst leaves to the last what holds a register for long and uses it little.
+func dearestFirst(x, y *bundle) int {
+	switch {
+	case x.isPinned && y.isPinned:
+		return cmp.Or(widestFirst(x, y), y.length-x.length)
+	case x.isPinned || y.isPinned:
+		return lo.Ternary(x.isPinned, -1, 1)
+	}
+	return cmp.Compare(y.cost/float64(y.length+1), x.cost/float64(x.length+1))
+}
+
+// settle gives the scalar or the vector bundles cells from a set, or else spill slots, whose number it returns.
+func (a *allocator) settle(isScalar bool, usable cellSet) (int, error) {
+	// Each round's temporaries can displace more bundles. Setting ever more cells aside for them ends that soon.
+	const freeRounds, mostDoublings = 4, 10
+	bundles := lo.Filter(a.bundles, func(b *bundle, _ int) bool { return b.isScalar == isScalar })
+	var spilled []*bundle
+	for round := 0; !a.pack(bundles, usable, isScalar); round++ {
+		failed := a.assign(bundles, dearestFirst, usable, 1<<min(round, freeRounds+mostDoublings)>>freeRounds)
+		if len(failed) == 0 {
+			break
+		}
+		for _, b := range failed {
+			if b.isPinned {
+				return 0, a.shortage(b.start, lo.Ternary(isScalar, "SGPRs", "vector registers"))
+			}
+			b.slots = make([]int, len(b.lives))
+		}
+		spilled = append(spilled, failed...)
+		bundles = slices.DeleteFunc(bundles, func(b *bundle) bool { return b.slots != nil || b.members == nil })
+		bundles = append(bundles, a.makeTemporaries(isScalar)...)
+	}
+	return giveSlots(spilled), nil
+}
+
+// pack assigns the bundles in the order that needs the fewest registers, and reports whether any order suffices.
+// SGPRs seldom limit how many waves run, so for them the first will do.
+func (a *allocator) pack(bundles []*bundle, usable cellSet, isScalar bool) bool {
+	var best order
+	fewest := math.MaxInt
+	for _, o := range packings() {
+		if len(a.assign(bundles, o, usable, 0)) > 0 {
+			continue
+		}
+		if isScalar {
+			return true
+		}
+		if needed := a.highest(vgprCell, agprCell) + a.highest(agprCell, cell(numCells)); needed < fewest {
+			best, fewest = o, needed
+		}
+	}
+	return best != nil && len(a.assign(bundles, best, usable, 0)) == 0
+}
+
+// highest returns how many cells of a range there are up to the last one that is taken.
+func (a *allocator) highest(first, end cell) int {
+	for end > first && len(a.taken[end-1]) == 0 {
+		end--
+	}
+	return int(end - first)
+}
+
+// assign starts afresh, and returns the bundles that find no cells. Only pinned ones may take the first few of theirs.
+func (a *allocator) assign(bundles []*bundle, o order, usable cellSet, setAside int) (failed []*bundle) {
+	for c := range a.taken {
+		a.taken[c] = a.taken[c][:0]
+		a.taken[c].add(a.lives[c])
+	}
+	bundles = slices.Clone(bundles)
+	slices.SortStableFunc(bundles, o)
+	for _, b := range bundles {
+		if b.cell = a.choose(b, &usable, lo.Ternary(b.isPinned, 0, setAside)); b.cell == noCell {
+			failed = append(failed, b)
+			continue
+		}
+		for i, life := range b.lives {
+			a.taken[b.cell+cell(i)].add(life)
+		}
+	}
+	return failed
+}
+
+func (a *allocator) choose(b *bundle, usable *cellSet, skipped int) cell {
+	fits := func(start cell) bool {
+		for i, life := range b.lives {
+			if c := start + cell(i); !usable.has(c) || a.taken[c].overlaps(life) {
+				return false
+			}
+		}
+		return true
+	}
+	for _, wish := range b.wishes {
+		if skipped == 0 && b.starts.has(wish) && fits(wish) {
+			return wish
+		}
+	}
+	for start := range b.starts.all() {
+		if skipped--; skipped < 0 && (start < vccCell || start >= vgprCell) && fits(start) {
+			return start
+		}
+	}
+	return noCell
+}
+
+// giveSlots lets lives that do not overlap share a slot, and returns the number of slots.
+func giveSlots(spilled []*bundle) int {
+	type slot struct {
+		number int
+		free   point // from when on
+	}
+	type tenant struct {
+		start, end point
+		slot       *int
+	}
+	var tenants []tenant
+	for _, b := range spilled {
+		for i, life := range b.lives {
+			if len(life) > 0 {
+				tenants = append(tenants, tenant{life[0].start, life[len(life)-1].end, &b.slots[i]})
+			}
+		}
+	}
+	slices.SortStableFunc(tenants, func(x, y tenant) int { return cmp.Compare(x.start, y.start) })
+	var slots []slot // the one that is free soonest comes last
+	for _, t := range tenants {
+		if last := len(slots) - 1; last >= 0 && slots[last].free <= t.start {
+			*t.slot, slots = slots[last].number, slots[:last]
+		} else {
+			*t.slot = len(slots)
+		}
+		i, _ := slices.BinarySearchFunc(slots, t.end, func(s slot, end point) int { return cmp.Compare(end, s.free) })
+		slots = slices.Insert(slots, i, slot{*t.slot, t.end})
+	}
+	return len(slots)
+}

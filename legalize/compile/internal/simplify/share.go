@@ -1,0 +1,71 @@
+package simplify
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/op"
+)
+
+// An expression is an operation with its sources.
+type expression struct {
+	code    op.Code
+	sources [4]amdgpu.Operand
+}
+
+// A sharer finds the operations that their block has already done in the same lanes.
+// To share them between blocks would keep registers busy for long.
+type sharer struct {
+	*simplifier
+	known   map[expression]amdgpu.Operand
+	knownIn int
+}
+
+func newSharer(s *simplifier) *sharer {
+	return &sharer{simplifier: s, known: map[expression]amdgpu.Operand{}}
+}
+
+func (s *sharer) share(in *amdgpu.Inst) {
+	if !s.f.IsSSA {
+		return
+	}
+	changesContext := func(r amdgpu.Reg) bool { return amdgpu.EXEC.Overlaps(r) || r == amdgpu.Mode }
+	if s.knownIn != s.block || slices.ContainsFunc(in.AppendDefs(nil, s.f.Target), changesContext) {
+		s.known, s.knownIn = map[expression]amdgpu.Operand{}, s.block
+	}
+	e, isPure := s.expressionOf(in)
+	if !isPure {
+		return
+	}
+	if earlier, isKnown := s.known[e]; isKnown && s.f.Class(earlier.Reg()) == s.f.Class(in.Args[0].Reg()) {
+		s.becomeCopy(in, earlier)
+	} else {
+		s.known[e] = in.Args[0].Value()
+	}
+}
+
+func (s *sharer) expressionOf(in *amdgpu.Inst) (e expression, isPure bool) {
+	d, t := in.Desc(), s.f.Target
+	count := len(d.Operands())
+	isContext := func(r amdgpu.Reg) bool { return amdgpu.EXEC.Overlaps(r) || r == amdgpu.Mode }
+	isDeadSCC := func(o amdgpu.Operand) bool { return o.Reg() == amdgpu.SCC && o.Is(amdgpu.Dead) }
+	switch {
+	case !d.IsVALU() && !d.IsSALU() && in.Op != op.COPY, d.NumResults() != 1, count < 2, d.HasSideEffects(), d.MayLoad(), d.IsTerminator(),
+		!in.Args[0].Reg().IsVirtual(), namesMoreRegisters(in), count == 2 && !in.Args[1].IsReg(),
+		slices.ContainsFunc(d.ImplicitUses(t), func(r amdgpu.Reg) bool { return !isContext(r) }),
+		len(d.ImplicitDefs(t)) > 1, len(d.ImplicitDefs(t)) == 1 && !slices.ContainsFunc(in.Args, isDeadSCC):
+		return e, false
+	}
+	e.code = in.Op
+	sources := e.sources[:0]
+	for i, o := range in.Args[1:count] {
+		if o.Flags &= amdgpu.Undef; d.Operands()[1+i].Role == amdgpu.RoleControl && o.Imm() == 0 && !d.IsDPP() && !d.IsSDWA() {
+			continue
+		}
+		if o.Reg().IsPhysical() || len(sources) == cap(sources) || d.Operands()[1+i].Role == amdgpu.RoleControl {
+			return e, false
+		}
+		sources = append(sources, o)
+	}
+	return e, true
+}
