@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -62,7 +63,7 @@ func (c *legalizeCommand) run(path string) error {
 		return err
 	}
 	total := legalization{failures: among(e.Findings, diag.SeverityError, e.Locator)}
-	for _, done := range c.legalizeAll(e.Module) {
+	for _, done := range eachInParallel(e.Functions, func(f *amdgpu.Function) legalization { return c.legalize(f, e.Locator) }) {
 		total.stats.Add(done.stats)
 		total.compacted.Add(done.compacted)
 		total.failures = append(total.failures, done.failures...)
@@ -87,13 +88,14 @@ func (c *legalizeCommand) run(path string) error {
 	return nil
 }
 
-func (c *legalizeCommand) legalizeAll(m *amdgpu.Module) []legalization {
-	done := make([]legalization, len(m.Functions))
+// eachInParallel returns the result of some work on each function.
+func eachInParallel[Result any](functions []*amdgpu.Function, work func(*amdgpu.Function) Result) []Result {
+	done := make([]Result, len(functions))
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range m.Functions {
+	for i, f := range functions {
 		workers.Go(func() error {
-			done[i] = c.legalize(f, m.Locator)
+			done[i] = work(f)
 			return nil
 		})
 	}
@@ -117,25 +119,28 @@ func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (don
 	done.failures = among(findings, diag.SeverityError, source)
 	done.unchecked = errors.Join(among(findings, diag.SeverityUnchecked, source)...)
 	if c.validate && len(done.failures) == 0 {
-		c.compare(before, f, source, &done)
+		difference, unchecked := compare(before, f, emu.Options{AssumeUniform: c.options.AssumeUniform}, "legalizing", source)
+		done.failures, done.unchecked = lo.Compact([]error{difference}), errors.Join(done.unchecked, unchecked)
 	}
 	return done
 }
 
-func (c *legalizeCommand) compare(before, after *amdgpu.Function, source diag.Locator, done *legalization) {
-	comparison, err := emu.Compare(before, after, emu.Options{AssumeUniform: c.options.AssumeUniform})
+// compare runs a function before and after a change. It returns how they differ, or why that is not known.
+func compare(before, after *amdgpu.Function, opts emu.Options, change string, source diag.Locator) (difference, unchecked error) {
+	comparison, err := emu.Compare(before, after, opts)
 	pos, name := before.Pos, cmp.Or(before.Name, "the code")
 	if stopped, ok := errors.AsType[*emu.Error](err); ok && stopped.Inst.Pos != 0 {
 		pos = stopped.Inst.Pos
 	}
 	switch {
 	case err != nil:
-		done.unchecked = errorAt(source, pos, fmt.Sprintf("%s was not validated: %v", name, err))
+		return nil, errorAt(source, pos, fmt.Sprintf("%s was not validated: %v", name, err))
 	case comparison.Difference != nil:
-		done.failures = []error{errorAt(source, pos, fmt.Sprintf("legalizing changed %s: %v", name, comparison.Difference))}
+		return errorAt(source, pos, fmt.Sprintf("%s changed %s: %v", change, name, comparison.Difference)), nil
 	case comparison.Values == 0:
-		done.unchecked = errorAt(source, pos, name+" was not validated: it has no result to compare")
+		return nil, errorAt(source, pos, name+" was not validated: it has no result to compare")
 	}
+	return nil, nil
 }
 
 func locateRefusal(err error, source diag.Locator) error {
