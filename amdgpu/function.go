@@ -70,6 +70,7 @@ type Block struct {
 	LiveIns []Reg
 	// Subroutine is set where the block takes a return address, by a call or s_getpc_b64, for code that other callers
 	// share. It has the blocks of that code, and for those that return, which of their Succs they take for this caller.
+	// A block that cannot run for this caller takes none.
 	Subroutine map[BlockID][]BlockID
 }
 

@@ -74,9 +74,9 @@ func (u *unfolding) follow(from instance, to int) (instance, bool) {
 	}
 	for c := from.caller; c != nil; c = c.outer {
 		switch returns := c.block.Subroutine[b.ID]; {
-		case endsInJump && returns != nil && !slices.Contains(returns, id):
+		case returns != nil && (endsInJump || len(returns) == 0) && !slices.Contains(returns, id):
 			return instance{}, false
-		case c.block != b && (returns == nil || !endsInJump):
+		case c.block != b:
 			running = append(running, c.block)
 		}
 	}

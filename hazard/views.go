@@ -63,14 +63,14 @@ func (v *verdict) findIn(view *flow.Prepared) []pass.Finding {
 	}))
 }
 
-// mostRefinements bounds how often a path that cannot run is replaced by another.
-const mostRefinements = 4
+// These bound how often a path that cannot run is replaced by another, and after how many instructions in views.
+const mostRefinements, mostRefined = 8, 1 << 15
 
 // dropImpossible takes apart the paths that pass the branches which the findings cite, until they cite no new ones.
 // Findings that are only counted do not pay for that.
 func (v *verdict) dropImpossible() {
 	whole, cited := v.view, map[*amdgpu.Inst]bool{}
-	for range mostRefinements {
+	for round, spent := 0, 0; round < mostRefinements && spent < mostRefined; round++ {
 		known := len(cited)
 		for _, f := range v.onPaths {
 			for _, branch := range lo.Ternary(f.IsDisputed, nil, f.Branches) {
@@ -81,6 +81,7 @@ func (v *verdict) dropImpossible() {
 			return
 		}
 		v.moveTo(whole.WithoutContradictions(cited))
+		spent += v.view.Function.NumInsts()
 	}
 }
 

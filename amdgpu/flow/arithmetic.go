@@ -104,7 +104,8 @@ func (m *machine) enumerate(read *inputs) (out outputs, isExact bool) {
 			}
 		}
 	}
-	var lows, highs, flags []uint32
+	var buffers [3][2]uint32 // enough for constants
+	lows, highs, flags := buffers[0][:0], buffers[1][:0], buffers[2][:0]
 	for n := range combinations {
 		pick := func(s words) uint64 {
 			w := s.at(n % s.count())
@@ -280,6 +281,7 @@ func (m *machine) bound(a, b words) words {
 func (m *machine) nameOutputs(in *amdgpu.Inst, read *inputs, out *outputs) {
 	x := &m.inst
 	r, isNamed := m.recipeOf(in, read)
+	isNamed = isNamed && m.namesResults
 	for dword := range out.result {
 		if _, ok := out.result[dword].identity(); !ok && isNamed && dword < x.Result.Reg().Dwords() {
 			r.part = int32(dword)

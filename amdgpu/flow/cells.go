@@ -2,6 +2,9 @@ package flow
 
 import (
 	"iter"
+	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -27,14 +30,10 @@ func slotOf(r amdgpu.Reg) slot {
 
 // laneSlot returns the lane that v_readlane or v_writelane names by a constant.
 func laneSlot(in *amdgpu.Inst) (slot, bool) {
-	r, lane := in.Arg(arg.Src0).Reg(), in.Arg(arg.Src1)
-	switch in.Op {
-	case op.V_WRITELANE_B32:
-		r = in.Arg(arg.VDst).Reg()
-	case op.V_READLANE_B32:
-	default:
+	if in.Op != op.V_WRITELANE_B32 && in.Op != op.V_READLANE_B32 {
 		return 0, false
 	}
+	r, lane := in.Arg(lo.Ternary(in.Op == op.V_WRITELANE_B32, arg.VDst, arg.Src0)).Reg(), in.Arg(arg.Src1)
 	return firstLaneSlot + slotOf(r)*maxLanes + slot(lane.Imm()), r.Bank() == amdgpu.VGPRBank && lane.IsImm() && uint64(lane.Imm()) < maxLanes
 }
 
@@ -47,6 +46,7 @@ type cells struct {
 	byIndex [firstLaneSlot]int16 // one more than the cell
 	byLane  map[slot]int
 	lanesOf map[slot][]int // the cells that lie in each vector register
+	end     slot           // of the registers that hold a cell, so that most vector results need no look
 	// hasVectors says that whole vector registers may be followed, and not just lanes.
 	hasVectors bool
 }
@@ -72,13 +72,16 @@ func (c *cells) add(s slot) {
 		return
 	}
 	if c.slots = append(c.slots, s); s < firstLaneSlot {
-		c.byIndex[s] = int16(len(c.slots))
+		if c.byIndex[s] = int16(len(c.slots)); s < numRegisterSlots {
+			c.end = max(c.end, s+1)
+		}
 		return
 	}
 	if c.byLane == nil {
 		c.byLane, c.lanesOf = map[slot]int{}, map[slot][]int{}
 	}
 	register := (s - firstLaneSlot) / maxLanes
+	c.end = max(c.end, register+1)
 	c.byLane[s], c.lanesOf[register] = len(c.slots), append(c.lanesOf[register], len(c.slots)-1)
 }
 
@@ -97,55 +100,75 @@ func appendSlots(slots []slot, r amdgpu.Reg) []slot {
 
 // appendWritten appends the cells that an instruction may change.
 func (c *cells) appendWritten(written []int, t *amdgpu.Target, in *amdgpu.Inst) []int {
-	add := func(s slot) {
-		if cell := c.cellOf(s); cell >= 0 {
-			written = append(written, cell)
+	if in.Op == op.V_WRITELANE_B32 {
+		if lane, isSpill := laneSlot(in); isSpill {
+			return c.appendCell(c.appendCell(written, lane), slotOf(in.Args[0].Reg()))
 		}
 	}
-	lane, isSpill := laneSlot(in)
-	if isSpill = isSpill && in.Op == op.V_WRITELANE_B32; isSpill {
-		add(lane)
-	}
-	addRegister := func(r amdgpu.Reg) {
-		for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit += 2 {
-			if add(slot(unit / 2)); c.lanesOf != nil && !isSpill {
-				written = append(written, c.lanesOf[slot(unit/2)]...)
-			}
-		}
-		if r == amdgpu.M0 {
-			add(indexSlot)
+	for i := range in.Args {
+		if in.Args[i].Is(amdgpu.Def) {
+			written = c.appendRegister(written, in.Args[i].Reg())
 		}
 	}
-	for _, operands := range [...][]amdgpu.Operand{in.Args, in.Reach()} {
-		for i := range operands {
-			if operands[i].Is(amdgpu.Def) {
-				addRegister(operands[i].Reg())
-			}
+	for _, o := range in.Reach() {
+		if o.Is(amdgpu.Def) {
+			written = c.appendRegister(written, o.Reg())
 		}
 	}
 	for _, r := range in.Desc().ImplicitDefs(t) {
-		addRegister(r)
+		written = c.appendRegister(written, r)
 	}
 	if setsIndexMode(in) {
-		add(indexModeSlot)
+		return c.appendCell(written, indexModeSlot)
 	}
 	return written
+}
+
+func (c *cells) appendCell(cells []int, s slot) []int {
+	if cell := c.cellOf(s); cell >= 0 {
+		return append(cells, cell)
+	}
+	return cells
+}
+
+// appendRegister appends the cells that lie in a register.
+func (c *cells) appendRegister(cells []int, r amdgpu.Reg) []int {
+	unit, end := r.Units()
+	for ; unit < min(end, 2*int(c.end)); unit += 2 {
+		if cells = c.appendCell(cells, slot(unit/2)); c.lanesOf != nil {
+			cells = append(cells, c.lanesOf[slot(unit/2)]...)
+		}
+	}
+	if r == amdgpu.M0 {
+		return c.appendCell(cells, indexSlot)
+	}
+	return cells
 }
 
 func (c *cells) setsOnlySCC(written []int) bool {
 	return len(written) == 1 && written[0] == c.cellAt(amdgpu.SCC)
 }
 
+// isFollowed reports whether the analysis may learn something of an instruction's results from its sources.
+func (c *cells) isFollowed(in *amdgpu.Inst) bool {
+	switch d := in.Desc(); {
+	case d.IsSALU():
+		return !d.IsCall() && (!d.IsSOPP() || setsIndexing(in))
+	case isTableLoad(in), in.Op == op.COPY, in.Op == op.V_READLANE_B32, in.Op == op.V_WRITELANE_B32:
+		return true
+	default:
+		return c.hasVectors && d.IsVALU() && !d.IsVMEM() && !d.IsCompare() && !d.IsMFMA() && !hasFloatSource(d)
+	}
+}
+
 // appendSources appends the slots from which the analysis may compute what an instruction writes.
 func (c *cells) appendSources(sources []slot, t *amdgpu.Target, in *amdgpu.Inst) []slot {
-	d := in.Desc()
 	switch lane, isSpill := laneSlot(in); {
 	case isSpill && in.Op == op.V_READLANE_B32:
 		return append(sources, lane)
 	case isSpill:
 		return appendSlots(sources, in.Arg(arg.Src0).Reg())
-	case d.IsSALU() && !d.IsCall(), isTableLoad(in), in.Op == op.COPY:
-	case !c.hasVectors || !d.IsVALU() || d.IsVMEM() || d.IsCompare() || d.IsMFMA() || hasFloatSource(d):
+	case !c.isFollowed(in):
 		return sources
 	}
 	var buffer [8]amdgpu.Reg
@@ -172,18 +195,25 @@ func isTableLoad(in *amdgpu.Inst) bool {
 func (c *cells) addSources(t *amdgpu.Target, insts iter.Seq[*amdgpu.Inst], forConditions bool) {
 	var written []int
 	var sources []slot
+	var waiting []*amdgpu.Inst // those that write no cell so far
+	isSettled := func(in *amdgpu.Inst) bool {
+		if written = c.appendWritten(written[:0], t, in); len(written) == 0 || c.setsOnlySCC(written) && !forConditions {
+			return false
+		}
+		sources = c.appendSources(sources[:0], t, in)
+		for _, s := range sources {
+			c.add(s)
+		}
+		return true
+	}
+	for in := range insts {
+		if c.isFollowed(in) && !isSettled(in) {
+			waiting = append(waiting, in)
+		}
+	}
 	for known := 0; known < len(c.slots); {
 		known = len(c.slots)
-		for in := range insts {
-			written = c.appendWritten(written[:0], t, in)
-			if len(written) == 0 || c.setsOnlySCC(written) && !forConditions {
-				continue
-			}
-			sources = c.appendSources(sources[:0], t, in)
-			for _, s := range sources {
-				c.add(s)
-			}
-		}
+		waiting = slices.DeleteFunc(waiting, isSettled)
 	}
 }
 

@@ -6,15 +6,16 @@ import (
 	"github.com/siren/siren/amdgpu"
 )
 
-// These bound a view without contradictions: the copies of one block, and all copies, as a fixed number of instructions
-// and a multiple of the function's. Past them, paths are taken together again.
-const maxCopies, baseCopied, copiedPerInst = 32, 1 << 12, 8
+// These bound a view without contradictions: the copies of one block, and the instructions in all copies, as a number
+// that any function gets, a multiple of its own, and a most. Past them, paths are taken together again.
+const maxCopies, baseCopied, copiedPerInst, maxCopied = 32, 1 << 12, 4, 1 << 16
 
 // WithoutContradictions returns a view that lacks paths which cannot run, because they pass one of the given branches
 // in a way that earlier branches and constants rule out. In doubt a path stays. It returns p if it finds no such path.
 func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool) *Prepared {
 	f := p.Function
 	x := exploration{p: p, machine: newMachine(f), ranks: p.ranks(), copies: make([][]int, len(f.Blocks))}
+	x.namesResults = true
 	for in := range backward(f) {
 		if r, _ := testedBy(f.Target, in); branches[in] {
 			x.addRegister(r)
@@ -24,7 +25,7 @@ func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool) *Prepar
 		return p
 	}
 	x.findNeeded(branches)
-	x.budget = baseCopied + copiedPerInst*f.NumInsts()
+	x.budget = f.NumInsts() + min(baseCopied+copiedPerInst*f.NumInsts(), maxCopied)
 	x.state = x.atEntry()
 	x.arrive(0, false)
 	for _, block := range p.Order[p.NumReachable:] {

@@ -32,6 +32,9 @@ type machine struct {
 
 	at   Site  // names what the current instruction makes
 	rank int32 // of its block
+	// namesResults gives each result a symbol at once, so that its copies are known to be equal. Otherwise a value gets
+	// one only when it is compared.
+	namesResults bool
 	// layout is set while the code is a flat run, whose addresses are known. Then at.Index counts in the run.
 	layout *resolver
 
@@ -106,8 +109,14 @@ func registerAt(s slot) amdgpu.Reg {
 	return amdgpu.TTMP(int(s-slotOf(amdgpu.TTMP(0, 1))), 1)
 }
 
-// maxLooping is how many numbers a cell may take in a loop before it counts as unknown, so that the work soon ends.
-const maxLooping = 8
+// maxLooping returns how many numbers a cell may take in a loop before it counts as unknown. Each costs a trip, which is
+// worth more where jumps depend on it.
+func (m *machine) maxLooping() int64 {
+	if m.layout != nil {
+		return 8
+	}
+	return 2
+}
 
 // join adds the current state to another, and reports whether that changed it.
 func (m *machine) join(kept *state, mayLoop bool) (changed bool) {
@@ -124,7 +133,7 @@ func (m *machine) join(kept *state, mayLoop bool) (changed bool) {
 		if m.wasNeverSet(old, arriving) {
 			either = *arriving
 		}
-		if mayLoop && either.origin == data && either.words.count() > maxLooping && !either.words.equals(old.words) {
+		if mayLoop && either.origin == data && either.words.count() > m.maxLooping() && !either.words.equals(old.words) {
 			either.words = words{}
 		}
 		changed, *old = changed || !either.equals(*old), either
@@ -180,7 +189,9 @@ func (m *machine) step(in *amdgpu.Inst) {
 		m.values[r.cell] = r.value
 	}
 	for _, cell := range m.written {
-		m.name(cell)
+		if m.namesResults {
+			m.name(cell)
+		}
 	}
 }
 
@@ -242,7 +253,7 @@ func (m *machine) evaluate(in *amdgpu.Inst) {
 	case setsIndexing(in):
 		m.setIndexing(in)
 	case m.isIndexed(in):
-	case (d.IsSALU() || m.hasVectors && d.IsVALU()) && m.inst.Decode(m.f, in):
+	case m.isFollowed(in) && m.inst.Decode(m.f, in):
 		m.compute(in)
 	}
 }

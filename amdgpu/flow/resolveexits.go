@@ -99,7 +99,7 @@ func (s *search) classify(i int) {
 		in.Op, s.function.Link = op.S_SETPC_B64_return, in.Args[0].Reg()
 	default:
 		// No value reaches a jump that never runs, unless the code may be entered anywhere.
-		e.isLost = s.reached[i] != nil || s.function.Kind == amdgpu.Fragment && !s.considered[s.blockStart(i)]
+		e.isLost = s.reached[i] != nil || s.function.Kind == amdgpu.Fragment && !s.isRuledOut(s.blockStart(i))
 	}
 	if e.isLost || s.steps <= 0 {
 		in.Flags |= amdgpu.Unresolved
@@ -112,6 +112,11 @@ func (s *search) classify(i int) {
 			s.Leaves(i, to)
 		}
 	}
+}
+
+// isRuledOut reports whether a place that was not reached lies behind a branch that was.
+func (s *search) isRuledOut(start int) bool {
+	return slices.ContainsFunc(s.visits, func(v *visit) bool { return slices.Contains(v.considered, start) })
 }
 
 // isInside reports whether an address lies within the function, other than at its entry.

@@ -18,13 +18,12 @@ type search struct {
 	*machine
 	keepsApart bool
 
-	visits     []*visit
-	byKey      map[visitKey]*visit
-	queue      []*visit // by their start
-	current    *visit
-	reached    map[int][]Value // what each jump or call goes through
-	considered map[int]bool    // the places to which a branch that was reached may lead, whether or not it does
-	steps      int
+	visits  []*visit
+	byKey   map[visitKey]*visit
+	queue   []*visit // by their start
+	current *visit
+	reached map[int][]Value // what each jump or call goes through
+	steps   int
 }
 
 // A visit is the code from one place to the next branch, for the paths that hold the same return addresses.
@@ -34,6 +33,7 @@ type visit struct {
 	entry          state
 	isQueued       bool
 	next           []*visit
+	considered     []int // where its branch may lead, whether or not it does
 	through        int32 // the link through which the last instruction jumps, if it does
 }
 
@@ -91,7 +91,7 @@ func (r *resolver) followJumps(jumps []int) *search {
 
 func (s *search) run() {
 	s.visits, s.queue, s.current, s.byKey = nil, nil, &visit{start: -1}, map[visitKey]*visit{}
-	s.reached, s.considered, s.steps = map[int][]Value{}, map[int]bool{}, baseSteps+stepsPerInst*len(s.Insts)
+	s.reached, s.steps = map[int][]Value{}, baseSteps+stepsPerInst*len(s.Insts)
 	s.symbols = newSymbols()
 	s.state = s.atEntry()
 	s.flowTo(s.Entry)
@@ -155,11 +155,11 @@ func (s *search) pass(i int) bool {
 		return true
 	}
 	if to, found := s.branchTarget(i); found {
-		s.considered[to] = true
+		s.current.considered = []int{to}
 		s.leave(true, func() { s.flowTo(to) })
 	}
 	if s.branch != nil {
-		s.considered[i+1] = true
+		s.current.considered = append(s.current.considered, i+1)
 	}
 	return !in.Desc().NeverFallsThrough() && s.fallsThrough()
 }
@@ -169,13 +169,8 @@ func (s *search) jump(i int) bool {
 	in := &s.Insts[i]
 	target := s.targetOf(i)
 	s.reached[i] = append(s.reached[i], target)
-	// Having served, an address keeps no paths apart any more.
 	s.current.through = target.link
-	for cell := range s.values {
-		if s.values[cell].link == target.link {
-			s.values[cell].link = 0
-		}
-	}
+	s.retire(target.link)
 	s.step(in)
 	callsOut := target.origin != code
 	if target.origin == code || target.origin == partCode {
@@ -192,6 +187,19 @@ func (s *search) jump(i int) bool {
 		s.values[cell] = Value{} // the callee's to spoil
 	}
 	return callsOut && in.Desc().IsCall()
+}
+
+// retire keeps an address that has served from keeping paths apart any longer: that of a call, and that of a long
+// branch. Hand-written code may return through any other again.
+func (s *search) retire(link int32) {
+	if link == 0 || s.Insts[link-1].Op == op.S_GETPC_B64 && (int(link) <= s.current.start || int(link) > s.current.end) {
+		return
+	}
+	for cell := range s.values {
+		if s.values[cell].link == link {
+			s.values[cell].link = 0
+		}
+	}
 }
 
 func (s *search) targetOf(i int) Value {

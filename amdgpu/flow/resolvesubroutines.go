@@ -29,6 +29,7 @@ func (s *search) findSubroutines() {
 		returns := lo.Filter(holders[link], isSharedReturn)
 		if caller := lo.LastOrEmpty(blocks[s.blockStart(int(link)-1)]); len(returns) > 0 && caller.Subroutine == nil {
 			caller.Subroutine = bodyOf(link, returns, before, blocks)
+			addDeadEnds(caller.Subroutine, holders[link], blocks)
 		}
 	}
 }
@@ -63,4 +64,16 @@ func bodyOf(link int32, returns []*visit, before map[*visit][]*visit, blocks map
 		}
 	}
 	return body
+}
+
+// addDeadEnds adds the blocks to which a branch of the body leads, but never for this caller.
+func addDeadEnds(body map[amdgpu.BlockID][]amdgpu.BlockID, visits []*visit, blocks map[int][]*amdgpu.Block) {
+	visited := lo.KeyBy(visits, func(v *visit) int { return v.start })
+	for _, v := range visits {
+		for _, start := range v.considered {
+			if !lo.HasKey(visited, start) && len(blocks[start]) > 0 && lo.HasKey(body, blocks[v.start][0].ID) {
+				body[blocks[start][0].ID] = []amdgpu.BlockID{}
+			}
+		}
+	}
 }

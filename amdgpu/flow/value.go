@@ -12,7 +12,7 @@ type Value struct {
 	// first is the number that the first work-item of a group holds, where lanes differ and knowsFirst is set.
 	first      uint32
 	knowsFirst bool
-	// link is one more than the index of the instruction that took this address, until a jump goes through it.
+	// link is one more than the index of the instruction that took this address, while it may be returned to.
 	link int32
 	// born is the rank of the block that computed the value. Copies keep it.
 	born  int32

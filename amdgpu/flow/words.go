@@ -32,7 +32,7 @@ func run(first uint32, span uint64, step uint32) words {
 
 func upTo(last uint32) words { return run(0, uint64(last), 1) }
 
-// listed takes over a list that is not empty.
+// listed returns the members of a list that is not empty, which it reorders.
 func listed(list []uint32) words {
 	slices.Sort(list)
 	list = slices.Compact(list)
@@ -42,7 +42,7 @@ func listed(list []uint32) words {
 	}
 	s := words{first: list[0], span: list[len(list)-1] - list[0], step: step, isBounded: true}
 	if s.count() > int64(len(list)) {
-		s.list = list
+		s.list = slices.Clone(list)
 	}
 	return s
 }
