@@ -42,6 +42,8 @@ const (
 	NumericTarget
 	// UnknownVGPRs marks an instruction for which the setting of s_set_vgpr_msb could not be worked out.
 	UnknownVGPRs
+	// Symbolic marks an instruction whose source uses symbols, as in vmcnt(DEPTH). A repair adds to it, and leaves it be.
+	Symbolic
 )
 
 // Extra holds what few instructions have.

@@ -87,10 +87,14 @@ func newUnit(m *amdgpu.Module) *Unit {
 
 // Read yields the units of an input of the given size. A library is read one code object at a time, from r, for as long
 // as its units are used. Errors are of type [*diag.Error]; after one in a code object, the other objects still follow.
+// Assembly gives an error for each bad line, and then its unit, in which those lines are unchecked.
 func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
 	return func(yield func(*Unit, error) bool) {
 		if !isBinary(r, size) {
-			yield(readTextUnit(r, size, opts))
+			unit, errs := readTextUnit(r, size, opts)
+			if lo.EveryBy(errs, func(err error) bool { return yield(nil, err) }) && unit != nil {
+				yield(unit, nil)
+			}
 			return
 		}
 		for object, err := range codeobject.Objects(r, size, codeobject.Options{Name: opts.Name, Target: opts.Target}) {
@@ -105,24 +109,24 @@ func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
 	}
 }
 
-func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, error) {
+func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, []error) {
 	text, err := readAll(transform.NewReader(io.NewSectionReader(r, 0, size), unicode.BOMOverride(transform.Nop)), size, opts)
 	if err != nil {
-		return nil, err
+		return nil, []error{err}
 	}
 	lines, _ := withLineFeeds(text)
 	if detect(lines) == listingFormat {
 		m, err := listing.Read(lines, listing.Options{Name: opts.Name, Target: opts.Target})
 		if err != nil {
-			return nil, err
+			return nil, []error{err}
 		}
 		return newUnit(m).withText(lines), nil
 	}
-	source, err := parseSource(text, opts)
-	if err != nil {
-		return nil, err
+	source, errs := parseSource(text, opts)
+	if source == nil {
+		return nil, errs
 	}
-	return source.Unit().withText(lines), nil
+	return source.Unit().withText(lines), errs
 }
 
 func (u *Unit) withText(text string) *Unit {

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/encoding/mir"
 )
@@ -27,20 +30,26 @@ func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseSource(text, opts)
+	source, errs := parseSource(text, opts)
+	if len(errs) > 0 {
+		return nil, errs[0]
+	}
+	return source, nil
 }
 
-func parseSource(text string, opts Options) (*Source, error) {
+// parseSource returns a source besides the errors if they are only of some lines.
+func parseSource(text string, opts Options) (*Source, []error) {
 	lines, hadCR := withLineFeeds(text)
-	source, err := parseByFormat(lines, opts)
-	if err != nil {
-		return nil, err
+	source, errs := parseByFormat(lines, opts)
+	if source != nil && slices.ContainsFunc(source.Functions, func(f *amdgpu.Function) bool { return f.NumInsts() > 0 }) {
+		source.original, source.endsLinesWithCR = text, hadCR
+		return source, errs
 	}
-	if !slices.ContainsFunc(source.Functions, func(f *amdgpu.Function) bool { return f.NumInsts() > 0 }) {
-		return nil, opts.failure(amdgpu.ErrNoCode)
+	if len(errs) == 0 && len(source.Findings) > 0 { // what was not read may be the code
+		first := source.Findings[0]
+		return nil, []error{&diag.Error{Location: source.Locator.Locate(first.At.Pos), Cause: first.Message}}
 	}
-	source.original, source.endsLinesWithCR = text, hadCR
-	return source, nil
+	return nil, lo.Ternary(len(errs) > 0, errs, []error{opts.failure(amdgpu.ErrNoCode)})
 }
 
 // withLineFeeds converts a text whose lines all end in a carriage return alone.
@@ -51,24 +60,24 @@ func withLineFeeds(text string) (_ string, isConverted bool) {
 	return strings.ReplaceAll(text, "\r", "\n"), true
 }
 
-func parseByFormat(text string, opts Options) (*Source, error) {
+func parseByFormat(text string, opts Options) (*Source, []error) {
 	switch detect(text) {
 	case binaryFormat:
-		return nil, opts.failure(errors.New("a binary can be checked but not edited: give its assembly"))
+		return nil, []error{opts.failure(errors.New("a binary can be checked but not edited: give its assembly"))}
 	case listingFormat:
-		return nil, opts.failure(errors.New("a listing can be checked but not edited: give its assembly"))
+		return nil, []error{opts.failure(errors.New("a listing can be checked but not edited: give its assembly"))}
 	case mirFormat:
 		file, err := mir.Read(text, mir.Options{Name: opts.Name, Target: opts.Target})
 		if err != nil {
-			return nil, err
+			return nil, []error{err}
 		}
 		return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Bytes}, nil
 	}
-	file, err := asm.Read(text, asm.Options(opts))
-	if err != nil {
-		return nil, err
+	file, errs := asm.ReadAll(text, asm.Options(opts))
+	if file == nil {
+		return nil, errs
 	}
-	return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Expanded}, nil
+	return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Expanded}, errs
 }
 
 // Original returns the text as it was read.

@@ -213,7 +213,7 @@ func (f *form) spell(t *amdgpu.Target, w Wait) string {
 // CanTighten reports whether [Tighten] can make an instruction wait for a counter.
 func CanTighten(t *amdgpu.Target, in *amdgpu.Inst, c Counter) bool {
 	if f := formOf(in); f != nil {
-		return f.isKnown(in) && tightened(t, f, Of(t, in).With(c, 0)) != nil &&
+		return !in.Is(amdgpu.Symbolic) && f.isKnown(in) && tightened(t, f, Of(t, in).With(c, 0)) != nil &&
 			(f.code == op.S_WAITCNT_DEPCTR) != c.IsMemory()
 	}
 	for _, field := range ownFields {

@@ -6,6 +6,8 @@ package asm
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -26,13 +28,14 @@ type Options struct {
 type File struct {
 	amdgpu.Module
 
-	text         string
-	options      Options
-	sources      *macro.Sources
-	sites        []site // by Pos
-	assumed      statements
-	sectionSizes []uint32
-	expressions  map[diag.Pos]expression
+	text    string
+	options Options
+	sources *macro.Sources
+	sites   []site  // by Pos
+	reader  *reader // knows the sections and the symbols
+	// ranks gives each site its place in the order of the functions' blocks, where that is not the order of the source.
+	ranks       []diag.Pos
+	expressions map[diag.Pos]expression
 	// moreWords holds the places of the later words of an instruction that is written as numbers.
 	moreWords map[diag.Pos][]macro.Place
 }
@@ -58,36 +61,68 @@ const (
 
 func (s site) isInstruction() bool { return s.kind >= mnemonicSite }
 
+// follows reports whether a site was read as coming after another in its function. Any follows 0.
+func (f *File) follows(pos, other diag.Pos) bool {
+	if int(pos) >= len(f.sites) || f.ranks == nil {
+		return pos > other && int(pos) < len(f.sites)
+	}
+	return f.ranks[pos] > f.ranks[other]
+}
+
 // An expression is an operand that Read worked out from labels.
 type expression struct {
-	operand int
-	text    string
-	value   amdgpu.Operand
+	reference
+	// bias is the part of its constant that only makes up for the way from an s_getpc_b64 to the literal.
+	bias  int64
+	value amdgpu.Operand
 }
 
 // Read reads a source. An operand that its instruction does not allow is no error: it is left for the verifier to find,
-// or else is among the file's Findings. An error is a [*diag.Error].
+// or else is among the file's Findings. So is a directive that siren does not know. An error is a [*diag.Error].
 func Read[Text string | []byte](text Text, opts Options) (*File, error) {
-	if len(text) > macro.MaxFileSize {
-		cause := fmt.Sprintf("the source is larger than the limit of %d MiB", macro.MaxFileSize>>20)
-		return nil, &diag.Error{Location: diag.Location{File: opts.Name}, Cause: cause}
+	file, errs := ReadAll(text, opts)
+	if len(errs) > 0 {
+		return nil, errs[0]
 	}
-	return read(string(text), opts)
+	return file, nil
 }
 
-func read(text string, opts Options) (*File, error) {
-	r := newReader(text, opts, statements{})
-	err := r.run()
-	// The target and the wave sizes may be stated after the code that they govern.
-	if err == nil && r.isMisread() {
-		r = newReader(text, opts, r.stated)
-		err = r.run()
+// ReadAll is like [Read], but reads on after a bad line, and returns an error for each. Those lines are also among the
+// file's Findings, as unchecked. The file is nil if the last error left no way to go on, as a missing target does.
+func ReadAll[Text string | []byte](text Text, opts Options) (*File, []error) {
+	if len(text) > macro.MaxFileSize {
+		cause := fmt.Sprintf("the source is larger than the limit of %d MiB", macro.MaxFileSize>>20)
+		return nil, []error{&diag.Error{Location: diag.Location{File: opts.Name}, Cause: cause}}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return r.finish()
+	return read(string(text), opts, premises{})
 }
+
+// read starts again where the end of a source says how its start is to be read: the target and the wave sizes may be
+// stated after the code that they govern, and a subsection starts where those before it end.
+func read(text string, opts Options, known premises) (*File, []error) {
+	const maxReadings = 16
+	for reading := range maxReadings {
+		r := newReader(text, opts, known)
+		if r.run(); r.isStopped {
+			return nil, r.errs
+		}
+		starts, isMisread := r.subsectionStarts(), reading == 0 && r.isMisread()
+		if !isMisread && maps.Equal(starts, known.starts) {
+			file := r.finish()
+			return file, r.errs
+		}
+		known.assumed, known.starts = r.stated, starts
+	}
+	return nil, []error{&diag.Error{Location: diag.Location{File: opts.Name}, Cause: "the sizes of the subsections do not settle"}}
+}
+
+// IsData reports whether an instruction was written as numbers, and not with its mnemonic.
+func (f *File) IsData(pos diag.Pos) bool {
+	return f.isInstruction(pos) && f.sites[pos].kind != mnemonicSite
+}
+
+// Included yields the path and the text of each file that the source includes.
+func (f *File) Included() iter.Seq2[string, string] { return f.reader.Included() }
 
 // Locate returns where an instruction or a label was written.
 func (f *File) Locate(pos diag.Pos) diag.Location {
@@ -95,10 +130,6 @@ func (f *File) Locate(pos diag.Pos) diag.Location {
 		return diag.Location{File: f.options.Name}
 	}
 	return f.sources.Locate(f.sites[pos].Place)
-}
-
-func (f *File) errorAt(pos diag.Pos, format string, args ...any) error {
-	return &diag.Error{Location: f.Locate(pos), Cause: fmt.Sprintf(format, args...)}
 }
 
 // Mnemonics returns the mnemonics of a target, or of all targets if t is nil, sorted and without suffixes such as _e32.

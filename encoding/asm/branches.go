@@ -8,6 +8,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/internal/disasm"
 )
 
 // correctBranches gives a new offset to each branch that does not lead where it should.
@@ -44,7 +45,7 @@ func (l *layout) destination(in *amdgpu.Inst, o *amdgpu.Operand, blocks []int64)
 	case o.Kind == amdgpu.KindBlock && o.Block() >= 0 && int(o.Block()) < len(blocks):
 		return blocks[o.Block()], true
 	case o.IsImm() && l.original.isInstruction(in.Pos):
-		return l.moved(in, branchDestination(l.original.addressOf(in.Pos), o.Imm())), true
+		return l.moved(l.original.sites[in.Pos].section, disasm.BranchDestination(l.original.addressOf(in.Pos), o.Imm())), true
 	}
 	return 0, false
 }
@@ -79,7 +80,7 @@ func (l *layout) stopPlaces(f *amdgpu.Function) (places [2][]*amdgpu.Inst) {
 	for in := range instructions(f) {
 		switch {
 		case previous == nil || !l.source.sites[in.Pos].InRoot():
-		case !continues(previous):
+		case !disasm.Continues(previous):
 			places[0] = append(places[0], in)
 		case previous.Desc().IsSOPP() && previous.Op != op.S_CLAUSE && previous.Op != op.S_DELAY_ALU,
 			previous.Desc().IsVALU() && !previous.Desc().IsVMEM() && f.Target.Generation() < 10:
@@ -121,7 +122,7 @@ func (l *layout) insertStops(f *amdgpu.Function, position, index int, operands [
 	if index == 0 && position > 0 {
 		b = f.Blocks[position-1]
 	}
-	if last := lastInst(b); last != nil && !continues(last) {
+	if last := lastInst(b); last != nil && !disasm.Continues(last) {
 		return
 	}
 	skip := f.InsertBlock(position + 1)

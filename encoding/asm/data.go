@@ -4,15 +4,14 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
+	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/machine"
 )
 
@@ -25,103 +24,133 @@ type data struct {
 	isPacked bool          // whether some are not the numbers of a .long
 }
 
-// emit adds a number to the current section.
-func (r *reader) emit(value uint64, width int, place macro.Place) {
+// layoutDirective reads the directives that take up room.
+func (r *reader) layoutDirective(name string) bool {
+	if r.current.isSkipped {
+		return dataWidth(name) > 0 || slices.Contains(otherData[:], name)
+	}
+	isLayout := r.paddingDirective(name) || r.dataDirective(name)
+	if !r.current.isCode {
+		r.deferFault()
+	}
+	return isLayout
+}
+
+// otherData is what debug information has besides numbers of a fixed width.
+var otherData = [...]string{".ascii", ".asciz", ".string", ".uleb128", ".sleb128", ".zero", ".space", ".fill", ".p2align", ".align", ".balign"}
+
+func (r *reader) dataDirective(name string) bool {
+	var read func() []byte
+	switch name {
+	case ".ascii":
+		read = r.readString
+	case ".asciz", ".string":
+		read = func() []byte { return append(r.readString(), 0) }
+	case ".float", ".single":
+		read = func() []byte { return littleEndian(uint64(math.Float32bits(float32(r.readFloat()))), wordSize) }
+	case ".double":
+		read = func() []byte { return littleEndian(math.Float64bits(r.readFloat()), 8) }
+	case ".uleb128":
+		read = func() []byte { return binary.AppendUvarint(nil, uint64(r.Int())) }
+	case ".sleb128":
+		read = func() []byte { return appendSignedLEB(nil, r.Int()) }
+	case ".octa":
+		read = r.readOcta
+	case ".base64":
+		read = r.readBase64
+	case ".incbin":
+		read = r.readBinary
+	default:
+		width := dataWidth(name)
+		if width > 0 {
+			r.readNumbers(width)
+		}
+		return width > 0
+	}
+	for more := !r.Done(); more; more = r.Accept(',') {
+		r.addBytes(read())
+	}
+	r.End()
+	return true
+}
+
+func dataWidth(directive string) int {
+	switch directive {
+	case ".byte", ".1byte":
+		return 1
+	case ".short", ".hword", ".2byte", ".value":
+		return 2
+	case ".long", ".int", ".4byte":
+		return wordSize
+	case ".quad", ".8byte":
+		return 8
+	}
+	return 0
+}
+
+// addBytes adds data that is code only if execution runs into it.
+func (r *reader) addBytes(bytes []byte) {
 	s := r.current
-	if !s.inObject {
-		s.data.bytes = binary.LittleEndian.AppendUint64(s.data.bytes, value)[:len(s.data.bytes)+width]
+	if len(s.data.bytes) == 0 && len(s.insts) > 0 && !disasm.RunsOn(s.insts) {
+		r.pad(1, bytes)
+		return
+	}
+	r.emit(bytes, r.Here())
+	s.data.isPacked = len(s.data.bytes) > 0
+}
+
+// emit adds bytes to the current section.
+func (r *reader) emit(bytes []byte, place macro.Place) {
+	s := r.current
+	if last := len(s.content) - 1; last < 0 || s.content[last].count != 1 || s.content[last].address+uint32(len(s.content[last].bytes)) != s.address {
+		s.content = append(s.content, run{address: s.address, count: 1})
+	}
+	last := &s.content[len(s.content)-1]
+	last.bytes, s.address = append(last.bytes, bytes...), s.address+uint32(len(bytes))
+	if s.isCode && !s.inObject {
+		s.data.bytes = append(s.data.bytes, bytes...)
 		for len(s.data.places)*wordSize < len(s.data.bytes) {
 			s.data.places = append(s.data.places, place)
 		}
-		s.data.isPacked = s.data.isPacked || width != wordSize
+		s.data.isPacked = s.data.isPacked || len(bytes) != wordSize
 		r.limit(len(s.data.places))
 	}
-	s.address += uint32(width)
+}
+
+// trimmedSpan returns the place of what has been read since an offset.
+func (r *reader) trimmedSpan(start int) macro.Place {
+	end := r.At
+	for end > start && expr.IsSpace(r.Text[end-1]) {
+		end--
+	}
+	return r.Span(start, end)
 }
 
 // readNumbers reads the list of .long and its kin. A number's place starts at the directive or at its comma.
+// One that is not known yet has all bits set: it may be an instruction's literal, but cannot be checked as one itself.
 func (r *reader) readNumbers(width int) {
+	var buffer [8]byte
 	for start := r.StatementStart(); !r.Done(); {
+		first := r.At
 		v := r.Expression()
-		end := r.At
-		for end > start && expr.IsSpace(r.Text[end-1]) {
-			end--
+		if r.Err != nil {
+			return
 		}
-		if v.IsNumber() {
-			r.emit(uint64(v.N), width, r.Span(start, end))
-		} else {
-			r.emitUnknown(width, r.Span(start, end))
+		if !v.IsConstant() {
+			r.uses = append(r.uses, use{Closure: r.CaptureAt(first, r.At), kind: dataUse, at: r.Address(), width: width})
+		} else if !fitsWidth(v.N, width) {
+			r.refuse(r.Span(first, first), "this number does not fit in %d bits", 8*width)
 		}
+		binary.LittleEndian.PutUint64(buffer[:], lo.Ternary(v.IsNumber(), uint64(v.N), math.MaxUint64))
+		r.emit(buffer[:width], r.trimmedSpan(start))
 		if start = r.At; !r.Done() {
 			r.Expect(',')
 		}
 	}
 }
 
-// emitUnknown adds a number that is not known yet. It may be an instruction's literal, but cannot be checked as one itself.
-func (r *reader) emitUnknown(width int, place macro.Place) { r.emit(math.MaxUint64, width, place) }
-
-func (r *reader) readStrings(isTerminated bool) {
-	for more := !r.Done(); more; more = r.Accept(',') {
-		text := r.Quoted()
-		if unquoted, err := strconv.Unquote(`"` + text + `"`); err == nil {
-			text = unquoted
-		}
-		if isTerminated {
-			text += "\x00"
-		}
-		if !runsOn(r.current.insts) {
-			r.skip(uint64(len(text)))
-			continue
-		}
-		for _, b := range []byte(text) {
-			r.emit(uint64(b), 1, r.Here())
-		}
-	}
-}
-
-func (r *reader) readFill() {
-	count, width, value := r.Int(), int64(1), int64(0)
-	if r.Accept(',') {
-		width = r.IntIn(0, 8)
-	}
-	if r.Accept(',') {
-		value = r.Int()
-	}
-	r.fill(count, int(width), uint64(uint32(value)))
-}
-
-func (r *reader) readSpace() {
-	count, value := r.Int(), int64(0)
-	if r.Accept(',') {
-		value = r.Int()
-	}
-	r.fill(count, 1, uint64(value))
-}
-
-// fill repeats a number. Where execution cannot get to it, that is padding.
-func (r *reader) fill(count int64, width int, value uint64) {
-	if count = min(count, math.MaxInt32); count <= 0 || width == 0 {
-		return
-	}
-	s := r.current
-	if len(s.data.bytes)%wordSize == 0 {
-		r.decodeData()
-	}
-	if len(s.data.bytes) == 0 && (len(s.insts) == 0 && value == 0 || len(s.insts) > 0 && !continues(&s.insts[len(s.insts)-1])) {
-		r.skip(uint64(count) * uint64(width))
-		return
-	}
-	for place := r.Here(); count > 0 && r.Err == nil; count-- {
-		r.emit(value, width, place)
-		s.data.isPacked = !s.inObject
-	}
-}
-
-// continues reports whether execution may go on to what follows an instruction.
-func continues(in *amdgpu.Inst) bool {
-	d := in.Desc()
-	return !d.NeverFallsThrough() && !d.IsReturn() && in.Op != op.S_SETPC_B64 && in.Op != op.S_CODE_END
+func fitsWidth(n int64, width int) bool {
+	return width == 8 || n >= -1<<(8*width-1) && n < 1<<(8*width)
 }
 
 // decodeData turns the numbers since the last label or instruction into instructions.

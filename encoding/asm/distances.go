@@ -47,6 +47,9 @@ func (t *tracer) InSection(in *amdgpu.Inst, address int64) bool {
 	return address >= 0 && address <= t.endOf(in.Pos)
 }
 
+// maxAddressLength bounds the instructions from an s_getpc_b64 to the last that completes its address.
+const maxAddressLength = 16
+
 // findDistances fails for a function whose jumps depend on the layout in a way that it cannot follow.
 func (f *File) findDistances(functions []*amdgpu.Function) ([]span, error) {
 	t := &tracer{File: f}
@@ -122,12 +125,14 @@ func (f *File) isResized(function *amdgpu.Function) bool {
 // findRelocations notes the relocations that go with the s_getpc_b64 at the start of a run, and reports whether it has any.
 // A pass that has changed one is trusted to have kept it right.
 func (t *tracer) findRelocations(run []amdgpu.Inst) (found bool) {
-	const maxGap = 16
-	for i := 1; i < min(len(run), maxGap) && run[i].Op != op.S_GETPC_B64; i++ {
+	for i := 1; i < min(len(run), maxAddressLength) && run[i].Op != op.S_GETPC_B64; i++ {
 		in := &run[i]
 		e, ok := t.expressions[in.Pos]
-		symbol := parseSymbol(e.text)
-		if !ok || symbol.Relocation == amdgpu.NoRelocation || symbol.Relocation >= amdgpu.Abs32Lo {
+		if !ok {
+			continue
+		}
+		symbol := parseSymbol(e.Text())
+		if symbol.Relocation == amdgpu.NoRelocation || symbol.Relocation >= amdgpu.Abs32Lo {
 			continue
 		}
 		if found = true; !in.Is(amdgpu.Rewritten) {
@@ -138,7 +143,9 @@ func (t *tracer) findRelocations(run []amdgpu.Inst) (found bool) {
 }
 
 // endOf returns the size of the section that holds a site.
-func (f *File) endOf(pos diag.Pos) int64 { return int64(f.sectionSizes[f.sites[pos].section-1]) }
+func (f *File) endOf(pos diag.Pos) int64 {
+	return int64(f.reader.sections[f.sites[pos].section-1].address)
+}
 
 // correctDistances gives each constant the value that the new layout asks for.
 func (l *layout) correctDistances(distances []span) error {
@@ -150,8 +157,8 @@ func (l *layout) correctDistances(distances []span) error {
 			l.correctRelocation(d, l.address(d.User)-counter-(l.original.addressOf(d.User.Pos)-oldCounter))
 			continue
 		}
-		from := lo.Ternary(d.From == oldCounter, counter, l.moved(d.Origin, d.From))
-		value := d.Constant(from, l.moved(d.Origin, d.To))
+		from := lo.Ternary(d.From == oldCounter, counter, l.moved(l.original.sites[d.Origin.Pos].section, d.From))
+		value := d.Constant(from, l.moved(l.original.sites[d.Origin.Pos].section, d.To))
 		if d.User.Desc().IsSMEM() && !d.function.Target.FieldRange(d.User.Op, arg.Offset).Contains(value) {
 			return l.original.errorAt(d.User.Pos, "after the edits this offset no longer reaches")
 		}
@@ -170,8 +177,8 @@ func (l *layout) correctDistances(distances []span) error {
 
 func (l *layout) correctRelocation(d span, growth int64) {
 	symbol, o := *d.symbol, &d.User.Args[d.Operand]
-	symbol.Offset += growth
-	if written := l.result.expressions[l.twins[d.User].Pos]; parseSymbol(written.text) != symbol {
+	symbol.Offset += growth + l.addends[d.User.Pos]
+	if written, ok := l.result.expressions[l.twins[d.User].Pos]; !ok || parseSymbol(written.Text()) != symbol {
 		o.Set(d.function.NewSymbol(symbol))
 		d.User.Flags |= amdgpu.Rewritten
 		l.isSettled = false

@@ -15,7 +15,7 @@ import (
 // Encode returns the machine code of each instruction, in the order of the source, which must not have been edited.
 // Branch offsets and label arithmetic are filled in; what only a linker can know is 0. An error is a [*diag.Error].
 func (f *File) Encode() ([][]byte, error) {
-	all, err := f.encodeAll()
+	all, err := f.encodeAll(site.isInstruction)
 	return lo.Map(all, func(e encoded, _ int) []byte { return e.code }), err
 }
 
@@ -25,11 +25,13 @@ const maxFilling = 64 << 20
 // Image is like [File.Encode], but returns the instructions in one piece, a section after another, at their distances.
 // An s_nop stands for each word of padding or data between two of them.
 func (f *File) Image() ([]byte, error) {
-	all, err := f.encodeAll()
+	all, err := f.encodeAll(site.isInstruction)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(all, func(a, b encoded) int { return cmp.Compare(f.sites[a.pos].section, f.sites[b.pos].section) })
+	slices.SortStableFunc(all, func(a, b encoded) int {
+		return cmp.Or(cmp.Compare(f.sites[a.pos].section, f.sites[b.pos].section), cmp.Compare(f.addressOf(a.pos), f.addressOf(b.pos)))
+	})
 	nop := []byte{0, 0, 0x80, 0xbf} // on every processor
 	var image []byte
 	filling := 0
@@ -51,12 +53,12 @@ type encoded struct {
 	code []byte
 }
 
-func (f *File) encodeAll() ([]encoded, error) {
+func (f *File) encodeAll(isWanted func(site) bool) ([]encoded, error) {
 	if f.isEdited() {
 		return nil, f.errorAt(0, "the functions have been edited: encode them with package machine, or read their Bytes")
 	}
 	for _, finding := range f.Findings {
-		if finding.Severity == diag.SeverityError {
+		if finding.Severity == diag.SeverityError || finding.Rule == &unreadRule {
 			return nil, f.errorAt(finding.At.Pos, "%s", finding.Message)
 		}
 	}
@@ -69,6 +71,9 @@ func (f *File) encodeAll() ([]encoded, error) {
 			}
 		}
 		for in := range instructions(function) {
+			if !isWanted(f.sites[in.Pos]) {
+				continue
+			}
 			code, err := f.encode(function.Target, in, blocks)
 			if err != nil {
 				return nil, &diag.Error{Location: f.Locate(in.Pos), Cause: err.Error(), Err: err}

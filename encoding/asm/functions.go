@@ -3,57 +3,99 @@ package asm
 import (
 	"cmp"
 	"slices"
-	"strings"
+	"sort"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/internal/metadata"
+	"github.com/siren/siren/encoding/internal/outline"
 	"github.com/siren/siren/encoding/internal/parallel"
 )
 
-// A piece is a part of a section that becomes one function. It lasts until the next piece.
+// A piece is the code from one symbol to the next.
 type piece struct {
 	firstInst, firstLabel int
 	entry                 *label // nil for code before the first symbol
 	info                  symbolInfo
 }
 
-func isLocal(name string) bool { return strings.HasPrefix(name, ".L") || isNumbered(name) }
+// A draft is a function whose operands are known, but whose code is not in blocks yet.
+type draft struct {
+	function *amdgpu.Function
+	section  int
+	code     flow.Code
+}
 
-func isNumbered(name string) bool { return name != "" && expr.IsDigit(name[0]) }
+// An entrance is an address in a section.
+type entrance struct {
+	section int
+	address uint64
+}
 
 // finish turns the sections into functions.
-func (r *reader) finish() (*File, error) {
+func (r *reader) finish() *File {
 	f := r.file
-	f.Locator, f.assumed = f, r.assumed
+	f.Locator = f
+	isScattered := len(r.sections) > len(r.headers)
+	r.mergeSubsections()
+	taken := r.measureDistances()
 	var drafts []draft
+	functions := map[entrance]*amdgpu.Function{}
 	for _, s := range r.sections {
-		f.sectionSizes = append(f.sectionSizes, s.address)
-		if len(s.insts) == 0 {
-			continue
-		}
-		pieces := append(r.join(s, r.split(s)), piece{firstInst: len(s.insts), firstLabel: len(s.labels)})
-		references := s.references
-		for i, p := range pieces[:len(pieces)-1] {
-			next := pieces[i+1]
-			count, _ := slices.BinarySearchFunc(references, next.firstInst, func(ref reference, end int) int { return ref.inst - end })
-			if p.firstInst < next.firstInst {
-				d, err := r.link(s, p, next, references[:count])
-				if err != nil {
-					return nil, err
-				}
-				drafts, f.Functions = append(drafts, d), append(f.Functions, d.function)
-			}
-			references = references[count:]
+		for _, d := range r.divide(s, taken) {
+			drafts, f.Functions = append(drafts, d), append(f.Functions, d.function)
+			functions[entrance{s.number, d.code.Addresses[d.code.Entry]}] = d.function
+			functions[entrance{s.number, uint64(f.addressOf(d.function.Pos))}] = d.function
+			isScattered = isScattered || d.code.Entry > 0
 		}
 	}
-	parallel.For(len(drafts), func(i int) { r.makeBlocks(drafts[i]) })
+	labels := r.labelEntrances()
+	parallel.For(len(drafts), func(i int) {
+		r.makeBlocks(drafts[i], func(to flow.Destination) *amdgpu.Function {
+			return functions[lo.Ternary(to.HasAddress, entrance{drafts[i].section, to.Address}, labels[to.Symbol])]
+		})
+	})
 	slices.SortStableFunc(f.Functions, func(a, b *amdgpu.Function) int { return cmp.Compare(a.Pos, b.Pos) })
-	return f, nil
+	if isScattered {
+		f.rank()
+	}
+	return f
+}
+
+// labelEntrances returns where the symbols lie that a call may name.
+func (r *reader) labelEntrances() map[string]entrance {
+	entrances := map[string]entrance{}
+	for _, s := range r.sections {
+		for _, ref := range s.references {
+			if o := s.insts[ref.inst].Args[ref.operand]; o.Kind == amdgpu.KindSymbol {
+				name := parseSymbol(ref.Text()).Name
+				if v := ref.Symbol(name); !v.Unknown {
+					entrances[name] = entrance{v.Section, uint64(v.N)}
+				}
+			}
+		}
+	}
+	return entrances
+}
+
+func (f *File) rank() {
+	f.ranks = make([]diag.Pos, len(f.sites))
+	var next diag.Pos
+	for _, function := range f.Functions {
+		for _, b := range function.Blocks {
+			if next++; b.Pos != 0 {
+				f.ranks[b.Pos] = next
+			}
+			for i := range b.Insts {
+				next++
+				f.ranks[b.Insts[i].Pos] = next
+			}
+		}
+	}
 }
 
 // split starts a piece at each symbol of a function or a kernel, and at each global symbol.
@@ -76,158 +118,123 @@ func (r *reader) split(s *section) []piece {
 	return pieces
 }
 
-// join puts pieces together between which control falls through or branches. A kernel always starts a function.
-func (r *reader) join(s *section, pieces []piece) []piece {
-	if len(pieces) == 1 {
-		return pieces
+func (p *piece) kind() amdgpu.FunctionKind {
+	switch {
+	case p.info.kernel != nil && p.info.kernel.shader == nil:
+		return amdgpu.Kernel
+	case p.info.kernel != nil, p.entry != nil && metadata.IsStageName(p.entry.name):
+		return amdgpu.Shader
+	case p.info.isFunction:
+		return amdgpu.Callable
 	}
-	// reach[i] is the last piece that must be in one function with piece i.
-	reach := make([]int, len(pieces))
-	link := func(a, b int) { reach[min(a, b)] = max(reach[min(a, b)], a, b) }
-	for i := range pieces[1:] {
-		if !r.fallsOutOf(s, pieces[i], pieces[i+1]) {
-			continue
-		}
-		if link(i, i+1); pieces[i+1].info.kernel != nil {
-			r.file.report(&fallThroughRule, &s.insts[pieces[i+1].firstInst-1], "execution runs on into the kernel "+pieces[i+1].entry.name)
-		}
-	}
-	for from, address := range r.branches(s) {
-		to := r.pieceAt(pieces, address)
-		isEntry := pieces[to].entry != nil && r.file.sites[pieces[to].entry.pos].address == address
-		if in := &s.insts[from]; !isEntry || !followsConvention(in) {
-			link(r.pieceAt(pieces, r.file.sites[in.Pos].address), to)
-		}
-	}
-	joined, last := pieces[:1], reach[0]
-	for i := 1; i < len(pieces); i++ {
-		if i > last || pieces[i].info.kernel != nil {
-			joined = append(joined, pieces[i])
-		}
-		last = max(last, reach[i])
-	}
-	return joined
+	return amdgpu.Fragment
 }
 
-// followsConvention tells a compiler's call from that of a subroutine, whose code must be checked with its caller's.
-func followsConvention(in *amdgpu.Inst) bool {
-	return in.Desc().IsCall() && in.Args[0].Reg() == amdgpu.SGPR(30, 2)
-}
-
-func (r *reader) pieceAt(pieces []piece, address uint32) int {
-	i, _ := slices.BinarySearchFunc(pieces[1:], address, func(p piece, address uint32) int {
-		if r.file.sites[p.entry.pos].address <= address {
-			return -1
-		}
-		return 1
-	})
-	return i
-}
-
-// fallsOutOf reports whether execution may run from one piece into the next.
-// A compiler ends a function without a return where it knows that control does not get there, and states its size.
-func (r *reader) fallsOutOf(s *section, p, next piece) bool {
-	if p.info.size != nil {
-		return false
+// divide returns the functions of a section. The entrances are those that other sections or tables refer to.
+func (r *reader) divide(s *section, taken map[entrance]bool) (drafts []draft) {
+	if len(s.insts) == 0 {
+		return nil
 	}
-	return runsOn(s.insts[p.firstInst:next.firstInst])
-}
-
-// runsOn reports whether execution may get past the end of some code, padding aside.
-func runsOn(insts []amdgpu.Inst) bool {
-	for i := len(insts) - 1; i >= 0; i-- {
-		if in := &insts[i]; in.Op != op.S_NOP && in.Op != op.Invalid {
-			return continues(in)
+	pieces := r.split(s)
+	isCompiled := len(r.idents) > 0 || slices.ContainsFunc(r.headers, func(h *header) bool { return disasm.IsCompilersSection(h.name) })
+	whole := outline.Section{IsCompiled: isCompiled, Code: func(p *outline.Part) (*amdgpu.Function, flow.Code) {
+		return &amdgpu.Function{Target: r.firstTarget}, r.codeBetween(s, p.Start, p.End)
+	}}
+	for i, p := range pieces {
+		part := outline.Part{Index: i, End: uint64(s.address), Kind: p.kind(), IsSized: p.info.size != nil}
+		if p.entry != nil {
+			part.Start = uint64(r.file.addressOf(p.entry.pos))
+			part.IsCalled = taken[entrance{s.number, part.Start}]
 		}
+		if i > 0 {
+			whole.Parts[i-1].End = part.Start
+		}
+		whole.Parts = append(whole.Parts, part)
 	}
-	return len(insts) > 0
-}
-
-// branches yields the index of each direct branch or call within a section, with the address of its target.
-func (r *reader) branches(s *section) func(yield func(int, uint32) bool) {
-	return func(yield func(int, uint32) bool) {
-		references := s.references
-		for i := range s.insts {
-			in := &s.insts[i]
-			d := in.Desc()
-			if !d.IsBranch() && !d.IsCall() || d.TargetIndex() < 0 {
-				continue
-			}
-			for len(references) > 0 && references[0].inst < i {
-				references = references[1:]
-			}
-			v := expr.Value{N: in.Args[d.TargetIndex()].Imm()}
-			if len(references) > 0 && references[0].inst == i {
-				v = references[0].Value()
-			}
-			if v.IsNumber() {
-				v = expr.Value{N: branchDestination(r.file.addressOf(in.Pos), v.N), Section: s.number}
-			}
-			if !v.Unknown && v.Section == s.number && v.N >= 0 && !yield(i, uint32(v.N)) {
-				return
-			}
+	// A label at the end of a function belongs to it, unless it is the next one's symbol or follows that.
+	labelAt := func(p *outline.Part) int {
+		if !p.IsSplit {
+			return pieces[p.Index].firstLabel
+		}
+		return sort.Search(len(s.labels), func(i int) bool { return uint64(r.file.addressOf(s.labels[i].pos)) >= p.Start })
+	}
+	functions := whole.Functions()
+	for i, found := range functions {
+		labels := s.labels[labelAt(&found.Parts[0]):]
+		if i+1 < len(functions) {
+			labels = s.labels[labelAt(&found.Parts[0]):labelAt(&functions[i+1].Parts[0])]
+		}
+		if d, hasCode := r.draft(s, found, pieces, labels); hasCode {
+			drafts = append(drafts, d)
 		}
 	}
+	return drafts
 }
 
-// A draft is a function whose operands are known, but whose code is not in blocks yet.
-type draft struct {
-	function *amdgpu.Function
-	code     flow.Code
+// instAt returns the index of the first instruction at an address or after it.
+func (r *reader) instAt(s *section, address uint64) int {
+	return sort.Search(len(s.order), func(i int) bool { return uint64(r.file.addressOf(s.order[i])) >= address })
 }
 
-func (r *reader) link(s *section, p, next piece, references []reference) (draft, error) {
-	code := flow.Code{Insts: s.insts[p.firstInst:next.firstInst:next.firstInst]}
-	code.Addresses = make([]uint64, len(code.Insts)+1)
+func (r *reader) codeBetween(s *section, start, end uint64) flow.Code {
+	first, next := r.instAt(s, start), r.instAt(s, end)
+	code := flow.Code{Insts: s.insts[first:next:next], Addresses: make([]uint64, next-first+1)}
 	for i := range code.Insts {
 		at := &r.file.sites[code.Insts[i].Pos]
 		code.Addresses[i], code.Addresses[i+1] = uint64(at.address), uint64(at.address)+uint64(at.size)
 	}
-	labels := s.labels[p.firstLabel:next.firstLabel]
-	code.Labels = make([]flow.Label, len(labels))
-	for i, l := range labels {
-		code.Labels[i] = flow.Label{Index: l.index - p.firstInst, Name: l.name, Pos: l.pos}
-	}
-	f := r.newFunction(p, code)
-	l := linker{File: r.file, function: f, section: s.number, code: code}
-	for _, ref := range references {
-		if err := l.resolve(&s.insts[ref.inst], ref); err != nil {
-			return draft{}, err
-		}
-	}
-	return draft{f, code}, nil
+	return code
 }
 
-func (r *reader) makeBlocks(d draft) {
-	flow.Resolve(d.function, d.code)
+func (r *reader) draft(s *section, found outline.Function, pieces []piece, labels []label) (d draft, hasCode bool) {
+	entry, start := &found.Parts[found.Entry], found.Parts[0].Start
+	code, first := r.codeBetween(s, start, found.Parts[len(found.Parts)-1].End), r.instAt(s, start)
+	if len(code.Insts) == 0 {
+		return draft{}, false
+	}
+	code.Entry = min(r.instAt(s, entry.Start)-first, len(code.Insts)-1)
+	code.Labels = lo.Map(labels, func(l label, _ int) flow.Label { return flow.Label{Index: l.index - first, Name: l.name, Pos: l.pos} })
+	f := r.newFunction(lo.Ternary(entry.IsSplit, piece{}, pieces[entry.Index]), entry.IsCalled, code)
+	if next := found.RunsInto; next != nil {
+		name := "the next function"
+		if p := pieces[next.Index]; !next.IsSplit {
+			name = lo.Ternary(next.Kind == amdgpu.Kernel, "the kernel ", "the function ") + p.entry.name
+		}
+		r.file.report(&fallThroughRule, &code.Insts[len(code.Insts)-1], "execution runs on into "+name)
+	}
+	l := linker{File: r.file, function: f, section: s.number, code: code}
+	from := sort.Search(len(s.references), func(i int) bool { return s.references[i].inst >= first })
+	for _, ref := range s.references[from:] {
+		if ref.inst >= first+len(code.Insts) {
+			break
+		}
+		l.resolve(&s.insts[ref.inst], ref)
+	}
+	return draft{f, s.number, code}, true
+}
+
+func (r *reader) makeBlocks(d draft, find func(flow.Destination) *amdgpu.Function) {
+	outline.Resolve(d.function, d.code, find)
 	r.file.dropTables(d.function)
 	for _, b := range d.function.Blocks {
 		b.Align = r.alignments[b.Pos]
 	}
 }
 
-func (r *reader) newFunction(p piece, code flow.Code) *amdgpu.Function {
-	f := &amdgpu.Function{Target: r.firstTarget, Pos: code.Insts[0].Pos}
+func (r *reader) newFunction(p piece, isCalled bool, code flow.Code) *amdgpu.Function {
+	f := &amdgpu.Function{Target: r.firstTarget, Kind: p.kind(), Pos: code.Insts[code.Entry].Pos}
 	if p.entry != nil {
 		f.Name, f.Pos, f.Target = p.entry.name, p.entry.pos, cmp.Or(p.entry.target, f.Target)
-	} else if len(code.Labels) > 0 && code.Labels[0].Index == 0 && !isLocal(code.Labels[0].Name) {
-		f.Name, f.Pos = code.Labels[0].Name, code.Labels[0].Pos
+	} else if l, found := lo.Find(code.Labels, func(l flow.Label) bool { return l.Index == code.Entry }); found && !isLocal(l.Name) {
+		f.Name, f.Pos = l.Name, l.Pos
 	}
 	switch {
 	case p.info.kernel != nil:
 		r.declare(f, p.info.kernel, p.entry.pos)
 	case metadata.IsStageName(f.Name):
 		f.Kind = amdgpu.Shader
-	case p.info.isFunction && disasm.CanReturn(code.Insts):
-		f.Kind = amdgpu.Callable
+	default:
+		f.Kind = disasm.KindOf(f.Kind, isCalled, code.Insts)
 	}
 	return f
-}
-
-func (f *File) report(rule *diag.Rule, in *amdgpu.Inst, message string) {
-	severity := diag.SeverityError
-	if rule == &fallThroughRule {
-		severity = diag.SeverityUnchecked
-	}
-	f.Findings = append(f.Findings, diag.Finding{Rule: rule, Severity: severity, Message: message, At: in.Label(amdgpu.NoReg, "")})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/internal/disasm"
 )
 
 // A layout pairs edited functions with the result of writing and reading them, which says where their code has moved.
@@ -17,7 +18,9 @@ type layout struct {
 	*rewriter
 	result    *File
 	twins     map[*amdgpu.Inst]*amdgpu.Inst
-	moves     []move // sorted
+	labels    map[diag.Pos]diag.Pos // the twins of the labels
+	gaps      []gap                 // the twins of the source's
+	moves     []move                // sorted
 	isSettled bool
 }
 
@@ -37,20 +40,46 @@ func (r *rewriter) newLayout(result *File) (*layout, error) {
 	for _, f := range result.Functions {
 		written = slices.AppendSeq(written, instructions(f))
 	}
-	const mismatch = "the edited source does not read as intended: a macro or a directive depends on what was changed"
 	for _, f := range r.functions {
 		for in := range instructions(f) {
 			if len(written) == 0 || operation(written[0]) != operation(in) {
-				return nil, r.original.errorAt(in.Pos, mismatch)
+				return nil, r.original.errorAt(in.Pos, dependsOnEdits)
 			}
 			l.twins[in], written = written[0], written[1:]
 		}
 	}
-	if len(written) > 0 {
-		return nil, r.original.errorAt(0, mismatch)
+	if l.pairLabels(); len(written) > 0 || !l.pairGaps() {
+		return nil, r.original.errorAt(0, dependsOnEdits)
 	}
 	l.findMoves()
 	return l, nil
+}
+
+// pairLabels passes over the labels that have been added.
+func (l *layout) pairLabels() {
+	l.labels = map[diag.Pos]diag.Pos{}
+	for i, s := range l.source.reader.sections[:min(len(l.source.reader.sections), len(l.result.reader.sections))] {
+		written := l.result.reader.sections[i].labels
+		for _, old := range s.labels {
+			if n := slices.IndexFunc(written, func(now label) bool { return now.name == old.name }); n >= 0 {
+				l.labels[old.pos], written = written[n].pos, written[n+1:]
+			}
+		}
+	}
+}
+
+// pairGaps passes over the alignments that have been added, and reports whether the source's own gaps are left.
+func (l *layout) pairGaps() bool {
+	added := lo.Keyify(lo.Map(l.realigned, func(pos diag.Pos, _ int) diag.Pos { return l.labels[pos] }))
+	for _, g := range slices.Backward(l.result.reader.gaps) {
+		if _, isAdded := added[g.next]; isAdded {
+			delete(added, g.next)
+		} else {
+			l.gaps = append(l.gaps, g)
+		}
+	}
+	slices.Reverse(l.gaps)
+	return len(l.gaps) == len(l.source.reader.gaps)
 }
 
 // operation is the same for opcodes that are written alike.
@@ -86,19 +115,32 @@ func (l *layout) findMoves() {
 			}
 		}
 	}
-	// What jumped to an instruction that has been removed now jumps to the next.
-	next := map[int32]int64{}
-	for pos, s := range slices.Backward(l.original.sites) {
-		if next[s.section] = cmp.Or(targets[pos], next[s.section]); s.isInstruction() && next[s.section] > 0 {
-			l.moves = append(l.moves, move{s.section, int64(s.address), next[s.section] - 1})
+	for _, s := range l.original.reader.sections {
+		// What jumped to an instruction that has been removed now jumps to the next.
+		var next int64
+		for _, pos := range slices.Backward(s.order) {
+			if next = cmp.Or(targets[pos], next); next > 0 && l.original.isInstruction(pos) {
+				l.moves = append(l.moves, move{int32(s.number), l.original.addressOf(pos), next - 1})
+			}
 		}
 	}
-	slices.SortFunc(l.moves, compareMoves)
+	// Data has only the labels and the gaps before it to go by. Of several at one address, the last counts.
+	for _, s := range l.original.reader.sections {
+		for _, old := range slices.Backward(s.labels) {
+			if now, isKept := l.labels[old.pos]; isKept {
+				l.moves = append(l.moves, move{int32(s.number), l.original.addressOf(old.pos), l.result.addressOf(now)})
+			}
+		}
+	}
+	for i, g := range slices.Backward(l.source.reader.gaps) {
+		l.moves = append(l.moves, move{g.section, int64(g.end), int64(l.gaps[i].end)})
+	}
+	slices.SortStableFunc(l.moves, compareMoves)
+	l.moves = slices.CompactFunc(l.moves, func(a, b move) bool { return compareMoves(a, b) == 0 })
 }
 
-// moved returns the new place of an old address, in the section of an instruction that was read.
-func (l *layout) moved(near *amdgpu.Inst, address int64) int64 {
-	section := l.original.sites[near.Pos].section
+// moved returns the new place of an old address.
+func (l *layout) moved(section int32, address int64) int64 {
 	i, found := slices.BinarySearchFunc(l.moves, move{section: section, from: address}, compareMoves)
 	if !found {
 		i--
@@ -155,6 +197,9 @@ func (l *layout) settle(distances []span) (bool, error) {
 	if !l.isSettled {
 		return false, nil
 	}
+	if err := l.keepRelations(); err != nil || !l.isSettled {
+		return false, err
+	}
 	return true, l.checkJumps(jumps, written)
 }
 
@@ -183,7 +228,7 @@ func (l *layout) writtenTargets() map[*amdgpu.Inst][]int64 {
 				case o != nil && o.Kind == amdgpu.KindBlock:
 					targets[in] = []int64{blocks[o.Block()]}
 				case o != nil && o.IsImm():
-					targets[in] = []int64{branchDestination(l.result.addressOf(in.Pos), o.Imm())}
+					targets[in] = []int64{disasm.BranchDestination(l.result.addressOf(in.Pos), o.Imm())}
 				case o == nil && i == len(b.Insts)-1:
 					targets[in] = addressesOf(b.Succs, blocks)
 				}
@@ -198,10 +243,6 @@ func branchOperand(in *amdgpu.Inst) *amdgpu.Operand {
 		return &in.Args[i]
 	}
 	return nil
-}
-
-func branchDestination(address, offset int64) int64 {
-	return address + (int64(int16(offset))+1)*wordSize
 }
 
 func branchOffset(address, destination int64) (words int64, reaches bool) {

@@ -52,6 +52,13 @@ func (r *rewriter) patch() (string, error) {
 			p.replace(diag.Pos(pos), "")
 		}
 	}
+	for _, pos := range r.realigned {
+		start := p.sites[pos].Start
+		p.changes = append(p.changes, change{start, start, ".p2align 8" + p.lineEnd})
+	}
+	for place, n := range r.amendments {
+		p.changes = append(p.changes, change{place.Start, place.End, plus(p.code[place.Start:place.End], n)})
+	}
 	for _, place := range p.reopened {
 		if !p.isCut[place.Start] {
 			p.isCut[place.Start] = true
@@ -83,7 +90,7 @@ func (p *patcher) patchFunction(f *amdgpu.Function) {
 	var last diag.Pos // the latest label or instruction that stays
 	var added []string
 	for _, b := range f.Blocks {
-		if b.Pos > last && int(b.Pos) < len(p.sites) {
+		if p.original.follows(b.Pos, last) {
 			p.insert(added, last, b.Pos)
 			last, added = b.Pos, nil
 		} else if label := p.labels[b.ID]; label != "" {
@@ -92,12 +99,13 @@ func (p *patcher) patchFunction(f *amdgpu.Function) {
 		for i := range b.Insts {
 			switch in := &b.Insts[i]; {
 			case !takesRoom(in):
-			case in.Pos <= last || int(in.Pos) >= len(p.sites) || !p.sites[in.Pos].isInstruction() || p.isKept[in.Pos]:
+			case !p.original.follows(in.Pos, last) || !p.sites[in.Pos].isInstruction() || p.isKept[in.Pos]:
 				added = append(added, p.format(in))
 			default:
 				p.insert(added, last, in.Pos)
 				if last, added, p.isKept[in.Pos] = in.Pos, nil, true; in.Is(amdgpu.Rewritten) {
 					p.replace(in.Pos, p.format(in))
+					p.recallSymbols(in)
 				}
 			}
 		}
@@ -114,7 +122,7 @@ func (p *patcher) format(in *amdgpu.Inst) string {
 		if offset, ok := p.offsets[&in.Args[i]]; ok {
 			shown.Args[i] = amdgpu.Imm(offset)
 		} else if hasExpression && o.Is(amdgpu.ForcedLiteral) && o.Value() == e.value {
-			shown.Args[i].Set(p.function.NewOpaque(e.text))
+			shown.Args[i].Set(p.function.NewOpaque(e.Text()))
 		}
 	}
 	text, ok := appendInst(nil, p.function, &shown, func(id amdgpu.BlockID) string { return cmp.Or(p.labels[id], "0") })
@@ -122,6 +130,15 @@ func (p *patcher) format(in *amdgpu.Inst) string {
 		p.fail(in.Pos, "%s cannot be written as assembly for %s", in, p.function.Target.Processor())
 	}
 	return string(text)
+}
+
+// recallSymbols keeps in a comment what a changed instruction said with symbols and now says with numbers.
+func (p *patcher) recallSymbols(in *amdgpu.Inst) {
+	place := p.sites[in.Pos].Place
+	if _, isKept := p.original.expressions[in.Pos]; in.Is(amdgpu.Symbolic) && !isKept && place.InRoot() {
+		end, old := p.endOfLine(place.End), strings.Join(strings.Fields(p.sources.TextAt(place)), " ")
+		p.changes = append(p.changes, change{end, end, " ; was: " + old})
+	}
 }
 
 func (p *patcher) fail(pos diag.Pos, format string, args ...any) {

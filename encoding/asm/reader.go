@@ -9,6 +9,7 @@ import (
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
+	"github.com/siren/siren/encoding/internal/disasm"
 )
 
 // maxExpandedSites limits the instructions and labels that a source may have beyond what its size allows.
@@ -19,17 +20,23 @@ type reader struct {
 	*macro.Stream
 	file *File
 
-	assumed, stated statements
-	parser          *syntax.Parser         // for the current wave size; nil until the target is needed
-	parsers         map[int]*syntax.Parser // by wave size
-	firstTarget     *amdgpu.Target
-	ahead           *lookahead      // for firstTarget
-	arena           amdgpu.Function // holds the operands
+	stated      statements
+	parser      *syntax.Parser         // for the current wave size; nil until the target is needed
+	parsers     map[int]*syntax.Parser // by wave size
+	firstTarget *amdgpu.Target
+	ahead       *lookahead      // for firstTarget
+	arena       amdgpu.Function // holds the operands
 
+	premises
+	headers           []*header
 	sections          []*section
-	sectionsByName    map[string]*section
+	sectionsByKey     map[sectionKey]*section
 	current, previous *section
 	stack             [][2]*section
+
+	program
+	faults
+	suggestions map[string]string // for unknown mnemonics
 
 	alignments map[diag.Pos]int // of labels
 	symbols    map[string]*symbolInfo
@@ -38,51 +45,43 @@ type reader struct {
 	nextFreeVGPR, nextFreeSGPR macro.Counter
 }
 
-// A section is code in the order of its addresses.
-type section struct {
-	number     int // from 1
-	isCode     bool
-	address    uint32
-	insts      []amdgpu.Inst
-	labels     []label
-	references []reference
-	data       data
-	alignment  int  // of the next label, if nothing comes before it
-	inObject   bool // after the label of an object, where data is not code
+// premises are what a reader is told beyond the options, or has learnt from an earlier reading.
+type premises struct {
+	assumed    statements
+	starts     map[sectionKey]uint32 // of the subsections
+	readsDebug bool
 }
 
-type label struct {
-	name   string
-	pos    diag.Pos
-	index  int // of the instruction after it
-	target *amdgpu.Target
+// A program is what a source has besides its sections.
+type program struct {
+	uses          []use
+	gaps          []gap
+	descriptors   []descriptor
+	notes         []note
+	idents        []string
+	objectVersion int
+	lines
 }
 
 // A reference is an operand that can be evaluated only at the end.
 type reference struct {
 	inst, operand int
-	text          string
 	*macro.Closure
 }
 
-// symbolInfo is what directives say about a label.
-type symbolInfo struct {
-	isFunction, isObject, isGlobal bool
-	kernel                         *kernel
-	size                           *macro.Closure
-}
-
-func newReader(text string, opts Options, assumed statements) *reader {
+func newReader(text string, opts Options, known premises) *reader {
 	r := &reader{
-		assumed: assumed, parsers: map[int]*syntax.Parser{}, sectionsByName: map[string]*section{},
+		premises: known, parsers: map[int]*syntax.Parser{}, sectionsByKey: map[sectionKey]*section{},
+		faults: faults{isReported: map[string]bool{}}, suggestions: map[string]string{},
 		alignments: map[diag.Pos]int{}, symbols: map[string]*symbolInfo{},
 	}
 	r.Stream = macro.NewStream(opts.Name, text, r)
 	r.IncludeDirs = opts.IncludeDirs
 	expected := min(strings.Count(text, "\n"), len(text)/typicalLineLength) + 1
-	r.file = &File{text: text, options: opts, sources: r.Sources, sites: make([]site, 1, expected+1)}
+	r.file = &File{text: text, options: opts, reader: r, sources: r.Sources, sites: make([]site, 1, expected+1)}
 	r.file.expressions, r.file.moreWords = map[diag.Pos]expression{}, map[diag.Pos][]macro.Place{}
-	r.current = r.section(".text", true)
+	r.current = r.section(".text", "")
+	r.current.mostAligned = wordSize
 	r.current.insts = make([]amdgpu.Inst, 0, expected)
 	r.nextFreeVGPR = r.NewCounter(".amdgcn.next_free_vgpr", ".kernel.vgpr_count")
 	r.nextFreeSGPR = r.NewCounter(".amdgcn.next_free_sgpr", ".kernel.sgpr_count")
@@ -94,25 +93,17 @@ func newReader(text string, opts Options, assumed statements) *reader {
 
 const typicalLineLength = 16
 
-func (r *reader) run() error {
-	err := r.Run()
-	if r.ahead.stop(); err != nil {
-		return err
+func (r *reader) run() {
+	r.Run()
+	if r.ahead.stop(); r.isStopped {
+		return
 	}
 	if r.kernel != nil {
-		return r.file.errorAt(r.kernel.pos, "this block has no .end_amdhsa_kernel")
+		r.errs = append(r.errs, r.file.errorAt(r.kernel.pos, "this block has no .end_amdhsa_kernel"))
 	}
 	if r.decodeData(); r.Err != nil {
-		return r.Failure(r.current.data.places[0])
+		r.Skip(macro.Fault{At: r.current.data.places[0], Cause: r.Err.Cause, Err: r.Cause(), Kind: expr.Fatal})
 	}
-	return nil
-}
-
-func (r *reader) info(name string) *symbolInfo {
-	if r.symbols[name] == nil {
-		r.symbols[name] = &symbolInfo{}
-	}
-	return r.symbols[name]
 }
 
 func (r *reader) addSite(place macro.Place, kind siteKind, address uint32, size int) diag.Pos {
@@ -125,14 +116,14 @@ func (r *reader) addSite(place macro.Place, kind siteKind, address uint32, size 
 // limit fails if the sites so far, with some more, are too many.
 func (r *reader) limit(more int) {
 	if f := r.file; len(f.sites)+more > maxExpandedSites+len(f.text)/typicalLineLength {
-		r.FailAt(r.StatementStart(), "the source expands to more than the limit of %d instructions", maxExpandedSites)
+		r.Stopf(r.StatementStart(), "the source expands to more than the limit of %d instructions", maxExpandedSites)
 	}
 }
 
-// Address implements [macro.Assembler]. Only code is laid out.
+// Address implements [macro.Assembler].
 func (r *reader) Address() expr.Value {
 	s := r.current
-	return expr.Value{N: int64(s.address), Section: s.number, Placed: true, Unknown: !s.isCode}
+	return expr.Value{N: int64(s.address), Section: s.number, Placed: true, Unknown: s.isSkipped}
 }
 
 // Label implements [macro.Assembler].
@@ -146,7 +137,7 @@ func (r *reader) Label(name string) expr.Value {
 		r.useWave(wave)
 	}
 	if info := r.symbols[name]; info != nil && (info.isObject || info.isFunction) {
-		s.inObject = info.isObject && !runsOn(s.insts)
+		s.inObject = info.isObject && !disasm.RunsOn(s.insts)
 	}
 	l := label{name: name, pos: r.addSite(r.Here(), labelSite, s.address, 0), index: len(s.insts)}
 	r.file.sites[l.pos].End = r.Span(r.At, r.At).End
@@ -178,24 +169,39 @@ func (r *reader) instruction(name string) {
 	s.isCode, s.inObject = true, false
 	r.decodeData()
 	if known := r.ahead.take(place, t); known != nil {
+		r.isAssembly = true
 		r.addMnemonic(&known.Inst, place, int(known.size))
 		return
 	}
+	mentions := r.Mentions
 	parsed := r.parser.Parse(name, &r.Scanner)
-	if parsed == nil {
-		if r.Err == nil {
-			r.FailAt(r.StatementStart(), "unknown mnemonic %.64q%s", name, diag.Suggest(strings.ToLower(name), slices.Values(syntax.Mnemonics(t))))
-		}
+	if parsed == nil && r.Err == nil {
+		r.FailAt(r.StatementStart(), "unknown mnemonic %.64q%s", name, r.suggest(strings.ToLower(name)))
+		return
+	}
+	if r.isAssembly = true; parsed == nil {
 		return
 	}
 	in := r.arena.NewInst(parsed.Op, parsed.Args...)
+	if r.Mentions > mentions {
+		in.Flags |= amdgpu.Symbolic
+	}
 	for _, d := range parsed.Deferred {
-		s.references = append(s.references, reference{len(s.insts), d.Index, d.Text, r.Capture(d.Text)})
+		s.references = append(s.references, reference{len(s.insts), d.Index, r.Capture(d.Text)})
 	}
 	r.addMnemonic(&in, place, t.Size(&in))
 	for _, c := range parsed.Complaints {
 		r.file.report(ruleFor(c.About), &in, c.Message)
 	}
+}
+
+// suggest looks for a known mnemonic like another, which is slow.
+func (r *reader) suggest(name string) string {
+	const maxSuggestions = 200
+	if _, isKnown := r.suggestions[name]; !isKnown && len(r.suggestions) < maxSuggestions {
+		r.suggestions[name] = diag.Suggest(name, slices.Values(syntax.Mnemonics(r.parser.Target())))
+	}
+	return r.suggestions[name]
 }
 
 func (r *reader) addMnemonic(in *amdgpu.Inst, place macro.Place, size int) {

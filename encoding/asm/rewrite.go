@@ -13,12 +13,14 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/asm/internal/macro"
 )
 
 // Bytes returns the source with the edits that have been made to its functions, and every other byte as it was.
 //
-// It also rewrites the numeric branch offsets and the distances from the program counter that span an edit, and gives
-// a branch that no longer reaches a stop on the way. It reads its own result, and fails with a [*diag.Error] unless
+// It also rewrites the numbers that span an edit, such as branch offsets, distances from the program counter and the 16
+// of k+16. It keeps kernels aligned, and gives a branch that no longer reaches a stop on the way.
+// It reads its own result, and fails with a [*diag.Error] unless
 // that has the same instructions and jumps as the functions. It fails too where an edit falls inside a macro,
 // a repetition or an included file: see [File.Expanded].
 func (f *File) Bytes() ([]byte, error) { return f.rewrite(f) }
@@ -28,15 +30,15 @@ func (f *File) Bytes() ([]byte, error) { return f.rewrite(f) }
 // Symbols stay, and the result needs no options but the target.
 func (f *File) Expanded() ([]byte, error) {
 	var text strings.Builder
-	r := newReader(f.text, f.options, f.assumed)
+	r := newReader(f.text, f.options, f.reader.premises)
 	r.Trace = &text
 	for _, name := range slices.Sorted(maps.Keys(f.options.Defines)) {
 		fmt.Fprintf(&text, ".set %s, %d\n", quoteName(name), f.options.Defines[name])
 	}
-	if err := r.run(); err != nil {
-		return nil, err
+	if r.run(); len(r.errs) > 0 {
+		return nil, r.errs[0]
 	}
-	flat, err := read(text.String(), Options{Name: f.options.Name, Target: f.options.Target})
+	flat, err := Read(text.String(), Options{Name: f.options.Name, Target: f.options.Target})
 	if err != nil || len(flat.sites) != len(f.sites) {
 		return nil, f.errorAt(0, "its expansion does not read like the source itself: did an included file change?")
 	}
@@ -51,6 +53,9 @@ type rewriter struct {
 	original, source *File
 	functions        []*amdgpu.Function        // copies, since distances are corrected in them
 	offsets          map[*amdgpu.Operand]int64 // for the branches that need a new number
+	addends          map[diag.Pos]int64        // for the operands that are an address plus a number
+	amendments       map[macro.Place]int64     // likewise, for the expressions of directives
+	realigned        []diag.Pos                // the labels that need an alignment
 	labelPrefix      string                    // that the source does not have
 	numLabels        int
 }
@@ -60,6 +65,7 @@ func (f *File) rewrite(source *File) ([]byte, error) {
 		return []byte(source.text), nil
 	}
 	r := &rewriter{original: f, source: source, offsets: map[*amdgpu.Operand]int64{}}
+	r.addends, r.amendments = map[diag.Pos]int64{}, map[macro.Place]int64{}
 	for _, function := range f.Functions {
 		r.functions = append(r.functions, function.Clone())
 	}
@@ -72,9 +78,9 @@ func (f *File) rewrite(source *File) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		result, err := read(text, source.options)
+		result, err := Read(text, source.options)
 		if failure := (*diag.Error)(nil); errors.As(err, &failure) {
-			return nil, f.errorAt(0, "the edited source cannot be read: line %d: %s", failure.Location.Line, failure.Cause)
+			return nil, f.errorAt(0, "the edited source would not assemble: line %d: %s", failure.Location.Line, failure.Cause)
 		}
 		l, err := r.newLayout(result)
 		if err != nil {
@@ -95,7 +101,7 @@ func (f *File) isEdited() bool {
 	for _, function := range f.Functions {
 		last := diag.Pos(0)
 		for in := range instructions(function) {
-			if in.Pos <= last || in.Is(amdgpu.Rewritten) {
+			if !f.follows(in.Pos, last) || in.Is(amdgpu.Rewritten) {
 				return true
 			}
 			count, last = count+1, in.Pos

@@ -49,7 +49,7 @@ func TestBytes(t *testing.T) {
 		"after a label":  {"  v_nop\na: b: s_sleep 1", "  v_nop\na: b: s_nop 7\n  s_sleep 1"},
 		"before a label": {" s_setprio 1 ; c\r\n.p2align 4\r\na: v_nop\r\n", " s_setprio 1 ; c\r\n s_nop 7\r\n.p2align 4\r\na: v_nop\r\n"},
 		"at the end":     {" s_setprio 1 /* a\nb */", " s_setprio 1 /* a\nb */\n s_nop 7"},
-		"changed":        {"x = 1\n s_trap x // c\n", "x = 1\n s_trap 9 // c\n"},
+		"changed":        {"x = 1\n s_trap x // c\n", "x = 1\n s_trap 9 // c ; was: s_trap x\n"},
 		"removed":        {"a: s_icache_inv\r\n s_icache_inv\r\n s_icache_inv ; c\r\n v_nop", "a: \r\n  ; c\r\n v_nop"},
 		"before a macro": {macro + " two\n", macro + " s_nop 7\n two\n"},
 		"numeric offsets": {
@@ -83,6 +83,31 @@ func TestBytes(t *testing.T) {
 			"s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, b-a\ns_setpc_b64 s[0:1]\ns_sleep 1\nb: s_endpgm",
 			"s_getpc_b64 s[0:1]\na: s_add_u32 s0, s0, b-a\ns_setpc_b64 s[0:1]\ns_nop 7\ns_sleep 1\nb: s_endpgm",
 		},
+		"symbol plus offset": {
+			"k: s_sleep 1\ns_mov_b32 s0, k@abs32@lo+4\n.data\n.quad k + 0x4, 4+k, k+0\n.globl a\na = k+4",
+			"k: s_nop 7\ns_sleep 1\ns_mov_b32 s0, k@abs32@lo+8\n.data\n.quad k + 0x8, 4+k+4, k+0\n.globl a\na = k+8",
+		},
+		"offset in a relocation": {
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, t@rel32@lo+4\ns_add_u32 s2, s0, t@rel32@lo+16\nt:\ns_sleep 1\nv_nop",
+			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, t@rel32@lo+4\ns_add_u32 s2, s0, t@rel32@lo+20\nt:\ns_nop 7\ns_sleep 1\nv_nop",
+		},
+		"size": {"k:\ns_sleep 1\ns_endpgm\n.size k, 8", "k:\ns_nop 7\ns_sleep 1\ns_endpgm\n.size k, 12"},
+		"table after alignment": {
+			"s_getpc_b64 s[0:1]\ns_load_dword s2, s[0:1], 0x1c\ns_sleep 1\ns_endpgm\n.p2align 5\n.long 7\n.data\n.quad .+8",
+			"s_getpc_b64 s[0:1]\ns_load_dword s2, s[0:1], 0x1c\ns_nop 7\ns_sleep 1\ns_endpgm\n.p2align 5\n.long 7\n.data\n.quad .+8",
+		},
+		"kernel alignment": {
+			"s_sleep 1\ns_endpgm\n.fill 62, 4\nother:\nk:\ns_endpgm\n" + kernel(""),
+			"s_nop 7\ns_sleep 1\ns_endpgm\n.fill 62, 4\n.p2align 8\nother:\nk:\ns_endpgm\n" + kernel(""),
+		},
+		"room up to .org": {"s_sleep 1\ns_endpgm\n.org 16\nv_nop", "s_nop 7\ns_sleep 1\ns_endpgm\n.org 16\nv_nop"},
+		"subsections": {
+			".text 1\ns_sleep 1\ns_branch -3\n.text 0\ns_sleep 2\n", ".text 1\ns_nop 7\ns_sleep 1\ns_branch 65531\n.text 0\ns_nop 7\ns_sleep 2\n",
+		},
+		"code before its kernel": {
+			"g:\ns_sleep 1\ns_endpgm\nk:\ns_sleep 2\ns_branch -4\n" + kernel(""),
+			"g:\ns_nop 7\ns_sleep 1\ns_endpgm\nk:\ns_nop 7\ns_sleep 2\ns_branch 65530\n" + kernel(""),
+		},
 		"relocation": {
 			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, g@rel32@lo+4\ns_sleep 1\ns_addc_u32 s1, s1, g@rel32@hi+16\n",
 			"s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, g@rel32@lo+4\ns_nop 7\ns_sleep 1\ns_addc_u32 s1, s1, g@rel32@hi+20\n",
@@ -97,6 +122,14 @@ func TestBytes(t *testing.T) {
 
 func TestBytesDeclines(t *testing.T) {
 	for source, cause := range map[string]string{
+		"s_sleep 1\ns_endpgm\n.org 8":                                                                         ".org cannot go back",
+		"k: s_sleep 1\ns_endpgm\n.fill 8-(.-k)":                                                               "k.s:3:7: after the edits the code before this is too long",
+		"k: s_sleep 1\nv_nop\nlimit = k+4":                                                                    "k+4 counts bytes of code",
+		"k: s_sleep 1\nb: v_nop\n.data\n.long (k+4-b)/4":                                                      "counts bytes of code",
+		"k: s_sleep 1\nv_nop\n.data\n.rept 2\n.quad k+4\n.endr":                                               "k.s:5:7: k+4 counts bytes of code",
+		"k: s_sleep 1\n.fill 62, 4, 0xbf800000\ne:\n.data\n.byte e-k":                                         "no longer fits in 8 bits",
+		"k: s_sleep 1\n.if .-k != 4\n.error \"size\"\n.endif":                                                 "would not assemble: line 4",
+		"s_sleep 1\nv_nop\n.reloc 4, R_AMDGPU_ABS32, x":                                                       "to which a .reloc refers",
 		".rept 2\nv_nop\ns_sleep 1\n.endr":                                                                    "k.s:3:1: cannot insert `s_nop 7` inside a macro",
 		".macro m\ns_trap 1\n.endm\nm":                                                                        "k.s:2:1: cannot change this instruction inside a macro",
 		"s_getpc_b64 s[0:1]\nv_mov_b32 v0, s0\ns_sleep 1":                                                     "k.s:2:1: this uses an address in the code",
@@ -108,6 +141,25 @@ func TestBytesDeclines(t *testing.T) {
 	} {
 		_, err := edit(read(t, "gfx900", source)).Bytes()
 		assert.ErrorContains(t, err, cause, source)
+	}
+}
+
+func kernel(fields string) string {
+	return ".rodata\n.amdhsa_kernel k\n.amdhsa_next_free_vgpr 8\n.amdhsa_next_free_sgpr 8\n" + fields + ".end_amdhsa_kernel\n"
+}
+
+func TestBytesKeepsTheSecondEntry(t *testing.T) {
+	descriptor := kernel(".amdhsa_accum_offset 8\n.amdhsa_user_sgpr_kernarg_preload_length 1\n")
+	for padding, want := range map[string]string{
+		".fill 62, 4, 0xbf800000": ".fill 61, 4, 0xbf800000", ".space 2*124": ".space 2*124-4", ".p2align 8": ".p2align 8",
+		".rept 62\ns_nop 0\n.endr": "",
+	} {
+		text, err := edit(read(t, "gfx942", "k:\ns_sleep 1\ns_branch m\n"+padding+"\nm: s_endpgm\n"+descriptor)).Bytes()
+		if want == "" {
+			require.ErrorContains(t, err, "would move the second entry of k")
+		} else {
+			assert.Equal(t, "k:\ns_nop 7\ns_sleep 1\ns_branch m\n"+want+"\nm: s_endpgm\n"+descriptor, string(text), err)
+		}
 	}
 }
 

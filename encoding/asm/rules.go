@@ -7,7 +7,7 @@ import (
 
 // Rules returns the rules whose breaches only the text shows, so that [Read] reports them.
 func Rules() []*diag.Rule {
-	return []*diag.Rule{&operandRule, &modifierRule, &mnemonicRule, &fallThroughRule}
+	return []*diag.Rule{&operandRule, &modifierRule, &mnemonicRule, &fallThroughRule, &unreadRule}
 }
 
 const assemblerSource = "LLVM 22's assembler"
@@ -42,6 +42,13 @@ var fallThroughRule = diag.Rule{
 		Bad:       "v_mov_b32 v0, 0\n.amdgpu_hsa_kernel k\nk:\ns_endpgm",
 		Good:      "v_mov_b32 v0, 0\ns_endpgm\n.amdgpu_hsa_kernel k\nk:\ns_endpgm",
 	},
+}
+
+var unreadRule = diag.Rule{
+	ID:      "verify/asm-unread",
+	Why:     "A line that siren cannot read may do anything; the lines around it are checked as if it did nothing.",
+	Targets: "all", Source: "siren's own limits",
+	Example: diag.Example{Processor: "gfx900", Bad: ".p2aling 4\ns_endpgm", Good: ".p2align 4\ns_endpgm"},
 }
 
 func ruleFor(subject syntax.Subject) *diag.Rule {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
@@ -164,6 +166,9 @@ func (r *reader) Call(name string, args []int64) (int64, bool) {
 			return int64(alignUp(uint64(vgprs), accumulatorAlignment)) + agprs, true
 		}
 		return max(agprs, vgprs), true
+	case name == "instprefsize" && len(args) == 1 && t.Generation() >= 11:
+		const cacheLine = 128
+		return min((args[0]+cacheLine-1)/cacheLine, lo.Ternary[int64](t.Generation() == 11, 63, 255)), true
 	case name == "extrasgprs" && len(args) == 3:
 		return extraSGPRs(t, args[0] != 0, args[1] != 0, args[2] != 0), true
 	}

@@ -128,7 +128,6 @@ func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {
 
 // entryAlignment is at least that of each block, so that the padding is the same wherever the function is put.
 func entryAlignment(f *amdgpu.Function) int {
-	const launchAlignment = 256
 	alignment := lo.Ternary(f.Kind == amdgpu.Kernel || f.Kind == amdgpu.Shader, launchAlignment, machine.WordSize)
 	for _, b := range f.Blocks {
 		alignment = max(alignment, b.Align)

@@ -8,6 +8,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/encoding/internal/disasm"
+	"github.com/siren/siren/encoding/internal/outline"
 )
 
 // A Decoder decodes one function after another into the same storage. The zero value is ready to use.
@@ -21,30 +22,45 @@ type Decoder struct {
 // Decode returns the function of an object with the given index, counting from 0. It is valid until the next call.
 func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 	e := &o.functions[index]
-	d.code = slices.Grow(d.code[:0], int(e.end-e.start))[:e.end-e.start]
-	if _, err := o.data.ReadAt(d.code, int64(e.start)); err != nil {
+	if err := d.read(o, e); err != nil {
 		return nil, failure(o.name, err)
 	}
+	f := &d.f
+	f.Name, f.Kind, f.Pos = disasm.Demangle(e.name), e.kind, diag.Pos(e.entry)
+	if f.Kind != amdgpu.Kernel && f.Kind != amdgpu.Shader {
+		f.Kind = disasm.KindOf(e.kind, e.isCalled, d.run.Insts)
+	}
+	if e.resources != nil {
+		f.Descriptor = o.descriptorOf(e, f.Target)
+	}
+	for _, s := range e.spans {
+		at, _ := slices.BinarySearch(d.run.Addresses, e.address(s.start))
+		if d.run.Labels = append(d.run.Labels, flow.Label{Index: at, Name: disasm.Demangle(s.name)}); s.start == e.entry {
+			d.run.Entry = at
+		}
+	}
+	if e.runsOn && len(d.run.Insts) > 0 {
+		d.run.Insts[len(d.run.Insts)-1].Flags |= amdgpu.Unresolved
+	}
+	outline.Resolve(f, d.run, func(to flow.Destination) *amdgpu.Function { return o.callee(e, to) })
+	return f, nil
+}
+
+// read decodes the instructions of an extent, and applies their relocations.
+func (d *Decoder) read(o *Object, e *extent) error {
+	d.code = slices.Grow(d.code[:0], int(e.end-e.start))[:e.end-e.start]
+	_, err := o.data.ReadAt(d.code, int64(e.start))
 	d.decode(e, o.targetOf(e))
 	if !o.knowsWaveSize {
 		if wide, ok := disasm.WiderTarget(o.Target, d.run.Insts); ok {
 			d.decode(e, wide)
 		}
 	}
-	f := &d.f
-	f.Name, f.Kind, f.Pos = disasm.Demangle(e.name), e.kind, diag.Pos(e.start)
-	if f.Kind == amdgpu.Callable && !disasm.CanReturn(d.run.Insts) {
-		f.Kind = amdgpu.Fragment
-	}
-	if e.resources != nil {
-		f.Descriptor = o.descriptorOf(e, f.Target)
-	}
 	for i := range d.run.Insts {
-		d.run.Insts[i].Pos = diag.Pos(e.start + d.run.Addresses[i] - d.run.Addresses[0])
+		d.run.Insts[i].Pos = diag.Pos(e.offset(d.run.Addresses[i]))
 	}
-	o.relocate(f, e, d.run)
-	flow.Resolve(f, d.run)
-	return f, nil
+	o.relocate(&d.f, e, d.run)
+	return err
 }
 
 func (o *Object) targetOf(e *extent) *amdgpu.Target { return cmp.Or(e.target, o.Target) }
@@ -55,5 +71,16 @@ func (d *Decoder) decode(e *extent, t *amdgpu.Target) {
 	d.f.Target = t
 	d.run.Insts = slices.Grow(d.run.Insts[:0], len(d.code)/typicalSize)
 	d.run.Addresses = slices.Grow(d.run.Addresses[:0], len(d.code)/typicalSize)
-	disasm.Append(&d.run, &d.f, d.code, e.address(e.start))
+	d.run.Labels, d.run.Entry = nil, 0
+	if e.spans == nil {
+		disasm.Append(&d.run, &d.f, d.code, e.address(e.start))
+	}
+	// Where control runs on, what lies between two symbols is no padding, and an instruction may cross the second.
+	for i := 0; i < len(e.spans); i++ {
+		start := e.spans[i].start
+		for e.spans[i].runsOn && i+1 < len(e.spans) {
+			i++
+		}
+		disasm.Append(&d.run, &d.f, d.code[start-e.start:e.spans[i].end-e.start], e.address(start))
+	}
 }

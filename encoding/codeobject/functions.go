@@ -30,7 +30,7 @@ func (o *Object) findFunctions() error {
 		kind := elf.ST_TYPE(s.Info)
 		isMark := kind == elf.STT_FUNC || kind == kernelSymbol || kind == elf.STT_OBJECT || descriptors[s.Name] != nil
 		if section := o.sectionOf(s); isMark && section != nil && isCode(section) {
-			if !fits(s.Value-section.Addr, s.Size, section.Size) {
+			if !fits(s.Value-section.Addr, 0, section.Size) {
 				return outsideError(s)
 			}
 			marks[section] = append(marks[section], s)
@@ -62,11 +62,17 @@ func (o *Object) divide(section *elf.Section, marks []*elf.Symbol, descriptors m
 		}
 		return section.Offset + marks[i].Value - section.Addr
 	}
-	done := section.Offset
+	done, covered := section.Offset, uint64(0)
 	for i, s := range marks {
+		// A symbol inside a function is only another name for a place in it, whose size an assembler copies.
+		size := lo.Ternary(offsetOf(i) < covered && elf.ST_TYPE(s.Info) == elf.STT_FUNC, min(s.Size, covered-offsetOf(i)), s.Size)
+		if !fits(s.Value-section.Addr, size, section.Size) {
+			return outsideError(s)
+		}
 		e := extent{name: s.Name, section: section, start: offsetOf(i), end: offsetOf(i + 1), resources: descriptors[s.Name]}
-		if s.Size > 0 {
-			e.end = min(e.end, e.start+s.Size)
+		if size > 0 {
+			covered = max(covered, e.start+size)
+			e.end, e.isSized = min(e.end, e.start+size), e.start+size <= e.end
 		}
 		if err := errors.Join(o.addUnnamed(section, done, e.start), o.addFunction(e, s)); err != nil {
 			return err
@@ -79,7 +85,7 @@ func (o *Object) divide(section *elf.Section, marks []*elf.Symbol, descriptors m
 func (o *Object) addFunction(e extent, s *elf.Symbol) error {
 	switch kind := elf.ST_TYPE(s.Info); {
 	case kind == elf.STT_OBJECT && e.resources == nil:
-		return nil
+		e.isData = true
 	case kind == kernelSymbol:
 		header, err := o.contentOf(s, headerSize)
 		if err != nil {
@@ -113,7 +119,7 @@ func (o *Object) addUnnamed(section *elf.Section, start, end uint64) error {
 		return err
 	}
 	if disasm.Unpadded(code) >= machine.WordSize || uint64(len(code)) == section.Size {
-		o.functions = append(o.functions, extent{name: section.Name, section: section, start: start, end: end})
+		o.functions = append(o.functions, extent{name: section.Name, section: section, start: start, end: end, isNameless: true})
 	}
 	return nil
 }

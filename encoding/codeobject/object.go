@@ -28,6 +28,9 @@ type Object struct {
 	knowsWaveSize bool
 	functions     []extent     // by offset
 	relocations   []relocation // of the code, by offset
+	callees       []callee     // by function
+	named         func() map[string]int
+	labels        map[place]string
 	lines         func() []sourceLine
 	metadata      func() (*metadata.Document, error)
 }
@@ -40,7 +43,15 @@ type extent struct {
 	start, end uint64
 	target     *amdgpu.Target
 	resources  *resources // of an entry point
+	// What its symbol says.
+	isSized, isNameless, isData bool
+	// What its code, and that around it, says.
+	entry            uint64
+	spans            []span // nil if it has one symbol
+	isCalled, runsOn bool
 }
+
+func (e *extent) offset(address uint64) uint64 { return e.section.Offset + address - e.section.Addr }
 
 func (e *extent) address(offset uint64) uint64 { return e.section.Addr + offset - e.section.Offset }
 
@@ -92,7 +103,10 @@ func (o *Object) load(choice amdgpu.TargetChoice) error {
 	if o.relocations, err = o.readRelocations(isCode); err != nil {
 		return err
 	}
-	return o.chooseTargets(choice, id)
+	if err := o.chooseTargets(choice, id); err != nil {
+		return err
+	}
+	return o.followControl()
 }
 
 // chooseTargets gives an entry point the wave size that is stated for it, and other functions that of the first.

@@ -91,7 +91,11 @@ func (o *Object) relocate(f *amdgpu.Function, e *extent, run flow.Code) {
 			value = amdgpu.Imm(int64(uint32(distance))).With(amdgpu.ForcedLiteral)
 		default:
 			name := lo.NthOrEmpty(relocationNames[:], r.kind)
-			value = f.NewSymbol(amdgpu.Symbol{Name: r.symbol.Name, Offset: r.addend, Relocation: name})
+			symbol := amdgpu.Symbol{Name: r.symbol.Name, Offset: r.addend, Relocation: name}
+			if section := o.sectionOf(r.symbol); symbol.Name == "" && section != nil {
+				symbol.Name = section.Name
+			}
+			value = f.NewSymbol(symbol)
 		}
 		for i, spec := range in.Desc().Operands() {
 			if r.kind == rel16 && spec.Role == amdgpu.RoleBranchTarget || r.kind != rel16 && f.Target.IsLiteral(in.Args[i], &spec) {

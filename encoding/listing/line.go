@@ -36,6 +36,7 @@ const (
 	objdumpLine
 	directiveLine // only an assembler's source has these
 	variableLine  // only SP3 has these
+	mesaLine      // only the logs of Mesa's drivers have these
 )
 
 // headers are the lines that a fixed text begins. Their argument ends at any character of a set.
@@ -53,6 +54,12 @@ var headers = [...]struct {
 	{waveSizeLine, "wave_size(", ")"},
 	{repeatLine, "(then repeated ", " "},
 	{variableLine, "var ", " ="},
+	{mesaLine, "radv ", " "},
+	{mesaLine, "radv: ", " "},
+	{mesaLine, "shader: MESA_SHADER_", " "},
+	{mesaLine, "ACO shader stage", " "},
+	{mesaLine, "Shader disassembly is not supported", " "},
+	{mesaLine, "*** SHADER STATS", " "},
 }
 
 var (

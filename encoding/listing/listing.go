@@ -28,20 +28,21 @@ const (
 	withWords
 	withoutWords
 	sp3
+	bareLog // of Mesa's, without disassembly
 )
 
 // sniffLength leaves room for the IR that ACO prints before a large shader.
 const sniffLength = 1 << 20
 
 // Sniff reports whether a text is a listing and not an assembler's source. It is also true for SP3, AMD's other assembly
-// language, so that [Read] can say what to do about it.
+// language, and for a log of Mesa's without disassembly, so that [Read] can say what to do about them.
 func Sniff[Text string | []byte](text Text) bool {
 	return styleOf(lines(string(text[:min(len(text), sniffLength)]))) != noListing
 }
 
 func styleOf(lines iter.Seq[*line]) style {
 	const enough = 32 // instructions, from the first that has words
-	var hasHeader, isShader bool
+	var hasHeader, isShader, isLog bool
 	var before, worded, plain int
 	for l := range lines {
 		switch {
@@ -49,6 +50,8 @@ func styleOf(lines iter.Seq[*line]) style {
 			hasHeader = true
 		case l.kind == shaderLine:
 			isShader = true
+		case l.kind == mesaLine:
+			isLog = true
 		case l.kind == directiveLine && !hasHeader && !isShader:
 			return noListing // perhaps one that was made from a listing, and whose comments are stale
 		case l.kind == variableLine:
@@ -72,6 +75,8 @@ func styleOf(lines iter.Seq[*line]) style {
 		return withWords
 	case isShader:
 		return withoutWords
+	case isLog:
+		return bareLog
 	}
 	return noListing
 }
@@ -83,6 +88,9 @@ func Read[Text string | []byte](text Text, opts Options) (*amdgpu.Module, error)
 	style := styleOf(lines(r.text))
 	if style == sp3 {
 		return nil, r.errorAt(0, "this is SP3, which is another assembly language: assemble it, and check the binary")
+	}
+	if style == bareLog {
+		return nil, r.errorAt(0, "this is a log of Mesa's that holds no machine code: set RADV_DEBUG=shaders, and use a Mesa that has a disassembler")
 	}
 	if style == noListing {
 		return nil, r.errorAt(0, "this is no listing of llvm-objdump, RGA, ACO or rocgdb")
@@ -112,6 +120,7 @@ type site struct {
 	address    uint64
 	line       int32
 	hasAddress bool
+	isUnread   bool
 }
 
 func (r *reader) errorAt(line int, format string, args ...any) error {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/encoding/listing"
 )
@@ -146,14 +147,27 @@ func TestSniffLeavesAssemblyAlone(t *testing.T) {
 	}
 }
 
+func TestBadLinesAreUncheckedAndTheRestIsRead(t *testing.T) {
+	for line, text := range map[int]string{
+		16: strings.Replace(objdump, "BF810000\n", "BF810000\n\ts_nop 0\n", 1),
+		6:  strings.Replace(rocgdb, "s_nop", "s_nope", 1),
+	} {
+		m, err := read(text, "gfx900")
+		require.NoError(t, err)
+		require.Len(t, m.Findings, 1)
+		assert.Equal(t, diag.SeverityUnchecked, m.Findings[0].Severity)
+		assert.Equal(t, line, m.Locator.Locate(m.Findings[0].At.Pos).Line)
+		assert.Greater(t, m.Functions[0].NumInsts(), 1)
+	}
+}
+
 func TestReadErrors(t *testing.T) {
 	for want, text := range map[string]string{
 		"k.txt: this is SP3":                    "#define X 1\nvar SAVE = 0x1\nshader main\n s_endpgm\nend\n",
 		"k.txt: this is no listing":             "s_endpgm",
 		"k.txt: the listing has no instruction": "a.o:\tfile format elf64-amdgpu\n",
-		"k.txt:16: this instruction lacks":      strings.Replace(objdump, "BF810000\n", "BF810000\n\ts_nop 0\n", 1),
+		"k.txt: this is a log of Mesa's":        "radv shader key\nshader: MESA_SHADER_COMPUTE\n\tv1: %5 = v_mov_b32 0\n",
 		"k.txt:9: cannot repeat":                strings.Replace(aco, "2 times", "99999999999 times", 1),
-		"k.txt:6":                               strings.Replace(rocgdb, "s_nop", "s_nope", 1),
 		"is for gfx1100, but gfx900 was given":  strings.Replace(rga, "GFX10_3", "gfx1100", 1),
 	} {
 		_, err := read(text, "gfx900")

@@ -51,7 +51,7 @@ type source struct {
 
 func (r *reader) addLine(s *source, l *line, text string) {
 	fmt.Fprintln(&s.text, text)
-	r.sites = append(r.sites, site{l.address, int32(l.number), l.hasAddress})
+	r.sites = append(r.sites, site{l.address, int32(l.number), l.hasAddress, false})
 }
 
 // assemble adds a source's functions to the module, with positions that lead into the listing.
@@ -62,11 +62,10 @@ func (r *reader) assemble(m *amdgpu.Module, s *source, t *amdgpu.Target) error {
 		}
 		return diag.Pos(s.first + l.Line - 1)
 	}
-	file, err := asm.Read([]byte(s.text.String()), asm.Options{Target: amdgpu.TargetChoice{ID: t.String(), WaveSize: t.WaveSize()}})
-	if failure, ok := errors.AsType[*diag.Error](err); ok {
+	file, errs := asm.ReadAll(s.text.String(), asm.Options{Target: amdgpu.TargetChoice{ID: t.String(), WaveSize: t.WaveSize()}})
+	// A bad line among good ones is a finding.
+	if failure, ok := errors.AsType[*diag.Error](errors.Join(errs...)); ok && (file == nil || len(file.Functions) == 0) {
 		return &diag.Error{Location: r.Locate(posOf(failure.Location)), Cause: failure.Cause}
-	} else if err != nil {
-		return err
 	}
 	for _, f := range file.Functions {
 		f.Name, f.Pos = s.name, diag.Pos(s.first)

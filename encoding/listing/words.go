@@ -1,7 +1,6 @@
 package listing
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,10 +9,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/encoding/internal/disasm"
-	"github.com/siren/siren/encoding/machine"
+	"github.com/siren/siren/encoding/asm"
 )
 
 // maxRepeats bounds the instructions that the repeats of one listing stand for.
@@ -49,6 +45,7 @@ type gatherer struct {
 	previous   line  // the last instruction
 	isSkipping bool  // a section of data
 	repeats    int
+	findings   []diag.Finding
 }
 
 func (r *reader) readWords() (*amdgpu.Module, error) {
@@ -62,11 +59,7 @@ func (r *reader) readWords() (*amdgpu.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &amdgpu.Module{Locator: r}
-	for _, pieces := range divide(g.pieces, t) {
-		m.Functions = append(m.Functions, r.decode(pieces, t))
-	}
-	return m, nil
+	return &amdgpu.Module{Locator: r, Functions: r.divide(g.pieces, t), Findings: g.findings}, nil
 }
 
 func (g *gatherer) take(l *line) error {
@@ -92,7 +85,7 @@ func (g *gatherer) take(l *line) error {
 	case l.kind == instructionLine && l.size > 0:
 		g.add(l)
 	case l.kind == instructionLine && follows:
-		return g.errorAt(l.number, "this instruction lacks its words, and in a listing they are what counts")
+		g.addUnread(l)
 	default:
 		g.noteTarget(l)
 	}
@@ -136,91 +129,20 @@ func (g *gatherer) add(l *line) {
 	}
 	last := &g.pieces[len(g.pieces)-1]
 	last.code, g.previous = append(last.code, l.code[:l.size]...), *l
-	g.sites = append(g.sites, site{address, int32(l.number), l.hasAddress})
+	g.sites = append(g.sites, site{address, int32(l.number), l.hasAddress, false})
+}
+
+// addUnread reports an instruction that lacks its words, and lets a word that is no instruction stand for it.
+func (g *gatherer) addUnread(l *line) {
+	l.size, l.hasAddress = copy(l.code[:], "\xff\xff\xff\xff"), false
+	g.add(l)
+	g.sites[len(g.sites)-1].isUnread = true
+	rule, _ := lo.Find(asm.Rules(), func(r *diag.Rule) bool { return r.ID == "verify/asm-unread" })
+	g.findings = append(g.findings, diag.Finding{
+		Rule: rule, Severity: diag.SeverityUnchecked, At: diag.Label{Pos: diag.Pos(len(g.sites) - 1)},
+		Message: "this instruction lacks its words, and in a listing they are what counts",
+	})
 }
 
 // maxGap is the most that may be left out of one function.
 const maxGap = 1 << 20
-
-// divide groups pieces into functions. A symbol starts one unless control falls into it, or a branch passes over it.
-func divide(pieces []piece, t *amdgpu.Target) [][]piece {
-	var groups [][]piece
-	var starts []int // of each group
-	var reach uint64 // the furthest target of a branch so far
-	isEnded, scratch := true, &amdgpu.Function{}
-	for i := range pieces {
-		p := &pieces[i]
-		if p.opening > labelOrFunction || p.opening == labelOrFunction && isEnded && reach < p.address {
-			starts, reach = append(starts, i), 0
-		}
-		scratch.Reset()
-		scratch.Target = t
-		var lowest uint64
-		lowest, reach, isEnded = survey(p, scratch, reach, isEnded)
-		for first := &pieces[starts[len(starts)-1]]; lowest < first.address && first.opening == labelOrFunction; {
-			starts = starts[:len(starts)-1]
-			first = &pieces[starts[len(starts)-1]]
-		}
-	}
-	for i, start := range starts {
-		groups = append(groups, pieces[start:lo.NthOr(starts, i+1, len(pieces))])
-	}
-	return groups
-}
-
-// survey returns the lowest and highest target of a branch, and whether control stops at the end of the piece.
-func survey(p *piece, scratch *amdgpu.Function, reach uint64, wasEnded bool) (lowest, highest uint64, isEnded bool) {
-	lowest, highest, isEnded = p.address, reach, wasEnded
-	for offset, unpadded := 0, disasm.Unpadded(p.code); offset < unpadded; {
-		in, size := machine.Decode(scratch, p.code[offset:])
-		offset, isEnded = offset+size, in.Desc().NeverFallsThrough()
-		if i := in.Desc().TargetIndex(); i >= 0 {
-			target := p.address + uint64(int64(offset)+in.Args[i].Imm()*machine.WordSize)
-			lowest, highest = min(lowest, target), max(highest, target)
-		}
-	}
-	return lowest, highest, isEnded
-}
-
-func (r *reader) decode(pieces []piece, t *amdgpu.Target) *amdgpu.Function {
-	f := &amdgpu.Function{Name: disasm.Demangle(pieces[0].name), Target: t, Pos: pieces[0].firstPos}
-	var run flow.Code
-	for _, p := range pieces {
-		first, pos := len(run.Insts), p.firstPos
-		disasm.Append(&run, f, p.code, p.address)
-		for i := first; i < len(run.Insts); i++ {
-			for int(pos)+1 < len(r.sites) && r.sites[pos+1].address > r.sites[pos].address && r.sites[pos+1].address <= run.Addresses[i] {
-				pos++
-			}
-			run.Insts[i].Pos = pos
-		}
-	}
-	if cmp.Or(r.Target.WaveSize, r.stated.WaveSize) == 0 {
-		if wide, ok := disasm.WiderTarget(t, run.Insts); ok {
-			return r.decode(pieces, wide)
-		}
-	}
-	f.Kind = kindOf(pieces[0].opening, run.Insts)
-	flow.Resolve(f, run)
-	return f
-}
-
-// kindOf tells a kernel from a callable function by how it ends, since a listing does not say.
-func kindOf(o opening, insts []amdgpu.Inst) amdgpu.FunctionKind {
-	has := func(code op.Code) bool {
-		return slices.ContainsFunc(insts, func(in amdgpu.Inst) bool { return in.Op == code })
-	}
-	// A callable function starts by waiting for what its caller left in flight.
-	startsWithWait := len(insts) > 0 && (insts[0].Op == op.S_WAITCNT || insts[0].Op == op.S_WAIT_LOADCNT_DSCNT)
-	switch {
-	case o == shader:
-		return amdgpu.Shader
-	case o == fragment:
-		return amdgpu.Fragment
-	case disasm.CanReturn(insts) && (startsWithWait || !has(op.S_ENDPGM)):
-		return amdgpu.Callable
-	case has(op.S_ENDPGM):
-		return amdgpu.Kernel
-	}
-	return amdgpu.Fragment
-}

@@ -14,13 +14,34 @@ import (
 )
 
 // The words that assemblers and linkers put between functions, besides 0. They are the same on every processor.
-const nopWord, codeEndWord = 0xbf800000, 0xbf9f0000
+const NopWord, codeEndWord = 0xbf800000, 0xbf9f0000
+
+// IsFiller reports whether some bytes are an instruction that serves as padding.
+func IsFiller(code []byte) bool {
+	return len(code) == machine.WordSize && slices.Contains([]uint32{NopWord, codeEndWord}, binary.LittleEndian.Uint32(code))
+}
+
+// Continues reports whether execution may go on to what follows an instruction.
+func Continues(in *amdgpu.Inst) bool {
+	d := in.Desc()
+	return !d.NeverFallsThrough() && !d.IsReturn() && in.Op != op.S_SETPC_B64 && in.Op != op.S_CODE_END
+}
+
+// RunsOn reports whether execution may get past the end of some code, padding aside.
+func RunsOn(insts []amdgpu.Inst) bool {
+	for i := len(insts) - 1; i >= 0; i-- {
+		if in := &insts[i]; in.Op != op.S_NOP && in.Op != op.Invalid {
+			return Continues(in)
+		}
+	}
+	return len(insts) > 0
+}
 
 // Unpadded returns the length of code without the words at its end that may be padding.
 func Unpadded(code []byte) int {
 	end := len(code)
 	for ; end >= machine.WordSize; end -= machine.WordSize {
-		if word := binary.LittleEndian.Uint32(code[end-machine.WordSize:]); word != 0 && word != nopWord && word != codeEndWord {
+		if word := binary.LittleEndian.Uint32(code[end-machine.WordSize:]); word != 0 && word != NopWord && word != codeEndWord {
 			break
 		}
 	}
@@ -71,4 +92,22 @@ func CanReturn(insts []amdgpu.Inst) bool {
 func Demangle(symbol string) string {
 	const maxLengthBits = 12
 	return demangle.Filter(symbol, demangle.MaxLength(maxLengthBits))
+}
+
+// KindOf returns the kind of a function that nothing launches, given the kind that its symbol suggests.
+func KindOf(stated amdgpu.FunctionKind, isCalled bool, insts []amdgpu.Inst) amdgpu.FunctionKind {
+	if isCalled || stated == amdgpu.Callable && CanReturn(insts) {
+		return amdgpu.Callable
+	}
+	return amdgpu.Fragment
+}
+
+// IsCompilersSection reports whether a section has a name that LLVM's code generator gives, and that people do not.
+func IsCompilersSection(name string) bool {
+	return name == ".note.GNU-stack" || name == ".AMDGPU.csdata" || name == ".AMDGPU.gpr_maximums"
+}
+
+// BranchDestination returns where the branch at an address leads.
+func BranchDestination[Address int64 | uint64](address Address, offset int64) Address {
+	return address + Address((int64(int16(offset))+1)*machine.WordSize)
 }

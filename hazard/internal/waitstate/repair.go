@@ -73,7 +73,7 @@ func roomBefore(f *amdgpu.Function, at site) int {
 	}
 	in := &f.Blocks[at.Block].Insts[at.Index-1]
 	operand := in.Arg(arg.SImm16)
-	if in.Op != op.S_NOP || in.Is(amdgpu.InlineAsm) || !operand.IsImm() || operand.Imm() < 0 {
+	if in.Op != op.S_NOP || in.Is(amdgpu.InlineAsm|amdgpu.Symbolic) || !operand.IsImm() || operand.Imm() < 0 {
 		return 0
 	}
 	return int(max(int64(longestNop(f.Target)-1)-operand.Imm(), 0))

@@ -2,7 +2,6 @@ package expr
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,7 +25,7 @@ type Scope interface {
 	Lookup(name string) Value
 }
 
-const maxDepth = 256
+const maxDepth, sumPrecedence = 256, 4
 
 // Expression reads an expression with the operators, precedences and truth values of the GNU assembler.
 func (s *Scanner) Expression() Value { return s.binary(1) }
@@ -40,7 +39,7 @@ func (s *Scanner) Int() int64 {
 	case v.IsNumber():
 		return v.N
 	case s.unknown != "":
-		s.FailAt(start, "%q has no value here: it, or a symbol that it uses, must be defined earlier or with -D", s.unknown)
+		s.failForLackOf(start, s.unknown)
 	default:
 		s.FailAt(start, "expected a number, but this depends on an address")
 	}
@@ -79,7 +78,7 @@ func (s *Scanner) operator() (operator string, precedence int) {
 	case '<', '>':
 		precedence = 3
 	case '+', '-':
-		precedence = 4
+		precedence = sumPrecedence
 	case '|', '^', '&', '!':
 		precedence = 5
 	case '*', '/', '%':
@@ -103,6 +102,9 @@ func (s *Scanner) binary(least int) Value {
 				s.FailAt(at, "division by zero")
 			}
 			right.N = 1
+		}
+		if s.OnSum != nil && precedence == sumPrecedence {
+			s.OnSum(left, right, operator == "-")
 		}
 		left = combine(operator, left, right)
 	}
@@ -269,56 +271,4 @@ func (s *Scanner) character() Value {
 	s.At = len(s.Text) - len(rest)
 	s.Expect('\'')
 	return Value{N: int64(value)}
-}
-
-func (s *Scanner) symbol() Value {
-	name := s.Name()
-	if s.At < len(s.Text) && s.Text[s.At] == '@' {
-		for s.Accept('@') {
-			s.Word()
-		}
-		return Value{Unknown: true}
-	}
-	if isFunction(name) && s.Accept('(') {
-		return s.call(name)
-	}
-	v := s.Scope.Lookup(name)
-	if v.Unknown {
-		s.unknown = name
-	}
-	return v
-}
-
-func isFunction(name string) bool {
-	return slices.Contains([]string{"max", "or", "alignto", "totalnumvgprs", "extrasgprs", "occupancy"}, name)
-}
-
-// call evaluates the functions with which LLVM sums up the resources of a kernel and its callees.
-// Those that depend on the target are left to the scope.
-func (s *Scanner) call(name string) Value {
-	var args []int64
-	var v Value
-	for more := true; more; more = s.Accept(',') {
-		arg := s.Expression()
-		args, v = append(args, arg.N), combine("|", v, arg)
-	}
-	s.Expect(')')
-	switch functions, ok := s.Scope.(Functions); {
-	case name == "max":
-		v.N = slices.Max(args)
-	case name == "alignto" && len(args) == 2 && args[1] > 0:
-		v.N = (args[0] + args[1] - 1) / args[1] * args[1]
-	case name == "or":
-	case ok:
-		v.N, ok = functions.Call(name, args)
-		v.Unknown = v.Unknown || !ok
-	default:
-		v.Unknown = true
-	}
-	return v
-}
-
-// Functions is a [Scope] that also evaluates functions.
-type Functions interface {
-	Call(name string, args []int64) (int64, bool)
 }

@@ -16,6 +16,8 @@ type Scanner struct {
 	At    int
 	Scope Scope
 	Err   *Error
+	// OnSum, if set, is shown the operands of each addition and subtraction.
+	OnSum func(left, right Value, subtracts bool)
 
 	depth   int
 	unknown string // the last name that had no value
@@ -25,7 +27,19 @@ type Scanner struct {
 type Error struct {
 	At    int
 	Cause string
+	Kind  ErrorKind
 }
+
+// An ErrorKind says what a fault means for the rest of a source.
+type ErrorKind uint8
+
+// The kinds of error.
+const (
+	Malformed  ErrorKind = iota // only this statement is lost
+	NoValue                     // it needs a symbol, as many others may
+	Unfamiliar                  // it may be right for a later assembler
+	Fatal                       // what follows cannot be made sense of
+)
 
 // Reset starts on another statement.
 func (s *Scanner) Reset(text string) { s.Text, s.At, s.Err, s.depth = text, 0, nil, 0 }
@@ -39,6 +53,12 @@ func (s *Scanner) FailAt(at int, format string, args ...any) {
 		s.Err = &Error{At: at, Cause: fmt.Sprintf(format, args...)}
 	}
 	s.At = len(s.Text)
+}
+
+// Stopf records a fault after which there is no reading on.
+func (s *Scanner) Stopf(at int, format string, args ...any) {
+	s.FailAt(at, format, args...)
+	s.Err.Kind = Fatal
 }
 
 // Expected records that something else than what belongs here comes next.

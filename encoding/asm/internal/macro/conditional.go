@@ -21,7 +21,7 @@ func (s *Stream) conditional(name string) bool {
 		".ifb", ".ifnb", ".ifc", ".ifnc", ".ifeqs", ".ifnes":
 		isSkipped := s.isSkipping()
 		holds := !isSkipped && s.test(name)
-		s.conditions = append(s.conditions, condition{place: s.here(), isActive: holds, isOver: holds || isSkipped})
+		s.conditions = append(s.conditions, condition{place: s.here(), isActive: holds, isOver: holds || isSkipped || s.Err != nil})
 	case ".elseif", ".else", ".endif":
 		s.continueConditional(name)
 	default:
@@ -43,11 +43,18 @@ func (s *Stream) continueConditional(name string) {
 	}
 	c.hasElse = name == ".else"
 	c.isActive = !c.isOver && (c.hasElse || s.test(".if"))
-	c.isOver = c.isOver || c.isActive
+	c.isOver = c.isOver || c.isActive || s.Err != nil
 }
 
+// test is false for a condition that cannot be read.
 func (s *Stream) test(name string) bool {
-	defer s.End()
+	holds := s.evaluate(name)
+	s.End()
+	s.needValues()
+	return holds && s.Err == nil
+}
+
+func (s *Stream) evaluate(name string) bool {
 	switch name {
 	case ".ifdef", ".ifndef", ".ifnotdef":
 		return s.isDefined(s.Name()) == (name == ".ifdef")

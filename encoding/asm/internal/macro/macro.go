@@ -44,8 +44,9 @@ func (s *Stream) define() {
 	}
 	if s.macros[m.name] != nil {
 		s.FailAt(s.start, "the macro %s is already defined", m.name)
+	} else {
+		s.macros[m.name] = m
 	}
-	s.macros[m.name] = m
 	m.body, _ = s.body([]string{".macro"}, []string{".endm", ".endmacro"})
 	s.pinned = len(s.frames)
 }
@@ -53,6 +54,10 @@ func (s *Stream) define() {
 // body skips to the directive that closes the current one. It returns the lines between, and the whole.
 func (s *Stream) body(opening, closing []string) (body, whole Place) {
 	whole = s.here()
+	s.needValues()
+	if s.Recover(); len(s.cursors) == 0 {
+		return Place{}, whole
+	}
 	body = Place{frame: whole.frame, Start: int32(s.cursors[len(s.cursors)-1].at)}
 	for depth := 1; s.Err == nil; {
 		if !s.nextLine() {
@@ -103,7 +108,9 @@ func (s *Stream) call(m *definition) {
 			args[i] = p.fallback
 		}
 	}
-	s.enter(frame{text: s.expand(m, args), origin: m.body, caller: s.here()}, nil)
+	if s.Err == nil {
+		s.enter(frame{text: s.expand(m, args), origin: m.body, caller: s.here()}, nil)
+	}
 	s.calls++
 }
 
@@ -234,6 +241,9 @@ func (s *Stream) iterate(overCharacters bool) {
 
 func (s *Stream) loop(m *definition, rounds int64, args func(round int) []string) {
 	var whole Place
+	if s.Err != nil {
+		rounds = 0
+	}
 	m.body, whole = s.body([]string{".rept", ".rep", ".irp", ".irpc"}, []string{".endr"})
 	if s.Err == nil && rounds > int64(maxExpansion/max(m.body.End-m.body.Start, minCharge)) {
 		s.line, s.start = whole, 0

@@ -262,3 +262,6 @@ func (s *Sources) pragmas(p Place) string {
 	}
 	return comments.String()
 }
+
+// WithoutComments returns a text with spaces for its comments.
+func WithoutComments(text string) string { return newFile("", text).code }

@@ -3,14 +3,9 @@
 package macro
 
 import (
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 )
 
@@ -33,6 +28,10 @@ type Assembler interface {
 	Address() expr.Value
 	// Predefined returns the value of a symbol that the source need not define.
 	Predefined(name string) (int64, bool)
+	// Skip takes note of a statement that could not be read.
+	Skip(Fault)
+	// Assign takes note of a symbol that has been set to more than a constant.
+	Assign(name string, value *Closure)
 }
 
 // A Stream is a run through a source. Its scanner stands in the current statement.
@@ -50,6 +49,7 @@ type Stream struct {
 	pinned    int   // how many frames something refers to
 	cause     error // behind Err, if it came from elsewhere
 	expanded  int
+	faults    int
 	files     map[string]*file
 
 	symbols
@@ -75,26 +75,6 @@ func NewStream(name, text string, assembler Assembler) *Stream {
 	s.Scope = s
 	s.enterFile(newFile(name, text))
 	return s
-}
-
-// Run reads the source to its end or to its first error.
-func (s *Stream) Run() error {
-	for s.Err == nil && len(s.cursors) > 0 {
-		if s.nextLine() {
-			s.statements()
-		} else {
-			s.leave()
-		}
-	}
-	if s.Err != nil {
-		return s.Failure(s.Span(s.Err.At, s.Err.At))
-	}
-	return nil
-}
-
-// Failure returns the recorded fault as an error at a place.
-func (s *Stream) Failure(p Place) error {
-	return &diag.Error{Location: s.Locate(p), Cause: s.Err.Cause, Err: s.cause}
 }
 
 // Span returns the place of a part of the current line.
@@ -130,20 +110,6 @@ func (s *Stream) InInlineAsm() bool {
 	return before%2 == 1
 }
 
-// Fail records an error in the current statement.
-func (s *Stream) Fail(err error) {
-	if s.Err == nil {
-		s.cause = err
-	}
-	s.FailAt(s.start, "%v", err)
-}
-
-// failIn records a fault at a place other than the current line.
-func (s *Stream) failIn(p Place, format string, args ...any) {
-	s.line = p
-	s.FailAt(0, format, args...)
-}
-
 // nextLine moves to the next line of the innermost frame, if it has one.
 func (s *Stream) nextLine() bool {
 	c := &s.cursors[len(s.cursors)-1]
@@ -163,7 +129,7 @@ func (s *Stream) nextLine() bool {
 
 func (s *Stream) enter(f frame, next func()) {
 	if len(s.cursors) > maxNesting {
-		s.FailAt(s.start, "macros and includes are nested more than %d deep: does one call itself without end?", maxNesting)
+		s.Stopf(s.start, "macros and includes are nested more than %d deep: does one call itself without end?", maxNesting)
 	}
 	if len(s.cursors) > 0 {
 		s.charge(len(f.text))
@@ -174,14 +140,14 @@ func (s *Stream) enter(f frame, next func()) {
 
 func (s *Stream) charge(bytes int) {
 	if s.expanded += max(bytes, minCharge); s.expanded > maxExpansion {
-		s.FailAt(s.start, "the source expands to more than the limit of %d MiB", maxExpansion>>20)
+		s.Stopf(s.start, "the source expands to more than the limit of %d MiB", maxExpansion>>20)
 	}
 }
 
 func (s *Stream) enterFile(f *file) {
 	s.enter(frame{text: f.code, file: f, caller: s.here()}, nil)
 	if f.openComment >= 0 {
-		s.failIn(Place{frame: int32(len(s.frames) - 1), Start: int32(f.openComment)}, "this comment is never closed")
+		s.failIn(Place{frame: int32(len(s.frames) - 1), Start: int32(f.openComment), End: int32(f.openComment)}, "this comment is never closed")
 	}
 }
 
@@ -190,6 +156,7 @@ func (s *Stream) leave() {
 	f := s.frames[c.frame]
 	if len(s.conditions) > c.conditions && (f.file == nil || c.frame == 0) {
 		s.failIn(s.conditions[len(s.conditions)-1].place, "this conditional has no .endif")
+		s.conditions = s.conditions[:c.conditions]
 		return
 	}
 	s.cursors = s.cursors[:len(s.cursors)-1]
@@ -221,7 +188,8 @@ func (s *Stream) statements() {
 		case c == ':':
 			s.At++
 			s.trace(s.Text[s.start:s.At])
-			s.defineLabel(name)
+			s.DefineLabel(name)
+			s.Recover()
 			continue
 		case c == '=' && !s.HasPrefix("=="):
 			s.At++
@@ -262,8 +230,9 @@ func (s *Stream) directive(name string) bool {
 		symbol := s.Name()
 		if s.Expect(','); name == ".equiv" && s.isDefined(symbol) {
 			s.FailAt(s.start, "%s is already defined", symbol)
+		} else {
+			s.assign(symbol)
 		}
-		s.assign(symbol)
 	case ".macro":
 		s.define()
 	case ".purgem":
@@ -283,7 +252,7 @@ func (s *Stream) directive(name string) bool {
 	case ".include":
 		s.include()
 	case ".error", ".err", ".abort":
-		s.FailAt(s.start, "the source stops with %s %s", name, s.Rest())
+		s.Stopf(s.start, "the source stops with %s %s", name, s.Rest())
 	case ".end":
 		s.cursors = nil
 	default:
@@ -295,7 +264,7 @@ func (s *Stream) directive(name string) bool {
 // Block calls line for each line up to a closing directive, with the scanner at its start and no directive in effect.
 func (s *Stream) Block(closing string, line func()) {
 	opening := s.Here()
-	for s.Err == nil {
+	for s.Recover(); len(s.cursors) > 0; s.Recover() {
 		if !s.nextLine() {
 			s.failIn(opening, "this block has no %s", closing)
 			return
@@ -307,51 +276,4 @@ func (s *Stream) Block(closing string, line func()) {
 		s.At = 0
 		line()
 	}
-}
-
-func (s *Stream) include() {
-	name := s.Quoted()
-	if s.End(); s.Err != nil {
-		return
-	}
-	including := s.line
-	for s.frames[including.frame].file == nil {
-		including = s.frames[including.frame].origin
-	}
-	// llvm-mc looks in the working directory first; a file's neighbours are found from anywhere.
-	paths := []string{name}
-	if !filepath.IsAbs(name) {
-		for _, dir := range slices.Concat(s.IncludeDirs, []string{filepath.Dir(s.frames[including.frame].file.name)}) {
-			paths = append(paths, filepath.Join(dir, name))
-		}
-	}
-	for _, path := range paths {
-		switch f, err := s.load(path); {
-		case err == nil:
-			s.enterFile(f)
-			return
-		case !errors.Is(err, fs.ErrNotExist):
-			s.FailAt(s.start, "cannot include %q: %v", name, err)
-		}
-	}
-	s.FailAt(s.start, "cannot find the included file %q: name its folder with -I", name)
-}
-
-func (s *Stream) load(path string) (*file, error) {
-	if f := s.files[path]; f != nil {
-		return f, nil
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() || info.Size() > MaxFileSize {
-		return nil, errors.New("not a regular file within the limit of 256 MiB")
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	s.files[path] = newFile(path, string(text))
-	return s.files[path], nil
 }

@@ -1,6 +1,9 @@
 package macro
 
 import (
+	"iter"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/siren/siren/encoding/asm/internal/expr"
@@ -18,61 +21,12 @@ type symbols struct {
 	byName      map[string]*symbol
 	definitions int
 	evaluating  int
+	// Mentions counts how often a symbol that the source defines has been looked up.
+	Mentions int
 }
 
 // maxChain is how many symbols may be defined in terms of one another.
 const maxChain = 1000
-
-// A Closure is an expression whose names keep the meaning that they had where it was written.
-type Closure struct {
-	stream *Stream
-	text   string
-	names  map[string]*symbol
-}
-
-// Capture returns an expression of the current statement, for evaluation at the end.
-func (s *Stream) Capture(text string) *Closure {
-	c := &Closure{stream: s, text: text, names: map[string]*symbol{}}
-	c.Value()
-	return c
-}
-
-// Value evaluates the expression with what has been defined so far.
-func (c *Closure) Value() expr.Value {
-	scanner := expr.Scanner{Text: c.text, Scope: c}
-	v := scanner.Expression()
-	v.Unknown = v.Unknown || scanner.Err != nil
-	return v
-}
-
-// Symbol returns the value of one of the expression's names, or of any other name as it stands now.
-func (c *Closure) Symbol(name string) expr.Value {
-	if captured := c.names[name]; captured != nil {
-		return c.stream.valueOf(captured)
-	}
-	return c.stream.Lookup(name)
-}
-
-// Undefined returns the names in the expression that have no definition.
-func (c *Closure) Undefined() (names []string) {
-	for name, captured := range c.names {
-		if !captured.isDefined {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-// Lookup implements [expr.Scope].
-func (c *Closure) Lookup(name string) expr.Value {
-	if c.names[name] == nil {
-		c.names[name] = c.stream.capture(name)
-	}
-	return c.stream.valueOf(c.names[name])
-}
-
-// Call implements [expr.Functions].
-func (c *Closure) Call(name string, args []int64) (int64, bool) { return c.stream.Call(name, args) }
 
 // Call implements [expr.Functions].
 func (s *Stream) Call(name string, args []int64) (int64, bool) { return s.assembler.Call(name, args) }
@@ -93,6 +47,7 @@ func (s *Stream) capture(name string) *symbol {
 // Lookup returns the value that a name has now.
 func (s *Stream) Lookup(name string) expr.Value {
 	if found := s.byName[name]; found != nil {
+		s.Mentions++
 		return s.valueOf(found)
 	}
 	if name == "." {
@@ -116,6 +71,39 @@ func (s *Stream) valueOf(found *symbol) expr.Value {
 		return expr.Value{Unknown: true}
 	}
 	return found.value
+}
+
+// Missing implements [expr.Origins].
+func (s *Stream) Missing(name string) string {
+	seen := map[*symbol]bool{}
+	var search func(name string, found *symbol) string
+	search = func(name string, found *symbol) string {
+		if found == nil || !found.isDefined {
+			return name
+		}
+		if found.pending == nil || seen[found] || len(seen) > maxChain {
+			return ""
+		}
+		seen[found] = true
+		for _, used := range slices.Sorted(maps.Keys(found.pending.names)) {
+			if missing := search(used, found.pending.names[used]); missing != "" {
+				return missing
+			}
+		}
+		return ""
+	}
+	return search(name, s.byName[name])
+}
+
+// Symbols yields each name that has been defined or used, in no order, with whether it is defined.
+func (s *Stream) Symbols() iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		for name, found := range s.byName {
+			if !found.isCounter && !yield(name, found.isDefined) {
+				return
+			}
+		}
+	}
 }
 
 func (s *Stream) isDefined(name string) bool {
@@ -149,6 +137,7 @@ func (s *Stream) redefine(name string) *symbol {
 	found := s.byName[name]
 	if found != nil && found.isLabel {
 		s.FailAt(s.start, "%s is already defined", name)
+		return &symbol{}
 	}
 	if found == nil || found.isDefined && found.isCaptured {
 		found = &symbol{}
@@ -162,18 +151,26 @@ func (s *Stream) redefine(name string) *symbol {
 func (s *Stream) assign(name string) {
 	if name == "." {
 		s.FailAt(s.start, "assigning to . is not supported: use .org or .space")
+		return
 	}
 	start := s.At
 	value := s.Expression()
 	var pending *Closure
-	if s.End(); value.Unknown && s.Err == nil {
-		pending = s.Capture(s.Text[start:])
+	switch s.End(); {
+	case s.Err != nil:
+		value = expr.Value{Unknown: true}
+	case !value.IsConstant():
+		closure := s.CaptureAt(start, s.At)
+		if s.assembler.Assign(name, closure); value.Unknown {
+			pending = closure
+		}
 	}
 	defined := s.redefine(name)
 	defined.value, defined.pending = value, pending
 }
 
-func (s *Stream) defineLabel(name string) {
+// DefineLabel gives a name the current address.
+func (s *Stream) DefineLabel(name string) {
 	if _, isNumbered := expr.SmallNumber(name); isNumbered {
 		// The label is what "1f" has meant so far, and what "1b" means from now on.
 		defined := s.redefine(name + "f")
@@ -183,7 +180,10 @@ func (s *Stream) defineLabel(name string) {
 		return
 	}
 	if name == "." || s.isDefined(name) {
+		rest := s.At
 		s.FailAt(s.start, "%s is already defined", name)
+		s.At = rest
+		return
 	}
 	defined := s.redefine(name)
 	defined.value, defined.isLabel = s.assembler.Label(name), true
