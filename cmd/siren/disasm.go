@@ -2,11 +2,13 @@ package main
 
 import (
 	"bufio"
+	"debug/elf"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +21,9 @@ import (
 	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/encoding/codeobject"
+	"github.com/siren/siren/encoding/codeobject/objfile"
 	"github.com/siren/siren/encoding/machine"
+	"github.com/siren/siren/verify/check"
 )
 
 type disasmCommand struct {
@@ -35,7 +39,8 @@ func newDisasmCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "disasm [flags] FILE",
 		Short: "Print machine code as assembly",
-		Long: `Disasm prints the functions of a code object, an offload bundle or a host library, as LLVM spells them.
+		Long: `Disasm prints a code object, or those in a bundle or a host library, as a source that assembles to the same code,
+descriptors, metadata, data and symbols. What it cannot carry over, it names on standard error.
 A word that is no instruction is printed as .long, and the exit code is then 1.`,
 		Example: "  siren disasm kernel.hsaco\n  echo 010080bf | siren disasm --mcpu gfx942 --hex -",
 		Args:    oneFile,
@@ -131,22 +136,55 @@ func (c *disasmCommand) printObjects(in *encoding.File) error {
 	if len(head) > 0 && !codeobject.Sniff(head) {
 		return fileError(in.Name, errors.New("neither an ELF file nor an offload bundle; for bare code use --hex or --raw"))
 	}
-	for module, err := range codeobject.Read(in, in.Size(), codeobject.Options{Name: in.Name, Target: c.target.TargetChoice}) {
+	objects := 0
+	for object, err := range codeobject.Objects(in, in.Size(), codeobject.Options{Name: in.Name, Target: c.target.TargetChoice}) {
 		if err != nil {
 			return err
 		}
-		for _, f := range module.Functions {
-			for _, b := range f.Blocks {
-				for i := range b.Insts {
-					c.count(&b.Insts[i])
-				}
-			}
+		if objects++; objects == 2 {
+			warn(in.Name, "it holds several code objects, and each must be assembled on its own")
 		}
-		if err := asm.Write(c.out, module.Functions...); err != nil {
-			return fileError(in.Name, err)
+		if err := c.printObject(in.Name, object); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func (c *disasmCommand) printObject(name string, object *codeobject.Object) error {
+	module, err := object.Module()
+	if err != nil {
+		return err
+	}
+	for _, f := range module.Functions {
+		for _, b := range f.Blocks {
+			for i := range b.Insts {
+				c.count(&b.Insts[i])
+			}
+		}
+	}
+	file, err := object.File()
+	losses := []string{"this object is in an old format, so only its code and its kernels' settings are carried over"}
+	if err != nil {
+		losses[0] = "only the code and the kernels' settings are carried over: " + err.Error()
+	}
+	hasHeader := func(s *objfile.Symbol) bool { return s.Type == elf.STT_LOOS }
+	if err != nil || slices.ContainsFunc(file.Symbols, hasHeader) {
+		err = asm.Write(c.out, module.Functions...)
+	} else {
+		losses, err = asm.Disassemble(c.out, file, unencodable)
+	}
+	if err != nil {
+		return fileError(name, err)
+	}
+	for _, loss := range losses {
+		warn(name, loss)
+	}
+	return nil
+}
+
+func warn(name, text string) {
+	fmt.Fprintf(os.Stderr, "siren: %s: warning: %s\n", check.Printable(name), check.Printable(text))
 }
 
 func (c *disasmCommand) count(in *amdgpu.Inst) {
