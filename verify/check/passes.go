@@ -16,6 +16,7 @@ import (
 	"github.com/siren/siren/verify"
 	"github.com/siren/siren/verify/check/internal/ignore"
 	"github.com/siren/siren/verify/kernel"
+	"github.com/siren/siren/verify/race"
 )
 
 // passes is the one list of all checks. They repair in this order: hazards last, since each added instruction is a wait state.
@@ -23,6 +24,7 @@ func passes() []pass.Pass {
 	return []pass.Pass{
 		verify.Pass(),
 		kernel.Pass(),
+		race.Pass(),
 		hazard.Pass(),
 	}
 }

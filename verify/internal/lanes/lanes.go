@@ -40,6 +40,7 @@ const (
 	withinRow
 	otherRow
 	otherHalf
+	nextRow
 	byAddress
 	bySwizzle
 )
@@ -71,6 +72,10 @@ func Decode(t *amdgpu.Target, in *amdgpu.Inst) (Move, bool) {
 		}
 	case op.V_PERMLANE64_B32:
 		m.pattern, m.Data, m.fetchesInactive = otherHalf, in.Arg(arg.Src0), true
+	case op.V_PERMLANE16_SWAP_B32_e64:
+		m.pattern, m.rows, m.Data, m.Old, m.fetchesInactive = nextRow, 0b1010, in.Arg(arg.Src0), in.Arg(arg.VDstIn), true
+	case op.V_PERMLANE32_SWAP_B32_e64:
+		m.pattern, m.rows, m.Data, m.Old, m.fetchesInactive = otherHalf, 0b1100, in.Arg(arg.Src0), in.Arg(arg.VDstIn), true
 	case op.DS_BPERMUTE_B32, op.DS_PERMUTE_B32:
 		m.pattern, m.Data, m.Selectors[0], m.control = byAddress, in.Arg(arg.Data0), in.Arg(arg.Addr), int(in.Arg(arg.Offset).Imm())
 		if t.Generation() >= 10 { // each half of a wave keeps to itself
@@ -113,6 +118,18 @@ func (m *Move) Source(lane int, selectors [2]uint32, exec uint64) int {
 	return Keep
 }
 
+// Counterpart returns, for an instruction that swaps rows of two registers, the move into the second.
+func (m Move) Counterpart() Move {
+	m.Data, m.Old, m.rows = m.Old, m.Data, ^m.rows
+	return m
+}
+
+// MayKeep reports whether some active lane may take no part.
+func (m *Move) MayKeep() bool {
+	const all = 0xf
+	return m.rows&m.banks&all != all || !m.readsZero
+}
+
 func (m *Move) named(lane int, selectors [2]uint32) int {
 	const dpp8Lanes, dpp8Bits, quadMode, swizzleBits, swizzleGroup = 8, 3, 0x8000, 5, 31
 	switch m.pattern {
@@ -123,6 +140,8 @@ func (m *Move) named(lane int, selectors [2]uint32) int {
 		return lane&^(rowLanes-1) ^ rowLanes*int(m.pattern-withinRow) | int(both>>(4*(lane%rowLanes))%rowLanes)
 	case otherHalf:
 		return (lane ^ 32) % m.size
+	case nextRow:
+		return lane ^ rowLanes
 	case byAddress:
 		return lane&^(m.reach-1) | int((selectors[0]+uint32(m.control))/4)%m.reach
 	case bySwizzle:

@@ -36,8 +36,8 @@ s_endpgm
 .end_amdhsa_kernel`, bytes)
 }
 
-// farAway is where the addresses start with which hand-written kernels switch a lane's access off.
-const farAway = 1 << 20
+// FarAway is where the addresses start with which hand-written kernels switch a lane's access off.
+const FarAway = 1 << 20
 
 // Most returns how many bytes of LDS a workgroup can have.
 func Most(t *amdgpu.Target) int {
@@ -92,7 +92,7 @@ type Witness struct {
 
 // Exceeded returns the finding for an access past the limit, and false if there is to be none.
 func (l Limit) Exceeded(in *amdgpu.Inst, w Witness) (pass.Finding, bool) {
-	if w.Byte < l.Bytes || w.Byte >= farAway || l.options.Skips(&Rule, in) {
+	if w.Byte < l.Bytes || w.Byte >= FarAway || l.options.Skips(&Rule, in) {
 		return pass.Finding{}, false
 	}
 	most := Most(l.f.Target)

@@ -1,0 +1,196 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/verify/race/internal/expr"
+)
+
+// What a path gains by passing a block or an edge.
+const (
+	accessGain = 1
+	edgeGain   = 1 << 8
+	unseenGain = 1 << 16
+	aimGain    = 1 << 48
+)
+
+// trips is how often a loop runs whose count is not known. Earlier assumptions can make that up to mostTrips.
+const trips, mostTrips = 3, 64
+
+// A fork is a conditional branch that has been reached. Its sides are not taken, then taken.
+type fork struct {
+	sides [2]forkSide
+	// exit is the side that leaves the loop while the other stays in it, or -1.
+	exit int
+}
+
+type forkSide struct {
+	edges           []flow.Edge
+	isSeen, isTried bool
+	wish            wish
+	hasWish         bool
+}
+
+// A wish is what to assume from the start of a path, so that a branch goes one way.
+type wish struct {
+	mask              expr.Ref
+	wave              int
+	isSome, isUniform bool
+}
+
+// steering picks the paths: first those that reach the most accesses, then those that take other sides of branches.
+type steering struct {
+	*Program
+	goal    Goal
+	paths   int
+	unseen  map[flow.Site]bool
+	matters []bool // by block: whether an access of the goal may follow
+	forks   map[*step]*fork
+	order   []*fork
+	best    []int // by block: what a path from there can gain, without going round a loop
+	bonus   map[flow.Edge]int
+}
+
+func newSteering(p *Program, goal Goal) *steering {
+	s := &steering{
+		Program: p, goal: goal, unseen: make(map[flow.Site]bool, len(goal.Sites)), matters: p.leadingTo(goal.Sites),
+		forks: map[*step]*fork{}, best: make([]int, len(p.Succs)), bonus: map[flow.Edge]int{},
+	}
+	for _, site := range goal.Sites {
+		s.unseen[site] = true
+	}
+	return s
+}
+
+// leadingTo returns, for each block, whether one of some sites may follow its start.
+func (p *Program) leadingTo(sites []flow.Site) []bool {
+	leads, blocks := make([]bool, len(p.Succs)), lo.Map(sites, func(site flow.Site, _ int) int { return int(site.Block) })
+	for len(blocks) > 0 {
+		block := blocks[len(blocks)-1]
+		if blocks = blocks[:len(blocks)-1]; !leads[block] {
+			leads[block] = true
+			for _, e := range p.Preds[block] {
+				blocks = append(blocks, e.From)
+			}
+		}
+	}
+	return leads
+}
+
+func (s *steering) reach(site flow.Site) { delete(s.unseen, site) }
+
+func (s *steering) forkAt(branch *step, taken flow.Edge) *fork {
+	f := s.forks[branch]
+	if f == nil {
+		f = &fork{exit: -1}
+		f.sides[1].edges = []flow.Edge{taken}
+		f.sides[0].edges = lo.Filter(s.Succs[taken.From], func(e flow.Edge, _ int) bool { return e.Exit > taken.Exit || !e.Taken })
+		stays := func(e flow.Edge) bool { return s.loops.contains(s.loops.innermost[e.From], e.To) }
+		if staysIfTaken := stays(taken); staysIfTaken != slices.ContainsFunc(f.sides[0].edges, stays) {
+			f.exit = side(!staysIfTaken)
+		}
+		s.forks[branch], s.order = f, append(s.order, f)
+	}
+	return f
+}
+
+func (s *steering) wish(f *fork, isTaken bool, w wish) {
+	if other := &f.sides[side(isTaken)]; !other.hasWish {
+		other.wish, other.hasWish = w, true
+	}
+}
+
+// isOpen reports whether a side has yet to be taken, and could make a difference.
+func (s *steering) isOpen(side *forkSide) bool {
+	return side.hasWish && !side.isSeen && s.leads(side)
+}
+
+// leadsOn reports whether an access of the goal may follow a fork.
+func (s *steering) leadsOn(f *fork) bool { return s.leads(&f.sides[0]) || s.leads(&f.sides[1]) }
+
+func (s *steering) leads(side *forkSide) bool {
+	return slices.ContainsFunc(side.edges, func(e flow.Edge) bool { return s.matters[e.To] })
+}
+
+// aim prepares the next path, and reports whether there is to be one.
+func (s *steering) aim(a *assumptions) bool {
+	if s.paths++; s.paths > s.goal.MostPaths {
+		return false
+	}
+	a.Work -= len(s.best) + len(s.goal.Sites) + len(s.order)
+	clear(s.bonus)
+	var open []*forkSide
+	for _, f := range s.order {
+		for i := range f.sides {
+			if side := &f.sides[i]; s.isOpen(side) && !side.isTried {
+				open = append(open, side)
+			}
+		}
+	}
+	if s.score(); s.paths == 1 {
+		return true
+	}
+	aim := lo.MaxBy(open, func(a, b *forkSide) bool { return s.gain(a.edges) > s.gain(b.edges) })
+	open = lo.Filter(open, func(side *forkSide, _ int) bool { return side.wish.isUniform })
+	if aim == nil || s.gain(aim.edges) < unseenGain {
+		if len(open) == 0 || s.paths > s.goal.UsualPaths || a.Work < s.goal.Reserve {
+			return false
+		}
+		aim = open[0]
+	}
+	for _, side := range open {
+		s.reward(side, edgeGain)
+	}
+	s.reward(aim, aimGain)
+	s.score()
+	aim.isTried = true
+	a.some(aim.wish.mask, aim.wish.wave, aim.wish.isSome)
+	return true
+}
+
+func (s *steering) reward(side *forkSide, gain int) {
+	for _, e := range side.edges {
+		s.bonus[e] = gain
+	}
+}
+
+func (s *steering) score() {
+	clear(s.best)
+	for _, site := range s.goal.Sites {
+		s.best[site.Block] += accessGain + unseenGain*side(s.unseen[site])
+	}
+	for _, block := range slices.Backward(s.Order) {
+		s.best[block] += s.gain(s.Succs[block])
+	}
+}
+
+func (s *steering) gain(edges []flow.Edge) (most int) {
+	for _, e := range edges {
+		most = max(most, s.bonus[e]+s.best[e.To]*side(!s.loops.isBack(e)))
+	}
+	return most
+}
+
+func (s *steering) pick(edges []flow.Edge) flow.Edge {
+	return lo.MaxBy(edges, func(a, b flow.Edge) bool { return s.gain([]flow.Edge{a}) > s.gain([]flow.Edge{b}) })
+}
+
+// prefers returns whether to take a branch that has been guessed at some times before on this path.
+func (s *steering) prefers(f *fork, visits int32, isUniform, takenIfSome bool) bool {
+	gains := [2]int{s.gain(f.sides[0].edges), s.gain(f.sides[1].edges)}
+	if f.exit >= 0 {
+		stays := visits < trips-1 || visits < trips+1 && gains[1-f.exit] >= aimGain && gains[f.exit] < aimGain
+		return stays != (f.exit == 1)
+	}
+	isTaken := gains[1] > gains[0] || gains[1] == gains[0] && takenIfSome && !isUniform
+	switch {
+	case !isUniform, visits < trips-1:
+		return isTaken
+	case visits == trips-1: // a loop may end by a flag that is set here
+		return !isTaken
+	}
+	return expr.Mix(uint64(visits), uint64(f.sides[1].edges[0].From))>>32&1 == 0
+}

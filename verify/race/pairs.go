@@ -1,0 +1,132 @@
+package race
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/verify/race/internal/expr"
+	"github.com/siren/siren/verify/race/internal/run"
+)
+
+// A path is a trace that is being examined.
+type path struct {
+	*survey
+	*run.Trace
+	// all has the accesses with some known address, by their barriers and then by time. writes includes the atomics.
+	all, writes []*run.Access
+
+	demands   []expr.Demand // by wave, once asked for
+	named     *namedOrder   // nil without named barriers
+	firstRuns map[flow.Site]run.Waves
+	repeats   map[*run.Access]run.Waves
+}
+
+func byTime(a, b *run.Access) int {
+	return cmp.Or(cmp.Compare(a.Lo, b.Lo), cmp.Compare(a.Issue, b.Issue))
+}
+
+func (s *survey) newPath(t *run.Trace) *path {
+	p := &path{survey: s, Trace: t, demands: make([]expr.Demand, len(t.Timelines)), named: orderOfNamed(t.Timelines)}
+	p.all = lo.Filter(t.Accesses, func(a *run.Access, _ int) bool { return a.Waves != 0 && len(a.Footprint.Spots) > 0 })
+	slices.SortStableFunc(p.all, byTime)
+	p.writes = lo.Filter(p.all, func(a *run.Access, _ int) bool { return a.Kind != run.Read })
+	return p
+}
+
+// findRaces judges each pair of accesses that barriers leave unordered.
+func (p *path) findRaces() {
+	if p.cannotRace() {
+		return
+	}
+	writes := p.writes
+	for i, a := range p.all {
+		later := writes
+		if a.Kind != run.Read {
+			later, writes = p.all[i:], writes[1:]
+		}
+		var cures cures
+		first, end := a.Span()
+		for _, b := range later {
+			if p.machine.Work--; b.Lo > a.Hi || p.machine.Work < 0 {
+				break
+			}
+			if otherFirst, otherEnd := b.Span(); otherFirst >= end || first >= otherEnd || a.Kind == run.Atomic && b.Kind == run.Atomic {
+				continue
+			}
+			o := p.overlapOf(a, b)
+			o.withinWave = o.withinWave && a.Queue != b.Queue && b.Issue < a.Done
+			if o != (overlap{}) && p.machine.IsSketch() {
+				p.needsData = true
+				return
+			}
+			if o.betweenWaves {
+				p.judge(a, b, false, &cures)
+			}
+			if o.withinWave {
+				p.judge(a, b, true, &cures)
+			}
+		}
+	}
+}
+
+// An overlap says whether two accesses touch a byte in common.
+type overlap struct{ betweenWaves, withinWave bool }
+
+// An overlapKey is all that an overlap depends on. Loop trips and unrolled code repeat few of them.
+type overlapKey struct {
+	footprints, bytes [2]int32
+	waves             [2]run.Waves
+	distance          int32
+}
+
+func (s *survey) overlapOf(a, b *run.Access) overlap {
+	const lookupWork = 3
+	if a.Queue == b.Queue && a.KeepsApart(b) {
+		return overlap{}
+	}
+	key := overlapKey{[2]int32{a.Footprint.ID, b.Footprint.ID}, [2]int32{a.Bytes, b.Bytes}, [2]run.Waves{a.Waves, b.Waves}, b.Offset - a.Offset}
+	o, isKnown := s.overlaps[key]
+	if s.machine.Work -= lookupWork; isKnown {
+		return o
+	}
+	if len(a.Footprint.Spots) > len(b.Footprint.Spots) {
+		a, b = b, a
+	}
+	for x, y := range s.meetings(a, b) {
+		o.betweenWaves, o.withinWave = o.betweenWaves || x.Wave != y.Wave, o.withinWave || x.Wave == y.Wave
+		if o.betweenWaves && (o.withinWave || !s.hasTransfers) {
+			break
+		}
+	}
+	s.overlaps[key] = o
+	return o
+}
+
+// meetings yields the spots of two accesses that share a byte.
+func (s *survey) meetings(a, b *run.Access) iter.Seq2[*run.Spot, *run.Spot] {
+	return func(yield func(x, y *run.Spot) bool) {
+		const leap = 16 // spots, from which on a search is quicker than a walk
+		first, _ := b.Span()
+		xs, ys, steps := a.From(first), b.Footprint.Spots, 0
+		defer func() { s.machine.Work -= steps / 2 }()
+		for i := 0; i < len(xs) && len(ys) > 0; i++ {
+			x := &xs[i]
+			start := a.Start(x)
+			if len(ys) > leap && b.Start(&ys[leap]) < start {
+				ys, steps = b.From(start), steps+leap
+			}
+			for steps++; len(ys) > 0 && b.Start(&ys[0])+int64(b.Bytes) <= start; steps++ {
+				ys = ys[1:]
+			}
+			for j := 0; j < len(ys) && b.Start(&ys[j]) < start+int64(a.Bytes); j++ {
+				if steps++; a.Has(x.Wave) && b.Has(ys[j].Wave) && !yield(x, &ys[j]) {
+					return
+				}
+			}
+		}
+	}
+}

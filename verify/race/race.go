@@ -1,0 +1,115 @@
+// Package race finds races between the waves of a workgroup, without a GPU and without inputs.
+//
+// It runs one workgroup with known work-item IDs and unknown data, on a few paths, and looks for accesses to the same byte
+// of LDS that no barrier orders. It also checks the order of cache operations. docs/races.md says what it promises.
+// To run it with the other checks, use package verify/check.
+package race
+
+import (
+	"slices"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/verify/internal/lds"
+	"github.com/siren/siren/verify/race/internal/run"
+)
+
+// Pass returns the race check. Its repair inserts waits, and never a barrier.
+func Pass() pass.Pass {
+	return pass.Pass{Rules: rules, RulesFor: rulesFor, Check: check, Repair: repair, Surplus: surplus}
+}
+
+// A kernel is a function, with what one look at its instructions tells.
+type kernel struct {
+	*flow.Prepared
+	options pass.Options
+
+	accesses, barriers []flow.Site
+	clusterSignals     []flow.Site
+	flatAccesses       int // where they may reach LDS
+	hasTransfers       bool
+	hasCacheControl    bool
+	endsProgram        bool
+
+	program *run.Program
+	work    int // what is left of the budget
+}
+
+// budget bounds the work for one kernel, in the units of package expr. It is a count and not a time, so results never vary.
+const budget = 40_000_000
+
+// scan returns nil for a function that the pass does not apply to.
+func scan(p *flow.Prepared, options pass.Options) *kernel {
+	if options.Profile == diag.LLVM22 || p.Function.Stage() != amdgpu.StageAllocated {
+		return nil
+	}
+	k := &kernel{Prepared: p, options: options, work: budget}
+	for block, b := range p.Function.Blocks {
+		for i := range b.Insts {
+			in, site := &b.Insts[i], flow.Site{Block: int32(block), Index: int32(i)}
+			switch d := in.Desc(); {
+			case d.IsSOPP() || d.IsSOP1():
+				k.noteControl(in, site)
+			case d.Access().Kind == amdgpu.NoAccess:
+				k.hasCacheControl = k.hasCacheControl || d.IsVMEM()
+			case lds.Touches(in):
+				k.accesses, k.hasTransfers = append(k.accesses, site), k.hasTransfers || !d.IsDS()
+			case d.IsFLAT() && !d.IsSegmentSpecificFLAT():
+				k.flatAccesses++
+			}
+		}
+	}
+	if k.flatAccesses > 0 && !makesFlatLDSAddress(p.Function) {
+		k.flatAccesses = 0
+	}
+	return k
+}
+
+func (k *kernel) noteControl(in *amdgpu.Inst, site flow.Site) {
+	switch {
+	case in.Op == op.S_ENDPGM:
+		k.endsProgram = true
+	case !run.IsBarrier(in) || in.Op == op.S_BARRIER_WAIT:
+	case len(in.Args) > 0 && int16(in.Args[0].Imm()) == run.ClusterBarrier:
+		k.clusterSignals = append(k.clusterSignals, site)
+	default:
+		k.barriers = append(k.barriers, site)
+	}
+}
+
+func makesFlatLDSAddress(f *amdgpu.Function) bool {
+	return slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool {
+		return slices.ContainsFunc(b.Insts, func(in amdgpu.Inst) bool {
+			return slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return amdgpu.SharedBase.Overlaps(o.Reg()) })
+		})
+	})
+}
+
+func check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
+	k := scan(p, options)
+	if k == nil {
+		return nil
+	}
+	for _, b := range k.cacheBreaches() {
+		findings = append(findings, k.cacheFinding(b))
+	}
+	if options.Counts != nil {
+		options.Counts.LDSAccesses += len(k.accesses) + k.flatAccesses
+	}
+	if len(k.accesses)+len(k.clusterSignals) == 0 {
+		return findings
+	}
+	s := k.survey(nil)
+	if s == nil {
+		return findings
+	}
+	if options.Counts != nil {
+		options.Counts.LDSDecided += s.numDecided()
+	}
+	s.tellOverlaps()
+	s.tryLikelyValues()
+	return append(findings, s.findings()...)
+}

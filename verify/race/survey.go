@@ -1,0 +1,255 @@
+package race
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/verify/internal/lanes"
+	"github.com/siren/siren/verify/internal/ldssize"
+	"github.com/siren/siren/verify/race/internal/expr"
+	"github.com/siren/siren/verify/race/internal/run"
+)
+
+// Up to usualPaths are run to see branches go both ways, and up to mostPaths while some access has not been reached.
+const usualPaths, mostPaths = 8, 32
+
+// smallWork is worth spending on paths that are unlikely to show anything new.
+const smallWork = 20_000
+
+// A survey is what some paths of one workgroup have shown.
+type survey struct {
+	*kernel
+	machine  *run.Machine
+	size     size
+	likely   run.Likely
+	limit    ldssize.Limit
+	overlaps map[overlapKey]overlap
+
+	paths   int
+	isSpent bool
+	// needsData says that a sketch has met something that only the whole code can judge.
+	needsData bool
+	races     []*race
+	byPair    map[pair]*race
+	outside   []outsider
+	faults    []run.PhaseFault
+
+	reached   map[flow.Site]bool // on a path that was run to its end
+	undecided map[flow.Site]bool
+	inputs    expr.Inputs // of all addresses
+	guessable expr.Inputs // those that might decide more
+}
+
+// An outsider is an access past the end of LDS.
+type outsider struct {
+	inst *amdgpu.Inst
+	ldssize.Witness
+}
+
+func (k *kernel) newSurvey(size size, m *run.Machine) *survey {
+	return &survey{
+		kernel: k, machine: m, size: size, limit: ldssize.Of(k.Function, k.options),
+		overlaps: map[overlapKey]overlap{}, byPair: map[pair]*race{}, reached: map[flow.Site]bool{}, undecided: map[flow.Site]bool{},
+	}
+}
+
+// cannotRace reports whether there is one wave, all of whose accesses stay in order.
+func (s *survey) cannotRace() bool {
+	return s.size.items() <= s.Function.Target.WaveSize() && s.size.basis != guessed && !s.hasTransfers
+}
+
+// cover runs the paths of a size, unless goesOn returns false after the first. A sketch will do for most kernels.
+func (k *kernel) cover(size size, see func(*survey, *run.Trace), goesOn func(*survey) bool) (s *survey, wentOn bool) {
+	if see == nil {
+		s = k.newSurvey(size, k.program.NewSketch(size.extent, k.work, slices.Concat(k.accesses, k.barriers, k.clusterSignals)))
+		if wentOn = s.cover(nil, goesOn); !s.needsData {
+			return s, wentOn
+		}
+	}
+	s = k.newSurvey(size, k.program.NewMachine(size.extent, k.work))
+	return s, s.cover(see, goesOn)
+}
+
+func (s *survey) cover(see func(*survey, *run.Trace), goesOn func(*survey) bool) bool {
+	goal := run.Goal{Sites: slices.Concat(s.accesses, s.clusterSignals), MostPaths: mostPaths, UsualPaths: usualPaths}
+	if len(s.barriers)+len(s.clusterSignals) == 0 && !s.hasTransfers { // so no branch can skip what orders accesses
+		goal.Reserve = s.work - smallWork
+	}
+	if see != nil {
+		goal.Sites = append(goal.Sites, s.barriers...)
+	} else if s.cannotRace() && len(s.clusterSignals) == 0 {
+		goal.MostPaths = 1 // for the size of LDS
+	}
+	defer func() { s.work = s.machine.Work }()
+	for t := range s.machine.Paths(goal) {
+		if s.examine(t); s.needsData || s.paths == 1 && !goesOn(s) {
+			return false
+		}
+		if see != nil {
+			see(s, t)
+		}
+		if s.options.IsCancelled() {
+			break
+		}
+	}
+	s.isSpent = s.isSpent || s.machine.Work <= 0
+	return true
+}
+
+func (s *survey) examine(t *run.Trace) {
+	s.paths++
+	s.needsData = t.IsRough || len(t.Faults) > 0 && s.machine.IsSketch()
+	p := s.newPath(t)
+	p.findRaces()
+	isSpent := t.IsSpent || s.machine.Work <= 0
+	s.isSpent, s.faults = s.isSpent || isSpent, append(s.faults, t.Faults...)
+	for _, a := range t.Accesses {
+		if !t.IsCut && !isSpent {
+			s.reached[a.Site] = true
+		}
+		f := a.Footprint
+		if s.inputs |= f.AddressInputs | f.MaskInputs; f.IsPartial {
+			s.needsData = s.needsData || f.AddressInputs&(run.FromSkipped|run.FromData) == run.FromSkipped
+			s.leaveUndecided(a, f.AddressInputs)
+		}
+	}
+	for _, a := range p.all {
+		if _, end := a.Span(); end > int64(s.limit.Bytes) {
+			p.noteOutside(a)
+		}
+	}
+}
+
+// leaveUndecided notes an access that some unknown inputs keep from being judged.
+func (s *survey) leaveUndecided(a *run.Access, inputs expr.Inputs) {
+	if s.undecided[a.Site] = true; inputs&run.FromData == 0 {
+		s.guessable |= inputs & run.Guessable
+	}
+}
+
+func (p *path) noteOutside(a *run.Access) {
+	if slices.ContainsFunc(p.outside, func(o outsider) bool { return o.inst == a.Inst }) {
+		return
+	}
+	spots := a.From(int64(p.limit.Bytes))
+	if p.machine.IsSketch() {
+		p.needsData = p.needsData || a.Start(&spots[0]) < ldssize.FarAway
+		return
+	}
+	p.machine.Work -= len(p.outside) + len(spots)
+	for _, spot := range spots {
+		first, timeline := max(a.Start(&spot), int64(p.limit.Bytes)), p.Timelines[spot.Wave]
+		isAssumed := timeline.FirstGuess != 0 && timeline.FirstGuess < a.Issue
+		if !a.Has(spot.Wave) || isAssumed && p.isRepeated(a, spot.Wave) {
+			continue // how often a loop runs was a guess
+		}
+		if active := p.lanesThatMatter(a, &spot, first).Sure; active != 0 {
+			p.outside = append(p.outside, outsider{a.Inst, ldssize.Witness{
+				Wave: int(spot.Wave), Lane: lanes.First(active), Byte: int(first), IsAssumed: isAssumed || p.size.basis != stated,
+			}})
+			return
+		}
+	}
+}
+
+func (p *path) isRepeated(a *run.Access, wave uint8) bool {
+	if p.firstRuns == nil {
+		p.firstRuns = map[flow.Site]run.Waves{}
+		p.repeats = map[*run.Access]run.Waves{}
+		for _, other := range p.Accesses {
+			p.repeats[other] = p.firstRuns[other.Site]
+			p.firstRuns[other.Site] |= other.Waves
+		}
+	}
+	return p.repeats[a]>>wave&1 != 0
+}
+
+// isPlausible reports whether the accesses stay within LDS, and the waves write to different places.
+// Where they do not, the size or the arguments that were tried are not those that the kernel was made for.
+func (s *survey) isPlausible() bool {
+	return len(s.outside) == 0 && !slices.ContainsFunc(s.races, (*race).isCollision)
+}
+
+func (s *survey) isDecided(site flow.Site) bool {
+	return s.cannotRace() || s.size.basis != guessed && s.reached[site] && !s.undecided[site]
+}
+
+func (s *survey) numDecided() int { return lo.CountBy(s.accesses, s.isDecided) }
+
+// tellOverlaps tells the check of counters which accesses the addresses have decided against their wave's own transfers.
+func (s *survey) tellOverlaps() {
+	overlaps := s.options.LDSOverlaps
+	if overlaps == nil || !s.hasTransfers {
+		return
+	}
+	if lo.EveryBy(s.accesses, func(site flow.Site) bool { return s.Inst(site).Desc().IsDS() || s.isDecided(site) }) {
+		for _, site := range s.accesses {
+			if s.isDecided(site) {
+				overlaps[s.Inst(site)] = false
+			}
+		}
+	}
+	for _, r := range s.races {
+		if r.kind != withinWave {
+			continue
+		}
+		if delete(overlaps, r.second.inst); r.isCertain() {
+			overlaps[r.second.inst] = true
+		}
+	}
+}
+
+// tryLikelyValues runs the accesses that arguments left undecided with some values for those, and adds the races.
+func (s *survey) tryLikelyValues() {
+	if s.guessable == 0 || s.cannotRace() {
+		return
+	}
+	goal := run.Goal{Sites: lo.Filter(s.accesses, func(site flow.Site, _ int) bool { return s.undecided[site] }), MostPaths: 2}
+	var trials []*survey
+	for _, value := range s.likelyValues() {
+		goal.Likely = run.Likely{Inputs: s.guessable, Value: uint32(value)}
+		if s.machine.Work < 2*trialWork || s.options.IsCancelled() {
+			break
+		}
+		trial := s.try(goal)
+		if trial.needsData {
+			s.machine, s.overlaps = s.machine.Whole(), map[overlapKey]overlap{}
+			trial = s.try(goal)
+		}
+		trial.races = lo.Filter(trial.races, func(r *race, _ int) bool { return s.byPair[r.pair()] == nil })
+		if len(trial.outside) <= len(s.outside) && len(trial.reached) > 0 {
+			trial.outside, trials = nil, append(trials, trial)
+		}
+	}
+	if plausible := lo.Filter(trials, func(t *survey, _ int) bool { return t.isPlausible() }); len(plausible) > 0 {
+		trials = plausible
+	}
+	if trial, ok := lo.Find(trials, func(t *survey) bool { return len(t.races) > 0 }); ok {
+		s.races = append(s.races, trial.races...)
+	}
+}
+
+// try runs some paths with a small part of the budget.
+func (s *survey) try(goal run.Goal) *survey {
+	trial, rest := s.newSurvey(s.size, s.machine), s.machine.Work-trialWork
+	trial.likely, trial.overlaps, s.machine.Work = goal.Likely, s.overlaps, trialWork
+	for t := range s.machine.Paths(goal) {
+		if trial.examine(t); trial.needsData {
+			break
+		}
+	}
+	s.machine.Work += rest
+	return trial
+}
+
+const trialWork = budget / 32
+
+func (s *survey) likelyValues() []int {
+	if len(s.machine.ArgumentNames(s.guessable)) == 0 {
+		return []int{0}
+	}
+	return lo.Uniq([]int{s.size.items(), 4 * s.size.items(), 16, 1})
+}
