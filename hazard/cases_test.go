@@ -26,7 +26,7 @@ import (
 
 func TestCases(t *testing.T) {
 	option := regexp.MustCompile(`(?m)^; (\w+): (\S+)`)
-	for _, set := range []string{"gcn", "rdna", "reports", "evidence", "gfx1250-hazards"} {
+	for _, set := range []string{"gcn", "rdna", "reports", "evidence", "paths", "gfx1250-hazards"} {
 		archive, err := txtar.ParseFile("../testdata/cases/" + set + ".txtar")
 		require.NoError(t, err)
 		require.NotEmpty(t, archive.Files)
