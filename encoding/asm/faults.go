@@ -48,7 +48,7 @@ func (r *reader) Skip(fault macro.Fault) {
 		return
 	}
 	r.isReported[key] = true
-	r.file.report(&unreadRule, &amdgpu.Inst{Pos: pos}, fault.Cause+", so this line was not read")
+	r.file.report(&unreadRule, &amdgpu.Inst{Pos: pos}, "this line was not read: "+fault.Cause)
 	if fault.Kind != expr.Unfamiliar || fault.MayBeCode {
 		r.errs = append(r.errs, err)
 	}
