@@ -11,6 +11,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/encoding/codeobject/objfile"
 	"github.com/siren/siren/encoding/machine"
 )
 
@@ -64,6 +65,10 @@ func (o *Object) readRelocations(chosen func(*elf.Section) bool) ([]relocation, 
 			}
 			if hasAddends {
 				r.addend = int64(binary.LittleEndian.Uint64(rows[16:]))
+			} else {
+				var place [8]byte
+				_, _ = o.data.ReadAt(place[:], int64(r.offset)) // the end of the file reads as 0
+				r.addend = addendIn(place[:], objfile.RelocationType(r.kind))
 			}
 			all = append(all, r)
 		}
