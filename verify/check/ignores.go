@@ -3,10 +3,13 @@ package check
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/verify/check/internal/ignore"
 )
 
@@ -32,16 +35,21 @@ var unusedIgnoreRule = diag.Rule{
 }
 
 // checkIgnores warns of the comments in a text that turned nothing off.
-func (c *checker) checkIgnores(name, text string, o *outcome) {
-	var rules []*diag.Rule
-	used := lo.Keyify(o.usedIgnores)
-	for at, marker := range ignore.Comments(name, text) {
-		if rules == nil {
-			rules = allRules()
+// An included file serves other sources too, so there only a misspelling is sure to be a fault.
+func (c *checker) checkIgnores(name string, unit *encoding.Unit, o *outcome) {
+	rules, used := sync.OnceValue(allRules), lo.Keyify(o.usedIgnores)
+	warn := func(file, text string, isShared bool) {
+		for at, marker := range ignore.Comments(file, text) {
+			if f, isFaulty := judgeIgnore(at, marker, rules(), used); isFaulty && (!isShared || f.Rule == &unknownIgnoreRule) {
+				f.Severity, f.At = diag.SeverityWarning, Label{Location: at}
+				c.reportAt(o, f)
+			}
 		}
-		if f, isFaulty := judgeIgnore(at, marker, rules, used); isFaulty {
-			f.Severity, f.At = diag.SeverityWarning, Label{Location: at}
-			c.reportAt(o, f)
+	}
+	warn(name, unit.Text(), false)
+	if assembly, ok := unit.Locator.(*asm.File); ok {
+		for file, text := range assembly.Included() {
+			warn(file, text, true)
 		}
 	}
 	o.usedIgnores = nil

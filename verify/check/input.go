@@ -80,7 +80,7 @@ func (c *checker) readOptions(name string, target amdgpu.TargetChoice) encoding.
 
 func (c *checker) checkInput(in input, emit func(*outcome)) {
 	var file outcome // all of a text, and of a binary what is said of it as a whole
-	var text string
+	var text *encoding.Unit
 	var unread []error   // GPU code that cannot be read
 	var refusals []error // for the targets for which nothing was read
 	for _, target := range c.choices {
@@ -98,7 +98,7 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 				isRead = true
 				c.checkUnit(unit, emit)
 			default:
-				isRead, text = true, unit.Text()
+				isRead, text = true, unit
 				file.add(c.checkText(unit))
 			}
 		}
@@ -118,7 +118,9 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 	for _, err := range lo.UniqBy(unread, error.Error) {
 		c.reportAt(&file, unreadCode(in.name, err))
 	}
-	c.checkIgnores(in.name, text, &file)
+	if text != nil {
+		c.checkIgnores(in.name, text, &file)
+	}
 	emit(&file)
 }
 
