@@ -73,7 +73,8 @@ func Processors() []string {
 }
 
 // ParseTarget reads a processor ("gfx942", "tonga"), a target ID ("gfx90a:xnack-") or one with its triple
-// ("amdgcn-amd-amdhsa--gfx90a:xnack-"). The wave size is the processor's default: 32 from GFX10 on, else 64.
+// ("amdgcn-amd-amdhsa--gfx90a:xnack-", "amdgpu9.42-amd-amdhsa--gfx942").
+// The wave size is the processor's default: 32 from GFX10 on, else 64.
 func ParseTarget(id string) (*Target, error) {
 	name, settings := splitTargetID(strings.ToLower(strings.TrimSpace(id)))
 	p, found := findProcessor(name)
@@ -90,8 +91,10 @@ func ParseTarget(id string) (*Target, error) {
 }
 
 func splitTargetID(id string) (name string, settings []string) {
-	if parts := strings.SplitN(id, "-", 5); parts[0] == "amdgcn" && len(parts) == 5 {
-		id = parts[4]
+	if parts := strings.SplitN(id, "-", 5); len(parts) == 5 && (parts[0] == "amdgcn" || strings.HasPrefix(parts[0], "amdgpu")) {
+		if id = parts[4]; id == "" || id[0] == ':' {
+			id = processorOfArchitecture(parts[0]) + id
+		}
 	}
 	// Code object version 3 lists the features that are on: gfx906+xnack+sram-ecc.
 	if parts := strings.Split(id, "+"); len(parts) > 1 && !strings.Contains(id, ":") {
@@ -102,6 +105,19 @@ func splitTargetID(id string) (name string, settings []string) {
 	}
 	parts := strings.Split(id, ":")
 	return parts[0], parts[1:]
+}
+
+// processorOfArchitecture returns the processor that an architecture of LLVM 23 stands for: amdgpu9.42 is gfx942,
+// and amdgpu9.4 is gfx9-4-generic.
+func processorOfArchitecture(architecture string) string {
+	version, isVersioned := strings.CutPrefix(architecture, "amdgpu")
+	switch major, rest, _ := strings.Cut(version, "."); {
+	case !isVersioned || version == "":
+		return ""
+	case len(rest) > 1:
+		return "gfx" + major + rest
+	}
+	return "gfx" + strings.ReplaceAll(version, ".", "-") + "-generic"
 }
 
 func findProcessor(name string) (processor, bool) {

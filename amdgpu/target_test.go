@@ -19,6 +19,9 @@ func TestParseTarget(t *testing.T) {
 		"amdgcn-amd-amdhsa--gfx90a:xnack+:sramecc-": "gfx90a:sramecc-:xnack+",
 		"amdgcn-amd-amdhsa--gfx906+xnack+sram-ecc":  "gfx906:sramecc+:xnack+",
 		"amdgcn-amd-amdhsa--gfx10-3-generic":        "gfx10-3-generic",
+		"amdgpu9.42-amd-amdhsa-unknown-gfx942":      "gfx942",
+		"amdgpu9.0a-amd-amdhsa--:xnack-":            "gfx90a:xnack-",
+		"amdgpu11.7-amd-amdhsa--":                   "gfx11-7-generic",
 		"gfx1100:xnack-":                            "gfx1100",
 	} {
 		assert.Equal(t, want, amdgputest.Target(t, id).String(), id)

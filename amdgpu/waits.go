@@ -42,6 +42,11 @@ func (t *Target) Waitcnt() WaitcntFields {
 // None returns the operand that waits for nothing.
 func (w WaitcntFields) None() int64 { return allSet(w.VM, w.Exp, w.LGKM) }
 
+// PairedWaitFields returns the layout of s_wait_loadcnt_dscnt and s_wait_storecnt_dscnt.
+func PairedWaitFields() (memory, lds WaitField) {
+	return WaitField{shift: 8, width: 6}, WaitField{width: 6}
+}
+
 // DepctrFields is the layout of the operand of s_waitcnt_depctr, which GFX12 calls s_wait_alu.
 type DepctrFields struct{ SALUSDst, VALUVCC, VMEMVSrc, Hold, VALUSSrc, VALUSDst, VALUVDst WaitField }
 

@@ -42,7 +42,7 @@ func isMIR(text string) bool {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
 		if line = strings.TrimSpace(line); len(line) > 0 && line[0] != '#' && line[0] != ';' {
 			// In assembly, "name:" would be a label.
-			return strings.HasPrefix(line, "---") ||
+			return strings.HasPrefix(line, "---") || line == "..." ||
 				strings.HasPrefix(line, "name:") && strings.Contains(text, "\nbody:")
 		}
 	}

@@ -1,6 +1,9 @@
 package verify
 
 import (
+	"strconv"
+	"strings"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
@@ -11,6 +14,8 @@ func (c *checker) checkGeneric() {
 	switch c.in.Op {
 	case op.COPY:
 		c.checkCopy()
+	case op.COPY_LANEMASK:
+		c.checkMaskedCopy()
 	case op.PHI:
 		if c.checkPairs(amdgpu.KindBlock, "block") {
 			c.checkStaysVector()
@@ -38,6 +43,22 @@ func (c *checker) checkCopy() {
 	if to != from && min(to, from) >= 32 && result.Reg() != amdgpu.SCC && source.Reg() != amdgpu.SCC {
 		c.errorf(&widthRule, "COPY from %s of %d bits to %s of %d", c.spell(source), from, c.spell(result), to).
 			as(diag.SeverityWarning).on(source).cure("copy a sub-register, or build the result with REG_SEQUENCE")
+	}
+}
+
+// checkMaskedCopy wants a mask that selects some parts of the source, but not all. It has a bit for each 16 bits.
+func (c *checker) checkMaskedCopy() {
+	source := c.in.Args[1]
+	digits := strings.Trim(strings.TrimPrefix(c.f.Symbol(c.in.Args[2]).Name, "lanemask"), "( )")
+	mask, err := strconv.ParseUint(digits, 0, 64)
+	switch whole := uint64(1)<<(c.f.Bits(source)/16) - 1; {
+	case err != nil || !source.IsReg():
+		c.errorf(&operandKindRule, "COPY_LANEMASK takes a register and a lanemask()").cure("write the mask as lanemask(0x3) or the like")
+	case source.Sub != amdgpu.Whole:
+		c.errorf(&subRegisterRule, "the mask already selects parts of %s, so it takes no index", source.Reg()).on(source).cure("remove the index")
+	case mask == 0 || mask >= whole:
+		c.errorf(&subRegisterRule, "the mask %#x must select some, but not all, of the parts %#x of %s", mask, whole, c.spell(source)).
+			on(source).cure("narrow the mask, or use COPY")
 	}
 }
 

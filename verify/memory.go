@@ -57,7 +57,7 @@ func (c *checker) checkDataShare() {
 }
 
 func (c *checker) isOddRegister(o amdgpu.Operand) bool {
-	return o.Reg().IsPhysical() && o.Reg().Number()%2 == 1
+	return o.Reg().IsPhysical() && o.Reg().Number()%2 == 1 || o.Reg().IsVirtual() && o.Sub.BitOffset()/32%2 == 1
 }
 
 func (c *checker) checkScalarMemory() {

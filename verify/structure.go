@@ -76,6 +76,10 @@ func (c *checker) checkVirtuals() {
 		if o.Reg().IsVirtual() && c.lacksPart(o, o.Sub) {
 			c.reportMissingPart(o, o.Sub)
 		}
+		if o.Reg().IsVirtual() && o.Sub == amdgpu.Whole && o.Is(amdgpu.Def) && o.Is(amdgpu.Undef) && c.in.Op != op.BUNDLE {
+			c.errorf(&subRegisterRule, "undef on a result says that its other parts are not read, but all of %s is written", o).on(o).
+				cure("remove undef")
+		}
 	}
 }
 

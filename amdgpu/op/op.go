@@ -1,7 +1,7 @@
 // Package op lists the AMDGPU opcodes, under the names that LLVM's MIR gives them.
 //
 // An opcode is one encoding of an operation, whatever the target: V_ADD_F32_e32 is v_add_f32_e32 everywhere.
-// The names are stable. The numbers are not, so do not store them.
+// The names are stable, and new opcodes get new numbers.
 package op
 
 import (
@@ -40,8 +40,14 @@ func (c Code) String() string {
 
 // Lookup returns the opcode with the given name.
 func Lookup(name string) (Code, bool) {
-	const first = Invalid + 1
-	i, found := sort.Find(int(count-first), func(i int) int { return strings.Compare(name, (first + Code(i)).String()) })
+	if code, found := find(name, Invalid+1, firstLate); found {
+		return code, true
+	}
+	return find(name, firstLate, count)
+}
+
+func find(name string, first, end Code) (Code, bool) {
+	i, found := sort.Find(int(end-first), func(i int) int { return strings.Compare(name, (first + Code(i)).String()) })
 	if !found {
 		return Invalid, false
 	}

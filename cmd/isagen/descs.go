@@ -20,7 +20,8 @@ func writeCodes(s *source, m *model) error {
 			s.line("_ // %s", o.Name)
 		}
 	}
-	s.line(")\n\nconst count = %d\n", len(m.kept)+firstCode)
+	s.line(")\n\n// The codes before firstLate are sorted by name, and so are those from there on.")
+	s.line("const firstLate, count = %d, %d\n", lo.CountBy(m.kept, func(o *opcode) bool { return !o.isLate })+firstCode, len(m.kept)+firstCode)
 	names := append([]string{"INVALID"}, lo.Map(m.kept, func(o *opcode, _ int) string { return o.Name })...)
 	s.line("const names = `%s\n`\n", strings.Join(names, "\n"))
 	starts, start := make([]string, 0, len(names)+1), 0

@@ -17,7 +17,7 @@ import (
 type encoding struct {
 	encodingKey
 	*layout
-	isas  uint32 // those that encode the opcode this way
+	isas  uint64 // those that encode the opcode this way
 	index int
 }
 
@@ -42,8 +42,7 @@ type encodingTables struct {
 func writeEncodings(s *source, m *model) error {
 	answers := make([][]probedLayout, len(m.isas))
 	err := inParallel(len(m.isas), func(i int) (err error) {
-		set := m.isas[i]
-		answers[i], err = ask[[]probedLayout](m.probe, question{"layouts", "layouts.cpp"}, set.processor.Name, set.switches())
+		answers[i], err = m.layoutsOf(m.isas[i])
 		return err
 	})
 	if err != nil {
@@ -56,7 +55,7 @@ func writeEncodings(s *source, m *model) error {
 			return err
 		}
 	}
-	if len(m.isas) > 32 || len(t.encodings) >= math.MaxUint16 {
+	if len(m.isas) > 64 || len(t.encodings) >= math.MaxUint16 {
 		return fmt.Errorf("%d ISAs and %d forms overflow the tables' types", len(m.isas), len(t.encodings))
 	}
 	s.line("const maxOperands = %d\n", t.maxOperands)
@@ -70,6 +69,14 @@ func writeEncodings(s *source, m *model) error {
 	s.array("buckets", "uint32", packRows(t.buckets.rows))
 	s.array("candidates", "uint16", packRows(t.candidates.rows))
 	return nil
+}
+
+func (m *model) layoutsOf(set *isa) ([]probedLayout, error) {
+	if set.processor == nil {
+		return nil, nil
+	}
+	own, err := ask[[]probedLayout](m.probe, layoutsQuestion, set.processor.Name, set.switches())
+	return append(slices.DeleteFunc(own, func(l probedLayout) bool { return set.readAs[m.opcodes[l.Twin]] == nil }), set.added.Layouts...), err
 }
 
 func packRows(items []string) []string {

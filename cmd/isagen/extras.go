@@ -12,6 +12,8 @@ func (p *processor) has(key string) bool { return slices.Contains(p.features, ke
 
 func isGFX125x(p *processor) bool { return p.has("gfx1250-insts") }
 
+func isGFX117x(p *processor) bool { return p.has("gfx11-7-insts") }
+
 func since(generation int) func(*processor) bool {
 	return func(p *processor) bool { return p.Major >= generation }
 }
@@ -30,11 +32,22 @@ var extras = []extra{
 	{"SGPRRereadHazard", "an SGPR that the VALU has read needs a wait after each later write", untilGFX125x(12)},
 	{"DeallocVGPRsHazard", "the message that frees VGPRs needs an s_nop before it", untilGFX125x(11)},
 	{"CoexecutionHazards", "WMMAs and transcendentals run beside the VALU, with no interlock", isGFX125x},
-	{"SlowWMMA", "WMMAs take two to four times as long as on gfx1250", func(p *processor) bool { return p.Name == "gfx1251" }},
+	{"SlowWMMA", "WMMAs take two to four times as long as on gfx1250", func(p *processor) bool {
+		return p.Name == "gfx1251" || p.has("gfx125x-lowest-rate-wmma")
+	}},
 	{"AsyncCounters", "has asynccnt and tensorcnt", isGFX125x},
 	{"NamedBarriers", "has 16 barriers beside the workgroup's", isGFX125x},
 	{"SignedVectorOffset", "the vector offset beside a scalar address is signed, and may be scaled", isGFX125x},
-	{"DualMovesShareBanks", "a dual-issued pair of moves reads its second source through another port", since(12)},
+	{"DualMovesShareBanks", "a dual-issued pair of moves reads its second source through another port", func(p *processor) bool {
+		return p.Major >= 12 || isGFX117x(p)
+	}},
 	{"DualSourcesMayBeEqual", "both halves of a dual-issued pair may read one VGPR", since(12)},
 	{"PackedF32ReadsOneSGPR", "both halves of a packed 32-bit operation get the first SGPR of a pair", since(12)},
+	{"GFX117Insts", "has the WMMAs, the 8-bit floats and the minimum and maximum of GFX12", isGFX117x},
+	{"IEEEMode", "has the IEEE and DX10 clamp bits, in MODE and in the descriptor", func(p *processor) bool {
+		return p.Major < 12 && !isGFX117x(p)
+	}},
+	{"ZeroInUnusedSources", "LLVM has always put the constant 0, not s0, in the unused sources of a VOP3", func(p *processor) bool {
+		return p.isSupplied
+	}},
 }

@@ -9,14 +9,18 @@ type opcode struct {
 	Size, Defs         int
 	Flags, TargetFlags uint64
 	Operands           []operand
+	OperandsOf         int `json:",omitempty"` // the first opcode that has the same, and the only one for which the probe lists them
 	ImplicitUses       []string
 	ImplicitDefs       []string
 	Related            map[string]int
 	Predicates         []string
 
-	traits []string
-	code   int     // siren's number; 0 for a real opcode that a pseudo stands for
-	base   *opcode // the representative of all encodings of this operation
+	isSupplied bool // whether LLVM 22 lacks it
+	isLate     bool // whether only what LLVM 22 lacks needs it
+	stem       string
+	traits     []string
+	code       int     // siren's number; 0 for a real opcode that a pseudo stands for
+	base       *opcode // the representative of all encodings of this operation
 }
 
 type operand struct {
@@ -40,8 +44,9 @@ type processor struct {
 	Major, Minor, Stepping int
 	ELFMachine             int
 
-	features []string
-	isas     map[int]*isa // by wave size
+	isSupplied bool // whether LLVM 22 lacks it
+	features   []string
+	isas       map[int]*isa // by wave size
 }
 
 // A repertoire is what one processor has in one wave size.

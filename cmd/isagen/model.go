@@ -24,6 +24,8 @@ type model struct {
 	processors []*processor // one for each canonical name
 	aliases    map[string]string
 	isas       []*isa
+
+	numReleasedISAs int // those of LLVM 22, which come first
 }
 
 // firstCode leaves room for op.Invalid.
@@ -39,6 +41,8 @@ type isa struct {
 	encodedAs map[*opcode]*opcode // from each of siren's opcodes that the ISA has, to the real one or itself
 	// hidesHalves says that the hardware has 16-bit registers, but LLVM names them only when asked to.
 	hidesHalves bool
+	// added is what a later LLVM adds to the answers for processor. An ISA without a processor is empty.
+	added addition
 }
 
 // switches returns the features with which LLVM has all of the ISA.
@@ -48,13 +52,12 @@ func (set *isa) switches() string {
 
 // load asks for the repertoire. The features stay the processor's own.
 func (set *isa) load(p *probe) (err error) {
-	q := question{"repertoire", "processors.cpp"}
-	if set.repertoire, err = ask[repertoire](p, q, set.processor.Name, set.switches()); err != nil {
+	if set.repertoire, err = ask[repertoire](p, repertoireQuestion, set.processor.Name, set.switches()); err != nil {
 		return err
 	}
 	features := set.Features
 	if set.hidesHalves = slices.Contains(features, "true16") && !slices.Contains(features, "real-true16"); set.hidesHalves {
-		set.repertoire, err = ask[repertoire](p, q, set.processor.Name, set.switches())
+		set.repertoire, err = ask[repertoire](p, repertoireQuestion, set.processor.Name, set.switches())
 		set.Features = features
 	}
 	return err
@@ -63,32 +66,45 @@ func (set *isa) load(p *probe) (err error) {
 // anyProcessor answers the questions that do not depend on one.
 const anyProcessor = "gfx900"
 
-func loadModel(p *probe) (*model, error) {
-	m := &model{probe: p, aliases: map[string]string{}}
-	var err error
-	if m.opcodes, err = ask[[]*opcode](p, question{"opcodes", "opcodes.cpp"}, anyProcessor, ""); err != nil {
-		return nil, err
-	}
-	if m.classes, err = ask[[]class](p, question{"classes", "opcodes.cpp"}, anyProcessor, ""); err != nil {
+// loadModel returns LLVM 22's facts with what a later release adds to them.
+func loadModel(p *probe, added *supplement) (*model, error) {
+	m, err := loadRelease(p)
+	if err != nil {
 		return nil, err
 	}
 	if err := m.loadProcessors(); err != nil {
 		return nil, err
 	}
+	m.numReleasedISAs = len(m.isas)
+	m.extend(added)
 	for _, o := range m.opcodes {
 		nameOperands(o)
-		o.traits = o.findTraits()
+		o.traits, o.stem = o.findTraits(), stem(o.Name)
 	}
-	for _, set := range m.isas {
-		m.pairOpcodes(set)
-	}
+	_ = inParallel(len(m.isas), func(i int) error {
+		m.pairOpcodes(m.isas[i])
+		return nil
+	})
 	m.numberOpcodes()
 	m.findBases()
 	return m, nil
 }
 
+// loadRelease returns a model with only the opcodes and classes, as the probe numbers them.
+func loadRelease(p *probe) (m *model, err error) {
+	m = &model{probe: p, aliases: map[string]string{}}
+	if m.opcodes, err = ask[[]*opcode](p, question{"opcodes", "opcodes.cpp"}, anyProcessor, ""); err != nil {
+		return nil, err
+	}
+	for _, o := range m.opcodes {
+		o.Operands = slices.Clone(m.opcodes[o.OperandsOf].Operands)
+	}
+	m.classes, err = ask[[]class](p, question{"classes", "opcodes.cpp"}, anyProcessor, "")
+	return m, err
+}
+
 func (m *model) loadProcessors() error {
-	all, err := ask[[]*processor](m.probe, question{"processors", "processors.cpp"}, anyProcessor, "")
+	all, err := ask[[]*processor](m.probe, processorsQuestion, anyProcessor, "")
 	if err != nil {
 		return err
 	}
@@ -100,10 +116,7 @@ func (m *model) loadProcessors() error {
 		}
 		m.processors = append(m.processors, p)
 	}
-	slices.SortStableFunc(m.processors, func(a, b *processor) int {
-		isGeneric := func(p *processor) int { return strings.Count(p.Name, "generic") }
-		return cmp.Or(isGeneric(a)-isGeneric(b), a.Major-b.Major)
-	})
+	m.sortProcessors()
 	for _, p := range m.processors {
 		p.isas = map[int]*isa{}
 		for _, wave := range p.waveSizes() {
@@ -117,6 +130,13 @@ func (m *model) loadProcessors() error {
 		p.isas[set.wave] = m.share(set)
 	}
 	return err
+}
+
+func (m *model) sortProcessors() {
+	slices.SortStableFunc(m.processors, func(a, b *processor) int {
+		isGeneric := func(p *processor) int { return strings.Count(p.Name, "generic") }
+		return cmp.Or(isGeneric(a)-isGeneric(b), a.Major-b.Major, strings.Compare(a.Name, b.Name))
+	})
 }
 
 func (p *processor) waveSizes() []int {
@@ -157,7 +177,7 @@ func (m *model) pairOpcodes(set *isa) {
 	standIns := map[string][]*opcode{}
 	for _, l := range set.Lowerings {
 		pseudo, encoded := m.opcodes[l.Pseudo], m.opcodes[l.Real]
-		standIns[stem(pseudo.Name)] = append(standIns[stem(pseudo.Name)], pseudo)
+		standIns[pseudo.stem] = append(standIns[pseudo.stem], pseudo)
 		if pseudo == encoded || assembled[encoded] != nil {
 			set.encodedAs[pseudo] = encoded
 		}
@@ -167,7 +187,7 @@ func (m *model) pairOpcodes(set *isa) {
 	}
 	// The compiler emits some pseudos as a twin of the real opcode that the assembler knows.
 	for _, encoded := range slices.SortedFunc(maps.Keys(assembled), byName) {
-		for _, pseudo := range standIns[stem(encoded.Name)] {
+		for _, pseudo := range standIns[encoded.stem] {
 			if set.readAs[encoded] == encoded && sameOperands(encoded, pseudo) {
 				set.readAs[encoded] = pseudo
 			}
@@ -218,17 +238,21 @@ func stem(name string) string {
 	return twinSuffix.ReplaceAllString(name, "")
 }
 
+func earlyFirst(a, b *opcode) int { return lo.Ternary(a.isLate, 1, 0) - lo.Ternary(b.isLate, 1, 0) }
+
 func byName(a, b *opcode) int { return strings.Compare(a.Name, b.Name) }
 
+// numberOpcodes puts LLVM 22's opcodes first, so that their numbers stay as they were released.
 func (m *model) numberOpcodes() {
 	encodable := map[*opcode]bool{}
-	for _, set := range m.isas {
+	for _, set := range slices.Backward(m.isas) {
 		for o := range set.encodedAs {
 			encodable[o] = true
+			o.isLate = o.isSupplied || !o.isPseudo() && set.index >= m.numReleasedISAs
 		}
 	}
-	m.kept = lo.Filter(m.opcodes, func(o *opcode, _ int) bool { return o.isPseudo() || encodable[o] })
-	slices.SortFunc(m.kept, byName)
+	m.kept = lo.Filter(m.opcodes, func(o *opcode, _ int) bool { return o.isPseudo() && !o.isSupplied || encodable[o] })
+	slices.SortFunc(m.kept, func(a, b *opcode) int { return cmp.Or(earlyFirst(a, b), byName(a, b)) })
 	m.named = lo.KeyBy(m.kept, func(o *opcode) string { return o.Name })
 	for i, o := range m.kept {
 		o.code = i + firstCode
@@ -276,10 +300,10 @@ func (o *opcode) root() *opcode {
 	return o
 }
 
-// betterBase prefers a pseudo, then the VOP3 encoding, then the shortest name.
+// betterBase prefers a released opcode, then a pseudo, then the VOP3 encoding, then the shortest name.
 func betterBase(a, b *opcode) int {
 	rank := func(o *opcode) int {
 		return lo.If(!o.isPseudo(), 2).ElseIf(strings.HasSuffix(o.Name, "_e64"), 0).Else(1)
 	}
-	return cmp.Or(rank(a)-rank(b), len(a.Name)-len(b.Name), byName(a, b))
+	return cmp.Or(earlyFirst(a, b), rank(a)-rank(b), len(a.Name)-len(b.Name), byName(a, b))
 }

@@ -5,105 +5,84 @@ import (
 	"debug/elf"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/google/renameio/v2"
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 )
 
 //go:embed probe
 var probeSources embed.FS
 
-// A probe is the C++ program that asks LLVM. It lives in the user's cache
-// with its answers, since building and asking take a minute.
+// A probe is the C++ program that asks one release of LLVM. It lives in the user's cache
+// with its answers, since building and asking take most of a minute.
 type probe struct {
+	config    string // the release's llvm-config
 	dir       string
-	program   string
-	libraries string // LLVM's version and the shared sources: what every part depends on
+	program   func() (string, error) // builds it, once, if an answer is missing
+	libraries string                 // LLVM's version and the shared sources: what every answer depends on
 }
 
-func buildProbe() (*probe, error) {
+func openProbe(release int) (*probe, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return nil, err
 	}
-	version, err := output("llvm-config-22", "--version")
+	p := &probe{config: fmt.Sprint("llvm-config-", release), dir: filepath.Join(cache, "siren-isagen")}
+	version, err := output(p.config, "--version")
 	if err != nil {
 		return nil, err
 	}
-	p := &probe{dir: filepath.Join(cache, "siren-isagen")}
 	p.libraries = digest(string(version), probeSource("probe.h"), probeSource("machine.cpp"))
-	if err := os.MkdirAll(p.dir, 0o750); err != nil {
-		return nil, err
-	}
-	objects, err := p.compile()
-	if err != nil {
-		return nil, err
-	}
-	p.program, err = p.cached("probe-"+digest(objects...), func(path string) error {
-		// libLLVM.so hides the target's helpers, so link statically.
-		libraries, err := output("llvm-config-22", "--link-static", "--ldflags", "--libs", "amdgpu")
-		if err != nil {
-			return err
-		}
-		args := append([]string{"-fuse-ld=lld", "-o", path}, objects...)
-		args = append(args, strings.Fields(string(libraries))...)
-		_, err = output("clang++-22", append(args, "-lz", "-l:libzstd.so.1")...)
-		return err
+	p.program = sync.OnceValues(func() (string, error) {
+		return p.cached("probe-"+digest(append(lo.Map(probeFiles, func(name string, _ int) string { return probeSource(name) }), p.libraries)...), p.build)
 	})
-	return p, err
+	return p, os.MkdirAll(p.dir, 0o750)
 }
 
-// compile returns the object files of the probe.
-func (p *probe) compile() ([]string, error) {
-	parser, err := p.cached("parser-"+p.libraries+".o", exposeMatchTables)
-	if err != nil {
-		return nil, err
-	}
-	sizes, err := matchTableSizes(parser)
-	if err != nil {
-		return nil, err
-	}
-	flags, err := output("llvm-config-22", "--cxxflags")
-	if err != nil {
-		return nil, err
-	}
-	names, err := fs.Glob(probeSources, "probe/*.cpp")
-	if err != nil {
-		return nil, err
-	}
+var probeFiles = []string{"machine.cpp", "opcodes.cpp", "processors.cpp", "layouts.cpp", "syntax.cpp"}
+
+func (p *probe) build(path string) error {
 	work, err := os.MkdirTemp("", "isagen")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer os.RemoveAll(work)
-	if err := os.CopyFS(work, probeSources); err != nil {
-		return nil, err
-	}
-	objects := make([]string, len(names))
-	err = inParallel(len(names), func(i int) (err error) {
-		key := digest(p.libraries, probeSource(filepath.Base(names[i])))
-		objects[i], err = p.cached(key+".o", func(path string) error {
-			args := append(strings.Fields(string(flags)), "-O1", "-DMATCH_TABLE_BYTES="+sizes)
-			_, err := output("clang++-22", append(args, "-c", filepath.Join(work, names[i]), "-o", path)...)
-			return err
-		})
+	parser := filepath.Join(work, "parser.o")
+	if err := errors.Join(os.CopyFS(work, probeSources), p.exposeMatchTables(parser)); err != nil {
 		return err
-	})
-	return append(objects, parser), err
+	}
+	sizes, sizesErr := matchTableSizes(parser)
+	flags, flagsErr := output(p.config, "--cxxflags")
+	// libLLVM.so hides the target's helpers, so link statically.
+	libraries, librariesErr := output(p.config, "--link-static", "--ldflags", "--libs", "amdgpu")
+	if err := errors.Join(sizesErr, flagsErr, librariesErr); err != nil {
+		return err
+	}
+	// One unit of compilation reads LLVM's headers once.
+	args := append(strings.Fields(string(flags)), "-O1", "-DMATCH_TABLE_BYTES="+sizes, "-fuse-ld=lld", "-o", path)
+	for _, name := range probeFiles[1:] {
+		args = append(args, "-include", filepath.Join(work, "probe", name))
+	}
+	args = append(args, filepath.Join(work, "probe", probeFiles[0]), parser)
+	_, err = output("clang++-22", slices.Concat(args, strings.Fields(string(libraries)), []string{"-lz", "-l:libzstd.so.1"})...)
+	return err
 }
 
 // exposeMatchTables copies the assembler's object file, giving its file-local tables global names.
-func exposeMatchTables(path string) error {
-	libraries, err := output("llvm-config-22", "--libdir")
+func (p *probe) exposeMatchTables(path string) error {
+	libraries, err := output(p.config, "--libdir")
 	if err != nil {
 		return err
 	}
@@ -156,12 +135,23 @@ func readSymbols(path string) ([]elf.Symbol, error) {
 // A question is one that the probe answers, with the file that answers it.
 type question struct{ name, file string }
 
+var (
+	processorsQuestion = question{"processors", "processors.cpp"}
+	repertoireQuestion = question{"repertoire", "processors.cpp"}
+	layoutsQuestion    = question{"layouts", "layouts.cpp"}
+	syntaxQuestion     = question{"syntax", "syntax.cpp"}
+)
+
 // ask returns LLVM's answer for a processor with some features switched on, as -mattr lists them.
 func ask[Answer any](p *probe, q question, processor, features string) (Answer, error) {
 	var answer Answer
 	name := fmt.Sprintf("%s-%s%s-%s.json", q.name, processor, features, digest(p.libraries, probeSource(q.file)))
 	path, err := p.cached(name, func(path string) error {
-		text, err := output(p.program, q.name, processor, features)
+		program, err := p.program()
+		if err != nil {
+			return err
+		}
+		text, err := output(program, q.name, processor, features)
 		if err != nil {
 			return err
 		}

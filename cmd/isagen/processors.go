@@ -11,7 +11,7 @@ import (
 )
 
 func (m *model) features() []string {
-	all := lo.Uniq(lo.FlatMap(m.processors, func(p *processor, _ int) []string { return p.features }))
+	all := lo.Uniq(lo.FlatMap(m.processors, func(p *processor, _ int) []string { return lo.Ternary(p.isSupplied, nil, p.features) }))
 	slices.Sort(all)
 	return all
 }

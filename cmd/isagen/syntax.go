@@ -13,13 +13,30 @@ import (
 
 // A dialect is how the assembler of one ISA writes things.
 type dialect struct {
-	Forms map[int]struct { // by real opcode
-		Mnemonic string
-		Template int
-	}
+	Forms                        map[int]printedForm // by real opcode
 	Templates                    [][]word
 	Aliases                      map[string]string
 	Registers, Messages, Formats map[int]string
+}
+
+type printedForm struct {
+	Mnemonic string
+	Template int
+}
+
+func (m *model) dialectOf(set *isa) (dialect, error) {
+	if set.processor == nil {
+		return dialect{}, nil
+	}
+	d, err := ask[dialect](m.probe, syntaxQuestion, set.processor.Name, set.switches())
+	added := set.added.Dialect
+	d.Forms = lo.Assign(d.Forms, lo.MapValues(added.Forms, func(f printedForm, _ int) printedForm {
+		return printedForm{f.Mnemonic, len(d.Templates) + f.Template}
+	}))
+	d.Templates = append(d.Templates, added.Templates...)
+	d.Aliases = lo.OmitByValues(lo.Assign(d.Aliases, added.Aliases), []string{""})
+	d.Registers, d.Messages = lo.Assign(added.Registers, d.Registers), lo.Assign(added.Messages, d.Messages)
+	return d, err
 }
 
 // A spelling is one way to write one of siren's opcodes.
@@ -55,7 +72,7 @@ type namedValue struct {
 func writeSyntax(s *source, m *model) error {
 	dialects := make([]dialect, len(m.isas))
 	err := inParallel(len(m.isas), func(i int) (err error) {
-		dialects[i], err = ask[dialect](m.probe, question{"syntax", "syntax.cpp"}, m.isas[i].processor.Name, m.isas[i].switches())
+		dialects[i], err = m.dialectOf(m.isas[i])
 		return err
 	})
 	if err != nil {
@@ -94,10 +111,17 @@ var mnemonicSuffix = regexp.MustCompile(`(_e64_dpp|_e32|_e64|_sdwa|_dpp)$`)
 // spellings lists what an ISA's assembler accepts, in the order in which it tries them, then what is only printed.
 func (m *model) spellings(set *isa, d *dialect, words *pool) []spelling {
 	numbers := map[*opcode]int{}
+	type shape struct{ template, encodedOperands, operands int }
+	known := map[shape]string{}
 	spell := func(encoded, o *opcode) spelling {
 		form := d.Forms[numbers[encoded]]
 		suffix := mnemonicSuffix.FindString(form.Mnemonic)
-		items := templateItems(d.Templates[form.Template], encoded, o, words)
+		key := shape{form.Template, encoded.OperandsOf, o.OperandsOf}
+		items, isKnown := known[key]
+		if !isKnown {
+			items = templateItems(d.Templates[form.Template], encoded, o, words)
+			known[key] = items
+		}
 		return spelling{mnemonic: strings.TrimSuffix(form.Mnemonic, suffix), suffix: suffix, opcode: o, items: items}
 	}
 	aliases := lo.GroupBy(slices.Sorted(maps.Keys(d.Aliases)), func(alias string) string { return d.Aliases[alias] })

@@ -18,7 +18,7 @@ import (
 
 // Every sample goes from text to text, from text to bytes, and from bytes to text.
 func TestConformance(t *testing.T) {
-	for _, processor := range amdgputest.SampledProcessors() {
+	for _, processor := range append(amdgputest.SampledProcessors(), "gfx1170", "gfx1251") {
 		samples := amdgputest.Samples(t, "../..", processor)
 		file := read(t, processor, strings.Join(lo.Map(samples, func(s amdgputest.Sample, _ int) string { return s.Text }), "\n"))
 		encoded, err := file.Encode()

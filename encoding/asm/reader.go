@@ -6,6 +6,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
@@ -168,6 +169,11 @@ func (r *reader) instruction(name string) {
 	s, t := r.current, r.parser.Target()
 	s.isCode, s.inObject = true, false
 	r.decodeData()
+	if !t.IsKnown() { // the verifier says that none of this is checked
+		r.At = len(r.Text)
+		r.addMnemonic(&amdgpu.Inst{Op: op.Invalid}, place, wordSize)
+		return
+	}
 	if known := r.ahead.take(place, t); known != nil {
 		r.isAssembly = true
 		r.addMnemonic(&known.Inst, place, int(known.size))

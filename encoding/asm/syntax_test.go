@@ -73,6 +73,17 @@ func TestMisfitsBecomeFindings(t *testing.T) {
 		{"gfx1100", "v_add_f64 v[0:1], |1000|, v[2:3]", "verify/asm-modifier"},
 		{"gfx900", "v_add_u16 v0, 0x3f800000, v1", "verify/asm-operand"},
 		{"gfx1100", "v_add_f16 v0.l, v1.l, v2.l op_sel:[1,0,0]", "verify/asm-modifier"},
+		{"gfx1030", "v_permlane16_b32 v1, v2, s3, s4 op_sel:[0,0,1]", "verify/asm-modifier"},
+		{"gfx1030", "s_waitcnt_depctr depctr_va_vdst(1) depctr_va_vdst(2)", "verify/asm-operand"},
+		{"gfx1030", "s_branch 70000", "verify/asm-operand"},
+		{"gfx900", "s_sendmsg sendmsg(MSG_SYSMSG)", "verify/asm-operand"},
+		{"gfx900", "s_sendmsg sendmsg(MSG_GS_DONE, GS_OP_NOP, 0)", "verify/asm-operand"},
+		{"gfx900", "v_mov_b32 v0, lit(s1)", "verify/asm-operand"},
+		{"gfx803", "ds_swizzle_b32 v0, v1 offset:swizzle(FFT,3)", "verify/asm-modifier"},
+		{"gfx1250", "v_dual_fma_f32 v0, |v1|, v2, v3 :: v_dual_mov_b32 v5, v8", "verify/modifier"},
+		{"gfx1250", "tensor_load_to_lds s[0:3], s[4:11] r128", "verify/modifier"},
+		{"gfx1250", "v_wmma_f32_16x16x128_f8f6f4 v[0:7], v[8:15], v[16:31], v[0:7]", "verify/mfma"},
+		{"gfx1251", "v_mul_lo_u32 v0, v1, v2 row_shr:1", "verify/dpp"},
 	} {
 		rules := lo.Map(findings(read(t, c.processor, c.text)), func(f diag.Finding, _ int) string { return f.Rule.ID })
 		assert.Contains(t, rules, c.rule, c.text)
@@ -92,6 +103,12 @@ func TestOtherSpellings(t *testing.T) {
 		assert.Equal(t, []string{c.want}, formatted(file))
 		assert.Empty(t, findings(file), c.text)
 	}
+}
+
+func TestDisassemblersSpellingIsKeptApart(t *testing.T) {
+	f := read(t, "gfx1030", "v_cmp_eq_i16_e64 s0, 2.0, v1").Functions[0]
+	assert.Equal(t, "v_cmp_eq_i16_e64 s0, 2.0, v1", asm.Format(f, &f.Blocks[0].Insts[0]))
+	assert.Equal(t, "v_cmp_eq_i16_e64 s0, 0x4000, v1", asm.FormatAsDisassembled(f, &f.Blocks[0].Insts[0]))
 }
 
 func TestRuleExamples(t *testing.T) {

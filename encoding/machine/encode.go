@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -138,7 +140,21 @@ func (e *encoder) encode(in *amdgpu.Inst) error {
 	for _, field := range l.fields() {
 		e.words[field.to/32] |= uint32(uint64(values[field.operand])>>(field.from&63)&field.mask()) << (field.to % 32)
 	}
+	if d := in.Desc(); e.target.HasExtra(feature.ZeroInUnusedSources) && (d.IsVOP3() || d.IsVOP3P()) && (!d.IsDPP() || !d.Has(arg.VDst)) {
+		e.words[1] |= unusedSources(l)
+	}
 	return nil
+}
+
+// unusedSources returns the second word of a VOP3 with the constant 0 in each source that the form lacks.
+func unusedSources(l *layout) (word uint32) {
+	const numSources, sourceBits = 3, 9
+	for shift := 0; shift < numSources*sourceBits; shift += sourceBits {
+		if ^l.ignored[1]>>shift&(1<<sourceBits-1) == 0 {
+			word |= firstConstantCode << shift
+		}
+	}
+	return word
 }
 
 // value returns the value of an operand, and whether its slot can hold it.

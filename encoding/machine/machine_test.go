@@ -37,7 +37,7 @@ func TestConformanceBytesSurviveDecoding(t *testing.T) {
 }
 
 func allTargets(tb testing.TB) []*amdgpu.Target {
-	targets := make([]*amdgpu.Target, amdgpu.NumISAs)
+	targets := make([]*amdgpu.Target, amdgpu.ISALimit)
 	for _, name := range amdgpu.Processors() {
 		for _, lanes := range []int{32, 64} {
 			if t, err := amdgputest.Target(tb, name).WithWaveSize(lanes); err == nil {

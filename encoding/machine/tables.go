@@ -18,13 +18,13 @@ type form struct {
 	code      op.Code
 	layout    uint16
 	firstWord uint32
-	isas      uint32 // a bit for each ISA that encodes the opcode this way; others may still decode it
+	isas      uint64 // a bit for each ISA that encodes the opcode this way; others may still decode it
 }
 
 func (f *form) isUsualFor(t *amdgpu.Target) bool { return f.isas>>t.ISA()&1 != 0 }
 
 func formOf(t *amdgpu.Target, code op.Code) *form {
-	if code < op.Count {
+	if int(code)+1 < len(firstForms) {
 		for i := firstForms[code]; i < firstForms[code+1]; i++ {
 			if forms[i].isUsualFor(t) {
 				return &forms[i]

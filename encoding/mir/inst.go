@@ -32,6 +32,9 @@ func (r *reader) readInst() amdgpu.Inst {
 	in := r.f.NewInst(code, r.args...)
 	copy(in.Args, r.args) // the text says what is written, even where the descriptor disagrees
 	in.Pos = pos
+	if code == op.COPY {
+		r.checkTypedCopy(&in)
+	}
 	if r.f.Target.WaveSize() == 32 {
 		r.narrowVCC(&in)
 	}
@@ -57,7 +60,7 @@ func isInstFlag(word string) bool {
 	switch word {
 	case "frame-setup", "frame-destroy", "nnan", "ninf", "nsz", "arcp", "contract", "afn", "reassoc", "nuw", "nsw",
 		"exact", "nofpexcept", "nomerge", "unpredictable", "noconvergent", "nneg", "disjoint", "nusw", "samesign",
-		"inbounds":
+		"inbounds", "lr-split":
 		return true
 	}
 	return false
@@ -96,7 +99,7 @@ func opcodeNames(yield func(string) bool) {
 }
 
 func (r *reader) readOperands(code op.Code, extra *amdgpu.Extra) {
-	for more := r.rest != "" && !r.at("::") && !r.at("{"); more; more = r.accept(",") {
+	for more := true; more && r.rest != "" && !r.at("::") && !r.at("{"); more = r.accept(",") {
 		if r.peek() >= 'a' && isNote(r.peekWord()) {
 			extra.Suffix = r.balanced(":{")
 			return

@@ -102,6 +102,10 @@ func (r *reader) otherOperand(code op.Code) amdgpu.Operand {
 	switch c, word := r.peek(), r.peekWord(); {
 	case code == op.S_DELAY_ALU && c == '.':
 		return r.delay()
+	case c == '.' && amdgpu.Describe(code).IsWait():
+		return r.wait(code)
+	case c >= 'a' && amdgpu.Describe(code).IsInlineAsm() && word != "target-flags" && word != "blockaddress":
+		return r.f.NewOpaque(r.balanced(",{")) // LLVM 23 has words for the flags, such as regdef:VGPR_32
 	case code == op.CFI_INSTRUCTION:
 		text, _, _ := strings.Cut(r.rest, ", debug-location")
 		return r.f.NewOpaque(r.take(len(text)))

@@ -12,7 +12,7 @@ using Bits = std::bitset<MaxBits>;
 enum : uint32_t { Vector = 1 << 8, Accumulator = 1 << 9, HighHalf = 1 << 10, Scalar = 1 << 11 };
 // The bits of LLVM's encoding value of a register.
 enum : uint32_t { IsVGPR = 1 << 10, IsAGPR = 1 << 11, IsHigh = 1 << 12 };
-enum : unsigned { FirstSourceType = 13, BarrierIDType = 37, LastSourceType = 43, SourceSCC = 253, DPP8Marker = 0xe9 };
+enum : unsigned { SourceSCC = 253, DPP8Marker = 0xe9 };
 
 struct Sample {
   MCOperand Operand;

@@ -18,7 +18,7 @@ extern const FeatureBitset x_FeatureBitsets[];
 
 namespace llvm::AMDGPU {
 enum class OpName : uint8_t;
-OpName getOperandIdxName(uint16_t Opcode, int16_t Index);
+OpName getOperandIdxName(OpcodeNumber Opcode, int16_t Index);
 } // namespace llvm::AMDGPU
 
 namespace {
@@ -39,12 +39,16 @@ Machine::Machine(StringRef Processor, StringRef Features) {
   auto *Signature = FunctionType::get(Type::getVoidTy(Host->getContext()), false);
   Compiler = TM->getSubtargetImpl(*Function::Create(Signature, Function::ExternalLinkage, "f", Host));
   Instrs = TM->getMCInstrInfo();
-  Regs = TM->getMCRegisterInfo();
-  Assembler = TM->getMCSubtargetInfo();
-  Context = new MCContext(TT, TM->getMCAsmInfo(), Regs, Assembler);
+#if LLVM_VERSION_MAJOR >= 23
+  AsmInfo = &TM->getMCAsmInfo(), Regs = &TM->getMCRegisterInfo(), Assembler = &TM->getMCSubtargetInfo();
+  Context = new MCContext(TT, *AsmInfo, *Regs, *Assembler);
+#else
+  AsmInfo = TM->getMCAsmInfo(), Regs = TM->getMCRegisterInfo(), Assembler = TM->getMCSubtargetInfo();
+  Context = new MCContext(TT, AsmInfo, Regs, Assembler);
+#endif
   Context->setObjectFileInfo(Backend->createMCObjectFileInfo(*Context, false));
   Emitter = Backend->createMCCodeEmitter(*Instrs, *Context);
-  Printer = Backend->createMCInstPrinter(TT, 0, *TM->getMCAsmInfo(), *Instrs, *Regs);
+  Printer = Backend->createMCInstPrinter(TT, 0, *AsmInfo, *Instrs, *Regs);
   MCInst Ignored;
   parse("s_nop 0", Ignored); // only a parser knows MatchFeatures
 }
@@ -61,9 +65,12 @@ bool Machine::parse(StringRef Line, MCInst &Inst) {
       &Error);
   Catcher Output(*Context);
   Backend->createNullTargetStreamer(Output);
-  MCTargetOptions Options;
-  std::unique_ptr<MCAsmParser> Parser(createMCAsmParser(Sources, *Context, Output, *TM->getMCAsmInfo()));
-  std::unique_ptr<MCTargetAsmParser> TargetParser(Backend->createMCAsmParser(*Assembler, *Parser, *Instrs, Options));
+  std::unique_ptr<MCAsmParser> Parser(createMCAsmParser(Sources, *Context, Output, *AsmInfo));
+#if LLVM_VERSION_MAJOR >= 23
+  std::unique_ptr<MCTargetAsmParser> TargetParser(Backend->createMCAsmParser(*Assembler, *Parser, *Instrs));
+#else
+  std::unique_ptr<MCTargetAsmParser> TargetParser(Backend->createMCAsmParser(*Assembler, *Parser, *Instrs, {}));
+#endif
   Parser->setTargetParser(*TargetParser);
   MatchFeatures = TargetParser->getAvailableFeatures();
   Parser->Run(false, true);

@@ -9,7 +9,7 @@
 #define PREDICATES(X) X(getMAIIsDGEMM) X(getMAIIsGFX940XDL) X(isTrue16Inst)
 
 namespace llvm::AMDGPU {
-#define X(Name) int Name(uint16_t);
+#define X(Name) int Name(OpcodeNumber);
 RELATIONS(X)
 #undef X
 #define X(Name) bool Name(unsigned);
@@ -38,10 +38,19 @@ static json::Array operands(const MCInstrDesc &Desc) {
   return Operands;
 }
 
+// Returns the first opcode with the same operands, so that each list is printed once.
+static unsigned firstAlike(const MCInstrDesc &Desc) {
+  static std::map<std::pair<const MCOperandInfo *, std::vector<int>>, unsigned> Firsts;
+  std::vector<int> Names;
+  for (unsigned Index = 0; Index < Desc.NumOperands; Index++)
+    Names.push_back(operandNameNumber(Desc.Opcode, Index));
+  return Firsts.try_emplace({Desc.operands().data(), Names}, Desc.Opcode).first->second;
+}
+
 static json::Value opcode(Machine &M, const MCInstrDesc &Desc) {
   json::Object Related;
 #define X(Name)                                                                                                        \
-  if (int To = AMDGPU::Name(Desc.Opcode); To >= 0 && To != 0xffff)                                                     \
+  if (int To = AMDGPU::Name(Desc.Opcode); To >= 0 && To != OpcodeNumber(-1))                                             \
     Related[#Name] = To;
   RELATIONS(X)
 #undef X
@@ -51,13 +60,15 @@ static json::Value opcode(Machine &M, const MCInstrDesc &Desc) {
     Predicates.push_back(#Name);
   PREDICATES(X)
 #undef X
+  unsigned Alike = firstAlike(Desc);
   return json::Object{
       {"Name", M.Instrs->getName(Desc.Opcode)},
       {"Size", Desc.getSize()},
       {"Defs", Desc.getNumDefs()},
       {"Flags", Desc.Flags},
       {"TargetFlags", Desc.TSFlags},
-      {"Operands", operands(Desc)},
+      {"Operands", Alike == Desc.Opcode ? operands(Desc) : json::Array()},
+      {"OperandsOf", Alike},
       {"ImplicitUses", registerNames(M, Desc.implicit_uses())},
       {"ImplicitDefs", registerNames(M, Desc.implicit_defs())},
       {"Related", std::move(Related)},
@@ -75,12 +86,14 @@ static Question Opcodes("opcodes", [](Machine &M) -> json::Value {
 static Question Classes("classes", [](Machine &M) -> json::Value {
   json::Array All;
   const TargetRegisterInfo *Info = M.Compiler->getRegisterInfo();
-  for (const TargetRegisterClass *Class : Info->regclasses())
+  for (unsigned Number = 0; Number < Info->getNumRegClasses(); Number++) {
+    const TargetRegisterClass *Class = Info->getRegClass(Number);
     All.push_back(json::Object{
         {"Name", StringRef(Info->getRegClassName(Class)).lower()},
         {"Bits", Info->getRegSizeInBits(*Class).getFixedValue()},
         {"Allocatable", Class->isAllocatable()},
         {"Members", registerNames(M, Class->getRegisters())},
     });
+  }
   return All;
 });

@@ -4,6 +4,7 @@
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/Config/llvm-config.h"
 #include "llvm/MC/MCAsmInfo.h"
 #include "llvm/MC/MCCodeEmitter.h"
 #include "llvm/MC/MCContext.h"
@@ -15,9 +16,19 @@
 
 using namespace llvm;
 
+#if LLVM_VERSION_MAJOR >= 23
+using OpcodeNumber = uint32_t;
+enum OperandType { FirstSourceType = 13, BarrierIDType = 39, LastSourceType = 45, InputModifiersType = 47 };
+#else
+using OpcodeNumber = uint16_t;
+enum OperandType { FirstSourceType = 13, BarrierIDType = 37, LastSourceType = 43, InputModifiersType = 45 };
+#endif
+
 // One row of the assembler's match tables, which isagen makes linkable.
 struct MatchRow {
-  uint16_t Mnemonic, Opcode, Converter, Features, Classes[26];
+  uint16_t Mnemonic;
+  OpcodeNumber Opcode;
+  uint16_t Converter, Features, Classes[26];
 };
 
 struct Match {
@@ -40,6 +51,7 @@ struct Machine {
   Triple TT{"amdgcn-amd-amdhsa"};
   const Target *Backend;
   TargetMachine *TM;
+  const MCAsmInfo *AsmInfo;
   const MCInstrInfo *Instrs;
   const MCRegisterInfo *Regs;
   const MCSubtargetInfo *Assembler;    // as llvm-mc sees the processor

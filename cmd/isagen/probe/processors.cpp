@@ -1,6 +1,12 @@
 // Which processors exist, and which opcodes each one has.
 #include "probe.h"
+#if LLVM_VERSION_MAJOR >= 23
+#include "llvm/TargetParser/AMDGPUTargetParser.h"
+template <typename Row> static StringRef keyOf(const Row &R) { return R.key(); }
+#else
 #include "llvm/TargetParser/TargetParser.h"
+template <typename Row> static StringRef keyOf(const Row &R) { return R.Key; }
+#endif
 
 namespace llvm {
 struct SIInstrInfo {
@@ -14,17 +20,17 @@ struct AMDGPUTargetStreamer {
 static Question Processors("processors", [](Machine &M) -> json::Value {
   json::Array All;
   for (const SubtargetSubTypeKV &Processor : M.Assembler->getAllProcessorDescriptions()) {
-    AMDGPU::GPUKind Kind = AMDGPU::parseArchAMDGCN(Processor.Key);
+    AMDGPU::GPUKind Kind = AMDGPU::parseArchAMDGCN(keyOf(Processor));
     if (Kind == AMDGPU::GK_NONE)
       continue;
-    AMDGPU::IsaVersion Version = AMDGPU::getIsaVersion(Processor.Key);
+    AMDGPU::IsaVersion Version = AMDGPU::getIsaVersion(keyOf(Processor));
     All.push_back(json::Object{
-        {"Name", Processor.Key},
+        {"Name", keyOf(Processor)},
         {"Canonical", AMDGPU::getArchNameAMDGCN(Kind)},
         {"Major", Version.Major},
         {"Minor", Version.Minor},
         {"Stepping", Version.Stepping},
-        {"ELFMachine", AMDGPUTargetStreamer::getElfMach(Processor.Key)},
+        {"ELFMachine", AMDGPUTargetStreamer::getElfMach(keyOf(Processor))},
     });
   }
   return All;
@@ -38,8 +44,9 @@ static int latency(Machine &M, const MCInstrDesc &Desc) {
 
 static Question Repertoire("repertoire", [](Machine &M) -> json::Value {
   json::Array Features, Matches, Lowerings;
-  for (const SubtargetFeatureKV &Feature : M.Assembler->getEnabledProcessorFeatures())
-    Features.push_back(Feature.Key);
+  for (const SubtargetFeatureKV &Feature : M.Assembler->getAllProcessorFeatures())
+    if (M.Assembler->hasFeature(Feature.Value))
+      Features.push_back(keyOf(Feature));
   for (const Match &Row : M.matches())
     Matches.push_back(json::Object{{"Mnemonic", Row.Mnemonic}, {"Variant", Row.Variant}, {"Real", Row.Row->Opcode}});
 

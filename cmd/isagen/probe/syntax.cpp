@@ -5,12 +5,22 @@
 extern "C" void x_applyMnemonicAliases(StringRef &Mnemonic, const FeatureBitset &Features, unsigned Variant);
 
 namespace {
-// Numbers of operand names; see operandNames in operands.go.
-enum Name { Offset = 6, Compressed = 28, Enable = 29, Src0Modifiers = 30, Format = 54, DPPControl = 61,
-            Src1Modifiers = 65 };
+// Numbers of operand names, which learnNames takes from opcodes that are known to have them.
+int Offset, Compressed, Enable, Src0Modifiers, Src1Modifiers, Format, DPPControl;
+
+void learnNames(Machine &M) {
+  auto NameIn = [&](StringRef Name, unsigned Index) {
+    auto Opcodes = seq(M.Instrs->getNumOpcodes());
+    return operandNameNumber(*find_if(Opcodes, [&](unsigned Opcode) { return M.Instrs->getName(Opcode) == Name; }), Index);
+  };
+  Offset = NameIn("DS_READ_B32", 2), Compressed = NameIn("EXP", 6), Enable = NameIn("EXP", 7);
+  Src0Modifiers = NameIn("V_ADD_F32_e64", 1), Src1Modifiers = NameIn("V_ADD_F32_e64", 3);
+  Format = NameIn("TBUFFER_LOAD_FORMAT_X_OFFSET", 4), DPPControl = NameIn("V_MOV_B32_dpp", 3);
+}
+
 enum Modifier { Neg = 1, Abs = 2, SelectHigh = 4, SelectHighForHigh = 8, SignExtend = 16 };
 constexpr uint64_t PackedFlag = 1ull << 49, SOPPFlag = 1 << 6;
-constexpr int InputModifiersType = 45, NumVariants = 6, RowShare1 = 0x151;
+constexpr int NumVariants = 6, RowShare1 = 0x151;
 
 struct Word {
   std::string Text;
@@ -242,6 +252,7 @@ json::Object spellings(Machine &M, ArrayRef<StringRef> Lines, int Count, StringR
 }
 
 Question Syntax("syntax", [](Machine &M) -> json::Value {
+  learnNames(M);
   json::Array Templates;
   json::Object Forms;
   std::map<std::string, size_t> Known;

@@ -45,9 +45,9 @@ func newMnemonic(t *amdgpu.Target, name string) *mnemonic {
 		return nil
 	}
 	// The nearest ISA is the target's own, else the next newer one, else the newest.
-	nearest := bits.Len32(uint32(isas)) - 1
+	nearest := bits.Len64(uint64(isas)) - 1
 	if newer := isas >> t.ISA(); newer != 0 {
-		nearest = int(t.ISA()) + bits.TrailingZeros32(uint32(newer))
+		nearest = int(t.ISA()) + bits.TrailingZeros64(uint64(newer))
 	}
 	m := &mnemonic{isForeign: !isas.has(t), minOperands: maxWords}
 	for i := range all {

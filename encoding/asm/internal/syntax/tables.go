@@ -11,9 +11,7 @@ import (
 )
 
 // An isaSet has a bit for each [amdgpu.ISA].
-type isaSet uint32
-
-const _ = isaSet(1 << (amdgpu.NumISAs - 1)) // fails to compile once the set is too small
+type isaSet uint64
 
 func (s isaSet) has(t *amdgpu.Target) bool { return s>>t.ISA()&1 != 0 }
 
