@@ -3,6 +3,7 @@ linters:
   default: standard
   enable:
     - errorlint
+    - forbidigo
     - gocognit
     - gocritic
     - misspell
@@ -13,6 +14,11 @@ linters:
     - unparam
     - usetesting
   settings:
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^op\.(Lookup|Code\.String)$
+          msg: have cmd/isagen generate the fact; to print an opcode, use %s
     gocognit:
       min-complexity: 30
     misspell:
@@ -21,6 +27,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Readers, writers and tests deal in names.
+      - linters: [forbidigo]
+        path: ^encoding/|^amdgpu/(op|amdgputest)/|^amdgpu/inst\.go|_test\.go
 formatters:
   enable:
     - gofmt
