@@ -101,18 +101,25 @@ func BenchmarkCheck(b *testing.B) {
 	}
 }
 
-func TestReportedBugs(t *testing.T) {
-	archive, err := txtar.ParseFile("testdata/reports.txtar")
-	require.NoError(t, err)
-	require.NotEmpty(t, archive.Files)
-	for _, file := range archive.Files {
-		processor := strings.Fields(string(file.Data))[2] // of "; mcpu: NAME"
-		m := readAssembly(t, processor, amdgputest.File{Name: file.Name, Data: file.Data})
-		findings := check(m)
-		if strings.HasSuffix(file.Name, ".good.s") {
-			assert.Empty(t, describe(m, findings))
-		} else if assert.Len(t, lo.Filter(findings, isError), 1, file.Name) {
-			assert.Contains(t, m.Locator.Locate(findings[0].At.Pos).Text, "<- here", file.Name)
+func TestCases(t *testing.T) {
+	for _, path := range []string{
+		"testdata/reports.txtar", "testdata/gfx1250.txtar", "../testdata/cases/syntax.txtar", "../testdata/cases/gfx1250-verify.txtar",
+	} {
+		archive, err := txtar.ParseFile(path)
+		require.NoError(t, err)
+		require.NotEmpty(t, archive.Files)
+		for _, file := range archive.Files {
+			processor := strings.Fields(string(file.Data))[2] // of "; mcpu: NAME"
+			m := readAssembly(t, processor, amdgputest.File{Name: file.Name, Data: file.Data})
+			findings := check(m)
+			if strings.HasSuffix(file.Name, ".good.s") {
+				assert.Empty(t, describe(m, findings))
+			} else if assert.Len(t, findings, 1, file.Name) {
+				assert.Contains(t, m.Locator.Locate(findings[0].At.Pos).Text, "<- here", file.Name)
+				assert.Contains(t, file.Name, map[diag.Severity]string{
+					diag.SeverityError: ".bad.", diag.SeverityWarning: ".warning.", diag.SeverityUnchecked: ".unchecked.",
+				}[findings[0].Severity])
+			}
 		}
 	}
 }
