@@ -13,12 +13,14 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/codeobject"
 )
 
@@ -282,6 +284,7 @@ func TestEveryCutIsAnError(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	plain := exampleBundle(f)
 	f.Add(example(f))
+	f.Add(lo.Must(fileOf(f, example(f)).Linked()))
 	f.Add(plain)
 	f.Add(compress(f, 1, plain, len(plain)))
 	f.Add(compress(f, 3, plain, len(plain)))
@@ -293,6 +296,12 @@ func FuzzRead(f *testing.F) {
 				m.Locator.Locate(function.Pos)
 			}
 		}
+		_, _ = codeobject.Replace(data, codeobject.Options{}, func(o *codeobject.Object) ([]byte, error) {
+			if file, err := o.File(); err == nil {
+				_, _ = file.Linked()
+			}
+			return withWaits(op.S_ENDPGM)(o)
+		})
 	})
 }
 

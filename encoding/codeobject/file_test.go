@@ -16,6 +16,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/encoding/codeobject/objfile"
 )
@@ -143,21 +144,20 @@ func TestWritingFailsByName(t *testing.T) {
 	}
 }
 
-func Example_write() {
+func ExampleAssemble() {
 	t, _ := amdgpu.ParseTarget("gfx1100")
-	text := &objfile.Section{Name: ".text", Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC | elf.SHF_EXECINSTR, Align: 256}
-	text.Data = []byte{0, 0, 0xb0, 0xbf} // s_endpgm
-	constants := &objfile.Section{Name: ".rodata", Type: elf.SHT_PROGBITS, Flags: elf.SHF_ALLOC, Align: 64}
-	code := &objfile.Symbol{Name: "k", Section: text, Size: 4, Type: elf.STT_FUNC, Binding: elf.STB_GLOBAL}
-	f := objfile.File{Target: t, OS: objfile.HSA, Sections: []*objfile.Section{text, constants}, Symbols: []*objfile.Symbol{code}}
-	descriptor := launch.New(t)
-	_ = descriptor.Set(launch.GroupSegmentSize, 1024)
-	f.AddKernel(code, constants, descriptor.Bytes())
+	fields := launch.New(t)
+	_ = fields.Set(launch.GroupSegmentSize, 1024)
+	fields.SetMetadata(func() (*launch.Metadata, error) { return launch.NewMetadata(), nil })
+	k := &amdgpu.Function{Name: "k", Target: t, Kind: amdgpu.Kernel, Descriptor: t.KernelDescriptorOf(fields)}
+	k.NewBlock().Insts = []amdgpu.Inst{k.Build(op.S_ENDPGM, amdgpu.Imm(0))}
 
+	f, _ := codeobject.Assemble(k)
 	data, _ := f.Linked()
 	for m := range codeobject.Read(bytes.NewReader(data), int64(len(data)), codeobject.Options{}) {
 		k := m.Functions[0]
-		fmt.Println(k.Name, k.Target, k.Descriptor.Launch.Get(launch.GroupSegmentSize), k.Descriptor.Launch.Entry%256)
+		stated, _ := k.Descriptor.Launch.Metadata()
+		fmt.Println(k.Name, k.Target, k.Descriptor.Launch.Get(launch.GroupSegmentSize), stated.GroupSegmentSize)
 	}
-	// Output: k gfx1100 1024 0
+	// Output: k gfx1100 1024 1024
 }

@@ -2,6 +2,7 @@
 // holds them, such as a host program or a library.
 //
 // [Read] gives whole modules. [Objects] and [Decoder] take the same input one function at a time.
+// [Assemble] makes a code object of functions, and [Object.Edited] writes back the edits to one that was read.
 package codeobject
 
 import (

@@ -13,6 +13,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/internal/disasm"
@@ -123,7 +124,7 @@ func (r *rewriter) findAnchors() {
 			continue
 		}
 		entry := uint64(f.Pos)
-		if keepAligned(m, entry); f.Descriptor != nil && f.Descriptor.Launch.Has(launch.PreloadLength) && r.movementAt(entry+secondEntry) == m {
+		if keepAligned(m, entry); hasSecondEntry(f) && r.movementAt(entry+secondEntry) == m {
 			m.anchors = append(m.anchors, anchor{offset: entry + secondEntry, entry: entry})
 		}
 	}
@@ -134,6 +135,11 @@ func (r *rewriter) findAnchors() {
 		}
 		slices.SortStableFunc(m.anchors, func(a, b anchor) int { return cmp.Or(cmp.Compare(a.offset, b.offset), cmp.Compare(b.entry, a.entry)) })
 	}
+}
+
+// hasSecondEntry is so where firmware that cannot preload arguments starts a kernel earlier than other firmware.
+func hasSecondEntry(f *amdgpu.Function) bool {
+	return f.Descriptor != nil && f.Descriptor.Launch.Has(launch.PreloadLength) && f.Target.Has(feature.GFX90AInsts)
 }
 
 func (r *rewriter) decline(pos diag.Pos, format string, args ...any) error {

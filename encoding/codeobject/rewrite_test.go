@@ -183,17 +183,3 @@ func TestBundlesAreRewritten(t *testing.T) {
 	_, err := codeobject.Replace(hostFile(t, ".hip_fatbin", string(plain)), opts, withWaits(op.S_ENDPGM))
 	require.ErrorIs(t, err, codeobject.ErrNotReplaceable)
 }
-
-func FuzzEdited(f *testing.F) {
-	f.Add(example(f))
-	f.Add(lo.Must(fileOf(f, example(f)).Linked()))
-	f.Add(exampleBundle(f))
-	f.Fuzz(func(_ *testing.T, data []byte) {
-		_, _ = codeobject.Replace(data, codeobject.Options{}, func(o *codeobject.Object) ([]byte, error) {
-			if file, err := o.File(); err == nil {
-				_, _ = file.Linked()
-			}
-			return withWaits(op.S_ENDPGM)(o)
-		})
-	})
-}

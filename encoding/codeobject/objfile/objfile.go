@@ -3,7 +3,6 @@
 package objfile
 
 import (
-	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -11,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/launch"
 )
 
 // The runtimes that load code objects.
@@ -122,21 +120,6 @@ func (f *File) SectionSymbol(s *Section) *Symbol {
 
 // EntryOffset is where a kernel descriptor holds the distance to its code.
 const EntryOffset = 16
-
-// AddKernel appends a kernel's descriptor to a section, and returns its symbol. The symbol of the code becomes protected
-// if it had the default visibility, since nothing may replace it.
-func (f *File) AddKernel(code *Symbol, in *Section, descriptor [launch.DescriptorSize]byte) *Symbol {
-	offset := uint64(len(in.Data))
-	symbol := &Symbol{
-		Name: code.Name + ".kd", Section: in, Value: offset, Size: launch.DescriptorSize,
-		Type: elf.STT_OBJECT, Binding: code.Binding, Visibility: code.Visibility,
-	}
-	clear(descriptor[EntryOffset:][:Rel64.Size()])
-	in.Data = append(in.Data, descriptor[:]...)
-	in.Relocations = append(in.Relocations, Relocation{offset + EntryOffset, Rel64, code, EntryOffset})
-	f.Symbols, code.Visibility = append(f.Symbols, symbol), cmp.Or(code.Visibility, elf.STV_PROTECTED)
-	return symbol
-}
 
 // MetadataNote is the kind of the note, of the owner "AMDGPU", that holds metadata as MessagePack.
 const MetadataNote = 32
