@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
@@ -140,7 +139,7 @@ func (e *encoder) encode(in *amdgpu.Inst) error {
 	for _, field := range l.fields() {
 		e.words[field.to/32] |= uint32(uint64(values[field.operand])>>(field.from&63)&field.mask()) << (field.to % 32)
 	}
-	if d := in.Desc(); e.target.HasExtra(feature.ZeroInUnusedSources) && (d.IsVOP3() || d.IsVOP3P()) && (!d.IsDPP() || !d.Has(arg.VDst)) {
+	if d := in.Desc(); e.target.HasExtra(feature.ZeroInUnusedSources) && (d.IsVOP3() || d.IsVOP3P()) && (!d.IsDPP() || d.NumResults() == 0) {
 		e.words[1] |= unusedSources(l)
 	}
 	return nil
