@@ -28,6 +28,7 @@ type draft struct {
 	function *amdgpu.Function
 	section  int
 	code     flow.Code
+	isClosed bool
 }
 
 // An entrance is an address in a section.
@@ -210,12 +211,14 @@ func (r *reader) draft(s *section, found outline.Function, pieces []piece, label
 		}
 		l.resolve(&s.insts[ref.inst], ref)
 	}
-	return draft{f, s.number, code}, true
+	return draft{f, s.number, code, found.IsClosed}, true
 }
 
 func (r *reader) makeBlocks(d draft, find func(flow.Destination) *amdgpu.Function) {
 	outline.Resolve(d.function, d.code, find)
-	r.file.dropTables(d.function)
+	if r.file.dropTables(d.function); d.isClosed {
+		outline.Close(d.function)
+	}
 	for _, b := range d.function.Blocks {
 		b.Align = r.alignments[b.Pos]
 	}

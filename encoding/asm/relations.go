@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
@@ -83,7 +84,7 @@ func (l *layout) keepLaunchAlignment() error {
 // Hardware that preloads them enters the kernel after that.
 func (l *layout) keepSecondEntries() error {
 	for _, f := range l.original.Functions {
-		if f.Kind != amdgpu.Kernel || !l.original.preloads(f) {
+		if f.Kind != amdgpu.Kernel || !f.Target.Has(feature.GFX90AInsts) || !l.original.preloads(f) {
 			continue
 		}
 		at := l.original.sites[f.Pos]

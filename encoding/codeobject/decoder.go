@@ -43,6 +43,9 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 		d.run.Insts[len(d.run.Insts)-1].Flags |= amdgpu.Unresolved
 	}
 	outline.Resolve(f, d.run, func(to flow.Destination) *amdgpu.Function { return o.callee(e, to) })
+	if e.isClosed {
+		outline.Close(f)
+	}
 	return f, nil
 }
 

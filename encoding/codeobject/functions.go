@@ -51,6 +51,11 @@ func (o *Object) findFunctions() error {
 
 // divide splits a section at its symbols for functions and data. One of size 0 reaches to the next.
 func (o *Object) divide(section *elf.Section, marks []*elf.Symbol, descriptors map[string]*resources) error {
+	if slices.ContainsFunc(marks, func(s *elf.Symbol) bool { return s.Size == 0 }) && o.isCompiled() {
+		// A compiler's function is empty if all of it is unreachable. It is then no other name for the next.
+		sized := lo.Keyify(lo.FilterMap(marks, func(s *elf.Symbol, _ int) (uint64, bool) { return s.Value, s.Size > 0 }))
+		marks = slices.DeleteFunc(marks, func(s *elf.Symbol) bool { return s.Size == 0 && lo.HasKey(sized, s.Value) })
+	}
 	isKernel := func(s *elf.Symbol) int { return lo.Ternary(descriptors[s.Name] != nil, 1, 0) }
 	slices.SortStableFunc(marks, func(a, b *elf.Symbol) int {
 		return cmp.Or(cmp.Compare(a.Value, b.Value), isKernel(b)-isKernel(a), cmp.Compare(b.Size, a.Size))

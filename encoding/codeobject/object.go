@@ -46,9 +46,9 @@ type extent struct {
 	// What its symbol says.
 	isSized, isNameless, isData bool
 	// What its code, and that around it, says.
-	entry            uint64
-	spans            []span // nil if it has one symbol
-	isCalled, runsOn bool
+	entry                      uint64
+	spans                      []span // nil if it has one symbol
+	isCalled, isClosed, runsOn bool
 }
 
 func (e *extent) offset(address uint64) uint64 { return e.section.Offset + address - e.section.Addr }

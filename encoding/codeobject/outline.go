@@ -79,7 +79,7 @@ func (o *Object) outline(extents []extent, isCompiled bool) (err error) {
 	for _, f := range s.Functions() {
 		entry := &f.Parts[f.Entry]
 		e := cut(entry)
-		e.entry, e.isCalled, e.runsOn = e.start, entry.IsCalled, f.RunsInto != nil
+		e.entry, e.isCalled, e.isClosed, e.runsOn = e.start, entry.IsCalled, f.IsClosed, f.RunsInto != nil
 		if len(f.Parts) > 1 {
 			e.start, e.end = e.offset(f.Parts[0].Start), e.offset(f.Parts[len(f.Parts)-1].End)
 			e.spans = lo.FilterMap(f.Parts, func(p outline.Part, _ int) (span, bool) {

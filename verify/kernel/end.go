@@ -25,7 +25,8 @@ func (c *checker) fallsOff(block int) bool {
 // checkEnd reports the last instruction of a kernel if a wave can get past it.
 func (c *checker) checkEnd() {
 	block := len(c.Function.Blocks) - 1
-	if !c.isReached[block] || !c.fallsOff(block) {
+	// A reader states the successors where it knows that a compiler ended the kernel.
+	if !c.isReached[block] || c.Function.Blocks[block].Succs != nil || !c.fallsOff(block) {
 		return
 	}
 	last := c.lastToRun(block)

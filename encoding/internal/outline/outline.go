@@ -47,6 +47,8 @@ type Function struct {
 	Entry int // among the parts
 	// RunsInto is the entry of another function, if execution may go on to that from the last part.
 	RunsInto *Part
+	// IsClosed says that a compiler has ended it, and so knows that control does not get past its end.
+	IsClosed bool
 }
 
 // Functions groups the parts. It leaves out data to which control does not get.
@@ -59,7 +61,7 @@ func (s *Section) Functions() []Function {
 	var functions []Function
 	for first := 0; first < len(s.Parts); first = g.last[first] + 1 {
 		last := g.last[first]
-		f := Function{Parts: s.Parts[first : last+1], Entry: g.entry(first) - first}
+		f := Function{Parts: s.Parts[first : last+1], Entry: g.entry(first) - first, IsClosed: s.IsCompiled && s.Parts[last].IsSized}
 		if s.Parts[last].RunsOn && s.Parts[last].Kind != amdgpu.Shader { // which may be meant to run into an epilog
 			f.RunsInto = &s.Parts[last+1]
 		}

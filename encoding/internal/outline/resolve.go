@@ -4,6 +4,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/encoding/internal/disasm"
 )
 
 // Resolve is [flow.Resolve], and also sets the function's Callee. That asks find, which returns nil for a place at
@@ -28,5 +29,19 @@ func Resolve(f *amdgpu.Function, code flow.Code, find func(flow.Destination) *am
 			return find(to)
 		}
 		return nil
+	}
+}
+
+// Close states that the last block of a function leads only where it branches to. See [Function.IsClosed].
+func Close(f *amdgpu.Function) {
+	last := f.Blocks[len(f.Blocks)-1]
+	if last.Succs != nil || len(last.Insts) > 0 && !disasm.Continues(&last.Insts[len(last.Insts)-1]) {
+		return
+	}
+	last.Succs = []amdgpu.BlockID{}
+	for i := range last.Insts {
+		if target, branches := last.Insts[i].BranchTarget(); branches {
+			last.Succs = append(last.Succs, target)
+		}
 	}
 }
