@@ -83,7 +83,7 @@ func (p *path) judge(a, b *run.Access, isWithinWave bool, cures *cures) {
 		r.kind = withinWave
 	case a.Sent < b.Lo:
 		r.kind = inFlight
-	case a.Inst == b.Inst:
+	case a.Inst == b.Inst && a.Visit == b.Visit:
 		r.kind = sameWrite
 	}
 	if known := p.byPair[r.pair()]; known != nil && known.isCertain() && len(known.needs) == 0 {
@@ -132,7 +132,7 @@ func (p *path) witness(r *race, a *run.Access, x *run.Spot, b *run.Access, y *ru
 			return false
 		}
 		r.first.wave, r.first.lane, r.second.wave, r.second.lane = int(x.Wave), lanes.First(first.Sure), int(y.Wave), lanes.First(second.Sure)
-		r.address, r.mayBeEqual = at, r.kind == sameWrite && outcome == unknown
+		r.address, r.mayBeEqual = at, a.Inst == b.Inst && r.kind != inFlight && outcome == unknown
 		return true
 	}
 	return false

@@ -7,7 +7,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/verify/race/internal/expr"
 	"github.com/siren/siren/verify/race/internal/run"
 )
@@ -19,10 +18,8 @@ type path struct {
 	// all has the accesses with some known address, by their barriers and then by time. writes includes the atomics.
 	all, writes []*run.Access
 
-	demands   []expr.Demand // by wave, once asked for
-	named     *namedOrder   // nil without named barriers
-	firstRuns map[flow.Site]run.Waves
-	repeats   map[*run.Access]run.Waves
+	demands []expr.Demand // by wave, once asked for
+	named   *namedOrder   // nil without named barriers
 }
 
 func byTime(a, b *run.Access) int {

@@ -117,10 +117,12 @@ func TestLikelyValues(t *testing.T) {
 		{"a rotation", "warning missing-barrier, 1 undecided", kernel{code: rotated + write + read("v3")}},
 		{"a rotation after a barrier", "1 undecided", kernel{code: rotated + write + sync + read("v3")}},
 		{"a second array of n words", "1 undecided", kernel{code: "v_lshl_add_u32 v3, s8, 2, v1; " + write + "ds_write_b32 v3, v0"}},
+		{"two buffers of n words", "2 undecided", kernel{code: "v_lshl_add_u32 v3, s8, 2, v1; v_xor_b32 v4, 0x100, v3; " + write + sync +
+			read("v2") + "ds_write_b32 v3, v0; " + sync + read("v4")}},
 		{"a bound", "warning missing-barrier, 2 undecided", kernel{code: "v_lshl_add_u32 v3, s2, 8, v0; v_cmpx_gt_u32 vcc, s8, v3; " + write + read("v2")}},
 	})
 	finding := ours(checked(t, kernel{code: rotated + write + read("v3")}.text(), check.Options{}))[0]
-	assert.Contains(t, finding.Message, "(if n is 16)")
+	assert.Contains(t, finding.Message, "(if n is 128)")
 }
 
 func TestSizeOfTheWorkgroup(t *testing.T) {

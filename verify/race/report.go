@@ -50,7 +50,7 @@ func (s *survey) findings() (findings []pass.Finding) {
 		}
 	}
 	for _, o := range s.outside {
-		if finding, ok := s.limit.Exceeded(o.inst, o.Witness); ok && s.size.basis != guessed {
+		if finding, ok := s.limit.Exceeded(o.inst, o.Witness); ok && (s.size.basis != guessed || o.Wave == 0) {
 			findings = append(findings, finding)
 		}
 	}

@@ -105,7 +105,7 @@ func (k *kernel) otherSizes(s *survey) (sizes []size) {
 			}
 		}
 	case !s.isPlausible() && (most == mostItems || s.size.basis == guessed):
-		fewest := k.Function.Target.WaveSize() * lo.Ternary(len(s.outside) > 0, 1, 2)
+		fewest := k.Function.Target.WaveSize() * lo.Ternary(s.exceeds(), 1, 2)
 		for items := most / 2; items >= fewest; items /= 2 {
 			sizes = append(sizes, size{[3]int{items, 1, 1}, s.size.basis})
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/verify/internal/lanes"
 	"github.com/siren/siren/verify/internal/ldssize"
@@ -35,6 +36,8 @@ type survey struct {
 	races     []*race
 	byPair    map[pair]*race
 	outside   []outsider
+	// mayExceed says that a write goes past the end of LDS, if only in lanes that may be active.
+	mayExceed bool
 	faults    []run.PhaseFault
 
 	reached   map[flow.Site]bool // on a path that was run to its end
@@ -99,7 +102,7 @@ func (s *survey) cover(see func(*survey, *run.Trace), goesOn func(*survey) bool)
 	return true
 }
 
-func (s *survey) examine(t *run.Trace) {
+func (s *survey) examine(t *run.Trace) *path {
 	s.paths++
 	s.needsData = t.IsRough || len(t.Faults) > 0 && s.machine.IsSketch()
 	p := s.newPath(t)
@@ -121,6 +124,7 @@ func (s *survey) examine(t *run.Trace) {
 			p.noteOutside(a)
 		}
 	}
+	return p
 }
 
 // leaveUndecided notes an access that some unknown inputs keep from being judged.
@@ -135,43 +139,40 @@ func (p *path) noteOutside(a *run.Access) {
 		return
 	}
 	spots := a.From(int64(p.limit.Bytes))
-	if p.machine.IsSketch() {
-		p.needsData = p.needsData || a.Start(&spots[0]) < ldssize.FarAway
+	if a.Start(&spots[0]) >= ldssize.FarAway {
+		return
+	}
+	if p.mayExceed = p.mayExceed || a.Kind != run.Read && a.Visit == 0; p.machine.IsSketch() {
+		p.needsData = true
 		return
 	}
 	p.machine.Work -= len(p.outside) + len(spots)
 	for _, spot := range spots {
 		first, timeline := max(a.Start(&spot), int64(p.limit.Bytes)), p.Timelines[spot.Wave]
 		isAssumed := timeline.FirstGuess != 0 && timeline.FirstGuess < a.Issue
-		if !a.Has(spot.Wave) || isAssumed && p.isRepeated(a, spot.Wave) {
+		if !a.Has(spot.Wave) || first >= ldssize.FarAway || isAssumed && a.Visit > 0 {
 			continue // how often a loop runs was a guess
 		}
-		if active := p.lanesThatMatter(a, &spot, first).Sure; active != 0 {
+		active := spot.Lanes.Sure
+		if int(a.Inst.Arg(arg.Offset).Imm()) < p.limit.Bytes { // or else it is more than a read ahead
+			active = p.lanesThatMatter(a, &spot, first).Sure
+		}
+		if active != 0 {
 			p.outside = append(p.outside, outsider{a.Inst, ldssize.Witness{
-				Wave: int(spot.Wave), Lane: lanes.First(active), Byte: int(first), IsAssumed: isAssumed || p.size.basis != stated,
+				Wave: int(spot.Wave), Lane: lanes.First(active), Byte: int(first), IsAssumed: isAssumed || p.size.basis != stated && (spot.Wave > 0 || active&1 == 0),
 			}})
 			return
 		}
 	}
 }
 
-func (p *path) isRepeated(a *run.Access, wave uint8) bool {
-	if p.firstRuns == nil {
-		p.firstRuns = map[flow.Site]run.Waves{}
-		p.repeats = map[*run.Access]run.Waves{}
-		for _, other := range p.Accesses {
-			p.repeats[other] = p.firstRuns[other.Site]
-			p.firstRuns[other.Site] |= other.Waves
-		}
-	}
-	return p.repeats[a]>>wave&1 != 0
+// isPlausible reports whether the accesses stay within LDS, and the waves write to different places.
+// Where they do not, the size that was tried is not the one that the kernel was made for.
+func (s *survey) isPlausible() bool {
+	return !s.exceeds() && !slices.ContainsFunc(s.races, (*race).isCollision)
 }
 
-// isPlausible reports whether the accesses stay within LDS, and the waves write to different places.
-// Where they do not, the size or the arguments that were tried are not those that the kernel was made for.
-func (s *survey) isPlausible() bool {
-	return len(s.outside) == 0 && !slices.ContainsFunc(s.races, (*race).isCollision)
-}
+func (s *survey) exceeds() bool { return len(s.outside) > 0 || s.mayExceed }
 
 func (s *survey) isDecided(site flow.Site) bool {
 	return s.cannotRace() || s.size.basis != guessed && s.reached[site] && !s.undecided[site]
@@ -200,56 +201,4 @@ func (s *survey) tellOverlaps() {
 			overlaps[r.second.inst] = true
 		}
 	}
-}
-
-// tryLikelyValues runs the accesses that arguments left undecided with some values for those, and adds the races.
-func (s *survey) tryLikelyValues() {
-	if s.guessable == 0 || s.cannotRace() {
-		return
-	}
-	goal := run.Goal{Sites: lo.Filter(s.accesses, func(site flow.Site, _ int) bool { return s.undecided[site] }), MostPaths: 2}
-	var trials []*survey
-	for _, value := range s.likelyValues() {
-		goal.Likely = run.Likely{Inputs: s.guessable, Value: uint32(value)}
-		if s.machine.Work < 2*trialWork || s.options.IsCancelled() {
-			break
-		}
-		trial := s.try(goal)
-		if trial.needsData {
-			s.machine, s.overlaps = s.machine.Whole(), map[overlapKey]overlap{}
-			trial = s.try(goal)
-		}
-		trial.races = lo.Filter(trial.races, func(r *race, _ int) bool { return s.byPair[r.pair()] == nil })
-		if len(trial.outside) <= len(s.outside) && len(trial.reached) > 0 {
-			trial.outside, trials = nil, append(trials, trial)
-		}
-	}
-	if plausible := lo.Filter(trials, func(t *survey, _ int) bool { return t.isPlausible() }); len(plausible) > 0 {
-		trials = plausible
-	}
-	if trial, ok := lo.Find(trials, func(t *survey) bool { return len(t.races) > 0 }); ok {
-		s.races = append(s.races, trial.races...)
-	}
-}
-
-// try runs some paths with a small part of the budget.
-func (s *survey) try(goal run.Goal) *survey {
-	trial, rest := s.newSurvey(s.size, s.machine), s.machine.Work-trialWork
-	trial.likely, trial.overlaps, s.machine.Work = goal.Likely, s.overlaps, trialWork
-	for t := range s.machine.Paths(goal) {
-		if trial.examine(t); trial.needsData {
-			break
-		}
-	}
-	s.machine.Work += rest
-	return trial
-}
-
-const trialWork = budget / 32
-
-func (s *survey) likelyValues() []int {
-	if len(s.machine.ArgumentNames(s.guessable)) == 0 {
-		return []int{0}
-	}
-	return lo.Uniq([]int{s.size.items(), 4 * s.size.items(), 16, 1})
 }

@@ -12,6 +12,7 @@ import (
 type Footprint struct {
 	ID    int32
 	Spots []Spot // by address, then by wave
+	Waves Waves  // that have a spot
 	// bands has the first and the last address of each wave, if the waves are not interleaved.
 	bands []band
 	// IsPartial says that some lane that may be active has an unknown address.
@@ -99,6 +100,7 @@ func (m *Machine) spread(a addressing) *Footprint {
 		if active.May == 0 {
 			continue
 		}
+		f.Waves |= 1 << wave
 		bases := m.Quick.Lanes(a.base, wave)
 		for lane := range lanes.Of(active.May) {
 			base := bases.At(lane)

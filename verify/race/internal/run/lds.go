@@ -23,7 +23,7 @@ func (m *Machine) newAccess(a Access) *Access {
 // record issues an access.
 func (g *group) record(s *step, a Access) {
 	a.Inst, a.Site, a.Queue, a.Ordinal, a.Before = s.Inst, s.site, s.queues[0], g.issued[s.queues[0]]+1, g.issued
-	a.Lo, a.Sent, a.Issue = g.waits, int32(len(g.Signals)), g.time
+	a.Lo, a.Sent, a.Issue, a.Visit = g.waits, int32(len(g.Signals)), g.time, g.visits[s.counted]-1
 	g.pending = append(g.pending, g.newAccess(a))
 }
 
@@ -40,6 +40,7 @@ func kindOf(a *amdgpu.Access) Kind {
 func (g *group) accessLDS(s *step) {
 	g.steering.reach(s.site)
 	g.completeOverflow()
+	g.visit(s)
 	facts := s.Desc().Access()
 	if facts.Is(amdgpu.TensorAccess) {
 		g.copyTensor(s)
@@ -106,7 +107,7 @@ func (g *group) moved(s *step, address expr.Ref, layout *lds.Layout) expr.Ref {
 		}
 		return g.loaded(s, source, 0)
 	case amdgpu.LoadAccess:
-		visits := g.visit(s)
+		visits := g.visits[s.counted] - 1
 		u := expr.Unknown{
 			Name:   expr.Mix(expr.Mix(s.name, uint64(visits)<<32|uint64(g.waits)), uint64(layout.Offsets[1]-layout.Offsets[0])),
 			Inputs: FromData | fromPolling*expr.Inputs(min(visits, 1)), Tag: uint64(s.counted), MixesLanes: facts.Is(amdgpu.TransposedAccess),
@@ -118,7 +119,7 @@ func (g *group) moved(s *step, address expr.Ref, layout *lds.Layout) expr.Ref {
 	}
 	_, data := g.place(s, addressBuffer[:0], dataBuffer[:0])
 	g.use(g.exec, data...)
-	name := expr.Mix(uint64(s.counted), uint64(g.visit(s)))
+	name := expr.Mix(uint64(s.counted), uint64(g.visits[s.counted]))
 	return g.Unknown(expr.Unknown{Name: name, Inputs: FromData | fromPolling, Spread: expr.ByWave | expr.ByLane})
 }
 

@@ -23,7 +23,7 @@ func (g *group) place(s *step, address, data []expr.Ref) (_, _ []expr.Ref) {
 
 // loaded returns what a load gives. Each visit gets new values, or a loop that polls would never end.
 func (g *group) loaded(s *step, address []expr.Ref, spread expr.Spread) expr.Ref {
-	name := expr.Mix(s.name, uint64(g.visit(s)))
+	name := expr.Mix(s.name, uint64(g.visits[s.counted]))
 	if spread != 0 {
 		name = expr.Mix(name, uint64(s.counted))
 	}
@@ -37,6 +37,7 @@ func (g *group) accessMemory(s *step) {
 	if a.Kind == amdgpu.LoadAccess && g.loadProvided(s) {
 		return
 	}
+	g.visit(s)
 	address, data := g.place(s, addressBuffer[:0], dataBuffer[:0])
 	isScratch := d.IsScratch() || d.IsSpill() || d.IsMUBUF() && g.Inputs(g.whole(s.Arg(arg.SRsrc), 0))&fromScratch != 0
 	if !isScratch {

@@ -39,6 +39,7 @@ func (g *group) copyTensor(s *step) {
 			a.Footprint.Spots = append(a.Footprint.Spots, Spot{Address: int32(at / t.run * (t.run + t.padding)), Wave: uint8(wave), Lanes: expr.Mask{Sure: 1, May: 1}})
 			g.Work--
 		}
+		a.Footprint.Waves = a.Waves
 		a.Offset, a.Bytes = int32(t.start), int32(t.run)
 		g.record(s, a)
 	}

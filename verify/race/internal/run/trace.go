@@ -50,6 +50,8 @@ type Access struct {
 	Data [4]expr.Ref
 	// IsWhole says that Data does not lie lane by lane and dword by dword.
 	IsWhole bool
+	// Visit is how often the waves have run the instruction before.
+	Visit int32
 
 	// The access may happen once its wave has passed Lo barriers, and until it signals more than Hi. It was issued
 	// after Sent signals.
