@@ -49,6 +49,8 @@ type cells struct {
 	end     slot           // of the registers that hold a cell, so that most vector results need no look
 	// hasVectors says that whole vector registers may be followed, and not just lanes.
 	hasVectors bool
+	// onlyCopies says that nothing is computed, but for adding a constant in place.
+	onlyCopies bool
 }
 
 // cellOf returns the cell of a slot, or -1.
@@ -152,6 +154,9 @@ func (c *cells) setsOnlySCC(written []int) bool {
 // isFollowed reports whether the analysis may learn something of an instruction's results from its sources.
 func (c *cells) isFollowed(in *amdgpu.Inst) bool {
 	switch d := in.Desc(); {
+	case d.IsSALU() && c.onlyCopies:
+		return in.Op == op.S_MOV_B32 || in.Op == op.S_MOV_B64 || in.Op == op.S_CSELECT_B32 || in.Op == op.S_CSELECT_B64 ||
+			in.Op == op.S_ADD_U32 && len(in.Args) > 2 && in.Args[0].Reg() == in.Args[1].Reg() && !in.Args[2].IsReg()
 	case d.IsSALU():
 		return !d.IsCall() && (!d.IsSOPP() || setsIndexing(in))
 	case isTableLoad(in), in.Op == op.COPY, in.Op == op.V_READLANE_B32, in.Op == op.V_WRITELANE_B32:
@@ -173,7 +178,9 @@ func (c *cells) appendSources(sources []slot, t *amdgpu.Target, in *amdgpu.Inst)
 	}
 	var buffer [8]amdgpu.Reg
 	for _, r := range in.AppendUses(buffer[:0], t) {
-		if r != amdgpu.Mode && r.Dwords() <= 2 && (c.hasVectors || r.Bank() == amdgpu.ScalarBank) {
+		if c.onlyCopies && r != amdgpu.SCC {
+			sources = appendSlots(sources, r.Resize(1)) // an address goes by its low word
+		} else if !c.onlyCopies && r != amdgpu.Mode && r.Dwords() <= 2 && (c.hasVectors || r.Bank() == amdgpu.ScalarBank) {
 			sources = appendSlots(sources, r)
 		}
 	}

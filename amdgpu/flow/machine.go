@@ -195,6 +195,17 @@ func (m *machine) step(in *amdgpu.Inst) {
 	}
 }
 
+// readsAddress reports whether a source of an instruction may be an address of code.
+func (m *machine) readsAddress(in *amdgpu.Inst) bool {
+	return slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool {
+		if o.Is(amdgpu.Def) {
+			return false
+		}
+		v := m.read(o, 0)
+		return v.origin != data || v.entry != amdgpu.NoReg
+	})
+}
+
 // readsCell reports whether an instruction names a source that is followed, or only constants.
 func (m *machine) readsCell(in *amdgpu.Inst) bool {
 	namesOther := false
@@ -252,7 +263,7 @@ func (m *machine) evaluate(in *amdgpu.Inst) {
 		}
 	case setsIndexing(in):
 		m.setIndexing(in)
-	case m.isIndexed(in):
+	case m.isIndexed(in), m.onlyCopies && !m.readsAddress(in):
 	case m.isFollowed(in) && m.inst.Decode(m.f, in):
 		m.compute(in)
 	}

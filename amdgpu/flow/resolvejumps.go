@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -69,10 +72,13 @@ func (r *resolver) followJumps(jumps []int) *search {
 	}
 	s := &search{resolver: r, machine: newMachine(r.function), keepsApart: true}
 	s.layout = r
-	s.addRegister(amdgpu.SCC)
+	if s.onlyCopies = !r.mayComputeTargets(jumps); !s.onlyCopies {
+		s.addRegister(amdgpu.SCC)
+	}
 	for _, i := range jumps {
 		if isIndirect(&r.Insts[i]) {
-			s.addRegister(destinationOf(&r.Insts[i]).Reg())
+			through := destinationOf(&r.Insts[i]).Reg()
+			s.addRegister(lo.Ternary(s.onlyCopies, through.Resize(1), through))
 		}
 	}
 	s.addSources(r.function.Target, backward(&amdgpu.Function{Blocks: []*amdgpu.Block{{Insts: r.Insts}}}), false)
@@ -89,11 +95,49 @@ func (r *resolver) followJumps(jumps []int) *search {
 	return s
 }
 
+// mayComputeTargets reports whether an address in the function may be worked with. A compiler completes each address
+// right after it reads the program counter, and jumps through one of its own function at once.
+func (r *resolver) mayComputeTargets(jumps []int) bool {
+	for i := range r.Insts {
+		if in := &r.Insts[i]; in.Op == op.S_GETPC_B64 && !r.isCompletedAtOnce(i) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(jumps, func(i int) bool { return r.Insts[i].Op == op.S_CALL_B64 || r.Insts[i].Op == op.S_ADD_PC_I64 })
+}
+
+func (r *resolver) isCompletedAtOnce(getPC int) bool {
+	const longestSequence = 8
+	low, isMoved := linkOf(&r.Insts[getPC]).Resize(1), false
+	for i := getPC + 1; i < min(getPC+longestSequence, len(r.Insts)); i++ {
+		in := &r.Insts[i]
+		switch distance := in.Arg(arg.Src1); {
+		case !slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().Overlaps(low) }):
+			if in.Desc().IsTerminator() {
+				return false
+			}
+		case isMoved:
+			return in.Op == op.S_SETPC_B64
+		case in.Op != op.S_ADD_U32 || in.Args[0].Reg() != low || in.Arg(arg.Src0).Reg() != low || distance.IsReg():
+			return false
+		case distance.Kind == amdgpu.KindSymbol:
+			if _, isMoved = r.distanceTo(r.function.Symbol(distance), i); !isMoved {
+				return true
+			}
+		case distance.Imm() == 0 && distance.Is(amdgpu.ForcedLiteral), !r.isInside(uint32(r.Addresses[getPC+1]) + uint32(distance.Imm())):
+			return true
+		default:
+			isMoved = true
+		}
+	}
+	return false
+}
+
 func (s *search) run() {
 	s.visits, s.queue, s.current, s.byKey = nil, nil, &visit{start: -1}, map[visitKey]*visit{}
 	s.reached, s.steps = map[int][]Value{}, baseSteps+stepsPerInst*len(s.Insts)
 	s.symbols = newSymbols()
-	s.state = s.atEntry()
+	s.state, s.isLive = s.atEntry(), true
 	s.flowTo(s.Entry)
 	// Sweeps in the order of the code reach most places after those that lead to them.
 	for len(s.queue) > 0 && s.steps > 0 {
@@ -182,9 +226,10 @@ func (s *search) jump(i int) bool {
 			}
 		}
 	}
-	s.values[s.cellAt(amdgpu.SCC)] = Value{}
-	if cell := s.cellAt(linkOf(in)); cell >= 0 {
-		s.values[cell] = Value{} // the callee's to spoil
+	for _, spoilt := range [...]amdgpu.Reg{amdgpu.SCC, linkOf(in)} { // by the callee
+		if cell := s.cellAt(spoilt); cell >= 0 {
+			s.values[cell] = Value{}
+		}
 	}
 	return callsOut && in.Desc().IsCall()
 }
