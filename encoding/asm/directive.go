@@ -97,8 +97,9 @@ func (r *reader) closeKernel() {
 		return
 	}
 	code, name := r.info(r.kernel.name), r.kernel.name+descriptorSuffix
+	isGlobal := code.isGlobal || !code.isLocal && r.Lookup(r.kernel.name).Unknown // as any symbol is until it is defined
 	*r.info(name) = symbolInfo{
-		isObject: true, isGlobal: code.isGlobal, isWeak: code.isWeak, visibility: code.visibility, storage: &storage{size: launch.DescriptorSize},
+		isObject: true, isGlobal: isGlobal, isWeak: code.isWeak, visibility: code.visibility, storage: &storage{size: launch.DescriptorSize},
 	}
 	code.visibility = cmp.Or(code.visibility, elf.STV_PROTECTED) // nothing may replace what a descriptor leads to
 	r.descriptors, r.kernel = append(r.descriptors, descriptor{r.kernel, r.Address()}), nil

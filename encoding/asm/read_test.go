@@ -138,14 +138,16 @@ func FuzzRead(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, processor uint8, source string) {
-		if strings.Contains(strings.ToLower(source), "include") {
+		if strings.Contains(strings.ToLower(source), ".inc") {
 			t.Skip("it would read files")
 		}
 		opts := asm.Options{Target: amdgpu.TargetChoice{ID: processors[int(processor)%len(processors)]}}
-		file, err := asm.Read([]byte(source), opts)
-		if err != nil {
+		file, errs := asm.ReadAll(source, opts)
+		for _, err := range errs {
 			var failure *diag.Error
 			require.ErrorAs(t, err, &failure)
+		}
+		if len(errs) > 0 {
 			return
 		}
 		if len(formatted(file)) > 1000 {
@@ -153,6 +155,10 @@ func FuzzRead(f *testing.F) {
 		}
 		each(file, func(_ *amdgpu.Function, in *amdgpu.Inst) { file.Locate(in.Pos) })
 		findings(file)
+		if _, err := file.Object(); err != nil {
+			var failure *diag.Error
+			require.ErrorAs(t, err, &failure)
+		}
 		same, err := file.Bytes()
 		require.NoError(t, err)
 		require.Equal(t, source, string(same))

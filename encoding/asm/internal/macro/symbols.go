@@ -15,6 +15,7 @@ type symbol struct {
 	pending                                   *Closure // gives the value, which was not known at the definition
 	triedAt                                   int      // the number of definitions when pending was last evaluated
 	isDefined, isLabel, isCaptured, isCounter bool
+	assignedAs                                string // of a counter: the name by which the source has set it
 }
 
 type symbols struct {
@@ -99,7 +100,7 @@ func (s *Stream) Missing(name string) string {
 func (s *Stream) Symbols() iter.Seq2[string, bool] {
 	return func(yield func(string, bool) bool) {
 		for name, found := range s.byName {
-			if !found.isCounter && !yield(name, found.isDefined) {
+			if (!found.isCounter || found.assignedAs == name) && !yield(name, found.isDefined) {
 				return
 			}
 		}
@@ -143,7 +144,9 @@ func (s *Stream) redefine(name string) *symbol {
 		found = &symbol{}
 		s.byName[name] = found
 	}
-	s.definitions++
+	if s.definitions++; found.isCounter {
+		found.assignedAs = name
+	}
 	found.isDefined, found.pending = true, nil
 	return found
 }
