@@ -18,9 +18,9 @@ const mostNesting = 3
 // callees gives the call for which each instruction of a view was copied.
 type callees map[*amdgpu.Inst]*amdgpu.Inst
 
-// areInOneCall reports whether two instructions are a callee's own business.
-func (c callees) areInOneCall(a, b *amdgpu.Inst) bool {
-	return c[a] != nil && c[a] == c[b]
+// areInOneCall reports whether a hazard is a matter of one call and its callee alone, which their own checks cover.
+func (c callees) areInOneCall(producer, consumer *amdgpu.Inst) bool {
+	return c[consumer] != nil && c[consumer] == cmp.Or(c[producer], producer)
 }
 
 // An inlining builds a view in which each call is followed by the first and the last instructions of its callee.
