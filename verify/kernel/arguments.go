@@ -53,22 +53,15 @@ func (c *checker) checkArguments(scratch []scratchAccess) {
 	}
 }
 
-// maxFaults bounds the searches for one kernel. Its further faults show once these are mended.
-const maxFaults = 32
+// maxSearches is for how many widened loads a whole kernel is searched, to spare it a trace.
+const maxSearches = 8
 
-// findFaults leaves out a load that was only widened, if nothing reads its surplus.
 func (c *checker) findFaults() (faults []fault) {
-	tried := 0
+	searches := maxSearches
 	for _, load := range c.argumentLoads() {
-		f, isFaulty := c.judge(load)
-		if !isFaulty {
-			continue
-		}
-		if f.isPlain || len(c.readers(after(f.at), f.garbage, math.MaxInt)) > 0 {
+		f := fault{argumentLoad: load, garbage: resultOf(c.Inst(load.at))}
+		if f.garbage != amdgpu.NoReg && f.size > 0 && (c.isPlainlyWrong(&f) || c.endsOutside(&f, &searches) || c.isAstride(&f)) {
 			faults = append(faults, f)
-		}
-		if tried++; tried == maxFaults {
-			break
 		}
 	}
 	return faults
@@ -83,60 +76,66 @@ func (c *checker) segmentSize() int {
 	return max(c.launch.Get(launch.KernargSize), c.metadata.KernargSize)
 }
 
-func (c *checker) judge(load argumentLoad) (fault, bool) {
-	in := c.Inst(load.at)
-	f := fault{argumentLoad: load, garbage: resultOf(in)}
-	size, alignment := c.segmentSize(), min(load.size, dwordSize)
-	// The dwords that start inside are the ones that a compiler may need.
-	inside := (size - load.offset + dwordSize - 1) / dwordSize
-	switch {
-	case f.garbage == amdgpu.NoReg || load.size == 0:
-		return f, false
-	case in.Desc().IsSMEM() && load.offset%alignment != 0:
-		f.rule, f.isPlain, f.cure = &argumentAlignmentRule, true, "check the offset; to get part of a dword, load all of it and shift"
-		f.message = fmt.Sprintf("offset %#x of the arguments is no multiple of %d, so this loads from %#x", load.offset, alignment, load.offset&-alignment)
-	case load.offset < 0:
-		f.rule, f.isPlain, f.cure = &argumentRangeRule, true, "check the offset"
-		f.message = fmt.Sprintf("this loads from %d bytes before the arguments", -load.offset)
-	case size > 0 && inside < f.garbage.Dwords():
-		f.rule, f.isPlain, f.cure = &argumentRangeRule, inside <= 0, "check the offset, or declare the argument"
-		f.message = fmt.Sprintf("this loads bytes %d to %d of the arguments, but there are only %d", load.offset, load.offset+load.size-1, size)
-		if inside > 0 {
-			f.garbage = f.garbage.Slice(inside, f.garbage.Dwords()-inside)
-		}
+// isPlainlyWrong reports whether no compiler would load this, and if so fills in the fault, as do the next two.
+func (c *checker) isPlainlyWrong(f *fault) bool {
+	size, alignment := c.segmentSize(), min(f.size, dwordSize)
+	switch first := c.argumentAt(f.offset); {
+	case f.offset%alignment != 0 && c.Inst(f.at).Desc().IsSMEM():
+		f.rule, f.cure = &argumentAlignmentRule, "check the offset; to get part of a dword, load all of it and shift"
+		f.message = fmt.Sprintf("offset %#x of the arguments is no multiple of %d, so this loads from %#x", f.offset, alignment, f.offset&-alignment)
+	case f.offset < 0:
+		f.rule, f.cure = &argumentRangeRule, "check the offset"
+		f.message = fmt.Sprintf("this loads from %d bytes before the arguments", -f.offset)
+	case size > 0 && f.offset >= size:
+		f.describeRange(size)
+	case isPointer(first) && f.offset > first.Offset && f.offset+f.size > first.Offset+first.Size:
+		f.rule, f.cure, f.garbage = &astrideRule, astrideCure, f.garbage.Slice(0, 1)
+		f.message = fmt.Sprintf("this load starts in the middle of %s and runs on into %s", describe(first), c.describeAt(first.Offset+first.Size))
 	default:
-		return c.judgeAstride(f)
+		return false
 	}
-	return f, true
+	f.isPlain = true
+	return true
 }
 
-// judgeAstride knows that compilers merge the loads of neighbours, and may load only one half of an argument.
-func (c *checker) judgeAstride(f fault) (fault, bool) {
-	const pointerSize, pointerKind = 8, "global_buffer"
-	if f.size < pointerSize || f.offset%dwordSize != 0 || len(c.metadata.Arguments) == 0 {
-		return f, false
+// endsOutside is false for a load that was only widened, whose surplus nothing reads.
+func (c *checker) endsOutside(f *fault, searches *int) bool {
+	size := c.segmentSize()
+	inside := (size - f.offset + dwordSize - 1) / dwordSize
+	if size == 0 || inside >= f.garbage.Dwords() {
+		return false
 	}
-	f.rule, f.cure = &argumentBoundsRule, "check the offset against the metadata"
-	if first, ok := c.argumentAt(f.offset); ok && first.Offset != f.offset && first.Size == pointerSize && first.Kind == pointerKind {
-		f.garbage, f.isPlain = f.garbage.Slice(0, 1), true
-		f.message = fmt.Sprintf("this load starts in the middle of %s and runs on into %s", describe(first), c.describeAt(f.offset+dwordSize))
-		return f, true
+	surplus := f.garbage.Slice(inside, f.garbage.Dwords()-inside)
+	if *searches--; *searches >= 0 && len(c.readers(after(f.at), surplus, math.MaxInt)) == 0 {
+		return false
 	}
-	for dword := 0; dword+1 < f.garbage.Dwords(); dword += 2 {
-		low := f.offset + dword*dwordSize
-		first, hasFirst := c.argumentAt(low)
-		second, hasSecond := c.argumentAt(low + dwordSize)
-		if !hasFirst && !hasSecond || first.Offset == second.Offset && hasFirst == hasSecond {
-			continue
-		}
-		if high := f.garbage.Slice(dword+1, 1); second.Kind == pointerKind || c.isNextPointer(after(f.at), high) {
-			f.garbage, f.onlyAsPointer = high, true
-			f.message = fmt.Sprintf("the pointer that this loads lies astride %s and %s", c.describeAt(low), c.describeAt(low+dwordSize))
-			return f, true
-		}
-	}
-	return f, false
+	f.garbage = surplus
+	f.describeRange(size)
+	return true
 }
+
+func (f *fault) describeRange(size int) {
+	f.rule, f.cure = &argumentRangeRule, "check the offset, or declare the argument"
+	f.message = fmt.Sprintf("this loads bytes %d to %d of the arguments, but there are only %d", f.offset, f.offset+f.size-1, size)
+}
+
+const astrideCure = "check the offset against the metadata"
+
+// isAstride knows that compilers merge the loads of neighbours, and may load only one half of an argument.
+func (c *checker) isAstride(f *fault) bool {
+	for dword := 0; dword+1 < f.garbage.Dwords(); dword += 2 {
+		low, high := f.offset+dword*dwordSize, f.garbage.Slice(dword+1, 1)
+		second := c.argumentAt(low + dwordSize)
+		if c.argumentAt(low) != second && (isPointer(second) || c.isNextPointer(after(f.at), high)) {
+			f.rule, f.cure, f.garbage, f.onlyAsPointer = &astrideRule, astrideCure, high, true
+			f.message = fmt.Sprintf("the pointer that this loads lies astride %s and %s", c.describeAt(low), c.describeAt(low+dwordSize))
+			return true
+		}
+	}
+	return false
+}
+
+func isPointer(a *launch.Argument) bool { return a != nil && a.Kind == "global_buffer" }
 
 // isNextPointer is a quick test that spares most kernels a trace: is a register next used as part of a pointer?
 func (c *checker) isNextPointer(from flow.Site, high amdgpu.Reg) (isPointer bool) {
@@ -148,28 +147,29 @@ func (c *checker) isNextPointer(from flow.Site, high amdgpu.Reg) (isPointer bool
 	return isPointer
 }
 
-func (c *checker) argumentAt(offset int) (launch.Argument, bool) {
+// argumentAt returns nil for padding.
+func (c *checker) argumentAt(offset int) *launch.Argument {
 	for i := range c.metadata.Arguments {
 		if a := &c.metadata.Arguments[i]; a.Offset <= offset && offset < a.Offset+a.Size {
-			return *a, true
+			return a
 		}
 	}
-	return launch.Argument{}, false
+	return nil
 }
 
 func (c *checker) describeAt(offset int) string {
-	if a, ok := c.argumentAt(offset); ok {
+	if a := c.argumentAt(offset); a != nil {
 		return describe(a)
 	}
 	return fmt.Sprintf("the padding at %#x", offset)
 }
 
-func describe(a launch.Argument) string {
-	name := ""
-	if a.Name != "" {
-		name = fmt.Sprintf("%.40q ", a.Name)
-	} else if strings.HasPrefix(a.Kind, "hidden_") {
-		name = fmt.Sprintf("%.40q ", a.Kind)
+func describe(a *launch.Argument) string {
+	switch {
+	case a.Name != "":
+		return fmt.Sprintf("the argument %.40q at %#x", a.Name, a.Offset)
+	case strings.HasPrefix(a.Kind, "hidden_"):
+		return fmt.Sprintf("the argument %.40q at %#x", a.Kind, a.Offset)
 	}
-	return fmt.Sprintf("the argument %sat %#x", name, a.Offset)
+	return fmt.Sprintf("the argument at %#x", a.Offset)
 }

@@ -14,7 +14,7 @@ type census struct {
 	isReached []bool // by block
 
 	compares, carries, inlineAsm    []flow.Site
-	execTests, execMoves            []flow.Site
+	execTests, execMoves, padding   []flow.Site
 	scratch, buffers, flatStores    []flow.Site
 	laneWrites, laneReads, settings []flow.Site
 	// opaque instructions may read and write registers that they do not name.
@@ -88,6 +88,8 @@ func (c *checker) listFor(in *amdgpu.Inst) *[]flow.Site {
 		return &c.laneWrites
 	case op.V_READLANE_B32, op.SI_RESTORE_S32_FROM_VGPR:
 		return &c.laneReads
+	case op.S_CODE_END:
+		return &c.padding
 	case op.S_SETREG_B32, op.S_SETREG_IMM32_B32:
 		return &c.settings
 	default:

@@ -139,12 +139,12 @@ func (c *checker) checkRegisterCounts() {
 func (c *checker) checkMetadata() {
 	m, first := c.metadata, c.firstInst()
 	if a, isPast := lo.Find(m.Arguments, func(a launch.Argument) bool { return a.Offset+a.Size > m.KernargSize }); isPast && m.KernargSize != launch.Unstated {
-		c.fieldf(false, &metadataRule, launch.KernargSize, "%s ends at byte %d, but the metadata has only %d bytes of arguments", describe(a), a.Offset+a.Size, m.KernargSize).
+		c.fieldf(false, &metadataRule, launch.KernargSize, "%s ends at byte %d, but the metadata has only %d bytes of arguments", describe(&a), a.Offset+a.Size, m.KernargSize).
 			cure("raise .kernarg_segment_size")
 	}
 	for i := 1; i < len(m.Arguments); i++ {
 		if a, b := m.Arguments[i-1], m.Arguments[i]; a.Offset < b.Offset+b.Size && b.Offset < a.Offset+a.Size {
-			c.fieldf(false, &metadataRule, launch.KernargSize, "in the metadata, %s overlaps %s", describe(a), describe(b)).cure("check their offsets and sizes")
+			c.fieldf(false, &metadataRule, launch.KernargSize, "in the metadata, %s overlaps %s", describe(&a), describe(&b)).cure("check their offsets and sizes")
 			break
 		}
 	}

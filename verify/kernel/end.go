@@ -3,6 +3,8 @@ package kernel
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
@@ -26,45 +28,49 @@ func (c *checker) fallsOff(block int) bool {
 func (c *checker) checkEnd() {
 	block := len(c.Function.Blocks) - 1
 	// A reader states the successors where it knows that a compiler ended the kernel.
-	if !c.isReached[block] || c.Function.Blocks[block].Succs != nil || !c.fallsOff(block) {
+	end := flow.Site{Block: int32(block), Index: int32(len(c.Function.Blocks[block].Insts))}
+	if len(c.padding) > 0 {
+		end = c.padding[0]
+	} else if !c.isReached[block] || !c.fallsOff(block) || c.Function.Blocks[block].Succs != nil {
 		return
 	}
-	last := c.lastToRun(block)
+	at, last := c.lastToRun(end)
 	// A compiler puts nothing after a trap, or after a call that does not return.
-	if last == nil || last.Op == op.S_TRAP || hiddenBanks(last) == allBanks || last.Is(amdgpu.Unresolved) {
+	if last == nil || last.Op == op.S_TRAP || hiddenBanks(last) == allBanks {
 		return
 	}
 	// It also branches to the end where the source says that control never comes.
-	_, isBranch := last.BranchTarget()
-	mayNeverRun := isBranch && c.hasEnd() && !slices.ContainsFunc(c.Function.Blocks[block].Insts, isWork)
+	target, isBranch := last.BranchTarget()
+	mayNeverRun := isBranch && c.Position(target) > int(at.Block) && c.hasEnd()
 	c.findf(!mayNeverRun, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
 }
 
-// lastToRun returns an instruction that is the last to do any work on some path to the end of a block, or nil.
-func (c *checker) lastToRun(block int) (last *amdgpu.Inst) {
-	end := len(c.Function.Blocks[block].Insts)
+// lastToRun returns an instruction that is the last to do any work on some path to a site. Failing that it returns
+// padding, or nil.
+func (c *checker) lastToRun(at flow.Site) (_ flow.Site, last *amdgpu.Inst) {
 	for range nearby {
-		for i := end - 1; i >= 0; i-- {
-			if last = &c.Function.Blocks[block].Insts[i]; isWork(*last) {
-				return last
+		for at.Index > 0 {
+			if at.Index--; isWork(c.Inst(at)) {
+				return at, c.Inst(at)
 			}
+			last = c.Inst(at)
 		}
-		i := slices.IndexFunc(c.Preds[block], func(e flow.Edge) bool { return c.isReached[e.From] })
-		if i < 0 {
+		e, hasEdge := lo.Find(c.Preds[at.Block], func(e flow.Edge) bool { return c.isReached[e.From] })
+		if !hasEdge {
 			break
 		}
-		block, end = c.Preds[block][i].From, c.Preds[block][i].Exit
+		at = flow.Site{Block: int32(e.From), Index: int32(e.Exit)}
 	}
-	return last
+	return at, last
 }
 
 // isWork tells instructions from what pads the end of a kernel.
-func isWork(in amdgpu.Inst) bool {
+func isWork(in *amdgpu.Inst) bool {
 	return in.Op != op.S_NOP && in.Op != op.S_CODE_END && !in.Desc().IsMeta()
 }
 
 func (c *checker) hasEnd() bool {
 	return slices.ContainsFunc(c.Function.Blocks, func(b *amdgpu.Block) bool {
-		return len(b.Insts) > 0 && b.Insts[len(b.Insts)-1].Desc().IsReturn()
+		return len(b.Insts) > 0 && b.Insts[len(b.Insts)-1].Op == op.S_ENDPGM
 	})
 }

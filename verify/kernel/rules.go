@@ -10,7 +10,7 @@ import (
 
 func rules() []*diag.Rule {
 	return []*diag.Rule{
-		&unsetRule, &argumentRangeRule, &argumentBoundsRule, &argumentAlignmentRule, &ldssize.Rule, &scratchRule,
+		&unsetRule, &argumentRangeRule, &astrideRule, &argumentAlignmentRule, &ldssize.Rule, &scratchRule,
 		&descriptorRule, &metadataRule, &entryRule, &endRule,
 		&unreadCompareRule, &wrongCarryRule, &idleStoreRule, &overwrittenInputRule,
 	}
@@ -55,7 +55,7 @@ var argumentRangeRule = diag.Rule{
 	Example: sample{code: loadAndStore, fields: kernargPointer + "\n.amdhsa_kernarg_size 16"}.example("16", "8"),
 }
 
-var argumentBoundsRule = diag.Rule{
+var astrideRule = diag.Rule{
 	ID:      "kernel/argument-astride",
 	Why:     "Half of one argument and half of the next make no pointer.",
 	Targets: "all", Source: "LLVM's AMDGPUUsage, on the metadata of arguments",

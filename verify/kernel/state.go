@@ -101,6 +101,8 @@ func (s *state) join(other *state) (isChanged bool) {
 		isChanged = isChanged || s.garbage[i]&^word != 0
 		s.garbage[i] &= word
 	}
-	s.taints = slices.DeleteFunc(s.taints, func(t heldTaint) bool { return !s.has(t.at) })
+	if isChanged {
+		s.taints = slices.DeleteFunc(s.taints, func(t heldTaint) bool { return !s.has(t.at) })
+	}
 	return isChanged
 }
