@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"math"
-	"slices"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -87,23 +86,5 @@ func (c *checker) confirmLoads(loads []argumentLoad) func(argumentLoad) bool {
 		from, offset, isEntry := values.At(load.at, pointerOf(in).Slice(0, 1)).Entry()
 		added, isKnown := constantIn(values, load.at, registerOffsetOf(in))
 		return isEntry && isKnown && from == c.input(launch.KernargPointer).Slice(0, 1) && c.loadAt(load.at, int(offset)+int(added)) == load
-	}
-}
-
-// checkLoadsThroughIDs finds the loads of arguments for which, without a kernarg pointer, the next inputs stand in.
-func (c *checker) checkLoadsThroughIDs() {
-	for _, input := range c.inputs {
-		low := input.Reg
-		isPair := slices.ContainsFunc(c.inputs, func(other amdgpu.LaunchInput) bool { return other.Reg == amdgpu.SGPR(low.Number()+1, 1) })
-		if input.Field < launch.WorkgroupIDX || !low.IsSGPR() || !isPair || !c.wantsArguments(low.Number()) {
-			continue
-		}
-		for _, at := range c.readers(c.start(), low, nearby) {
-			if in := c.Inst(at); in.Desc().IsSMEM() && pointerOf(in) == low.Resize(2) && c.stillHoldsInput(at, low) {
-				missing := c.enable(amdgpu.LaunchInput{Field: launch.KernargPointer})
-				c.errorf(&unsetRule, in, pointerOf(in), "%s holds a workgroup ID, not a pointer: %s", low, missing.why).cure("%s", missing.cure)
-				return
-			}
-		}
 	}
 }

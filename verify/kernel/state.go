@@ -14,6 +14,9 @@ const firstSpill place = amdgpu.NumUnits / 2
 // A span is a run of places.
 type span struct{ first, end place }
 
+// mask returns the bits of a span within the word that has its first place.
+func (s span) mask() uint64 { return (1<<uint(min(s.end-s.first, 64)) - 1) << (s.first % 64) }
+
 // A cause says why a value is garbage.
 type cause uint8
 
@@ -65,14 +68,14 @@ func (s *state) bits(in span) uint64 {
 func (s *state) has(p place) bool { return s.garbage[p/64]>>(p%64)&1 != 0 }
 
 func (s *state) soil(in span) {
-	for p := in.first; p < in.end; p++ {
-		s.garbage[p/64] |= 1 << (p % 64)
+	for p := in.first; p < in.end; p += 64 - p%64 {
+		s.garbage[p/64] |= span{p, in.end}.mask()
 	}
 }
 
 func (s *state) clean(in span) {
 	for p := in.first; p < in.end; p += 64 - p%64 {
-		s.garbage[p/64] &^= (1<<uint(min(in.end-p, 64)) - 1) << (p % 64)
+		s.garbage[p/64] &^= span{p, in.end}.mask()
 	}
 	if len(s.taints) > 0 {
 		s.taints = slices.DeleteFunc(s.taints, func(t heldTaint) bool { return in.first <= t.at && t.at < in.end })
