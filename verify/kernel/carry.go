@@ -93,7 +93,7 @@ func (c *checker) checkLostCarry(high *amdgpu.Inst, giverAt flow.Site, flag amdg
 		}
 		if _, isUnread := c.isUnread(after(at), c.flagOf(low)); isUnread && !mayComputeCarry(giver, resultOf(low)) {
 			c.warnf(&wrongCarryRule, high, amdgpu.NoReg, "this takes %s from an instruction that is not the low half of its sum, whose carry is lost", flag).
-				see(giver, amdgpu.NoReg, "written last here").see(low, amdgpu.NoReg, "the low half").
+				see(low, amdgpu.NoReg, "the low half").see(giver, amdgpu.NoReg, "written last here").
 				cure("let nothing that writes %s stand between the two halves", flag)
 		}
 		return

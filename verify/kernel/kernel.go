@@ -37,7 +37,8 @@ type checker struct {
 
 func check(p *flow.Prepared, options pass.Options) []pass.Finding {
 	f := p.Function
-	if options.Profile == diag.LLVM22 || f.Kind == amdgpu.Fragment || f.NumInsts() == 0 || f.Stage() != amdgpu.StageAllocated {
+	if options.Profile == diag.LLVM22 || !f.Target.IsKnown() || f.Kind == amdgpu.Fragment ||
+		f.NumInsts() == 0 || f.Stage() != amdgpu.StageAllocated {
 		return nil
 	}
 	c := checker{Prepared: p, t: f.Target, options: options}
@@ -97,7 +98,7 @@ type report struct{ *pass.Finding }
 // errorf adds an error about an instruction, or about its register r if that is not NoReg.
 func (c *checker) errorf(rule *diag.Rule, in *amdgpu.Inst, r amdgpu.Reg, format string, args ...any) report {
 	finding := pass.Finding{Inst: in, Finding: diag.Finding{
-		Rule: rule, Severity: diag.SeverityError, Message: fmt.Sprintf(format, args...), At: in.Label(r, ""),
+		Rule: rule, Severity: diag.SeverityError, Message: fmt.Sprintf(format, args...), At: label(in, r, ""),
 	}}
 	if c.options.Skips(rule, in) {
 		return report{&finding}
@@ -119,10 +120,18 @@ func (c *checker) warnf(rule *diag.Rule, in *amdgpu.Inst, r amdgpu.Reg, format s
 	return c.findf(false, rule, in, r, format, args...)
 }
 
+// label marks the operand that a register is part of.
+func label(in *amdgpu.Inst, r amdgpu.Reg, text string) diag.Label {
+	if i := slices.IndexFunc(in.Args, func(o amdgpu.Operand) bool { return o.Reg().Contains(r) }); i >= 0 {
+		r = in.Args[i].Reg()
+	}
+	return in.Label(r, text)
+}
+
 // see points at another instruction, if there is one.
 func (r report) see(in *amdgpu.Inst, reg amdgpu.Reg, text string) report {
 	if in != nil && in != r.Inst {
-		r.Related = append(r.Related, in.Label(reg, text))
+		r.Related = append(r.Related, label(in, reg, text))
 	}
 	return r
 }

@@ -28,7 +28,7 @@ func (c *checker) checkCompares() {
 		}
 		overwriter, isUnread := c.isUnread(after(at), flag)
 		switch {
-		case !isUnread:
+		case !isUnread || c.restoresSCC(at):
 		case overwriter == nil:
 			c.warnf(&unreadCompareRule, in, amdgpu.NoReg, "nothing reads the outcome that this compare leaves in %s", flag).
 				cure("check which register its branch or select reads, or remove the compare")
@@ -37,6 +37,16 @@ func (c *checker) checkCompares() {
 				see(overwriter, amdgpu.NoReg, "overwritten here").cure("move the compare next to what should read it, or remove it")
 		}
 	}
+}
+
+// restoresSCC recognizes a compare that only puts back a saved or a known SCC, as GCC does whether or not that is needed.
+func (c *checker) restoresSCC(at flow.Site) bool {
+	args := c.Inst(at).Args
+	if len(args) < 2 || args[0].IsImm() {
+		return len(args) >= 2 && args[1].IsImm()
+	}
+	_, saver := c.lastWriter(at, args[0].Reg())
+	return saver != nil && saver.Arg(arg.Src0).Reg() == amdgpu.SrcSCC
 }
 
 // checkInlineAsm finds a result that a compiler put in the register of an input, for want of an early-clobber mark.

@@ -121,6 +121,10 @@ func (c *checker) reportUnset(s sighting) {
 	default:
 		in, r, subject, cure = s.source, amdgpu.NoReg, "scratch memory in which nothing has been stored", "check the offset"
 	}
+	consequence := ""
+	if missing == nil {
+		consequence = s.use.consequence(in == s.in)
+	}
 	if r != s.reg && s.cause == unsetRegister {
 		subject = fmt.Sprintf("%s, a copy of %s", r, subject)
 	}
@@ -131,7 +135,7 @@ func (c *checker) reportUnset(s sighting) {
 		// A pipelined loop may give its first access a buffer of no size, so that the offset does not matter.
 		isDoubtful = isDoubtful || s.use == addressing && s.in.Desc().IsBuffer()
 	}
-	c.findf((s.use.isFatal() || missing != nil) && !isDoubtful, &unsetRule, in, r, "this reads %s%s", subject, s.use.consequence(in == s.in)).
+	c.findf((s.use.isFatal() || missing != nil) && !isDoubtful, &unsetRule, in, r, "this reads %s%s", subject, consequence).
 		see(s.source, s.reg, "copied here").see(s.in, s.from, "used here").cure("%s", cure)
 }
 

@@ -112,6 +112,9 @@ func (l Limit) Exceeded(in *amdgpu.Inst, w Witness) (pass.Finding, bool) {
 		finding.Message += fmt.Sprintf("the descriptor asks for only %d", l.Bytes)
 		finding.Cure += "; if the launch adds LDS, say how much with --lds"
 	}
+	if w.IsAssumed && w.Wave > 0 {
+		finding.Cure += "; if workgroups have no such wave, give their size with --workgroup"
+	}
 	if isCertain && !w.IsAssumed || l.options.Profile == diag.Strict {
 		finding.Severity = diag.SeverityError
 	}
