@@ -27,11 +27,10 @@ func (c *checker) fallsOff(block int) bool {
 // checkEnd reports the last instruction of a kernel if a wave can get past it.
 func (c *checker) checkEnd() {
 	block := len(c.Function.Blocks) - 1
-	// A reader states the successors where it knows that a compiler ended the kernel.
 	end := flow.Site{Block: int32(block), Index: int32(len(c.Function.Blocks[block].Insts))}
 	if len(c.padding) > 0 {
 		end = c.padding[0]
-	} else if !c.isReached[block] || !c.fallsOff(block) || c.Function.Blocks[block].Succs != nil {
+	} else if !c.isReached[block] || !c.fallsOff(block) {
 		return
 	}
 	at, last := c.lastToRun(end)
@@ -41,8 +40,13 @@ func (c *checker) checkEnd() {
 	}
 	// It also branches to the end where the source says that control never comes.
 	target, isBranch := last.BranchTarget()
-	mayNeverRun := isBranch && c.Position(target) > int(at.Block) && c.hasEnd()
-	c.findf(!mayNeverRun, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
+	jumpsThere := isBranch && c.Position(target) > int(at.Block)
+	// A reader states the successors where a compiler ended the kernel. Work at its very end was more likely edited.
+	isCompiled := c.Function.Blocks[block].Succs != nil
+	if isCompiled && (isBranch || !isWork(last)) {
+		return
+	}
+	c.findf(!c.hasEnd() || !isCompiled && !jumpsThere, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
 }
 
 // lastToRun returns an instruction that is the last to do any work on some path to a site. Failing that it returns

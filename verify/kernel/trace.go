@@ -242,8 +242,8 @@ func (t *tracer) read(in *amdgpu.Inst, operand int, r amdgpu.Reg) {
 		if use > picked && history.user == nil {
 			history.user, history.userReg = in, from
 		}
-		if use == mixed || use == computed {
-			use = t.taintFlags(in, history, use)
+		if use == computed {
+			use = t.taintFlags(in, history)
 		}
 		if result.Overlaps(amdgpu.EXEC) {
 			use, result = masking, amdgpu.NoReg
@@ -259,10 +259,10 @@ func (t *tracer) read(in *amdgpu.Inst, operand int, r amdgpu.Reg) {
 // dwordOf returns one 32-bit register of a tuple, or the one that a half lies in.
 func dwordOf(r amdgpu.Reg, dword int) amdgpu.Reg { return r.Resize(dword+1).Slice(dword, 1) }
 
-// taintFlags spoils the carry or the outcome that an instruction makes from garbage.
-func (t *tracer) taintFlags(in *amdgpu.Inst, history taint, as use) use {
+// taintFlags spoils the carry or the outcome that an instruction makes from garbage, and says what that amounts to.
+func (t *tracer) taintFlags(in *amdgpu.Inst, history taint) use {
 	if in.Desc().IsVOPD() {
-		return as
+		return computed
 	}
 	if t.writes(in, amdgpu.EXEC) {
 		return masking
@@ -270,7 +270,7 @@ func (t *tracer) taintFlags(in *amdgpu.Inst, history taint, as use) use {
 	if flag := t.flagOf(in); flag == amdgpu.SCC || in.Desc().IsVALU() {
 		t.taint(flag, history)
 	}
-	return as
+	return computed
 }
 
 func (t *tracer) taint(r amdgpu.Reg, history taint) {

@@ -87,12 +87,12 @@ func (c *checker) noteScratchSetup() (notes []note) {
 
 func (c *checker) isHarmful(s sighting) bool {
 	switch {
-	case s.use < mixed, c.addsWaveOffset(s.user):
+	case s.use < computed, c.addsWaveOffset(s.user):
 		return false
 	case s.cause == missingID: // it is 0, and kernels unpack all three IDs out of habit
 		return s.use >= stored
 	}
-	return s.use >= computed || s.cause == unsetRegister && c.whyNotProvided(s) != nil
+	return true
 }
 
 // addsWaveOffset recognizes the start of scratch memory being worked out, which LLVM does before any call even where the

@@ -14,7 +14,6 @@ type use uint8
 const (
 	moved    use = iota // copied, or not looked at
 	picked              // the instruction may ignore it, so the result counts as sound
-	mixed               // it spoils the result, in a way that a compiler uses to fill bits that it does not need
 	computed            // it spoils the result
 	stored
 	masking // it decides EXEC
@@ -111,11 +110,6 @@ func useIn(d *amdgpu.Desc) use {
 		op.V_PACK_B32_F16_e64, op.S_PACK_LL_B32_B16, op.S_PACK_LH_B32_B16, op.S_PACK_HL_B32_B16, op.S_PACK_HH_B32_B16,
 		op.V_PERMLANE16_SWAP_B32_e64, op.V_PERMLANE32_SWAP_B32_e64:
 		return picked
-	case op.S_AND_B32, op.S_AND_B64, op.S_ANDN2_B32, op.S_ANDN2_B64, op.S_OR_B32, op.S_OR_B64, op.S_ORN2_B32, op.S_ORN2_B64,
-		op.S_XOR_B32, op.S_XOR_B64, op.S_NOT_B32, op.S_NOT_B64, op.S_LSHL_B32, op.S_LSHR_B32, op.S_BFE_U32,
-		op.V_AND_B32_e64, op.V_OR_B32_e64, op.V_XOR_B32_e64, op.V_OR3_B32_e64, op.V_AND_OR_B32_e64, op.V_LSHL_OR_B32_e64,
-		op.V_LSHLREV_B32_e64, op.V_LSHRREV_B32_e64, op.V_BFE_U32_e64:
-		return mixed
 	}
 	if d.IsTrue16() || d.IsSDWA() {
 		return picked
@@ -131,7 +125,7 @@ func (c *checker) useInALU(in *amdgpu.Inst, operand int, r amdgpu.Reg, dword int
 		return moved, amdgpu.NoReg
 	case how == picked && (operand == implicit || c.Function.ReadsAsLaneMask(in, operand)):
 		return computed, result // what picks is not picked
-	case how == picked, how == mixed && c.mergesMasks(in), cancels(in, operand):
+	case how == picked, c.mergesMasks(in), cancels(in, operand):
 		return picked, amdgpu.NoReg
 	case operand == implicit || c.Function.ReadsAsLaneMask(in, operand):
 		return how, result
@@ -141,10 +135,19 @@ func (c *checker) useInALU(in *amdgpu.Inst, operand int, r amdgpu.Reg, dword int
 		return useInPackedPair(in, operand, dword, how)
 	case r.Dwords() == 1 || how == moved && r.Dwords() != result.Dwords():
 		return how, result
-	case how != computed && r.Dwords() == result.Dwords():
+	case r.Dwords() == result.Dwords() && (how == moved || isBitwise(d)):
 		return how, result.Slice(dword, 1)
 	}
 	return useOfWide(in, operand, dword, how)
+}
+
+// isBitwise reports whether each half of a 64-bit result depends on only the same half of the sources.
+func isBitwise(d *amdgpu.Desc) bool {
+	switch d.Base() {
+	case op.S_AND_B64, op.S_ANDN2_B64, op.S_OR_B64, op.S_ORN2_B64, op.S_XOR_B64, op.S_NOT_B64:
+		return true
+	}
+	return false
 }
 
 // cancels recognizes the ways to get a constant from anything: x - x, x ^ x, and the 0 * x or 0 & x that macros leave.
