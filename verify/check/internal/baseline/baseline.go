@@ -69,7 +69,11 @@ func Recorder() *Ledger { return &Ledger{counts: map[Key]int{}, revision: revisi
 func (b *Ledger) Copy() *Ledger {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	return &Ledger{counts: maps.Clone(b.counts), functions: b.functions, revision: b.revision}
+	counts := maps.Clone(b.counts)
+	if b.IsOfFirstRelease() {
+		addSuccessors(counts)
+	}
+	return &Ledger{counts: counts, functions: b.functions, revision: b.revision}
 }
 
 // Accepts reports whether a finding is known, and uses its entry up, so that one more of the same is new.

@@ -1,7 +1,7 @@
 package baseline
 
 import (
-	"slices"
+	"maps"
 
 	"github.com/siren/siren/amdgpu/diag"
 )
@@ -12,17 +12,18 @@ func (b *Ledger) IsOfFirstRelease() bool { return b.revision == 0 }
 // Knows reports whether a ledger that was read has entries for a function of some file.
 func (b *Ledger) Knows(function string) bool { return b.functions[function] }
 
-// AcceptsFormer is like [Ledger.Accepts] for the key that the first release gave a finding:
-// that was in the body of a macro, and had the rule of that time.
+// AcceptsFormer is like [Ledger.Accepts] for the key that the first release gave a finding, which was in a macro's body.
 func (b *Ledger) AcceptsFormer(rule, function string, l diag.Location) bool {
-	return slices.ContainsFunc(append([]string{rule}, formerRules(rule)...), func(id string) bool { return b.take(KeyOf(id, function, l)) })
+	return b.take(KeyOf(rule, function, l))
 }
 
-// formerRules returns the other rules under which the first release reported what a rule reports now.
-func formerRules(rule string) []string {
-	switch rule {
-	case "waitcnt/unknown-index":
-		return []string{"verify/unresolved-flow"}
+// addSuccessors lets the entries of the first release serve the rules that now report some of the same faults.
+// Each gets entries of its own, since both rules may report one instruction.
+func addSuccessors(counts map[Key]int) {
+	successors := map[string]string{"verify/unresolved-flow": "waitcnt/unknown-index", "waitcnt/lds-load": "race/in-flight"}
+	for key, count := range maps.Clone(counts) {
+		if key.Rule = successors[key.Rule]; key.Rule != "" {
+			counts[key] += count
+		}
 	}
-	return nil
 }
