@@ -55,7 +55,7 @@ type targetFlags struct {
 }
 
 func (t *targetFlags) register(command *cobra.Command) {
-	command.Flags().StringSliceVar(&t.ids, "mcpu", nil, "`TARGET`: a processor or target ID, such as gfx942 or gfx90a:xnack-, where the input names none")
+	command.Flags().StringSliceVar(&t.ids, "mcpu", nil, "the `TARGET`, such as gfx942 or gfx90a:xnack-, where the input names none")
 	command.Flags().IntVar(&t.WaveSize, "wave", 0, "wave size, 32 or 64, where the input names none")
 	complete(command, "mcpu", amdgpu.Processors)
 	complete(command, "wave", func() []string { return []string{"32", "64"} })
