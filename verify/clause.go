@@ -58,7 +58,7 @@ func (c *checker) takesPlaceInClause(d *amdgpu.Desc) bool {
 func (c *checker) checkClause(following []amdgpu.Inst) {
 	const lengthField = 0x3f
 	length, limit := int(c.in.Arg(arg.SImm16).Imm()&lengthField)+1, 63
-	if c.t.Has(feature.MaxHardClauseLength32) {
+	if c.t.Has(feature.MaxHardClauseLength32) && !c.t.Has(feature.GFX1250Insts) { // there LLVM 23 fills all 63
 		limit = 32
 	}
 	if length > limit {

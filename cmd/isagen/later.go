@@ -191,6 +191,12 @@ func (c *comparison) addDialect(a *addition, own, like *isa, added map[int]match
 	}
 	a.Dialect.Aliases = lo.OmitBy(lo.MapValues(lo.Assign(shared.Aliases, d.Aliases), func(_, alias string) string { return d.Aliases[alias] }),
 		func(alias, meaning string) bool { return shared.Aliases[alias] == meaning })
+	// Where an instruction was renamed, an alias may hide the old one instead of its being removed.
+	for _, row := range like.Matches {
+		if a.Dialect.Aliases[row.Mnemonic] != "" {
+			a.Removed = lo.Union(a.Removed, []int{c.numberOf(row.Real)})
+		}
+	}
 	a.Dialect.Registers, a.Dialect.Messages = lo.OmitByKeys(d.Registers, lo.Keys(shared.Registers)), lo.OmitByKeys(d.Messages, lo.Keys(shared.Messages))
 	return errors.Join(ownErr, sharedErr)
 }

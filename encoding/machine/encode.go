@@ -139,10 +139,17 @@ func (e *encoder) encode(in *amdgpu.Inst) error {
 	for _, field := range l.fields() {
 		e.words[field.to/32] |= uint32(uint64(values[field.operand])>>(field.from&63)&field.mask()) << (field.to % 32)
 	}
-	if d := in.Desc(); e.target.HasExtra(feature.ZeroInUnusedSources) && (d.IsVOP3() || d.IsVOP3P()) && (!d.IsDPP() || d.NumResults() == 0) {
+	if e.target.HasExtra(feature.ZeroInUnusedSources) && fillsUnusedSources(f) {
 		e.words[1] |= unusedSources(l)
 	}
 	return nil
+}
+
+// fillsUnusedSources reports whether LLVM 23 does so for a form: for VOP3 and VOP3P, but with DPP only for v_cmpx.
+func fillsUnusedSources(f *form) bool {
+	const vop3Prefix, prefixShift = 0b110101, 26
+	d := amdgpu.Describe(f.code)
+	return (f.firstWord>>prefixShift == vop3Prefix || d.IsVOP3P()) && (!d.IsDPP() || d.NumResults() == 0)
 }
 
 // unusedSources returns the second word of a VOP3 with the constant 0 in each source that the form lacks.
