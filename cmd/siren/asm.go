@@ -84,7 +84,7 @@ func (c *asmCommand) refuse(file *asm.File, unread []error) error {
 	if c.emit.value != "code" { // an object has its numbers as they are written
 		findings = slices.DeleteFunc(findings, func(f diag.Finding) bool { return file.IsData(f.At.Pos) })
 	}
-	if reasons := append(unread, among(findings, diag.SeverityError, file.Locator)...); len(reasons) > 0 {
+	if reasons := slices.Concat(unread, among(findings, diag.SeverityError, file.Locator)); len(reasons) > 0 {
 		return giveUp(lo.Ternary(len(unread) > 0, exitUnreadable, exitFindings), reasons...)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/siren/siren/encoding/machine"
 )
 
-// The words that assemblers and linkers put between functions, besides 0. They are the same on every processor.
+// NopWord and codeEndWord are what assemblers and linkers put between functions, besides 0. They are the same on every processor.
 const NopWord, codeEndWord = 0xbf800000, 0xbf9f0000
 
 // IsFiller reports whether some bytes are an instruction that serves as padding.
