@@ -15,6 +15,7 @@ import (
 // A budget says which registers may be handed out.
 type budget struct {
 	vgprs, agprs, sgprs int
+	shared              int // the size of the file that VGPRs and AGPRs share, while their limits together may exceed it
 	isCallable          bool
 	reserved            []amdgpu.Reg
 }
@@ -56,13 +57,27 @@ func (c *compiler) newBudget() (*budget, error) {
 	}
 	b := &budget{vgprs: vgprs, agprs: vgprs, sgprs: min(sgprs, cmp.Or(c.opts.SGPRs, sgprs)), isCallable: c.f.Kind == amdgpu.Callable}
 	if t.Has(feature.GFX90AInsts) && t.Has(feature.MAIInsts) {
-		if c.needsAGPRs() {
-			vgprs = vgprs / 2 / accumGranule * accumGranule
+		b.shared, b.vgprs = vgprs, min(vgprs, mostOfAKind)
+		if !c.needsAGPRs() {
+			b.agprs = (vgprs - b.vgprs) / accumGranule * accumGranule
 		}
-		b.vgprs = min(vgprs, mostOfAKind)
-		b.agprs = (b.agprs - b.vgprs) / accumGranule * accumGranule
 	}
 	return b, nil
+}
+
+// divide reports whether an allocation overfills the file that VGPRs and AGPRs share. If so it gives each kind a part.
+func (b *budget) divide(a *regalloc.Allocation) bool {
+	vgprs := roundToAccum(a.VGPRs)
+	if b.shared == 0 || a.AGPRs == 0 || vgprs+a.AGPRs <= b.shared {
+		return false
+	}
+	b.vgprs = min(vgprs, max(b.shared-a.AGPRs, b.shared/2)) / accumGranule * accumGranule
+	b.agprs, b.shared = b.shared-b.vgprs, 0
+	return true
+}
+
+func roundToAccum(vgprs int) int {
+	return (max(vgprs, 1) + accumGranule - 1) / accumGranule * accumGranule
 }
 
 // accumGranule is the step in which the start of the AGPRs moves, where they share a file with the VGPRs.
@@ -96,7 +111,8 @@ func (c *compiler) allocate() error {
 		if err != nil {
 			return err
 		}
-		if needsScratch = allocation.VectorSlots > 0 || len(allocation.Lanes) > 0 && b.isCallable; needsScratch && !hasScratch {
+		needsScratch = allocation.VectorSlots > 0 || len(allocation.Lanes) > 0 && b.isCallable
+		if b.divide(allocation) || needsScratch && !hasScratch {
 			continue
 		}
 		if err := proof.Check(c.f, allocation, b.allows); err != nil {
@@ -144,7 +160,7 @@ func (c *compiler) countRegisters() *amdgpu.KernelDescriptor {
 	for _, input := range c.inputs() {
 		count(input.Reg)
 	}
-	total, accumOffset := max(r.VGPRs, r.AGPRs, 1), (max(r.VGPRs, 1)+accumGranule-1)/accumGranule*accumGranule
+	total, accumOffset := max(r.VGPRs, r.AGPRs, 1), roundToAccum(r.VGPRs)
 	if t.Has(feature.GFX90AInsts) && r.AGPRs > 0 {
 		total = accumOffset + r.AGPRs
 	}

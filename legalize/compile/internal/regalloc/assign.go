@@ -2,6 +2,7 @@ package regalloc
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -49,7 +50,7 @@ func (a *allocator) settle(isScalar bool, usable cellSet) (int, error) {
 	bundles := lo.Filter(a.bundles, func(b *bundle, _ int) bool { return b.isScalar == isScalar })
 	var spilled []*bundle
 	for round := 0; !a.pack(bundles, usable, isScalar); round++ {
-		failed := a.assign(bundles, dearestFirst, usable, 1<<min(round, freeRounds+mostDoublings)>>freeRounds)
+		failed := slices.Collect(a.assign(bundles, dearestFirst, usable, 1<<min(round, freeRounds+mostDoublings)>>freeRounds))
 		if len(failed) == 0 {
 			break
 		}
@@ -72,7 +73,7 @@ func (a *allocator) pack(bundles []*bundle, usable cellSet, isScalar bool) bool 
 	var best order
 	fewest := math.MaxInt
 	for _, o := range packings() {
-		if len(a.assign(bundles, o, usable, 0)) > 0 {
+		if !a.suffices(bundles, o, usable) {
 			continue
 		}
 		if isScalar {
@@ -82,7 +83,14 @@ func (a *allocator) pack(bundles []*bundle, usable cellSet, isScalar bool) bool 
 			best, fewest = o, needed
 		}
 	}
-	return best != nil && len(a.assign(bundles, best, usable, 0)) == 0
+	return best != nil && a.suffices(bundles, best, usable)
+}
+
+func (a *allocator) suffices(bundles []*bundle, o order, usable cellSet) bool {
+	for range a.assign(bundles, o, usable, 0) {
+		return false
+	}
+	return true
 }
 
 // highest returns how many cells of a range there are up to the last one that is taken.
@@ -93,30 +101,28 @@ func (a *allocator) highest(first, end cell) int {
 	return int(end - first)
 }
 
-// assign starts afresh, and returns the bundles that find no cells. Only pinned ones may take the first few of theirs.
-func (a *allocator) assign(bundles []*bundle, o order, usable cellSet, setAside int) (failed []*bundle) {
-	for c := range a.taken {
-		a.taken[c] = a.taken[c][:0]
-		a.taken[c].add(a.lives[c])
-	}
-	bundles = slices.Clone(bundles)
-	slices.SortStableFunc(bundles, o)
-	for _, b := range bundles {
-		if b.cell = a.choose(b, &usable, lo.Ternary(b.isPinned, 0, setAside)); b.cell == noCell {
-			failed = append(failed, b)
-			continue
+// assign starts afresh, and yields the bundles that find no cells. Only pinned ones may take the first few of theirs.
+func (a *allocator) assign(bundles []*bundle, o order, usable cellSet, setAside int) iter.Seq[*bundle] {
+	return func(yield func(*bundle) bool) {
+		for c := range a.taken {
+			a.taken[c] = a.taken[c][:0]
+			a.taken[c].add(a.lives[c])
 		}
-		for i, life := range b.lives {
-			a.taken[b.cell+cell(i)].add(life)
+		for _, b := range slices.SortedStableFunc(slices.Values(bundles), o) {
+			if b.cell = a.choose(b, &usable, lo.Ternary(b.isPinned, 0, setAside)); b.cell == noCell && !yield(b) {
+				return
+			}
+			for i := 0; b.cell != noCell && i < len(b.lives); i++ {
+				a.taken[b.cell+cell(i)].add(b.lives[i])
+			}
 		}
 	}
-	return failed
 }
 
 func (a *allocator) choose(b *bundle, usable *cellSet, skipped int) cell {
 	fits := func(start cell) bool {
 		for i, life := range b.lives {
-			if c := start + cell(i); !usable.has(c) || a.taken[c].overlaps(life) {
+			if c := start + cell(i); !usable.has(c) || a.taken[c].overlaps(life, &a.crowded) {
 				return false
 			}
 		}

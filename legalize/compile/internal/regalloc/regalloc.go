@@ -35,6 +35,8 @@ type Allocation struct {
 	Transfers []Transfer
 	// ScalarSlots and VectorSlots count the spill slots, of 32 bits each.
 	ScalarSlots, VectorSlots int
+	// VGPRs and AGPRs are one more than the highest of each that is taken.
+	VGPRs, AGPRs int
 	// Lanes is the VGPRs that are free to hold the scalar slots, and Spares those that Options asked for.
 	Lanes, Spares []amdgpu.Reg
 }
@@ -63,6 +65,7 @@ type allocator struct {
 	usable    cellSet
 	startsOf  map[amdgpu.RegClass]cellSet
 	taken     [numCells]pointSet
+	crowded   point // see pointSet.overlaps
 	temporary map[operandKey]*bundle
 }
 
@@ -96,6 +99,10 @@ func Allocate(f *amdgpu.Function, opts Options) (*Allocation, error) {
 	}
 	idle = a.idleVGPRs()
 	result.Lanes, result.Spares = idle[:lanes], idle[lanes:][:opts.Spares]
+	result.VGPRs, result.AGPRs = a.highest(vgprCell, agprCell), a.highest(agprCell, cell(numCells))
+	if setAside := lanes + opts.Spares; setAside > 0 {
+		result.VGPRs = max(result.VGPRs, idle[setAside-1].Number()+1)
+	}
 	a.rewrite(&result)
 	return &result, nil
 }

@@ -93,10 +93,16 @@ func wordMask(seg segment, word point) uint64 {
 	return ^uint64(0) << max(seg.start-64*word, 0) & (^uint64(0) >> max(64*(word+1)-seg.end, 0))
 }
 
-func (s pointSet) overlaps(life []segment) bool {
+// overlaps first looks in the word of the last conflict, and sets it to that of this one. Registers tend to run out
+// at one place, which a long life may reach only late.
+func (s pointSet) overlaps(life []segment, crowded *point) bool {
+	if i := firstEndingAfter(life, 64**crowded); i < len(life) && int(*crowded) < len(s) && s[*crowded]&wordMask(life[i], *crowded) != 0 {
+		return true
+	}
 	for _, seg := range life {
 		for word := seg.start / 64; 64*word < seg.end && int(word) < len(s); word++ {
-			if s[word]&wordMask(seg, word) != 0 {
+			if s[word] != 0 && s[word]&wordMask(seg, word) != 0 {
+				*crowded = word
 				return true
 			}
 		}
