@@ -1,6 +1,7 @@
 package amdgpu_test
 
 import (
+	"debug/elf"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -68,7 +69,7 @@ func addNames(names map[string]bool, scope string, root ast.Node) {
 
 func TestDocumentedNamesExist(t *testing.T) {
 	declared := declaredNames(t)
-	for _, page := range []string{"siinstrinfo.md", "library.md", "mir.md"} {
+	for _, page := range []string{"siinstrinfo.md", "library.md", "compile.md", "mir.md"} {
 		mentions := regexp.MustCompile("`([a-z]+\\.[A-Z][\\w.]*)`").FindAllStringSubmatch(readDoc(t, page), -1)
 		require.NotEmpty(t, mentions, page)
 		for _, mention := range mentions {
@@ -98,5 +99,9 @@ func TestGuideRunsInAnotherModule(t *testing.T) {
 	command.Dir = dir
 	output, err := command.CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	require.Regexp(t, `(?s)name: 'odd_part'.*S_CBRANCH_EXECZ.*S_CBRANCH_EXECNZ.*GLOBAL_STORE_DWORD_SADDR`, string(output))
+	require.Regexp(t, `(?s)odd_part:.*s_cbranch_execz.*s_cbranch_execnz.*global_store_dword.*global_buffer`, string(output))
+	object, err := elf.Open(filepath.Join(dir, "odd_part.hsaco"))
+	require.NoError(t, err)
+	defer object.Close()
+	assert.Equal(t, elf.ET_DYN, object.Type)
 }

@@ -1,13 +1,12 @@
 // Minicc is a small compiler that shows the library at work. It uses only exported names.
 //
-//	minicc [-hex] PROCESSOR [FILE.go]
+//	minicc [-hex | -o FILE.hsaco] PROCESSOR [FILE.go]
 //
-// It compiles a Go function to a kernel, and prints the assembly or the machine code. Without a file it compiles
-// collatz.go. The function's first parameter is the thread's number, and the others are slices or scalars of uint32.
-// Its body may use assignments, if, for with a condition, and + - * & | ^ << >>, with shifts below 32.
+// It compiles a Go function to a kernel, and prints the assembly or the machine code, or writes a code object. Without a
+// file it compiles collatz.go. The function's first parameter is the thread's number, and the others are slices or
+// scalars of uint32. Its body may use assignments, if, for with a condition, and + - * & | ^ << >>, with shifts below 32.
 //
-// The kernel expects its arguments at the address in s[0:1], eight bytes each, and the thread's number in v0.
-// Minicc writes no kernel descriptor to ask for them.
+// The kernel takes a pointer for each slice and a value for each scalar, and runs in workgroups of 64 threads.
 package main
 
 import (
@@ -19,15 +18,13 @@ import (
 	"log"
 	"os"
 
+	"github.com/google/renameio/v2/maybe"
+
 	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/build"
-	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/encoding/machine"
-	"github.com/siren/siren/hazard"
-	"github.com/siren/siren/legalize"
-	"github.com/siren/siren/legalize/rewrite"
-	"github.com/siren/siren/verify"
+	"github.com/siren/siren/legalize/compile"
 )
 
 //go:embed collatz.go
@@ -36,15 +33,24 @@ var sample []byte
 func main() {
 	log.SetFlags(0)
 	asHex := flag.Bool("hex", false, "print machine code instead of assembly")
+	object := flag.String("o", "", "write a code object to this `file` instead")
 	flag.Parse()
-	if err := run(os.Stdout, flag.Args(), *asHex); err != nil {
+	f, err := compileFile(flag.Args())
+	switch {
+	case err != nil:
+	case *object != "":
+		err = writeObject(*object, f)
+	default:
+		err = printCode(os.Stdout, f, *asHex)
+	}
+	if err != nil {
 		log.Fatal("minicc: ", err)
 	}
 }
 
-func run(out io.Writer, args []string, asHex bool) error {
+func compileFile(args []string) (*amdgpu.Function, error) {
 	if len(args) < 1 || len(args) > 2 {
-		return errors.New("usage: minicc [-hex] PROCESSOR [FILE.go]")
+		return nil, errors.New("usage: minicc [-hex | -o FILE.hsaco] PROCESSOR [FILE.go]")
 	}
 	target, err := amdgpu.ParseTarget(args[0])
 	name, source := "collatz.go", sample
@@ -53,12 +59,16 @@ func run(out io.Writer, args []string, asHex bool) error {
 		source, err = os.ReadFile(name)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	f, err := compile(target, name, source)
-	if err != nil {
-		return err
+	f, err := translate(target, name, source)
+	if err == nil {
+		_, err = compile.Function(f, compile.Options{})
 	}
+	return f, err
+}
+
+func printCode(out io.Writer, f *amdgpu.Function, asHex bool) error {
 	if !asHex {
 		return asm.Write(out, f)
 	}
@@ -69,27 +79,14 @@ func run(out io.Writer, args []string, asHex bool) error {
 	return err
 }
 
-func compile(target *amdgpu.Target, name string, source []byte) (*amdgpu.Function, error) {
-	f, err := translate(target, name, source)
+func writeObject(path string, f *amdgpu.Function) error {
+	object, err := codeobject.Assemble(f)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if _, err := legalize.Function(f, legalize.Options{}); err != nil {
-		return nil, err
-	}
-	if err := allocate(f); err != nil {
-		return nil, err
-	}
-	if err := (&build.Builder{Function: f}).Expand(); err != nil {
-		return nil, err
-	}
-	rewrite.Compact(f)
-	repaired, err := hazard.Repair(f, hazard.Options{Profile: diag.Strict})
+	linked, err := object.Linked()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if findings := append(verify.Check(f), repaired.Remaining...); len(findings) > 0 {
-		return nil, fmt.Errorf("the kernel breaks %s: %s", findings[0].Rule.ID, findings[0].Message)
-	}
-	return f, nil
+	return maybe.WriteFile(path, linked, 0o666)
 }

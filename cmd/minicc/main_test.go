@@ -4,20 +4,19 @@ import (
 	"bytes"
 	"debug/elf"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/encoding/asm"
-	"github.com/siren/siren/hazard"
-	"github.com/siren/siren/verify"
+	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/verify/check"
 	"github.com/siren/siren/verify/emu"
 )
 
@@ -27,19 +26,19 @@ func TestKernels(t *testing.T) {
 	for _, processor := range []string{"gfx803", "gfx942", "gfx1100", "gfx1201"} {
 		for path, reference := range map[string]kernel{"collatz.go": collatz, "mix_test.go": mix} {
 			t.Run(processor+"/"+path, func(t *testing.T) {
-				source, err := os.ReadFile(path)
-				require.NoError(t, err)
-				f, err := compile(amdgputest.Target(t, processor), path, source)
+				f, err := compileFile([]string{processor, path})
 				require.NoError(t, err)
 				requireSameResults(t, f, reference)
 
-				var assembly, code bytes.Buffer
-				require.NoError(t, run(&assembly, []string{processor, path}, false))
-				require.NoError(t, run(&code, []string{processor, path}, true))
-				file, err := asm.Read(assembly.Bytes(), asm.Options{})
+				object := filepath.Join(t.TempDir(), "kernel.hsaco")
+				require.NoError(t, writeObject(object, f))
+				report, err := check.Paths(t.Context(), []string{object}, check.Options{Profile: diag.Strict})
 				require.NoError(t, err)
-				require.Empty(t, verify.Check(file.Functions[0]))
-				require.Empty(t, hazard.Check(file.Functions[0], hazard.Options{Profile: diag.Strict}))
+				require.Empty(t, report.Findings)
+
+				var assembly, code bytes.Buffer
+				require.NoError(t, printCode(&assembly, f, false))
+				require.NoError(t, printCode(&code, f, true))
 				require.Equal(t, fmt.Sprintf("%x\n", assemble(t, processor, assembly.Bytes())), code.String())
 			})
 		}
@@ -53,14 +52,16 @@ func requireSameResults(t *testing.T, f *amdgpu.Function, reference kernel) {
 	for _, exec := range []uint64{1<<64 - 1, random.Uint64()} {
 		w := emu.NewWave(f, exec)
 		w.Set(f.Target.EXEC(), exec)
-		w.Set(arguments, argumentsAt)
+		for _, input := range f.Target.LaunchInputs(f.Launch()) {
+			w.Set(input.Reg, lo.Ternary[uint64](input.Field == launch.KernargPointer, argumentsAt, 0))
+		}
 		for i, word := range []uint32{outAt, 0, 0, inAt >> 32, scalar} {
 			w.Store(emu.Global, 0, argumentsAt+4*uint64(i), word)
 		}
 		in := make([]uint32, lanes)
 		for lane := range in {
 			in[lane] = random.Uint32N(200)
-			w.SetLane(threadID, lane, uint64(lane))
+			w.SetLane(amdgpu.VGPR(0, 1), lane, uint64(lane))
 			w.Store(emu.Global, 0, inAt+4*uint64(lane), in[lane])
 			w.Store(emu.Global, 0, outAt+4*uint64(lane), in[lane])
 		}
@@ -93,8 +94,9 @@ func TestRefusals(t *testing.T) {
 		"if true { }":      "k.go:2:4: a condition must be a comparison",
 		"return":           "k.go:2:1: this statement is not supported",
 	} {
-		_, err := compile(amdgputest.Target(t, "gfx942"), "k.go", []byte("package k; func k(id uint32, out []uint32) {\n"+body+"\n}"))
+		_, err := translate(amdgputest.Target(t, "gfx942"), "k.go", []byte("package k; func k(id uint32, out []uint32) {\n"+body+"\n}"))
 		require.EqualError(t, err, want)
 	}
-	require.ErrorContains(t, run(io.Discard, []string{"gfx600"}, false), "too old")
+	_, err := compileFile([]string{"gfx600"})
+	require.ErrorContains(t, err, "too old")
 }

@@ -11,18 +11,13 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/build"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/legalize/compile"
 )
 
-// Where the kernel finds its inputs.
-var (
-	arguments = amdgpu.SGPR(0, 2)
-	threadID  = amdgpu.VGPR(0, 1)
-)
-
-const argumentSize = 8
+const workgroupShift = 6 // a workgroup has 64 threads
 
 // A translator turns Go into instructions on virtual registers. It pays no heed to what operands an instruction
-// takes: package legalize sees to that. A variable is one VGPR, of which a write changes only the active lanes.
+// takes: package compile sees to that. A variable is one VGPR, of which a write changes only the active lanes.
 type translator struct {
 	*build.Builder
 	files *token.FileSet
@@ -41,12 +36,7 @@ func translate(target *amdgpu.Target, name string, source []byte) (*amdgpu.Funct
 	}
 	for _, declaration := range file.Decls {
 		if function, ok := declaration.(*ast.FuncDecl); ok && function.Body != nil {
-			f := &amdgpu.Function{Name: function.Name.Name, Target: target, Kind: amdgpu.Kernel}
-			t := translator{Builder: build.New(f), files: files, names: map[string]amdgpu.Operand{}}
-			t.parameters(function.Type.Params)
-			t.statement(function.Body)
-			t.Return()
-			return f, cmp.Or(t.err, t.Err())
+			return translateFunction(target, files, function)
 		}
 	}
 	return nil, fmt.Errorf("%s has no function", name)
@@ -59,22 +49,35 @@ func (t *translator) refuse(node ast.Node, what string) amdgpu.Operand {
 	return amdgpu.Imm(0)
 }
 
-func (t *translator) parameters(list *ast.FieldList) {
-	offset := int64(-argumentSize)
-	for _, field := range list.List {
+func translateFunction(target *amdgpu.Target, files *token.FileSet, function *ast.FuncDecl) (*amdgpu.Function, error) {
+	var parameters []compile.Parameter
+	for _, field := range function.Type.Params.List {
 		for _, name := range field.Names {
-			_, isSlice := field.Type.(*ast.ArrayType)
-			switch {
-			case offset < 0:
-				t.define(name.Name, threadID.Operand())
-			case isSlice:
-				t.names[name.Name] = t.Compute(op.S_LOAD_DWORDX2_IMM, arguments.Operand(), amdgpu.Imm(offset))
-			default:
-				t.define(name.Name, t.Compute(op.S_LOAD_DWORD_IMM, arguments.Operand(), amdgpu.Imm(offset)))
+			if _, isSlice := field.Type.(*ast.ArrayType); isSlice {
+				parameters = append(parameters, compile.Pointer(name.Name))
+			} else {
+				parameters = append(parameters, compile.Value(name.Name, valueBits/8))
 			}
-			offset += argumentSize
 		}
 	}
+	if len(parameters) == 0 {
+		return nil, fmt.Errorf("%s: the function needs a parameter for the thread's number", files.Position(function.Pos()))
+	}
+	k, err := compile.NewKernel(target, compile.Signature{Name: function.Name.Name, Parameters: parameters[1:], WorkgroupSize: [3]int{1 << workgroupShift}})
+	if err != nil {
+		return nil, err
+	}
+	t := translator{Builder: k.Builder, files: files, names: map[string]amdgpu.Operand{}}
+	first := t.Compute(op.S_LSHL_B32, k.WorkgroupID[0], amdgpu.Imm(workgroupShift))
+	t.define(parameters[0].Name, t.Compute(op.V_OR_B32_e64, first, k.WorkItemID[0]))
+	for i, p := range parameters[1:] {
+		if t.names[p.Name] = k.Arguments[i]; !p.IsPointer {
+			t.define(p.Name, k.Arguments[i])
+		}
+	}
+	t.statement(function.Body)
+	t.Return()
+	return k.Function, cmp.Or(t.err, t.Err())
 }
 
 func (t *translator) define(name string, value amdgpu.Operand) {

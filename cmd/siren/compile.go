@@ -13,6 +13,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm"
+	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/encoding/mir"
 	"github.com/siren/siren/legalize/compile"
 	"github.com/siren/siren/verify/check"
@@ -41,7 +42,7 @@ If some function cannot be compiled, it says why and writes nothing.`,
 		RunE:    func(_ *cobra.Command, args []string) error { return c.run(args[0]) },
 	}
 	c.target.register(command)
-	c.emit.register(command, "emit", "what to write", "asm")
+	c.emit.register(command, "emit", "what to write", "asm", "object", "hsaco")
 	flags := command.Flags()
 	flags.BoolVar(&c.options.AssumeUniform, "assume-uniform", false, "promise that each VGPR-to-SGPR copy carries one value in all lanes, as LLVM's do")
 	flags.IntVar(&c.options.Occupancy, "occupancy", 0, "use so few registers that `N` waves fit on a SIMD")
@@ -122,9 +123,19 @@ func (c *compileCommand) read(path string) (*mir.File, []*amdgpu.Function, error
 }
 
 func (c *compileCommand) encode(functions []*amdgpu.Function) ([]byte, error) {
-	var text bytes.Buffer
-	err := asm.Write(&text, functions...)
-	return text.Bytes(), err
+	if c.emit.value == "asm" {
+		var text bytes.Buffer
+		err := asm.Write(&text, functions...)
+		return text.Bytes(), err
+	}
+	object, err := codeobject.Assemble(functions...)
+	switch {
+	case err != nil:
+		return nil, err
+	case c.emit.value == "object":
+		return object.Relocatable()
+	}
+	return object.Linked()
 }
 
 func (c *compileCommand) report(functions []*amdgpu.Function, done []compilation, source diag.Locator) error {
