@@ -20,7 +20,8 @@ import (
 
 // Options steer [Function]. The zero value lets each lane keep its own value, and allows all registers.
 type Options struct {
-	legalize.Options
+	// AssumeUniform is the promise of [legalize.Options], which LLVM's instruction selection makes.
+	AssumeUniform bool
 	// Occupancy is how many waves should fit on a SIMD. Values are spilled to keep within the registers that this leaves.
 	Occupancy int
 	// VGPRs and SGPRs, unless 0, limit the registers further. Where AGPRs share the file of the VGPRs, they count too.
@@ -116,6 +117,8 @@ func (c *compiler) acceptInst(in *amdgpu.Inst) error {
 		return refuse(in.Pos, "%s has a dynamic stack, which is not compiled", c.f.Name)
 	case d.IsInlineAsm():
 		return refuse(in.Pos, "%s has inline assembly, which is not compiled", c.f.Name)
+	case d.NeedsWQM() && c.f.Kind == amdgpu.Shader:
+		return refuse(in.Pos, "%s needs whole-quad mode, which is not compiled", in.Op)
 	case in.Op == op.V_SET_INACTIVE_B32, in.Op == op.BUNDLE, in.Op == op.Invalid, d.IsIndirectBranch():
 		return c.unsupported(in)
 	case len(in.Args) < len(d.Operands()):
@@ -151,7 +154,7 @@ func (c *compiler) acceptStructure() error {
 func (c *compiler) simplify() error {
 	f := c.f
 	legalized := func() error {
-		_, err := legalize.Function(f, c.opts.Options)
+		_, err := legalize.Function(f, legalize.Options{AssumeUniform: c.opts.AssumeUniform})
 		return err
 	}
 	return inOrder(

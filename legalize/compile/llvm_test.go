@@ -19,7 +19,6 @@ import (
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/encoding/mir"
-	"github.com/siren/siren/legalize"
 	"github.com/siren/siren/legalize/compile"
 )
 
@@ -45,7 +44,7 @@ func fromOpenCL(t *testing.T, processor string, source []byte) []byte {
 	return amdgputest.LLVM(t, "llvm-extract").Run(t, module, "--delete", "--rfunc=^__clang_ocl_kern_imp", "-o", "-")
 }
 
-var asLLVMPromises = compile.Options{Options: legalize.Options{AssumeUniform: true}}
+var asLLVMPromises = compile.Options{AssumeUniform: true}
 
 func TestClangsKernels(t *testing.T) {
 	const mostRatio = 1.4

@@ -111,8 +111,8 @@ func (m *memoryModel) replace(r *rewriter, in *amdgpu.Inst) bool {
 		m.wait(r, m.everything(systemScope)) // a store to the whole system could overtake the others
 	}
 	if !isFence {
-		if in.Desc().IsVMEM() {
-			in.SetArg(arg.CachePolicy, imm(in.Arg(arg.CachePolicy).Imm()|m.cachePolicy(in, o)))
+		if returnsValue := lo.Ternary[int64](in.Desc().IsAtomicReturn(), glc, 0); in.Desc().IsVMEM() {
+			in.SetArg(arg.CachePolicy, imm(in.Arg(arg.CachePolicy).Imm()|m.cachePolicy(in, o)|returnsValue))
 		}
 		r.keep(in)
 		m.pending = m.pending.And(m.waitFor(in))

@@ -3,6 +3,8 @@ package lower
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -62,18 +64,23 @@ func byBank(f *amdgpu.Function, copies []amdgpu.Inst) (scalar, vector []amdgpu.I
 	return scalar, vector
 }
 
-// admitLanes moves the vector copies at a block's start past the scalar code that restores EXEC there.
+// admitLanes puts the vector copies at a block's start after each write of EXEC that gives lanes back, and before the
+// first vector code if that comes sooner.
 func admitLanes(f *amdgpu.Function, b *amdgpu.Block, copies int) {
-	scalar, vector := byBank(f, b.Insts[:copies])
-	end := copies
-	for i := copies; i < len(b.Insts) && !b.Insts[i].Desc().IsTerminator() && !usesLanes(f, &b.Insts[i]); i++ {
-		if widens(f.Target, &b.Insts[i]) {
-			end = i + 1
-		} else if writes(f.Target, &b.Insts[i], amdgpu.EXEC) {
-			break
-		}
+	insts, vector := byBank(f, b.Insts[:copies])
+	if len(vector) == 0 {
+		return
 	}
-	copy(b.Insts, slices.Concat(scalar, b.Insts[copies:end], vector))
+	isDue, mayAdmit := true, true
+	for _, in := range b.Insts[copies:] {
+		changesEXEC := writes(f.Target, &in, amdgpu.EXEC)
+		mayAdmit = mayAdmit && (!changesEXEC || widens(f.Target, &in))
+		if isDue && (usesLanes(f, &in) || in.Desc().IsTerminator() || !mayAdmit) {
+			insts, isDue = append(insts, lo.Map(vector, func(in amdgpu.Inst, _ int) amdgpu.Inst { return in.Clone() })...), false
+		}
+		insts, isDue = append(insts, in), isDue || changesEXEC && mayAdmit
+	}
+	b.Insts = insts
 }
 
 func usesLanes(f *amdgpu.Function, in *amdgpu.Inst) bool {
