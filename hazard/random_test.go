@@ -39,7 +39,7 @@ func newGenerator(t *amdgpu.Target, seed uint64) *generator {
 	groups := make([][]op.Code, len(themes))
 	// llc wants more of the first three than their descriptors say, crashes on the fourth, and never emits the last.
 	unfit := regexp.MustCompile(`^V_MOVREL|VBUFFER|TR_B6|^DS_B?PERMUTE\w+_agpr|_vi$`)
-	for code := range op.Code(op.Count) {
+	for code := range op.All() {
 		if !t.Encodes(code) || amdgpu.Describe(code).IsTerminator() || unfit.MatchString(code.String()) {
 			continue
 		}

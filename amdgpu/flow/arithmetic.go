@@ -224,7 +224,7 @@ func (m *machine) sum(a, b Value, carry words, out *outputs) Value {
 	if x.Kind == alu.Difference {
 		added = added.negated()
 	}
-	sum := Value{words: a.words.plus(added), origin: a.origin, link: a.link}
+	sum := Value{words: a.words.plus(added), origin: a.origin, link: a.link, hasServed: a.hasServed}
 	if offset, ok := added.single(); ok && a.symbol != noSymbol {
 		sum.term, sum.entry = term{a.symbol, a.offset + offset}, a.entry
 	} else if a.origin != data {

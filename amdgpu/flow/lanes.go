@@ -57,7 +57,7 @@ func mayKeepBits(in *amdgpu.Inst) bool {
 	if d.IsVALU() && !d.IsCompare() {
 		return d.IsSDWA() || d.IsDPP() || strings.Contains(d.Base().String(), "16")
 	}
-	return d.MayLoad() && (d.IsImage() || strings.Contains(in.Op.String(), "_D16") || strings.Contains(in.Op.String(), "_TFE"))
+	return d.MayLoad() && (d.IsImage() || d.IgnoresTiedSource() || d.Access().Half != amdgpu.Whole || d.Access().Is(amdgpu.WithStatus|amdgpu.FormattedAccess))
 }
 
 // indexedBanks returns the banks in which an opcode lets M0, not the operands, say which registers are used.

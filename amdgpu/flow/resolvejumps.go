@@ -169,7 +169,7 @@ func (s *search) flowTo(start int) {
 	for i := range s.values {
 		if v := &s.values[i]; v.link != 0 && s.keepsApart && s.isInside(v.words.first) && !slices.Contains(links, v.link) {
 			const spread = 0x9e3779b97f4a7c15
-			hash := uint64(v.link) * spread
+			hash := (uint64(v.link)<<1 | uint64(bit(v.hasServed))) * spread
 			links, key.links = append(links, v.link), key.links+(hash^hash>>29)*spread
 		}
 	}
@@ -234,15 +234,20 @@ func (s *search) jump(i int) bool {
 	return callsOut && in.Desc().IsCall()
 }
 
-// retire keeps an address that has served from keeping paths apart any longer: that of a call, and that of a long
-// branch. Hand-written code may return through any other again.
+// retire notes that a jump has gone through an address. That of a call or a long branch keeps no paths apart any more.
+// Hand-written code may return through any other again.
 func (s *search) retire(link int32) {
-	if link == 0 || s.Insts[link-1].Op == op.S_GETPC_B64 && (int(link) <= s.current.start || int(link) > s.current.end) {
+	if link == 0 {
 		return
 	}
+	isLongBranch := int(link) > s.current.start && int(link) <= s.current.end
 	for cell := range s.values {
-		if s.values[cell].link == link {
-			s.values[cell].link = 0
+		switch v := &s.values[cell]; {
+		case v.link != link:
+		case isLongBranch, s.Insts[link-1].Op != op.S_GETPC_B64:
+			v.link = 0
+		default:
+			v.hasServed = true
 		}
 	}
 }

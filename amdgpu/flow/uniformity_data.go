@@ -1,8 +1,6 @@
 package flow
 
 import (
-	"strings"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
@@ -272,7 +270,7 @@ func laneDependence(d *amdgpu.Desc) string {
 	case d.IsNeverUniform(), crossesLanes(d), d.IsVINTRP(), d.IsLDSDirect(), base == op.V_SET_INACTIVE_B32:
 		return "an instruction whose result depends on the lane"
 	case d.IsGlobal(), d.IsDS():
-		if name := base.String(); d.MayStore() || strings.Contains(name, "_ADDTID") || strings.Contains(name, "_TR") {
+		if d.MayStore() || d.Access().Is(amdgpu.ByLaneNumber|amdgpu.TransposedAccess) {
 			return "a load that gives each lane its own data"
 		}
 		return ""

@@ -13,7 +13,8 @@ type Value struct {
 	first      uint32
 	knowsFirst bool
 	// link is one more than the index of the instruction that took this address, while it may be returned to.
-	link int32
+	link      int32
+	hasServed bool // whether a jump has gone through the link
 	// born is the rank of the block that computed the value. Copies keep it.
 	born  int32
 	entry amdgpu.Reg // the register whose first content the symbol stands for, if it does
@@ -82,7 +83,7 @@ func (v Value) identity() (term, bool) {
 }
 
 func (v Value) equals(other Value) bool {
-	return v.term == other.term && v.origin == other.origin && v.name == other.name && v.link == other.link && v.born == other.born &&
+	return v.term == other.term && v.origin == other.origin && v.name == other.name && v.link == other.link && v.hasServed == other.hasServed && v.born == other.born &&
 		v.knowsFirst == other.knowsFirst && v.first == other.first && v.words.equals(other.words)
 }
 
@@ -96,7 +97,7 @@ func (v Value) or(other Value) Value {
 		either.name = v.name
 	}
 	if v.link == other.link {
-		either.link = v.link
+		either.link, either.hasServed = v.link, v.hasServed || other.hasServed
 	}
 	switch {
 	case either.origin == lostCode:
