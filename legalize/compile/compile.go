@@ -1,7 +1,7 @@
 // Package compile takes a function with virtual registers to finished machine code in one call.
 //
 // It legalizes, lowers what only a compiler knows, simplifies, allocates registers, shrinks, inserts the waits, and
-// verifies the result. A separate checker proves each allocation. It neither schedules nor compiles calls.
+// verifies the result. A separate checker proves each allocation. It compiles no calls, and does not schedule for latency.
 package compile
 
 import (
@@ -169,6 +169,7 @@ func (c *compiler) simplify() error {
 		always(f, simplify.Function), // the halves of a wide operation may be constants
 		legalized,
 		always(f, simplify.Function),
+		always(f, simplify.Reorder),
 	)
 }
 

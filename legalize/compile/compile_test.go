@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -233,4 +234,21 @@ func TestBadSignatures(t *testing.T) {
 		_, err := compile.NewKernel(amdgputest.Target(t, "gfx942"), s)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestWideVectorsAreComputedOneElementAtATime(t *testing.T) {
+	const elements = 40
+	k, err := compile.NewKernel(amdgputest.Target(t, "gfx942"), compile.Signature{Name: "k"})
+	require.NoError(t, err)
+	k.Function.IsSSA = true
+	id := k.WorkItemID[0]
+	values := lo.Times(elements, func(i int) amdgpu.Operand { return k.Compute(op.V_ADD_U32_e64, imm(i+1), id) })
+	values = lo.Map(values, func(v amdgpu.Operand, _ int) amdgpu.Operand { return k.Compute(op.V_MUL_LO_U32_e64, v, v) })
+	address := k.Compute(op.V_LSHLREV_B32_e64, imm(2), id)
+	for i, v := range values {
+		k.Emit(op.DS_WRITE_B32_gfx9, address, v, imm(256*i))
+	}
+	k.Return()
+	_, result := compileAndCompare(t, k.Function, compile.Options{})
+	assert.Equal(t, 3, result.VGPRs)
 }

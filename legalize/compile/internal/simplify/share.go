@@ -25,12 +25,16 @@ func newSharer(s *simplifier) *sharer {
 	return &sharer{simplifier: s, known: map[expression]amdgpu.Operand{}}
 }
 
+// isContext reports whether a register says in which lanes, or how, the vector ALU computes.
+func isContext(r amdgpu.Reg) bool { return amdgpu.EXEC.Overlaps(r) || r == amdgpu.Mode }
+
+func isDeadSCC(o amdgpu.Operand) bool { return o.Reg() == amdgpu.SCC && o.Is(amdgpu.Dead) }
+
 func (s *sharer) share(in *amdgpu.Inst) {
 	if !s.f.IsSSA {
 		return
 	}
-	changesContext := func(r amdgpu.Reg) bool { return amdgpu.EXEC.Overlaps(r) || r == amdgpu.Mode }
-	if s.knownIn != s.block || slices.ContainsFunc(in.AppendDefs(nil, s.f.Target), changesContext) {
+	if s.knownIn != s.block || slices.ContainsFunc(in.AppendDefs(nil, s.f.Target), isContext) {
 		s.known, s.knownIn = map[expression]amdgpu.Operand{}, s.block
 	}
 	e, isPure := s.expressionOf(in)
@@ -47,8 +51,6 @@ func (s *sharer) share(in *amdgpu.Inst) {
 func (s *sharer) expressionOf(in *amdgpu.Inst) (e expression, isPure bool) {
 	d, t := in.Desc(), s.f.Target
 	count := len(d.Operands())
-	isContext := func(r amdgpu.Reg) bool { return amdgpu.EXEC.Overlaps(r) || r == amdgpu.Mode }
-	isDeadSCC := func(o amdgpu.Operand) bool { return o.Reg() == amdgpu.SCC && o.Is(amdgpu.Dead) }
 	switch {
 	case !d.IsVALU() && !d.IsSALU() && in.Op != op.COPY, d.NumResults() != 1, count < 2, d.HasSideEffects(), d.MayLoad(), d.IsTerminator(),
 		!in.Args[0].Reg().IsVirtual(), namesMoreRegisters(in), count == 2 && !in.Args[1].IsReg(),

@@ -1,5 +1,6 @@
 // Package simplify removes work from a function with virtual registers: it reads values where they come from instead of
-// through copies, folds constants, shares what is computed twice, and drops what nothing needs.
+// through copies, folds constants, shares what is computed twice, drops what nothing needs, and
+// orders the rest so that it needs few registers.
 //
 // Outside SSA form it only folds constants and drops dead code.
 package simplify
