@@ -1,7 +1,8 @@
-// Kernels with loops, branches, LDS and barriers. Each takes buffers of 4096 words, and runs as one workgroup of 64.
+// Kernels with loops, branches, LDS and barriers. A workgroup has several waves.
 #define LID __builtin_amdgcn_workitem_id_x()
-#define GID (__builtin_amdgcn_workgroup_id_x() * 64 + LID)
-#define KERNEL(name, T) kernel void name(global T *out, global const T *in, global const int *index, int n)
+#define GID (__builtin_amdgcn_workgroup_id_x() * 128 + LID)
+#define KERNEL(name, T) kernel __attribute__((reqd_work_group_size(128, 1, 1))) \
+  void name(global T *out, global const T *in, global const int *index, int n)
 
 static void sync(void) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
@@ -12,12 +13,12 @@ static void sync(void) {
 KERNEL(saxpy, float) { if (GID < n) out[GID] += 2.5f * in[GID]; }
 
 KERNEL(reduce, float) {
-  local float part[64];
+  local float part[128];
   float sum = 0;
-  for (int i = GID; i < n; i += 64) sum += in[i];
+  for (int i = GID; i < n; i += 128) sum += in[i];
   part[LID] = sum;
   sync();
-  for (int step = 32; step > 0; step >>= 1) {
+  for (int step = 64; step > 0; step >>= 1) {
     if (LID < step) part[LID] += part[LID + step];
     sync();
   }
@@ -25,7 +26,7 @@ KERNEL(reduce, float) {
 }
 
 KERNEL(scan, int) {
-  local int a[2][64];
+  local int a[2][128];
   int from = 0;
   a[0][LID] = in[GID];
   sync();
@@ -37,15 +38,15 @@ KERNEL(scan, int) {
 }
 
 KERNEL(bitonic, uint) {
-  local uint keys[64];
+  local uint keys[128];
   keys[LID] = in[GID];
   sync();
   for (uint k = 2; k <= n; k *= 2)
     for (uint j = k / 2; j > 0; j /= 2) {
       uint other = LID ^ j;
       if (other > LID) {
-        uint x = keys[LID], y = keys[other & 63];
-        if ((x > y) == ((LID & k) == 0)) keys[LID] = y, keys[other & 63] = x;
+        uint x = keys[LID], y = keys[other & 127];
+        if ((x > y) == ((LID & k) == 0)) keys[LID] = y, keys[other & 127] = x;
       }
       sync();
     }
@@ -53,9 +54,9 @@ KERNEL(bitonic, uint) {
 }
 
 KERNEL(stencil, float) {
-  local float row[72];
+  local float row[136];
   row[LID + 4] = in[GID + 4];
-  if (LID < 4) row[LID] = in[GID], row[LID + 68] = in[GID + 68];
+  if (LID < 4) row[LID] = in[GID], row[LID + 132] = in[GID + 132];
   sync();
   float sum = 0;
   for (int i = 0; i < 9; i++) sum += row[LID + i] * (i + 1);
@@ -63,11 +64,11 @@ KERNEL(stencil, float) {
 }
 
 KERNEL(transpose, float) {
-  local float tile[8][9];
+  local float tile[8][17];
   for (int t = 0; t < n; t++) {
-    tile[LID / 8][LID % 8] = in[t * 64 + LID];
+    tile[LID / 16][LID % 16] = in[t * 128 + LID];
     sync();
-    out[t * 64 + LID] = tile[LID % 8][LID / 8];
+    out[t * 128 + LID] = tile[LID % 8][LID / 8];
     sync();
   }
 }
@@ -75,9 +76,9 @@ KERNEL(transpose, float) {
 KERNEL(block_gemm, float) {
   local float a[16][16], b[16][16];
   float c[2][2] = {{0}};
-  int x = LID % 8 * 2, y = LID / 8 * 2;
+  int x = LID % 8 * 2, y = LID / 8 % 8 * 2;
   for (int t = 0; t < n; t += 16) {
-    for (int i = 0; i < 4; i++) a[0][LID + 64 * i] = in[t * 16 + LID + 64 * i], b[0][LID + 64 * i] = in[t * 16 + LID + 64 * i + 1024];
+    for (int i = 0; i < 2; i++) a[0][LID + 128 * i] = in[t * 16 + LID + 128 * i], b[0][LID + 128 * i] = in[t * 16 + LID + 128 * i + 1024];
     sync();
     _Pragma("unroll") for (int k = 0; k < 16; k++)
       for (int i = 0; i < 4; i++) c[i / 2][i % 2] += a[y + i / 2][k] * b[k][x + i % 2];
@@ -122,9 +123,9 @@ done:
 KERNEL(cases, int) {
   int v = in[GID];
   switch (index[GID] & 7) {
-    case 0: v += in[LID + 64]; break;
-    case 1: v *= in[LID + 128];
-    case 2: out[GID + 64] = v; v ^= n; break;
+    case 0: v += in[LID + 128]; break;
+    case 1: v *= in[LID + 256];
+    case 2: out[GID + 128] = v; v ^= n; break;
     case 5: for (int i = 0; i < n; i++) v = v * 3 + in[i]; break;
     default: v = -v;
   }
@@ -135,7 +136,7 @@ KERNEL(uniform_flags, int) {
   bool seen = false, odd = false;
   int v = in[GID];
   for (int i = 0; i < n; i++) {
-    if (index[i] & 1) { seen |= v > i; out[64 + i] = i; } else if (index[i] > 9) odd ^= v & 1, v += in[GID + i];
+    if (index[i] & 1) { seen |= v > i; out[128 + i] = i; } else if (index[i] > 9) odd ^= v & 1, v += in[GID + i];
   }
   if (seen != odd) out[GID] = v;
 }
@@ -148,7 +149,7 @@ KERNEL(mandelbrot, float) {
 }
 
 KERNEL(nbody, float4) {
-  local float4 others[64];
+  local float4 others[128];
   float4 me = in[GID], force = 0;
   for (int t = 0; t < n; t += 16) {
     others[LID] = in[t + LID];
@@ -179,17 +180,17 @@ KERNEL(counting, int) {
   local int bins[16];
   if (LID < 16) bins[LID] = 0;
   sync();
-  for (int i = LID; i < n * 8; i += 64) __sync_fetch_and_add(&bins[in[i] & 15], index[i]);
+  for (int i = LID; i < n * 8; i += 128) __sync_fetch_and_add(&bins[in[i] & 15], index[i]);
   sync();
   if (LID < 16 && bins[LID]) __sync_fetch_and_add(&out[LID], bins[LID]);
   __sync_fetch_and_add(&out[16], in[GID]);
 }
 
 KERNEL(bytes, uchar) {
-  local ushort wide[64];
+  local ushort wide[128];
   wide[LID] = in[GID] * 3 + in[GID + 1];
   sync();
-  for (int i = 0; i < n; i++) if (wide[(LID + i) & 63] > 100) out[GID] += wide[i & 63] >> 2;
+  for (int i = 0; i < n; i++) if (wide[(LID + i) & 127] > 100) out[GID] += wide[i & 127] >> 2;
 }
 
 KERNEL(small_array, int) {
@@ -200,12 +201,12 @@ KERNEL(small_array, int) {
 }
 
 KERNEL(argmax, float) {
-  local float best[64];
-  local int where[64];
+  local float best[128];
+  local int where[128];
   best[LID] = in[GID], where[LID] = LID;
   sync();
   for (int step = n; step > 0; step /= 2) {
-    if (LID < step && LID + step < 64 && best[LID + step] > best[LID]) best[LID] = best[LID + step], where[LID] = where[LID + step];
+    if (LID < step && LID + step < 128 && best[LID + step] > best[LID]) best[LID] = best[LID + step], where[LID] = where[LID + step];
     sync();
   }
   if (!LID) out[0] = best[0], out[1] = where[0];
