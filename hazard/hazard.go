@@ -134,7 +134,7 @@ func Repair(f *amdgpu.Function, opts Options) (Result, error) {
 	if err != nil {
 		return Result{Edits: edits}, err
 	}
-	if !engine.KnowsRules(f.Target) {
+	if !f.Target.IsKnown() {
 		err = fmt.Errorf("function %s cannot be repaired: the hazards of %s are not known", f.Name, f.Target.Processor())
 	}
 	opts.Surplus = false

@@ -11,6 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/amdgputest"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/mir"
 	"github.com/siren/siren/hazard"
@@ -53,10 +54,14 @@ func TestCodeWithoutPositionsLosesNoFinding(t *testing.T) {
 
 func TestUncheckedCodeIsNeverClean(t *testing.T) {
 	for name, f := range map[string]*amdgpu.Function{
-		"unknown word":    assemble(t, "gfx900", program(".long 0xffffffff")).Functions[0],
-		"unresolved jump": assemble(t, "gfx900", program("s_load_dwordx2 s[4:5], s[0:1], 0 | s_waitcnt 0 | s_setpc_b64 s[4:5]")).Functions[0],
-		"virtual":         lo.Must(mir.ParseBody(amdgputest.Target(t, "gfx900"), "%0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec")),
+		"unknown word":      assemble(t, "gfx900", program(".long 0xffffffff")).Functions[0],
+		"unresolved jump":   assemble(t, "gfx900", program("s_load_dwordx2 s[4:5], s[0:1], 0 | s_waitcnt 0 | s_setpc_b64 s[4:5]")).Functions[0],
+		"unknown processor": {Target: amdgputest.Target(t, "gfx1310")},
+		"virtual":           lo.Must(mir.ParseBody(amdgputest.Target(t, "gfx900"), "%0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec")),
 	} {
+		if len(f.Blocks) == 0 {
+			f.NewBlock().Insts = []amdgpu.Inst{f.Build(op.S_ENDPGM)}
+		}
 		t.Run(name, func(t *testing.T) {
 			assert.Len(t, withSeverity(diag.SeverityUnchecked, hazard.Check(f, hazard.Options{})), 1)
 			assert.Len(t, withSeverity(diag.SeverityUnchecked, waitcnt.Check(f, waitcnt.Options{})), 1)

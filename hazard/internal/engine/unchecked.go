@@ -21,12 +21,9 @@ var UncheckedRule = &diag.Rule{
 	Example: diag.Example{Processor: "gfx900", Bad: ".long 0xffffffff\ns_endpgm", Good: "s_endpgm"},
 }
 
-// KnowsRules reports whether the engines have all the rules of a target.
-func KnowsRules(t *amdgpu.Target) bool { return t.Generation() <= 12 }
-
 // Covers reports whether a function has code, on physical registers, for a target whose rules are known.
 func Covers(f *amdgpu.Function) bool {
-	return len(f.Blocks) > 0 && KnowsRules(f.Target) && f.Stage() == amdgpu.StageAllocated
+	return len(f.Blocks) > 0 && f.Target.IsKnown() && f.Stage() == amdgpu.StageAllocated
 }
 
 // Unchecked returns a finding for each reason why a lack of others proves nothing.
@@ -42,8 +39,9 @@ func Unchecked(f *amdgpu.Function, opts pass.Options) (findings []pass.Finding) 
 	switch {
 	case !hasCode:
 		return nil
-	case !KnowsRules(f.Target):
+	case !f.Target.IsKnown():
 		add(&first.Insts[0], "siren does not know the hazards of "+f.Target.Processor())
+		return findings
 	case f.Stage() != amdgpu.StageAllocated:
 		add(&first.Insts[0], "hazards depend on physical registers, and this function still has virtual ones")
 	}

@@ -1,6 +1,8 @@
 package rdna
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
@@ -39,15 +41,35 @@ func (s *step) waitsImplicitly(c counter.Counter) bool {
 	return touched.without(vcc) != scalarSet{}
 }
 
-// armingRead returns the nearest instruction before a site that satisfies a condition, or nil.
-func (m *machine) armingRead(from flow.Site, arms func(*step) bool) *amdgpu.Inst {
+// armingRead returns the read that makes a violation's producer one, or nil. A view may repeat each many times.
+func (m *machine) armingRead(v *violation) *amdgpu.Inst {
+	if v.pattern.arms == nil || v.severity == diag.SeverityNote {
+		return nil
+	}
+	if m.armingReads == nil {
+		m.armingReads = map[write]*amdgpu.Inst{}
+	}
+	key := write{m.code.Inst(v.origin), v.reg}
+	if !lo.HasKey(m.armingReads, key) {
+		m.armingReads[key] = m.nearestBefore(v.origin, func(s *step) bool { return v.pattern.arms(s, v.reg) })
+	}
+	return m.armingReads[key]
+}
+
+type write struct {
+	inst *amdgpu.Inst
+	reg  amdgpu.Reg
+}
+
+// nearestBefore returns the nearest instruction before a site that satisfies a condition, or nil.
+func (m *machine) nearestBefore(from flow.Site, condition func(*step) bool) *amdgpu.Inst {
 	const budget = 1 << 12 // instructions and blocks
 	s, spent := step{target: m.target}, 0
 	seen := map[int]bool{}
 	for queue := []flow.Site{from}; len(queue) > 0 && spent < budget; queue = queue[1:] {
 		for at := queue[0]; at.Index > 0 && spent < budget; spent++ {
 			at.Index--
-			if s.set(m.code.Inst(at)); arms(&s) {
+			if s.set(m.code.Inst(at)); condition(&s) {
 				return s.Inst
 			}
 		}

@@ -136,10 +136,8 @@ func (m *machine) finding(v *violation, c cure) pass.Finding {
 		f.Message = fmt.Sprintf("control leaves the function before the write of %s is known to be done", v.reg)
 		f.At.Text = ""
 	}
-	if p.arms != nil {
-		if read := m.armingRead(v.origin, func(s *step) bool { return p.arms(s, v.reg) }); read != nil {
-			f.Related = append(f.Related, read.Label(engine.OperandWith(read, v.reg), "this earlier read arms the hazard"))
-		}
+	if read := m.armingRead(v); read != nil {
+		f.Related = append(f.Related, read.Label(engine.OperandWith(read, v.reg), "this earlier read arms the hazard"))
 	}
 	if p == &dualIssueInterlock {
 		f.Remedy = awaitResults

@@ -96,7 +96,8 @@ type machine struct {
 	// planned holds cures that count as applied, though the violations that they cure are still noted.
 	planned map[flow.Site]cure
 	// onWait, if not nil, sees each wait instruction before it takes effect.
-	onWait func()
+	onWait      func()
+	armingReads map[write]*amdgpu.Inst
 
 	state
 	step

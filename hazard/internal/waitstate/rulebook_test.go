@@ -25,7 +25,7 @@ func TestRulesFitTheirLimits(t *testing.T) {
 func TestMissingOperandsDoNoHarm(t *testing.T) {
 	f := &amdgpu.Function{Target: amdgputest.Target(t, "gfx950")}
 	b := f.NewBlock()
-	for code := range op.Code(op.Count) {
+	for code := range op.All() {
 		b.Insts = append(b.Insts, amdgpu.Inst{Op: code})
 		if in := &b.Insts[len(b.Insts)-1]; in.Desc().NeverFallsThrough() {
 			b = f.NewBlock()

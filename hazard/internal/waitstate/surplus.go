@@ -36,7 +36,7 @@ type trimmer struct {
 
 // surplus notes each s_nop that is longer than any rule needs, and returns the function with the notes followed.
 func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, notes []pass.Finding) {
-	if !engine.KnowsRules(p.Function.Target) {
+	if !p.Function.Target.IsKnown() {
 		return p.Function, nil
 	}
 	f := p.Function.Clone()
