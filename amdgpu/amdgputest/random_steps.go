@@ -109,7 +109,7 @@ func (p *program) vectorStep() {
 		p.emit(op.COPY, vcc.Operand(), p.condition())
 	}
 	p.emitVector(d, operands)
-	if slices.Contains(d.ImplicitDefs(p.target), vcc) {
+	if slices.Contains(d.ImplicitDefs(p.target), vcc) && !d.Has(arg.SDst) { // an SDWA compare lists VCC, but writes sdst
 		p.publishMask(vcc.Operand())
 	}
 	for _, result := range operands[:d.NumResults()] {
