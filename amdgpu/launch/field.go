@@ -101,12 +101,9 @@ func with(f feature.Feature) func(Target) bool { return func(t Target) bool { re
 
 func without(f feature.Feature) func(Target) bool { return func(t Target) bool { return !t.Has(f) } }
 
-// hasOldModes is false from gfx1170 on, which always clamps and always follows IEEE.
-func hasOldModes(t Target) bool {
-	return t.Generation() < 12 && !t.Has(feature.IEEEMinimumMaximumInsts)
+func withExtra(e feature.Extra) func(Target) bool {
+	return func(t Target) bool { return t.HasExtra(e) }
 }
-
-func pairsComputeUnits(t Target) bool { return t.HasExtra(feature.WGPMode) }
 
 func names(all ...string) []string { return all }
 
@@ -151,11 +148,11 @@ var layouts = [...]layout{
 	{RoundMode16And64, "float_round_mode_16_64", resources1 + 14, 2, nil, 0, 0, nil},
 	{DenormMode32, "float_denorm_mode_32", resources1 + 16, 2, nil, 0, 0, nil},
 	{DenormMode16And64, "float_denorm_mode_16_64", resources1 + 18, 2, nil, 3, 0, nil},
-	{DX10Clamp, "dx10_clamp", resources1 + 21, 1, hasOldModes, 1, 0, names("enable_dx10_clamp", "compute_pgm_rsrc1_dx10_clamp")},
-	{IEEEMode, "ieee_mode", resources1 + 23, 1, hasOldModes, 1, 0, names("enable_ieee_mode", "compute_pgm_rsrc1_ieee_mode")},
+	{DX10Clamp, "dx10_clamp", resources1 + 21, 1, withExtra(feature.IEEEMode), 1, 0, names("enable_dx10_clamp", "compute_pgm_rsrc1_dx10_clamp")},
+	{IEEEMode, "ieee_mode", resources1 + 23, 1, withExtra(feature.IEEEMode), 1, 0, names("enable_ieee_mode", "compute_pgm_rsrc1_ieee_mode")},
 	{FP16Overflow, "fp16_overflow", resources1 + 26, 1, from(9), 0, 0, nil},
 	{SplitWorkgroups, "tg_split", resources3 + 16, 1, with(feature.GFX90AInsts), 0, 0, nil},
-	{WorkgroupProcessorMode, "workgroup_processor_mode", resources1 + 29, 1, pairsComputeUnits, 1, 0, names("enable_wgp_mode", "compute_pgm_rsrc1_wgp_mode")},
+	{WorkgroupProcessorMode, "workgroup_processor_mode", resources1 + 29, 1, withExtra(feature.WGPMode), 1, 0, names("enable_wgp_mode", "compute_pgm_rsrc1_wgp_mode")},
 	{MemoryOrdered, "memory_ordered", resources1 + 30, 1, from(10), 1, 0, names("enable_mem_ordered", "compute_pgm_rsrc1_mem_ordered")},
 	{ForwardProgress, "forward_progress", resources1 + 31, 1, from(10), 1, 0, names("enable_fwd_progress", "compute_pgm_rsrc1_fwd_progress")},
 	{PrefetchSize, "inst_pref_size", resources3 + 4, 6, within(11, 11), 0, 0, nil},

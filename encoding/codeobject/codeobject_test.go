@@ -48,10 +48,10 @@ func assemble(tb testing.TB, source string, args ...string) []byte {
 	return amdgputest.LLVM(tb, "llvm-mc").Run(tb, []byte(source), args...)
 }
 
-func link(tb testing.TB, object []byte, args ...string) []byte {
+func link(tb testing.TB, object []byte) []byte {
 	path := filepath.Join(tb.TempDir(), "k.o")
 	require.NoError(tb, os.WriteFile(path, object, 0o600))
-	return amdgputest.LLVM(tb, "ld.lld").Run(tb, nil, append(args, "-shared", path, "-o", "-")...)
+	return amdgputest.LLVM(tb, "ld.lld").Run(tb, nil, "-shared", path, "-o", "-")
 }
 
 // example is testdata/scale.s, assembled.

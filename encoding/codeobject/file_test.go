@@ -154,7 +154,11 @@ func ExampleAssemble() {
 
 	f, _ := codeobject.Assemble(k)
 	data, _ := f.Linked()
-	for m := range codeobject.Read(bytes.NewReader(data), int64(len(data)), codeobject.Options{}) {
+	for m, err := range codeobject.Read(bytes.NewReader(data), int64(len(data)), codeobject.Options{}) {
+		if err != nil {
+			fmt.Println(err)
+			continue
+		}
 		k := m.Functions[0]
 		stated, _ := k.Descriptor.Launch.Metadata()
 		fmt.Println(k.Name, k.Target, k.Descriptor.Launch.Get(launch.GroupSegmentSize), stated.GroupSegmentSize)

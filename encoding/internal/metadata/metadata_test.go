@@ -26,9 +26,9 @@ func TestStringsStayStrings(t *testing.T) {
 func TestValuesSurviveBothWays(t *testing.T) {
 	packed, err := metadata.FromYAML("z: [-1, 0xffffffffffffffff, 1.5, 2.0, true, !nil '', [], {}]\n0x10 (NAME): 1\n9: 2")
 	require.NoError(t, err)
-	yaml, err := metadata.ToYAML(packed)
+	text, err := metadata.ToYAML(packed)
 	require.NoError(t, err)
-	assert.Equal(t, "---\n9: 2\n16: 1\nz:\n  - -1\n  - 18446744073709551615\n  - 1.5\n  - 2.0\n  - true\n  - !nil \"\"\n  - []\n  - {}\n...\n", yaml)
+	assert.Equal(t, "---\n9: 2\n16: 1\nz:\n  - -1\n  - 18446744073709551615\n  - 1.5\n  - 2.0\n  - true\n  - !nil \"\"\n  - []\n  - {}\n...\n", text)
 	for size := range len(packed) {
 		_, err := metadata.Decode(packed[:size])
 		require.Error(t, err, size)

@@ -17,14 +17,13 @@ type reader struct {
 	err  error
 }
 
-func (r *reader) advance(rest []byte, err error) bool {
+func (r *reader) advance(rest []byte, err error) {
 	if r.rest = rest; err != nil && r.err == nil {
 		r.err = err
 	}
 	if r.err != nil {
 		r.rest = nil
 	}
-	return r.err == nil
 }
 
 func (r *reader) skip() { r.advance(msgp.Skip(r.rest)) }
