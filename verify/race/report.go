@@ -11,22 +11,23 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/verify/race/internal/run"
 )
 
 // A cause is what races have in common if one finding stands for them all.
 type cause struct {
-	kind  raceKind
-	kinds [2]run.Kind
-	place flow.Site // where the wait belongs, or else the barrier that starts the interval
+	kind    raceKind
+	opcodes [2]op.Code
+	place   flow.Site // where the wait belongs, or else the barrier that starts the interval
 }
 
 func (r *race) cause() cause {
 	if len(r.needs) > 0 {
 		return cause{kind: r.kind, place: r.needs[0].site}
 	}
-	return cause{r.kind, [2]run.Kind{r.first.kind, r.second.kind}, r.interval}
+	return cause{r.kind, [2]op.Code{r.first.inst.Op, r.second.inst.Op}, r.interval}
 }
 
 func (r *race) rule() *diag.Rule {

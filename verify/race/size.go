@@ -16,8 +16,9 @@ const mostItems = 1024
 
 // A size is that of the workgroup, and how sure it is.
 type size struct {
-	extent [3]int
-	basis  sizeBasis
+	extent    [3]int
+	basis     sizeBasis
+	isDefault bool // so the kernel may well be meant for fewer
 }
 
 type sizeBasis uint8
@@ -54,7 +55,7 @@ func (k *kernel) size() (size, bool) {
 		_, _ = fmt.Sscanf(bounds, "%d,%d", new(int), &metadata.MaxWorkgroupSize) // or else it stays unstated
 	}
 	required, given := size{extent: metadata.RequiredWorkgroupSize}, size{extent: k.options.Launch.Workgroup}
-	most := size{[3]int{metadata.MaxWorkgroupSize, 1, 1}, assumed}
+	most := size{[3]int{min(metadata.MaxWorkgroupSize, k.mostThatFit()), 1, 1}, assumed, metadata.MaxWorkgroupSize == mostItems}
 	switch kind := k.Function.Kind; {
 	case kind == amdgpu.Callable:
 	case required.isValid():
@@ -65,9 +66,20 @@ func (k *kernel) size() (size, bool) {
 	case most.isValid():
 		return most, true
 	case kind == amdgpu.Kernel, k.endsProgram && len(k.barriers) > 0:
-		return size{[3]int{usual, 1, 1}, guessed}, true
+		return size{[3]int{usual, 1, 1}, guessed, true}, true
 	}
 	return size{}, false
+}
+
+// mostThatFit returns how many work-items the registers leave room for.
+func (k *kernel) mostThatFit() int {
+	const simds = 4
+	t, d := k.Function.Target, k.Function.Launch()
+	if d == nil || !d.IsKnown(launch.VGPRBlocks) {
+		return mostItems
+	}
+	vgprs, _ := d.Registers()
+	return simds * t.WaveSize() * t.Occupancy(vgprs, 0)
 }
 
 // survey runs the kernel with the size that is stated, or else with the largest that makes sense of its addresses.
@@ -100,14 +112,17 @@ func (k *kernel) otherSizes(s *survey) (sizes []size) {
 	case s.size.basis == stated:
 	case s.inputs&run.FromShape != 0:
 		for _, extent := range [...][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}, {most / 2, 2, 1}} {
-			if shape := (size{extent, guessed}); shape.isValid() && shape.items() <= most {
+			if shape := (size{extent: extent, basis: guessed}); shape.isValid() && shape.items() <= most {
 				sizes = append(sizes, shape)
 			}
 		}
-	case !s.isPlausible() && (most == mostItems || s.size.basis == guessed):
+	case !s.isPlausible() && s.size.isDefault:
 		fewest := k.Function.Target.WaveSize() * lo.Ternary(s.exceeds(), 1, 2)
-		for items := most / 2; items >= fewest; items /= 2 {
-			sizes = append(sizes, size{[3]int{items, 1, 1}, s.size.basis})
+		for items := mostItems / 2; items >= fewest; items /= 2 {
+			if items >= most {
+				continue
+			}
+			sizes = append(sizes, size{extent: [3]int{items, 1, 1}, basis: s.size.basis})
 		}
 	}
 	return sizes

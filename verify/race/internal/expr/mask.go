@@ -125,6 +125,11 @@ func (g *Graph) branch(atom, then, otherwise Ref) Ref {
 // IsUniform reports whether a mask is empty or full in each wave.
 func (g *Graph) IsUniform(mask Ref) bool { return g.of(mask).spread&ByLane == 0 }
 
+// IsCondition reports whether a mask is a single atom that is one for the wave, and might be unknown.
+func (g *Graph) IsCondition(mask Ref) bool {
+	return g.of(mask).hasCondition && g.of(mask).kind != branching
+}
+
 // HasConditions reports whether some atom of a mask is one for the wave, and might be unknown.
 func (g *Graph) HasConditions(mask Ref) bool { return g.of(mask).hasCondition }
 

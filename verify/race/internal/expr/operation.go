@@ -176,7 +176,9 @@ type Condition struct {
 	// integers is given as a comparison of symbols.
 	Left, Right Value
 	Outcomes    alu.Outcomes
-	IsSigned    bool
+	// Subject is the side that is no constant, in a comparison of 32-bit integers with one.
+	Subject  Ref
+	IsSigned bool
 }
 
 // Condition describes an atom for which [Graph.Settle] asks.
@@ -196,5 +198,10 @@ func (g *Graph) Condition(atom Ref, wave int) Condition {
 	case o.Bits(0) > 32:
 		return Condition{Left: symbol(hashOf(0, values[:2])), Right: symbol(hashOf(0, values[2:4])), Outcomes: o.Outcomes(), IsSigned: o.IsSigned()}
 	}
-	return Condition{Left: values[0].whole(), Right: values[2].whole(), Outcomes: o.Outcomes(), IsSigned: o.IsSigned()}
+	c := Condition{Left: values[0].whole(), Right: values[2].whole(), Outcomes: o.Outcomes(), IsSigned: o.IsSigned()}
+	var operands Operands
+	if copy(operands[:], g.operandsOf(n)); operands[0].IsConst() || operands[2].IsConst() {
+		c.Subject = max(operands[0], operands[2])
+	}
+	return c
 }

@@ -14,6 +14,7 @@ type assumptions struct {
 	*expr.Graph
 	ranges    map[uint32][]interval // that each symbol may lie in
 	relations map[relation]alu.Outcomes
+	numMade   int
 	hasLanes  map[expr.Ref]bool // for masks whose lanes are unknown one by one
 }
 
@@ -30,6 +31,17 @@ const anyOutcome = alu.Less | alu.Equal | alu.Greater
 
 func (a *assumptions) reset() {
 	a.ranges, a.relations, a.hasLanes = map[uint32][]interval{}, map[relation]alu.Outcomes{}, map[expr.Ref]bool{}
+}
+
+// learn narrows the range of what a condition compares with a constant. If one number is left, it returns that.
+func (a *assumptions) learn(c expr.Condition, holds bool) (number uint32, isPinned bool) {
+	a.narrow(c, lo.Ternary(holds, c.Outcomes, anyOutcome&^c.Outcomes), true)
+	subject := lo.Ternary(c.Left.IsKnown(), c.Right, c.Left)
+	left := a.ranges[subject.Symbol]
+	if len(left) != 1 || left[0].first != left[0].last {
+		return 0, false
+	}
+	return left[0].first + subject.Bits, true
 }
 
 func (a *assumptions) isEmpty() bool { return len(a.ranges)+len(a.relations)+len(a.hasLanes) == 0 }
@@ -56,6 +68,7 @@ func (a *assumptions) some(mask expr.Ref, wave int, wanted bool) bool {
 	}
 	if _, isAssumed := a.hasLanes[mask]; !isAssumed {
 		a.hasLanes[mask] = wanted
+		a.numMade++
 	}
 	return a.hasLanes[mask]
 }
@@ -96,6 +109,7 @@ func (a *assumptions) value(atom expr.Ref, wave int) expr.Ref {
 }
 
 func (a *assumptions) assume(atom expr.Ref, wave int, holds bool) {
+	a.numMade++
 	switch c := a.Condition(atom, wave); {
 	case c.Some != expr.Empty:
 		a.some(c.Some, wave, holds)

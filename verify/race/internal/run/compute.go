@@ -115,7 +115,10 @@ func (g *group) move(s *step) {
 
 func (g *group) choose(s *step) {
 	o := s.operation
-	mask, then, otherwise := g.settled(g.readMask(o.FlagIn)), o.Sources[1], o.Sources[0]
+	mask, then, otherwise := g.readMask(o.FlagIn), o.Sources[1], o.Sources[0]
+	if !g.hasParted { // or else waves would make one value in two ways, as some know more than others
+		mask = g.settled(mask)
+	}
 	if o.IsScalar {
 		then, otherwise = otherwise, then
 	}

@@ -120,13 +120,17 @@ func (g *group) branch(s *step) {
 	if unsure != 0 {
 		var guessed Waves
 		g.trace.IsRough = g.trace.IsRough || g.Inputs(mask)&(FromSkipped|FromData) == FromSkipped && g.steering.leadsOn(fork)
+		made := g.assumed.numMade
 		guessed, isCounted = g.guess(s, fork, mask, ifSome, unsure)
+		// The waves that ran first have settled all that the others test alike.
+		g.HasDrifted = g.HasDrifted || g.isLate && g.assumed.numMade > made && (fork.exit >= 0 || g.HasConditions(mask))
 		taking |= guessed
 	}
 	goOn := func(g *group, isTaken bool) {
 		if g.waves&unsure != 0 {
 			g.noteGuess(s, isTaken, isCounted && (g.IsUniform(mask) || g.HasConditions(mask) || isTaken != ifSome))
 			g.setExec(g.exec)
+			g.pin(mask, isTaken == ifSome)
 		}
 		if fork.sides[side(isTaken)].isSeen = true; isTaken {
 			g.follow(edge)
@@ -158,11 +162,31 @@ func (g *group) guess(s *step, f *fork, mask expr.Ref, ifSome bool, waves Waves)
 }
 
 func (g *group) noteGuess(s *step, isTaken, isCounted bool) {
-	if g.HasDrifted = g.HasDrifted || g.hasParted; g.FirstGuess == 0 {
+	if g.FirstGuess == 0 {
 		g.FirstGuess = g.time
 	}
 	if isCounted {
 		g.Guesses = append(g.Guesses, Guess{Site: s.site, IsTaken: isTaken, Time: g.time, Waits: g.waits})
+	}
+}
+
+// pin gives the registers a number where the branches leave only one. So what is worked out from a loop's count after
+// the loop fits the trips that were run.
+func (g *group) pin(condition expr.Ref, holds bool) {
+	if !g.IsCondition(condition) || g.Spread(condition) != 0 {
+		return
+	}
+	c := g.Condition(condition, g.firstWave())
+	if c.Subject.IsConst() || g.Exact.Lanes(c.Subject, 0).At(0).Knows(1) {
+		return
+	}
+	if number, isPinned := g.learnt.learn(c, holds); isPinned {
+		for slot, r := range g.registers {
+			if r.Base() == c.Subject.Base() {
+				g.registers[slot] = expr.Const(number - c.Subject.Offset() + r.Offset())
+			}
+		}
+		g.Work -= len(g.registers) / 8
 	}
 }
 

@@ -18,6 +18,7 @@ type group struct {
 	at        flow.Site // the next step
 	isOver    bool
 	hasParted bool
+	isLate    bool // whether other waves have run on since it parted from them
 
 	registers []expr.Ref // by slot, as far as they are set
 	exec, scc expr.Ref   // as masks
@@ -26,6 +27,8 @@ type group struct {
 	scratch   map[expr.Ref]expr.Ref // by address
 	returns   map[amdgpu.BlockID][]amdgpu.BlockID
 	visits    []int32
+	// learnt has the ranges that follow from the group's own branches. Those of the path may come from further on in the code.
+	learnt assumptions
 
 	time, waits int32
 	issued      Issued
@@ -118,8 +121,9 @@ func (g *group) part(waves Waves) *group {
 	g.waves, g.hasParted = g.waves&^waves, true
 	g.Signals, g.Named, g.Guesses = slices.Clip(g.Signals), slices.Clip(g.Named), slices.Clip(g.Guesses)
 	other, timeline := *g, *g.Timeline
-	other.waves, other.Timeline, other.pending = waves, &timeline, nil
+	other.waves, other.Timeline, other.pending, other.isLate = waves, &timeline, nil, true
 	other.registers, other.visits = slices.Clone(g.registers), slices.Clone(g.visits)
+	other.learnt.ranges = maps.Clone(g.learnt.ranges)
 	other.scratch, other.returns = maps.Clone(g.scratch), maps.Clone(g.returns)
 	for _, a := range g.pending {
 		twin := g.newAccess(*a)

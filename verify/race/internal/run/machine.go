@@ -135,6 +135,7 @@ func (m *Machine) runPath() *Trace {
 	t := &m.trace
 	*t = Trace{Accesses: t.Accesses[:0], Uses: t.Uses[:0], Global: t.Global[:0], Timelines: make([]*Timeline, m.numWaves)}
 	first := &group{Machine: m, waves: 1<<m.numWaves - 1, at: m.entry(), Timeline: &Timeline{}}
+	first.learnt = assumptions{Graph: m.Graph, ranges: map[uint32][]interval{}}
 	first.start()
 	if steps := m.stepsOf(first.at.Block); first.at.Index > 0 {
 		first.at.Index = int32(sort.Search(len(steps), func(i int) bool { return steps[i].site.Index >= first.at.Index }))

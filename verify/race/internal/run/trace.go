@@ -92,7 +92,7 @@ type Timeline struct {
 	Signals []Signal
 	Named   []NamedEvent
 	Guesses []Guess
-	// HasDrifted says that the wave took some guess, if only about a loop, after it parted from others.
+	// HasDrifted says that the wave took a guess of its own, if only about a loop, that the waves before it did not.
 	HasDrifted bool
 	// FirstGuess is the time of the first guess of any kind, or 0.
 	FirstGuess int32
