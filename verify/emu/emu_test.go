@@ -138,7 +138,7 @@ func TestCompare(t *testing.T) {
 func TestMalformedOperandsNeverPanic(t *testing.T) {
 	random, target := rand.New(rand.NewPCG(1, 1)), amdgputest.Target(t, "gfx942")
 	supported := 0
-	for code := range op.Code(op.Count) {
+	for code := range op.All() {
 		if !emu.Supports(code) {
 			continue
 		}

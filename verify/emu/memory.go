@@ -154,9 +154,10 @@ func bufferAddress(by amdgpu.BufferAddress) addressing {
 			if by == amdgpu.ByIndex || by == amdgpu.ByIndexAndOffset {
 				base, operand = base+base>>strideShift&ones(strideBits)*(operand&ones(32)), operand>>32
 			}
-			if by == amdgpu.ByOffset || by == amdgpu.ByIndexAndOffset {
+			switch by {
+			case amdgpu.ByOffset, amdgpu.ByIndexAndOffset:
 				offset += operand & ones(32)
-			} else if by == amdgpu.ByAddress64 {
+			case amdgpu.ByAddress64:
 				base += operand
 			}
 			return w.inBuffer(a, lane, base, offset)

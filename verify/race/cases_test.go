@@ -1,6 +1,7 @@
 package race_test
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,6 +74,20 @@ func TestCompiledKernelsInEveryForm(t *testing.T) {
 				racy := regexp.MustCompile(`(?m)^\s*s_barrier.*$`).ReplaceAllString(string(file.Data), "")
 				assert.Contains(t, verdict(checked(t, racy, options)), "error missing-barrier", cpu)
 			}
+		}
+	}
+}
+
+// Whatever stands between two accesses, their race is reported or they are undecided.
+func TestEveryInstructionCanBeRun(t *testing.T) {
+	control := regexp.MustCompile(`branch|_pc|pc_|endpgm|call|rfe|code_end|barrier|exec|cmps?x|setvskip|gpr_idx|movrel|msb|setreg`)
+	for _, cpu := range []string{"gfx950", "gfx1250"} {
+		lines := lo.FilterMap(amdgputest.Samples(t, "../..", cpu), func(s amdgputest.Sample, _ int) (string, bool) { return s.Text, !control.MatchString(s.Text) })
+		for _, chunk := range lo.Chunk(lines, 100) {
+			const race = "v_lshlrev_b32 v200, 2, v0\nv_xor_b32 v201, 0x100, v200\nds_write_b32 v200, v0\n%s\nds_add_u32 v201, v1\nds_write_b32 v2, v3\ns_endpgm\n"
+			options := check.Options{Targets: []string{cpu}, Launch: pass.Launch{Workgroup: [3]int{128, 1, 1}}, Disable: []string{"hazard", "waitcnt", "kernel"}}
+			report := checked(t, fmt.Sprintf(race, strings.Join(chunk, "\n")), options)
+			assert.NotEmpty(t, verdict(report), "%s: from %s on", cpu, chunk[0])
 		}
 	}
 }

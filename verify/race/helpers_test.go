@@ -21,7 +21,7 @@ type kernel struct {
 	// size is the metadata's line on the workgroup. Empty requires 256 work-items, and "none" leaves the metadata out.
 	size       string
 	directives string
-	lds        int
+	lds, vgprs int
 }
 
 func (k kernel) text() string {
@@ -44,13 +44,13 @@ s_endpgm
 .rodata
 .amdhsa_kernel k
 .amdhsa_user_sgpr_kernarg_segment_ptr 1
-.amdhsa_next_free_vgpr 64
+.amdhsa_next_free_vgpr %d
 .amdhsa_next_free_sgpr 48
 .amdhsa_group_segment_fixed_size %d
 %s
 %s
 .end_amdhsa_kernel
-`, cpu, start, strings.ReplaceAll(strings.TrimSpace(k.code), "; ", "\n"), k.lds, directives, k.directives)
+`, cpu, start, strings.ReplaceAll(strings.TrimSpace(k.code), "; ", "\n"), cmp.Or(k.vgprs, 64), k.lds, directives, k.directives)
 	if k.size == "none" {
 		return text
 	}

@@ -20,10 +20,7 @@ import (
 	"github.com/siren/siren/verify/emu"
 )
 
-const (
-	input, output = 0x10000, 0x20000
-	schedules     = 40
-)
+const input, output = 0x10000, 0x20000
 
 // A touch is a wave's access to a byte by the instruction on a line.
 type touch struct{ wave, line, address int }
@@ -66,7 +63,7 @@ func (i *interleavings) sawBothOrders(a, b touch) bool {
 	return false
 }
 
-func tryInterleavings(t *testing.T, text string, items int, seed uint64) (all interleavings) {
+func tryInterleavings(t *testing.T, text string, items, schedules int, seed uint64) (all interleavings) {
 	source, err := encoding.ReadSource(strings.NewReader(text), int64(len(text)), encoding.Options{})
 	require.NoError(t, err)
 	random := rand.New(rand.NewPCG(seed, 1))

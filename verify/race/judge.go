@@ -182,7 +182,7 @@ func (p *path) add(r *race, a, b *run.Access, cures *cures) {
 
 // merge keeps the surer witness. A guess does not matter if the race is there whichever way it goes.
 func (r *race) merge(other *race) {
-	needs := append(r.needs, other.needs...)
+	needs := slices.Concat(r.needs, other.needs)
 	without := func(guesses, others []run.Guess) []run.Guess {
 		return lo.Reject(guesses, func(g run.Guess, _ int) bool {
 			return slices.ContainsFunc(others, func(o run.Guess) bool { return o.Site == g.Site && o.IsTaken != g.IsTaken })
@@ -191,7 +191,7 @@ func (r *race) merge(other *race) {
 	r.guesses, other.guesses = without(r.guesses, other.guesses), without(other.guesses, r.guesses)
 	if other.doubts() < r.doubts() {
 		*r = *other
-		needs = append(slices.Clone(other.needs), needs...)
+		needs = slices.Concat(other.needs, needs)
 	}
 	r.needs = merged(needs)
 }

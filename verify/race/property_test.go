@@ -110,16 +110,21 @@ func witnessOf(t *testing.T, l check.Label) (m touch) {
 // A reported race must be reachable, a result that varies must be reported or undecided, and a repair must leave no
 // access in flight.
 func TestVerdictsAgreeWithBruteForce(t *testing.T) {
+	const schedules = 40
 	var reported, varying, clean int
 	for seed := range uint64(*kernels) {
 		k, items := randomKernel(seed)
 		text := k.text()
 		report := checked(t, text, check.Options{})
 		findings := lo.Filter(ours(report), func(f check.Finding, _ int) bool { return strings.HasPrefix(f.At.Note, "wave ") })
-		runs := tryInterleavings(t, text, items, seed)
+		runs := tryInterleavings(t, text, items, schedules, seed)
 		for _, f := range findings {
 			reported++
-			require.True(t, runs.sawBothOrders(witnessOf(t, f.Related[0]), witnessOf(t, f.At)), "seed %d: %s on line %d\n%s", seed, f.Message, f.At.Line, text)
+			first, second := witnessOf(t, f.Related[0]), witnessOf(t, f.At)
+			if !runs.sawBothOrders(first, second) { // some need a rare schedule
+				runs = tryInterleavings(t, text, items, 10*schedules, seed)
+			}
+			require.True(t, runs.sawBothOrders(first, second), "seed %d: %s on line %d\n%s", seed, f.Message, f.At.Line, text)
 		}
 		isClean := len(findings) == 0 && report.LDSDecided == report.LDSAccesses
 		require.False(t, runs.varies && isClean, "seed %d: the result varies\n%s", seed, text)

@@ -29,6 +29,12 @@ func read(address string) string {
 	return "ds_read_b32 v9, " + address + "; " + wait + "global_store_dword v1, v9, s[6:7]; "
 }
 
+// exchangeLoop runs max(n, 4) times, and tests n in its body too.
+func exchangeLoop(label string) string {
+	return strings.ReplaceAll("s_cmp_gt_i32 s8, 4; s_cselect_b32 s10, s8, 4; s_mov_b32 s11, 0; @:; "+write+sync+read("v2")+"s_barrier; "+
+		"s_cmp_gt_i32 s8, 4; s_cbranch_scc1 @on; s_nop 0; @on:; s_add_u32 s11, s11, 1; s_cmp_lt_u32 s11, s10; s_cbranch_scc1 @; ", "@", label)
+}
+
 type verdictCase struct {
 	name, want string
 	kernel
@@ -94,6 +100,11 @@ func TestVerdicts(t *testing.T) {
 		{"waves one barrier apart, with one between", missing, kernel{code: "v_readfirstlane_b32 s9, v0; s_bitcmp1_b32 s9, 6; s_cbranch_scc0 on; s_barrier; on:; " +
 			write + sync + read("v2")}},
 		{"a scalar load does not weaken a counted wait", "", kernel{code: write + "s_load_dword s9, s[0:1], 0; ds_read_b32 v4, v1; s_waitcnt lgkmcnt(1); s_barrier; " + read("v2")}},
+		{"two copies of a loop run alike", "", kernel{code: "v_readfirstlane_b32 s9, v0; s_cmp_lt_u32 s9, 128; s_cbranch_scc1 other; " +
+			exchangeLoop("a") + "s_endpgm; other:; " + exchangeLoop("b")}},
+		{"what follows a loop fits its count", "", kernel{code: "s_mov_b32 s9, 0; v_mov_b32 v3, v1; l:; s_barrier; ds_write_b32 v3, v0; " + wait +
+			"v_xor_b32 v3, 0x400, v3; s_add_u32 s9, s9, 1; s_cmp_lt_u32 s9, s8; s_cbranch_scc1 l; s_cmp_eq_u32 s8, 0; s_cbranch_scc1 end; " +
+			"s_bitcmp1_b32 s8, 0; s_cbranch_scc1 odd; " + read("v2") + "s_endpgm; odd:; " + read("v2 offset:1024") + "end:"}},
 		{"a loop that polls", missing, kernel{code: "l:; s_load_dword s9, s[4:5], 0 glc; " + wait + "s_cmp_eq_u32 s9, 0; s_cbranch_scc1 l; " + write + read("v2")}},
 		{"a call", "2 undecided", kernel{code: write + "s_swappc_b64 s[30:31], s[4:5]; " + read("v2")}},
 		{"a flat access", "1 undecided", kernel{code: write + "s_mov_b64 s[10:11], src_shared_base; v_mov_b32 v3, s11; flat_store_dword v[2:3], v0"}},
@@ -107,6 +118,8 @@ func TestWithinOneWave(t *testing.T) {
 		{"a read overtakes the load", "error lds-load", kernel{code: fill + read("v1")}},
 		{"a read of other words", "", kernel{code: fill + read("v1 offset:1024")}},
 		{"the load overtakes a write", "error lds-load", kernel{code: write + fill}},
+		{"one warning for a function", "warning lds-load", kernel{code: fill + "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 on; s_waitcnt vmcnt(0); on:; " +
+			read("v1") + "s_cmp_eq_u32 s8, 0; s_cbranch_scc0 end; " + fill + "s_cmp_eq_u32 s4, 0; s_cbranch_scc1 late; s_waitcnt vmcnt(0); late:; " + read("v1") + "end:"}},
 		{"a read of unknown words", "warning lds-load, 1 undecided", kernel{code: load + fill + read("v3")}},
 	})
 }
@@ -137,6 +150,7 @@ func TestSizeOfTheWorkgroup(t *testing.T) {
 		{"one wave", "", kernel{code: racy, size: most + "64"}},
 		{"no metadata", "warning missing-barrier, 2 undecided", kernel{code: racy, size: "none"}},
 		{"an array for fewer than the default", "", kernel{code: write + "ds_write_b32 v1, v1 offset:1024", size: most + "1024", lds: 2048}},
+		{"as many as the registers allow", "", kernel{code: "v_and_b32 v1, 0x3fc, v1; " + write, size: most + "1024", vgprs: 512}},
 		{"two dimensions", "warning missing-barrier, 2 undecided", transposed},
 	})
 	given := func(x, y int) check.Options { return check.Options{Launch: pass.Launch{Workgroup: [3]int{x, y, 1}}} }

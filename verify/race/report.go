@@ -23,8 +23,16 @@ type cause struct {
 	place   flow.Site // where the wait belongs, or else the barrier that starts the interval
 }
 
-func (r *race) cause() cause {
-	if len(r.needs) > 0 {
+// isDoubtWithinWave tells the warnings about a wave's own transfers, of which a function gets at most one.
+func (k *kernel) isDoubtWithinWave(r *race) bool {
+	return r.kind == withinWave && k.severity(r.isCertain()) != diag.SeverityError
+}
+
+func (k *kernel) cause(r *race) cause {
+	switch {
+	case k.isDoubtWithinWave(r):
+		return cause{kind: r.kind, place: noSite}
+	case len(r.needs) > 0:
 		return cause{kind: r.kind, place: r.needs[0].site}
 	}
 	return cause{r.kind, [2]op.Code{r.first.inst.Op, r.second.inst.Op}, r.interval}
@@ -42,7 +50,9 @@ func (k *kernel) severity(isCertain bool) diag.Severity {
 }
 
 func (s *survey) findings() (findings []pass.Finding) {
-	for _, races := range lo.PartitionBy(s.races, (*race).cause) {
+	crossing := lo.FilterSliceToMap(s.races, func(r *race) (*amdgpu.Inst, bool, bool) { return r.first.inst, true, r.kind == inFlight })
+	reported := lo.Reject(s.races, func(r *race, _ int) bool { return s.isDoubtWithinWave(r) && crossing[r.first.inst] })
+	for _, races := range lo.PartitionBy(reported, s.cause) {
 		findings = append(findings, s.raceFinding(races))
 	}
 	for _, fault := range lo.UniqBy(s.faults, func(f run.PhaseFault) flow.Site { return f.Second }) {
@@ -97,7 +107,7 @@ func (s *survey) raceFinding(races []*race) pass.Finding {
 			lo.Ternary(r.mayBeEqual, "values that may differ", "different values"), r.address)
 		f.Cure = "give each wave a place of its own, or let only one write"
 	default:
-		wait := merged(lo.FlatMap(races, func(r *race, _ int) []need { return r.needs[:1] }))[0].wait
+		wait := merged(lo.FlatMap(append([]*race{r}, races...), func(r *race, _ int) []need { return r.needs[:1] }))[0].wait
 		if place := s.Inst(r.needs[0].site); r.kind == inFlight {
 			f.Message += fmt.Sprintf(" after a barrier at which the %s of wave %d is still in flight", first.noun(), first.wave)
 			f.Related = append(f.Related, place.Label(amdgpu.NoReg, "this barrier does not wait for it"))

@@ -194,11 +194,8 @@ func (s *survey) tellOverlaps() {
 		}
 	}
 	for _, r := range s.races {
-		if r.kind != withinWave {
-			continue
-		}
-		if delete(overlaps, r.second.inst); r.isCertain() {
-			overlaps[r.second.inst] = true
+		if r.kind == withinWave {
+			overlaps[r.second.inst] = overlaps[r.second.inst] || !s.isDoubtWithinWave(r)
 		}
 	}
 }

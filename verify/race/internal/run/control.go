@@ -152,7 +152,7 @@ func (g *group) guess(s *step, f *fork, mask expr.Ref, ifSome bool, waves Waves)
 	wantsSome := g.steering.prefers(f, visits, isUniform, ifSome) == ifSome
 	for wave := range lanes.Of(uint64(waves)) {
 		isTaken := g.assumed.some(mask, wave, wantsSome) == ifSome
-		g.steering.wish(f, !isTaken, wish{mask: mask, wave: wave, isSome: !isTaken == ifSome, isUniform: isUniform})
+		g.steering.guessed(f, isTaken, wish{mask: mask, wave: wave, isSome: !isTaken == ifSome, isUniform: isUniform})
 		if g.Spread(mask)&expr.ByWave == 0 {
 			return waves * Waves(side(isTaken)), f.exit < 0 || g.Inputs(mask)&fromPolling != 0
 		}
@@ -187,6 +187,7 @@ func (g *group) pin(condition expr.Ref, holds bool) {
 			}
 		}
 		g.Work -= len(g.registers) / 8
+		g.steering.hasPinned = true
 	}
 }
 

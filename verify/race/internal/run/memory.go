@@ -78,7 +78,7 @@ func (g *group) noteGlobal(isStore bool, address []expr.Ref) {
 		a.Pointers = ^a.Pointers
 	}
 	if noted := g.trace.Global; len(noted) == 0 || noted[len(noted)-1] != a {
-		g.trace.Global = append(noted, a)
+		g.trace.Global = append(g.trace.Global, a)
 	}
 }
 

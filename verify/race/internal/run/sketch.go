@@ -42,6 +42,18 @@ func (s *slotSet) has(slot int) bool { return s[slot/64]>>(slot%64)&1 != 0 }
 
 func (s *slotSet) add(slot int) { s[slot/64] |= 1 << (slot % 64) }
 
+// supply takes written registers out of a set of needed ones, and reports whether one was needed. EXEC always is.
+func (s *slotSet) supply(written []amdgpu.Reg) (isNeeded bool) {
+	for _, r := range written {
+		for slot, end := slotsOf(r); slot < end; slot++ {
+			if isNeeded = isNeeded || s.has(slot) || amdgpu.EXEC.Overlaps(r); r.Bits() >= 32 {
+				s[slot/64] &^= 1 << (slot % 64)
+			}
+		}
+	}
+	return isNeeded
+}
+
 func slotsOf(r amdgpu.Reg) (first, end int) {
 	if r == amdgpu.SrcSCC {
 		r = amdgpu.SCC
@@ -116,14 +128,7 @@ func (s *sketch) walk(block int) (live slotSet) {
 	for i := len(insts) - 1; i >= 0; i-- {
 		in := &insts[i]
 		d := in.Desc()
-		isNeeded := d.MayStore() && live.has(scratchSlot) && (d.IsScratch() || d.IsSpill() || d.IsMUBUF())
-		for _, r := range in.AppendDefs(buffer[:0], s.target) {
-			for slot, end := slotsOf(r); slot < end; slot++ {
-				if isNeeded = isNeeded || live.has(slot) || amdgpu.EXEC.Overlaps(r); r.Bits() >= 32 {
-					live[slot/64] &^= 1 << (slot % 64)
-				}
-			}
-		}
+		isNeeded := live.supply(in.AppendDefs(buffer[:0], s.target)) || d.MayStore() && live.has(scratchSlot) && (d.IsScratch() || d.IsSpill() || d.IsMUBUF())
 		if isNeeded || s.parts[block][i] == wholePart {
 			s.parts[block][i] = wholePart
 			s.need(&live, in.AppendUses(buffer[:0], s.target)...)

@@ -17,14 +17,16 @@ const (
 	aimGain    = 1 << 48
 )
 
-// trips is how often a loop runs whose count is not known. Earlier assumptions can make that up to mostTrips.
-const trips, mostTrips = 3, 64
+// usualTrips is how often a loop runs whose count is not known. Earlier assumptions can make that up to mostTrips.
+const usualTrips, mostTrips = 3, 64
 
 // A fork is a conditional branch that has been reached. Its sides are not taken, then taken.
 type fork struct {
 	sides [2]forkSide
 	// exit is the side that leaves the loop while the other stays in it, or -1.
 	exit int
+	// lastPath is the last path that has guessed at it.
+	lastPath int
 }
 
 type forkSide struct {
@@ -39,25 +41,37 @@ type wish struct {
 	mask              expr.Ref
 	wave              int
 	isSome, isUniform bool
+	route             []turn // that led to the branch
+}
+
+// A turn is the first guess of a path at a fork.
+type turn struct {
+	fork    *fork
+	isTaken bool
 }
 
 // steering picks the paths: first those that reach the most accesses, then those that take other sides of branches.
 type steering struct {
 	*Program
-	goal    Goal
-	paths   int
-	unseen  map[flow.Site]bool
-	matters []bool // by block: whether an access of the goal may follow
-	forks   map[*step]*fork
-	order   []*fork
-	best    []int // by block: what a path from there can gain, without going round a loop
-	bonus   map[flow.Edge]int
+	goal       Goal
+	paths      int
+	hasPinned  bool    // whether branches have left one number for some value
+	trips      int32   // on this path
+	otherTrips []int32 // to try while accesses are not reached, since what follows a loop may depend on its count
+	unseen     map[flow.Site]bool
+	matters    []bool // by block: whether an access of the goal may follow
+	forks      map[*step]*fork
+	order      []*fork
+	best       []int // by block: what a path from there can gain, without going round a loop
+	bonus      map[flow.Edge]int
+	route      []turn         // of this path
+	retrace    map[*fork]bool // the route to the aim
 }
 
 func newSteering(p *Program, goal Goal) *steering {
 	s := &steering{
 		Program: p, goal: goal, unseen: make(map[flow.Site]bool, len(goal.Sites)), matters: p.leadingTo(goal.Sites),
-		forks: map[*step]*fork{}, best: make([]int, len(p.Succs)), bonus: map[flow.Edge]int{},
+		otherTrips: []int32{2, 4, 1}, forks: map[*step]*fork{}, best: make([]int, len(p.Succs)), bonus: map[flow.Edge]int{},
 	}
 	for _, site := range goal.Sites {
 		s.unseen[site] = true
@@ -97,9 +111,14 @@ func (s *steering) forkAt(branch *step, taken flow.Edge) *fork {
 	return f
 }
 
-func (s *steering) wish(f *fork, isTaken bool, w wish) {
-	if other := &f.sides[side(isTaken)]; !other.hasWish {
+// guessed notes the way that a branch went, and how it could be made to go the other.
+func (s *steering) guessed(f *fork, isTaken bool, w wish) {
+	if other := &f.sides[side(!isTaken)]; !other.hasWish {
+		w.route = s.route
 		other.wish, other.hasWish = w, true
+	}
+	if f.lastPath != s.paths {
+		f.lastPath, s.route = s.paths, append(s.route, turn{f, isTaken})
 	}
 }
 
@@ -122,6 +141,7 @@ func (s *steering) aim(a *assumptions) bool {
 	}
 	a.Work -= len(s.best) + len(s.goal.Sites) + len(s.order)
 	clear(s.bonus)
+	s.route, s.retrace, s.trips = nil, nil, usualTrips
 	var open []*forkSide
 	for _, f := range s.order {
 		for i := range f.sides {
@@ -133,13 +153,20 @@ func (s *steering) aim(a *assumptions) bool {
 	if s.score(); s.paths == 1 {
 		return true
 	}
-	aim := lo.MaxBy(open, func(a, b *forkSide) bool { return s.gain(a.edges) > s.gain(b.edges) })
+	// Of the sides before the same accesses, the last is the likeliest to lead to them.
+	aim := lo.MaxBy(open, func(a, b *forkSide) bool { return s.gain(a.edges)/unseenGain >= s.gain(b.edges)/unseenGain })
 	open = lo.Filter(open, func(side *forkSide, _ int) bool { return side.wish.isUniform })
 	if aim == nil || s.gain(aim.edges) < unseenGain {
+		if s.best[0] >= unseenGain && len(s.otherTrips) > 0 && s.hasPinned {
+			s.trips, s.otherTrips = s.otherTrips[0], s.otherTrips[1:]
+			return true
+		}
 		if len(open) == 0 || s.paths > s.goal.UsualPaths || a.Work < s.goal.Reserve {
 			return false
 		}
 		aim = open[0]
+	} else {
+		s.retrace = lo.SliceToMap(aim.wish.route, func(t turn) (*fork, bool) { return t.fork, t.isTaken })
 	}
 	for _, side := range open {
 		s.reward(side, edgeGain)
@@ -182,14 +209,17 @@ func (s *steering) pick(edges []flow.Edge) flow.Edge {
 func (s *steering) prefers(f *fork, visits int32, isUniform, takenIfSome bool) bool {
 	gains := [2]int{s.gain(f.sides[0].edges), s.gain(f.sides[1].edges)}
 	if f.exit >= 0 {
-		stays := visits < trips-1 || visits < trips+1 && gains[1-f.exit] >= aimGain && gains[f.exit] < aimGain
+		stays := visits < s.trips-1 || visits < s.trips+1 && gains[1-f.exit] >= aimGain && gains[f.exit] < aimGain
 		return stays != (f.exit == 1)
 	}
-	isTaken := gains[1] > gains[0] || gains[1] == gains[0] && takenIfSome && !isUniform
+	isTaken, isOnRoute := s.retrace[f]
+	if !isOnRoute {
+		isTaken = gains[1] > gains[0] || gains[1] == gains[0] && takenIfSome && !isUniform
+	}
 	switch {
-	case !isUniform, visits < trips-1:
+	case !isUniform, visits < usualTrips-1:
 		return isTaken
-	case visits == trips-1: // a loop may end by a flag that is set here
+	case visits == usualTrips-1: // a loop may end by a flag that is set here
 		return !isTaken
 	}
 	return expr.Mix(uint64(visits), uint64(f.sides[1].edges[0].From))>>32&1 == 0
