@@ -118,6 +118,7 @@ func TestWithinOneWave(t *testing.T) {
 		{"a read overtakes the load", "error lds-load", kernel{code: fill + read("v1")}},
 		{"a read of other words", "", kernel{code: fill + read("v1 offset:1024")}},
 		{"the load overtakes a write", "error lds-load", kernel{code: write + fill}},
+		{"one finding for one wait", "error in-flight", kernel{code: fill + "s_barrier; " + read("v1 offset:128")}},
 		{"one warning for a function", "warning lds-load", kernel{code: fill + "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 on; s_waitcnt vmcnt(0); on:; " +
 			read("v1") + "s_cmp_eq_u32 s8, 0; s_cbranch_scc0 end; " + fill + "s_cmp_eq_u32 s4, 0; s_cbranch_scc1 late; s_waitcnt vmcnt(0); late:; " + read("v1") + "end:"}},
 		{"a read of unknown words", "warning lds-load, 1 undecided", kernel{code: load + fill + read("v3")}},

@@ -51,7 +51,10 @@ func (k *kernel) severity(isCertain bool) diag.Severity {
 
 func (s *survey) findings() (findings []pass.Finding) {
 	crossing := lo.FilterSliceToMap(s.races, func(r *race) (*amdgpu.Inst, bool, bool) { return r.first.inst, true, r.kind == inFlight })
-	reported := lo.Reject(s.races, func(r *race, _ int) bool { return s.isDoubtWithinWave(r) && crossing[r.first.inst] })
+	reported := lo.Reject(s.races, func(r *race, _ int) bool { // the wait before the barrier cures these too
+		between := s.byPair[pair{inFlight, r.first.inst, r.second.inst}]
+		return s.isDoubtWithinWave(r) && crossing[r.first.inst] || r.kind == withinWave && between != nil && between.doubts() <= r.doubts()
+	})
 	for _, races := range lo.PartitionBy(reported, s.cause) {
 		findings = append(findings, s.raceFinding(races))
 	}
