@@ -138,9 +138,26 @@ func writeMetadata(text *bytes.Buffer, functions []*amdgpu.Function) error {
 	if kernels == nil {
 		return nil
 	}
+	writeCodeEnd(text, functions[0].Target)
 	yaml, err := metadata.Format("amdgcn-amd-amdhsa--"+functions[0].Target.String(), kernels)
 	fmt.Fprintf(text, "\t.amdgpu_metadata\n%s\t.end_amdgpu_metadata\n", yaml)
 	return err
+}
+
+// writeCodeEnd pads code that is meant to be loaded, since the instruction cache reads ahead of the last wave.
+func writeCodeEnd(text *bytes.Buffer, t *amdgpu.Target) {
+	const nop, codeEnd = 0xbf800000, 0xbf9f0000
+	var word, lines uint32
+	switch {
+	case t.Has(feature.GFX90AInsts):
+		word, lines = nop, 16
+	case t.Generation() >= 10:
+		word, lines = codeEnd, 3
+	default:
+		return
+	}
+	lineBits := lo.Ternary(t.Generation() >= 11, 7, 6)
+	fmt.Fprintf(text, "\t.text\n\t.p2alignl %d, %#x\n\t.fill %d, 4, %#[2]x\n", lineBits, word, lines<<lineBits/wordSize)
 }
 
 func completed(m launch.Metadata, f *amdgpu.Function) *launch.Metadata {

@@ -136,6 +136,7 @@ func TestMetadataOfHSA(t *testing.T) {
 
 	var text bytes.Buffer
 	require.NoError(t, asm.Write(&text, functions[1]))
+	assert.Contains(t, text.String(), ".p2alignl 7, 0xbf9f0000\n\t.fill 96, 4, 0xbf9f0000\n", "the instruction cache reads ahead")
 	assert.Equal(t, want, metadataOf(t, readSource(t, text.String(), "")))
 	assert.Equal(t, want, metadataOf(t, readOne(t, assemble(t, text.String(), "-mcpu=gfx1100")).Functions))
 	assert.Equal(t, want, metadataOf(t, readOne(t, link(t, assemble(t, source))).Functions))
