@@ -42,6 +42,7 @@ func newChecker(ctx context.Context, opts Options) (*checker, error) {
 			return nil, err
 		}
 		c.disabled = lo.SliceToMap(rules, func(rule *diag.Rule) (string, bool) { return rule.ID, true })
+		c.passes = lo.Reject(c.passes, c.isSpared)
 	}
 	if opts.RecordBaseline {
 		c.ledger = baseline.Recorder()

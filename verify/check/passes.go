@@ -29,6 +29,14 @@ func passes() []pass.Pass {
 	}
 }
 
+// isSpared reports whether a pass need not run, since it is a costly one and all its rules are turned off.
+// The others run all the same, so that the summary can say how much is suppressed.
+func (c *checker) isSpared(p pass.Pass, _ int) bool {
+	return lo.EveryBy(p.Rules(), func(rule *diag.Rule) bool {
+		return c.disabled[rule.ID] && (ignore.Pattern("race").Matches(rule) || ignore.Pattern("kernel").Matches(rule))
+	})
+}
+
 // Rules returns rules, sorted by ID: all of them, or those that the patterns select. A pattern is an ID, a group such as
 // waitcnt, or an ID without its group, and may have * for any text. It is an error if one selects nothing.
 func Rules(patterns ...string) ([]*diag.Rule, error) {
