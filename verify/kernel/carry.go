@@ -91,7 +91,10 @@ func (c *checker) checkLostCarry(high *amdgpu.Inst, giverAt flow.Site, flag amdg
 		if directionOf(low) != directionOf(high) || takesCarry(low.Desc()) || low.Desc().IsVALU() != high.Desc().IsVALU() || kinship(low, high) < needed {
 			continue
 		}
-		if _, isUnread := c.isUnread(after(at), c.flagOf(low)); isUnread && !mayComputeCarry(giver, resultOf(low)) {
+		if resultOf(giver) == resultOf(low) && directionOf(giver) == directionOf(high) || mayComputeCarry(giver, resultOf(low)) {
+			return
+		}
+		if _, isUnread := c.isUnread(after(at), c.flagOf(low)); isUnread {
 			c.warnf(&wrongCarryRule, high, amdgpu.NoReg, "this takes %s from an instruction that is not the low half of its sum, whose carry is lost", flag).
 				see(low, amdgpu.NoReg, "the low half").see(giver, amdgpu.NoReg, "written last here").
 				cure("let nothing that writes %s stand between the two halves", flag)

@@ -43,7 +43,7 @@ func (c *checker) checkEnd() {
 	jumpsThere := isBranch && c.Position(target) > int(at.Block)
 	// A reader states the successors where a compiler ended the kernel. Work at its very end was more likely edited.
 	isCompiled := c.Function.Blocks[block].Succs != nil
-	if isCompiled && (isBranch || !isWork(last)) {
+	if isCompiled && (isBranch && c.hasEnd() || !isWork(last)) {
 		return
 	}
 	c.findf(!c.hasEnd() || !isCompiled && !jumpsThere, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
