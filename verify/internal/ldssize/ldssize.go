@@ -84,6 +84,16 @@ func asksForMore(d *launch.Descriptor) bool {
 	})
 }
 
+// lacksShape reports whether a workgroup has several dimensions whose sizes nothing states, so that any ID is a guess.
+func (l Limit) lacksShape() bool {
+	d := l.f.Launch()
+	if d == nil || !d.Has(launch.WorkItemIDs) || l.options.Launch.Workgroup[0] != 0 {
+		return false
+	}
+	m, _ := d.Metadata()
+	return m == nil || m.RequiredWorkgroupSize[0] == 0
+}
+
 // A Witness is a lane that accesses a byte past the limit.
 type Witness struct {
 	Wave, Lane, Byte int
@@ -92,7 +102,7 @@ type Witness struct {
 
 // Exceeded returns the finding for an access past the limit, and false if there is to be none.
 func (l Limit) Exceeded(in *amdgpu.Inst, w Witness) (pass.Finding, bool) {
-	if w.Byte < l.Bytes || w.Byte >= FarAway || l.options.Skips(&Rule, in) {
+	if w.Byte < l.Bytes || w.Byte >= FarAway || w.IsAssumed && l.lacksShape() || l.options.Skips(&Rule, in) {
 		return pass.Finding{}, false
 	}
 	most := Most(l.f.Target)
