@@ -25,6 +25,9 @@ func Untie(f *amdgpu.Function) {
 		for i := range b.Insts {
 			in := &b.Insts[i]
 			for _, tie := range tiesOf(in) {
+				if specs := in.Desc().Operands(); tie.Use < len(specs) && specs[tie.Use].Type == amdgpu.Float16 {
+					break // the result may keep its high half
+				}
 				if r := in.Args[tie.Use].Reg(); in.Desc().Matrix().Rows == 0 || !r.IsVirtual() || reads[r.Number()] > 1 {
 					rewrite.ToThreeAddress(f, in)
 					break

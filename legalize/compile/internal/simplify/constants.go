@@ -46,7 +46,7 @@ func (s *simplifier) foldConstants(in *amdgpu.Inst) {
 	for _, onlyInline := range [...]bool{true, false} {
 		for _, o := range in.Args {
 			d := s.definitionOf(o)
-			if !d.isConstant || o.Is(amdgpu.Def) {
+			if !d.isConstant || o.Is(amdgpu.Def) || lendsHighHalf(in, o.Reg()) {
 				continue
 			}
 			value, _ := s.constantOf(o)
@@ -55,6 +55,16 @@ func (s *simplifier) foldConstants(in *amdgpu.Inst) {
 			}
 		}
 	}
+}
+
+// lendsHighHalf reports whether a register is tied to a result of 16 bits, which may keep the rest of it.
+func lendsHighHalf(in *amdgpu.Inst, r amdgpu.Reg) bool {
+	for i, spec := range in.Desc().Operands() {
+		if spec.TiedTo() >= 0 && spec.Type == amdgpu.Float16 && in.Args[i].Reg() == r {
+			return true
+		}
+	}
+	return false
 }
 
 // dropIdentity turns a vector operation that gives back one of its sources into a copy. Halves of wider ones often do.
