@@ -66,8 +66,11 @@ func (c *compiler) repair() error {
 		switch {
 		case err != nil:
 			return refuse(c.f.Pos, "%s has a branch that does not reach its target: %v", c.f.Name, err)
-		case relaxed == 0:
-			return c.note(repaired.Remaining)
+		case relaxed > 0:
+		case len(repaired.Remaining) > 0: // what is only suspected, and no wait cures, is no reason to refuse
+			return c.note(hazard.Check(c.f, hazard.Options{}))
+		default:
+			return nil
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/mir"
 	"github.com/siren/siren/legalize/compile"
 	"github.com/siren/siren/verify/emu"
@@ -51,10 +52,21 @@ func (c campaign) program(number uint64) (f *amdgpu.Function, opts compile.Optio
 		opts.SGPRs = 10 + random.IntN(8)
 	}
 	if shape := amdgputest.Shape(random.IntN(int(amdgputest.AssemblyCode) + 3)); shape < amdgputest.AssemblyCode {
-		return c.generators[target].Program(shape, number), opts, nil
+		return readingDefinedLanes(c.generators[target].Program(shape, number)), opts, nil
 	}
 	f, err = newCrowd(c.targets[target], number, 3+random.IntN(12))
 	return f, opts, err
+}
+
+// readingDefinedLanes has v_readlane read an argument instead of its copy, whose inactive lanes are undefined.
+// The interpreter cannot excuse a store to an undefined address.
+func readingDefinedLanes(f *amdgpu.Function) *amdgpu.Function {
+	for _, in := range f.Blocks[0].Insts {
+		if in.Op == op.V_READLANE_B32 {
+			in.Args[1].Set(amdgpu.VGPR(1, 1).Operand())
+		}
+	}
+	return f
 }
 
 type tally struct{ compared, spilledVGPRs, spilledSGPRs, tooTight int }

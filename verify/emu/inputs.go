@@ -56,6 +56,9 @@ func (in inputs) word(place uint64, lane int) uint32 {
 // The high words of the flat addresses of LDS and of scratch memory.
 const sharedAperture, privateAperture = 0x7e57, 0x7e58
 
+// A callable function's frame lies where few other addresses do.
+const stackPointer, frameStart = 32, 0x2468_ac00
+
 // initialize gives a 32-bit physical register its first value.
 func (w *Wave) initialize(c *cell, r amdgpu.Reg) {
 	if c.perLane = r.Bank() != amdgpu.ScalarBank; c.perLane {
@@ -71,6 +74,8 @@ func (w *Wave) initialize(c *cell, r amdgpu.Reg) {
 		value &= 1
 	case r == amdgpu.SharedBaseLo, r == amdgpu.PrivateBaseLo, w.isStackOffset(r):
 		value = 0
+	case r == amdgpu.SGPR(stackPointer, 1) && w.f.Kind == amdgpu.Callable:
+		value = frameStart
 	case amdgpu.SharedBase.Contains(r):
 		value = sharedAperture
 	case amdgpu.PrivateBase.Contains(r), w.isStackDescriptor(r):
@@ -97,11 +102,10 @@ func (w *Wave) hasStackBuffer() bool {
 
 // isStackOffset reports whether a register is added to each address in the stack, which a random one would carry out of it.
 func (w *Wave) isStackOffset(r amdgpu.Reg) bool {
-	const stackPointer = 32
 	if fields := w.f.Launch(); fields != nil && r != amdgpu.SGPR(0, 1) {
 		return slices.Contains(w.f.Target.LaunchInputs(fields), amdgpu.LaunchInput{Field: launch.PrivateSegment, Reg: r})
 	}
-	return r == amdgpu.SGPR(0, 1) && w.hasStackBuffer() || r == amdgpu.SGPR(stackPointer, 1) && w.f.Kind == amdgpu.Callable
+	return r == amdgpu.SGPR(0, 1) && w.hasStackBuffer()
 }
 
 // constant returns the value of an operand that is no register. The code stands at address 0.

@@ -60,7 +60,7 @@ func (r *rewriter) arithmetic(code op.Code, args []amdgpu.Operand) bool {
 	case op.S_USUBO_PSEUDO:
 		r.withCarryOut(op.S_SUB_U32, args)
 	case op.S_ADD_CO_PSEUDO, op.S_SUB_CO_PSEUDO:
-		r.Emit(r.t.ForWave(op.S_AND_B32, op.S_AND_B64), r.NewMask(), r.exec(), args[4])
+		r.Emit(r.t.ForWave(op.S_OR_B32, op.S_OR_B64), r.NewMask(), args[4], args[4]) // SCC says whether any bit is set
 		r.withCarryOut(lo.Ternary(code == op.S_ADD_CO_PSEUDO, op.S_ADDC_U32, op.S_SUBB_U32), args)
 	case op.V_ADD_CO_U32_e32, op.V_SUB_CO_U32_e32, op.V_SUBREV_CO_U32_e32: // RDNA has them only as VOP3
 		long, _ := amdgpu.Describe(code).Related(amdgpu.VOP3Form)
