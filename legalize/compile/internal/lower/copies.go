@@ -5,6 +5,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/legalize/compile/internal/simplify"
 	"github.com/siren/siren/legalize/rewrite"
 )
 
@@ -25,8 +26,8 @@ func Untie(f *amdgpu.Function) {
 		for i := range b.Insts {
 			in := &b.Insts[i]
 			for _, tie := range tiesOf(in) {
-				if specs := in.Desc().Operands(); tie.Use < len(specs) && specs[tie.Use].Type == amdgpu.Float16 {
-					break // the result may keep its high half
+				if simplify.LendsHighHalf(in, in.Args[tie.Use].Reg()) {
+					break
 				}
 				if r := in.Args[tie.Use].Reg(); in.Desc().Matrix().Rows == 0 || !r.IsVirtual() || reads[r.Number()] > 1 {
 					rewrite.ToThreeAddress(f, in)

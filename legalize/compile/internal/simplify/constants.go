@@ -46,7 +46,7 @@ func (s *simplifier) foldConstants(in *amdgpu.Inst) {
 	for _, onlyInline := range [...]bool{true, false} {
 		for _, o := range in.Args {
 			d := s.definitionOf(o)
-			if !d.isConstant || o.Is(amdgpu.Def) || lendsHighHalf(in, o.Reg()) {
+			if !d.isConstant || o.Is(amdgpu.Def) || LendsHighHalf(in, o.Reg()) {
 				continue
 			}
 			value, _ := s.constantOf(o)
@@ -57,14 +57,12 @@ func (s *simplifier) foldConstants(in *amdgpu.Inst) {
 	}
 }
 
-// lendsHighHalf reports whether a register is tied to a result of 16 bits, which may keep the rest of it.
-func lendsHighHalf(in *amdgpu.Inst, r amdgpu.Reg) bool {
-	for i, spec := range in.Desc().Operands() {
-		if spec.TiedTo() >= 0 && spec.Type == amdgpu.Float16 && in.Args[i].Reg() == r {
-			return true
-		}
-	}
-	return false
+// LendsHighHalf reports whether a register is the tied addend of a multiply-add of 16 bits, whose result may keep the
+// rest of it. The untied form would not.
+func LendsHighHalf(in *amdgpu.Inst, r amdgpu.Reg) bool {
+	d := in.Desc()
+	return in.Arg(arg.Src2).Reg() == r && d.Has(arg.Src2) && d.Operands()[d.Index(arg.Src2)].TiedTo() >= 0 &&
+		d.Operands()[d.Index(arg.Src0)].Type == amdgpu.Float16
 }
 
 // dropIdentity turns a vector operation that gives back one of its sources into a copy. Halves of wider ones often do.
