@@ -121,7 +121,7 @@ func TestPlantedBugs(t *testing.T) {
 		{"no scratch", `(private_segment_fixed_size:?) +\d+`, "$1 0", "error kernel/scratch-segment"},
 		{"stale metadata", `\.group_segment_fixed_size: +\d+`, ".group_segment_fixed_size: 0", "error kernel/metadata"},
 		{"no alignment", `\.p2align\s+8`, ".p2align 2", "error kernel/entry-alignment"},
-		{"no end", `s_endpgm`, "s_nop 0", "error kernel/runs-off-end"},
+		{"no end", `s_endpgm`, "s_nop 0", "warning kernel/runs-off-end"},
 		{"SCC overwritten", `(?m)^\s+s_cmp_.*`, "$0\ns_not_b32 s2, 0", "warning kernel/unread-compare"},
 		{"a carry overwritten", `(?m)^\s+s_add(_co)?_u32 .*`, "$0\ns_not_b32 m0, 0", "warning kernel/wrong-carry"},
 	} {

@@ -41,12 +41,13 @@ func (c *checker) checkEnd() {
 	// It also branches to the end where the source says that control never comes.
 	target, isBranch := last.BranchTarget()
 	jumpsThere := isBranch && c.Position(target) > int(at.Block)
-	// A reader states the successors where a compiler ended the kernel. Work at its very end was more likely edited.
-	isCompiled := c.Function.Blocks[block].Succs != nil
+	// A reader states the successors where a compiler ended the kernel. Work at its very end may have been edited, or
+	// may be followed by "unreachable".
+	isCompiled := c.Function.Blocks[block].Succs != nil && len(c.padding) == 0
 	if isCompiled && (isBranch && c.hasEnd() || !isWork(last)) {
 		return
 	}
-	c.findf(!c.hasEnd() || !isCompiled && !jumpsThere, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
+	c.findf(!isCompiled && (!jumpsThere || !c.hasEnd()), &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
 }
 
 // lastToRun returns an instruction that is the last to do any work on some path to a site. Failing that it returns
