@@ -56,16 +56,25 @@ type targetFlags struct {
 
 func (t *targetFlags) register(command *cobra.Command) {
 	command.Flags().StringSliceVar(&t.ids, "mcpu", nil, "the `TARGET`, such as gfx942 or gfx90a:xnack-, where the input names none")
-	command.Flags().IntVar(&t.WaveSize, "wave", 0, "wave size, 32 or 64, where the input names none")
+	command.Flags().Func("wave", "the wave `SIZE`, 32 or 64, where the input names none", t.setWaveSize)
 	complete(command, "mcpu", amdgpu.Processors)
 	complete(command, "wave", func() []string { return []string{"32", "64"} })
 }
 
+func (t *targetFlags) setWaveSize(text string) error {
+	switch size, err := strconv.Atoi(text); {
+	case err != nil || !slices.Contains([]int{0, 32, 64}, size):
+		return fmt.Errorf("--wave takes 32 or 64, not %s", text)
+	case t.WaveSize != 0 && t.WaveSize != size:
+		return fmt.Errorf("--wave is already %d, and a run has one wave size", t.WaveSize)
+	default:
+		t.WaveSize = size
+		return nil
+	}
+}
+
 // validate refuses wrong flags once, before any file gets the blame.
 func (t *targetFlags) validate() error {
-	if t.WaveSize != 0 && t.WaveSize != 32 && t.WaveSize != 64 {
-		return fmt.Errorf("--wave takes 32 or 64, not %d", t.WaveSize)
-	}
 	if ids := lo.Uniq(t.ids); len(ids) > 1 {
 		return fmt.Errorf("--mcpu is given %d targets, %s, and only check takes more than one", len(ids), strings.Join(ids, " and "))
 	}

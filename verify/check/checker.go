@@ -135,9 +135,9 @@ func (c *checker) checkFunction(f subject) *outcome {
 	o.Disputed = len(findings) - len(shown)
 	slices.SortStableFunc(shown, func(a, b pass.Finding) int { return cmp.Compare(a.At.Pos, b.At.Pos) })
 	r := resolver{subject: f}
-	o.findings = make([]Finding, 0, len(shown))
-	for i := range shown {
-		o.report(r.resolve(&shown[i]))
+	o.findings = withoutRepeats(lo.Map(shown, func(_ pass.Finding, i int) Finding { return r.resolve(&shown[i]) }))
+	for i := range o.findings {
+		o.count(o.findings[i].Severity, 1)
 	}
 	return o
 }

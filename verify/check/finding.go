@@ -8,6 +8,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/verify/check/internal/source"
@@ -86,7 +87,7 @@ func (r *resolver) label(l diag.Label, in *amdgpu.Inst) Label {
 // mnemonic prefers the word that users can search their code for. Which of two encodings it has makes no other pattern.
 func mnemonic(l diag.Location, opcode string) string {
 	word := source.FirstWord(l)
-	if !strings.Contains(word, "_") || word[0] < 'a' {
+	if isMnemonic := strings.Contains(word, "_") && word[0] >= 'a'; !isMnemonic && opcode != fmt.Sprint(op.Invalid) {
 		word = strings.ToLower(opcode)
 	}
 	return strings.TrimSuffix(strings.TrimSuffix(word, "_e32"), "_e64")

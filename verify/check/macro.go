@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
@@ -61,6 +63,25 @@ func (r *resolver) sinceCall(f *pass.Finding, call diag.Location) (passed []amdg
 	startsInCall := first == 0 && at.Block > 0 && (block.Pos != 0 && isInCall(block.Pos) ||
 		slices.ContainsFunc(r.Blocks[at.Block-1].Insts, func(in amdgpu.Inst) bool { return in.Desc().IsBranch() && isInCall(in.Pos) }))
 	return block.Insts[first:at.Index], !startsInCall
+}
+
+// withoutRepeats keeps one of the findings that the rounds of a repetition give for the same lines and the same cure.
+func withoutRepeats(findings []Finding) []Finding {
+	type fault struct{ rule, message, cure, lines string }
+	var seen map[fault]bool
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		written := lo.FromPtrOr(f.At.InMacro, f.At.Location)
+		if len(written.Expansions) == 0 {
+			return false
+		}
+		if seen == nil {
+			seen = map[fault]bool{}
+		}
+		key := fault{f.Rule.ID, f.Message, f.Cure, fmt.Sprint(written, written.Expansions, lo.FirstOrEmpty(f.Related).Location)}
+		isRepeat := seen[key]
+		seen[key] = true
+		return isRepeat
+	})
 }
 
 func (r *resolver) siteOf(pos diag.Pos) (flow.Site, bool) {

@@ -69,6 +69,13 @@ func TestARepetitionIsNoCall(t *testing.T) {
 	assert.Equal(t, []string{"21 hazard/lane-select"}, places(checked(t, macros+".IRP x, 1\nwhole\n.endr\n", on("gfx900"))))
 }
 
+func TestARepeatedFaultIsOneFinding(t *testing.T) {
+	report := checked(t, ".rept 3\n"+laneSelect+".endr\n", on("gfx900"))
+	assert.Equal(t, []string{"3 hazard/lane-select"}, places(report))
+	assert.Equal(t, 1, report.Errors)
+	assert.Len(t, checked(t, macros+"whole\nwhole\n", on("gfx900")).Findings, 2, "each call has its own")
+}
+
 func TestABaselineKnowsTheCall(t *testing.T) {
 	opts := on("gfx900")
 	opts.RecordBaseline = true

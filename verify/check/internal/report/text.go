@@ -12,6 +12,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/verify/check/internal/escape"
+	"github.com/siren/siren/verify/check/internal/source"
 )
 
 const (
@@ -145,7 +146,8 @@ func (e *ending) remarks() (lines []string) {
 func (e *ending) verdict() string {
 	found := severities{diag.SeverityError: e.Errors, diag.SeverityUnchecked: e.Unchecked, diag.SeverityWarning: e.Warnings, diag.SeverityNote: e.Notes}
 	parts := append([]string{lo.Ternary(e.Errors == 0, "no errors", "")}, found.words()...)
-	parts = append(parts, ifAny(len(e.unreadable), "input", " not read"), ifAny(e.Suppressed, "finding", " suppressed"))
+	inputs := lo.UniqBy(e.unreadable, func(err error) string { return source.Root(lo.T2(splitError(err)).A).File })
+	parts = append(parts, ifAny(len(inputs), "input", " not read"), ifAny(e.Suppressed, "finding", " suppressed"))
 	return fmt.Sprintf("%s (%s, %s, %s)", strings.Join(lo.Compact(parts), ", "),
 		count(e.Instructions, "instruction"), count(e.Functions, "function"), count(e.Files, "file"))
 }
