@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/siren/siren/encoding/codeobject"
+	"github.com/siren/siren/encoding/listing"
 )
 
 // A kind is what a file's name promises. It decides only what the content leaves open.
@@ -23,7 +24,7 @@ type kind uint8
 const (
 	otherFile    kind = iota
 	includedFile      // checked where it is used
-	hostFile          // a binary, but also a linker script or a log
+	hostFile          // a binary or a listing, but also a linker script, a log or a list of files
 	sourceFile        // for some processor
 	gpuFile
 )
@@ -32,9 +33,9 @@ func kindOf(path string) kind {
 	switch strings.ToLower(filepath.Ext(path)) {
 	case ".co", ".hsaco", ".hipfb", ".amdgcn":
 		return gpuFile
-	case ".s", ".asm", ".isa", ".mir", ".dis", ".disasm", ".lst":
+	case ".s", ".asm", ".isa", ".mir", ".dis", ".disasm":
 		return sourceFile
-	case ".o", ".a", ".so", ".elf", ".out":
+	case ".o", ".a", ".so", ".elf", ".out", ".lst":
 		return hostFile
 	case ".inc", ".h", ".in":
 		return includedFile
@@ -64,11 +65,11 @@ func mayHoldCode(path string, size int64) (bool, error) {
 		return codeobject.Holds(file, size), nil
 	case kind == otherFile:
 		return namesTarget(string(head)), nil
-	case kind == includedFile:
+	case kind == includedFile, len(head) == 0:
 		return false, nil
 	}
 	isGPU, isHost := classify(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
-	return isGPU || kind == sourceFile && !isHost, nil
+	return isGPU || kind == hostFile && listing.Sniff(string(head)) && !isHost || kind == sourceFile && !isHost, nil
 }
 
 // namesTarget reports whether a text opens as AMDGPU assembly does, unlike a page or a script that quotes some.
@@ -99,7 +100,10 @@ func classify(text io.Reader) (isGPU, isHost bool) {
 }
 
 func isGPULine(line string) bool {
-	words := lo.DropWhile(strings.Fields(strings.ToLower(line)), func(word string) bool { return strings.HasSuffix(word, ":") })
+	// Labels come first, and in a listing addresses and bytes.
+	words := lo.DropWhile(strings.Fields(strings.ToLower(line)), func(word string) bool {
+		return strings.HasSuffix(word, ":") || strings.Trim(word, "0123456789abcdefx/*[]|") == "" && strings.ContainsAny(word, "0123456789abcdef")
+	})
 	if len(words) == 0 || len(words) > 1 && words[1] == "=" {
 		return false
 	}
@@ -114,9 +118,10 @@ func isHostLine(line string) bool {
 	if len(words) == 0 || strings.ContainsAny(words[0][:1], ";/#*") {
 		return false
 	}
-	return len(words) == 1 && slices.Contains([]string{"ret", "retq", "retl", "blr", "syscall"}, words[0]) ||
+	return len(words) == 1 && slices.Contains([]string{"ret", "retq", "retl", "blr", "syscall", "ret;", "end_function"}, words[0]) ||
+		slices.Contains([]string{".intel_syntax", ".functype", ".address_size"}, words[0]) ||
 		lo.SomeBy(words, func(word string) bool {
-			return word == ".note.gnu-stack" || word == ".intel_syntax" ||
+			return word == ".note.gnu-stack" ||
 				slices.Contains([]string{"rax", "rbp", "rsp", "rip", "rdi", "eax", "ebp", "esp", "xmm0"}, strings.TrimLeft(word, "%$"))
 		})
 }
