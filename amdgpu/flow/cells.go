@@ -155,8 +155,7 @@ func (c *cells) setsOnlySCC(written []int) bool {
 func (c *cells) isFollowed(in *amdgpu.Inst) bool {
 	switch d := in.Desc(); {
 	case d.IsSALU() && c.onlyCopies:
-		return in.Op == op.S_MOV_B32 || in.Op == op.S_MOV_B64 || in.Op == op.S_CSELECT_B32 || in.Op == op.S_CSELECT_B64 ||
-			in.Op == op.S_ADD_U32 && len(in.Args) > 2 && in.Args[0].Reg() == in.Args[1].Reg() && !in.Args[2].IsReg()
+		return isCopy(in) || in.Op == op.S_ADD_U32 && len(in.Args) > 2 && in.Args[0].Reg() == in.Args[1].Reg() && !in.Args[2].IsReg()
 	case d.IsSALU():
 		return !d.IsCall() && (!d.IsSOPP() || setsIndexing(in))
 	case isTableLoad(in), in.Op == op.COPY, in.Op == op.V_READLANE_B32, in.Op == op.V_WRITELANE_B32:
@@ -185,6 +184,11 @@ func (c *cells) appendSources(sources []slot, t *amdgpu.Target, in *amdgpu.Inst)
 		}
 	}
 	return sources
+}
+
+// isCopy reports whether a scalar instruction's result is one of its sources.
+func isCopy(in *amdgpu.Inst) bool {
+	return in.Op == op.S_MOV_B32 || in.Op == op.S_MOV_B64 || in.Op == op.S_CSELECT_B32 || in.Op == op.S_CSELECT_B64
 }
 
 func hasFloatSource(d *amdgpu.Desc) bool {

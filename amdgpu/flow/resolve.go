@@ -59,8 +59,6 @@ func Resolve(f *amdgpu.Function, code Code) {
 		switch in := &r.Insts[i]; {
 		case in.Op == op.S_GETPC_B64:
 			r.needsSearch = true
-		case (in.Op == op.S_MOV_B64 || in.Op == op.S_MOV_B32) && len(in.Args) > 0 && in.Args[0].Reg().Overlaps(llvmLink()):
-			r.needsSearch = true
 		case in.Op == op.S_SETVSKIP:
 			r.bypassSkipped(i)
 		case isIndirect(in), in.Op == op.S_CALL_B64:
@@ -75,6 +73,7 @@ func Resolve(f *amdgpu.Function, code Code) {
 			r.starts[i+1] = true
 			r.findTarget(i)
 		default:
+			r.needsSearch = r.needsSearch || in.Desc().IsSALU() && len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) && in.Args[0].Reg().Overlaps(llvmLink())
 			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
 		}
 	}

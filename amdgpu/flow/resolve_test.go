@@ -154,6 +154,10 @@ func TestResolveTellsExitsApart(t *testing.T) {
 	assert.Equal(t, "return", exit(amdgpu.Callable, spilled))
 	assert.Equal(t, "return", exit(amdgpu.Callable, func(r *flatRun) { r.add(op.S_SETPC_B64, pair(18)) }))
 	assert.Equal(t, "tail call", exit(amdgpu.Callable, replaced))
+	for _, distance := range []amdgpu.Operand{amdgpu.Imm(8), single(4).Operand()} {
+		skipping := func(r *flatRun) { r.add(op.S_ADD_U32, single(30), single(30), distance).add(op.S_SETPC_B64, pair(30)) }
+		assert.Equal(t, "unresolved", exit(amdgpu.Callable, skipping))
+	}
 	assert.Equal(t, "tail call", exit(amdgpu.Shader, far))
 	passed := func(r *flatRun) { r.add(op.S_SETPC_B64, pair(4)) }
 	assert.Equal(t, "return", exit(amdgpu.Callable, restored))

@@ -194,7 +194,10 @@ func (s *search) pass(i int) bool {
 	if isIndirect(in) || in.Op == op.S_CALL_B64 {
 		return s.jump(i)
 	}
-	s.step(in)
+	isMoved := s.movesReturnAddress(in)
+	if s.step(in); isMoved {
+		s.values[s.cellAt(in.Args[0].Reg())] = Value{origin: lostCode}
+	}
 	if !in.Desc().IsTerminator() {
 		return true
 	}
@@ -206,6 +209,18 @@ func (s *search) pass(i int) bool {
 		s.current.considered = append(s.current.considered, i+1)
 	}
 	return !in.Desc().NeverFallsThrough() && s.fallsThrough()
+}
+
+// movesReturnAddress reports whether an instruction computes with the function's return address, so that a jump to the
+// result would skip or repeat code of the caller.
+func (s *search) movesReturnAddress(in *amdgpu.Inst) bool {
+	d := in.Desc()
+	if !d.IsSALU() || d.NumResults() == 0 || len(in.Args) == 0 || s.cellAt(in.Args[0].Reg()) < 0 || isCopy(in) || isLaunched(s.function) {
+		return false
+	}
+	return slices.ContainsFunc(in.Args[1:], func(o amdgpu.Operand) bool {
+		return !o.Is(amdgpu.Def) && IsConventional(s.read(o, 0).entry.Resize(2))
+	})
 }
 
 // jump flows to the targets of a jump or a call, and reports whether it may call another function.
