@@ -75,7 +75,7 @@ func (r Reg) inVGPRBlock(block int) Reg {
 func (d *Desc) msbSlot(i int) int {
 	spec := &d.Operands()[i]
 	switch {
-	case spec.TiedTo() >= 0 && spec.Name != arg.Src0 && !(spec.Name == arg.Src2 && d.IsWMMA()):
+	case spec.TiedTo() >= 0 && spec.Name != arg.Src0 && (spec.Name != arg.Src2 || !d.IsWMMA()):
 		return d.msbSlot(spec.TiedTo())
 	case d.base == op.V_WMMA_LD_SCALE_PAIRED_B32, d.base == op.V_WMMA_LD_SCALE16_PAIRED_B64:
 		return noSlot

@@ -17,7 +17,7 @@ func ExampleLookup() {
 }
 
 func TestEveryOpcodeIsFoundByItsName(t *testing.T) {
-	for code := op.Invalid + 1; code < op.Count; code++ {
+	for code := range op.All() {
 		found, _ := op.Lookup(code.String())
 		require.Equal(t, code, found)
 	}

@@ -14,9 +14,7 @@ func isGFX125x(p *processor) bool { return p.has("gfx1250-insts") }
 
 func isGFX117x(p *processor) bool { return p.has("gfx11-7-insts") }
 
-func since(generation int) func(*processor) bool {
-	return func(p *processor) bool { return p.Major >= generation }
-}
+func sinceGFX12(p *processor) bool { return p.Major >= 12 }
 
 func untilGFX125x(generation int) func(*processor) bool {
 	return func(p *processor) bool { return p.Major >= generation && !isGFX125x(p) }
@@ -24,8 +22,8 @@ func untilGFX125x(generation int) func(*processor) bool {
 
 // extras are numbered in this order, so add to the end.
 var extras = []extra{
-	{"SplitCounters", "loads, stores, LDS and scalar memory each have a counter and a wait", since(12)},
-	{"ExpertScheduling", "scheduling mode 2 leaves dependencies between VALU and memory to the program", since(12)},
+	{"SplitCounters", "loads, stores, LDS and scalar memory each have a counter and a wait", sinceGFX12},
+	{"ExpertScheduling", "scheduling mode 2 leaves dependencies between VALU and memory to the program", sinceGFX12},
 	{"Exports", "has exports and expcnt", func(p *processor) bool { return !p.has("gfx90a-insts") && !isGFX125x(p) }},
 	{"WGPMode", "a workgroup may span two compute units", untilGFX125x(10)},
 	{"GetPCZeroExtends", "s_getpc_b64 does not extend the sign of the address", untilGFX125x(12)},
@@ -41,8 +39,8 @@ var extras = []extra{
 	{"DualMovesShareBanks", "a dual-issued pair of moves reads its second source through another port", func(p *processor) bool {
 		return p.Major >= 12 || isGFX117x(p)
 	}},
-	{"DualSourcesMayBeEqual", "both halves of a dual-issued pair may read one VGPR", since(12)},
-	{"PackedF32ReadsOneSGPR", "both halves of a packed 32-bit operation get the first SGPR of a pair", since(12)},
+	{"DualSourcesMayBeEqual", "both halves of a dual-issued pair may read one VGPR", sinceGFX12},
+	{"PackedF32ReadsOneSGPR", "both halves of a packed 32-bit operation get the first SGPR of a pair", sinceGFX12},
 	{"GFX117Insts", "has the WMMAs, the 8-bit floats and the minimum and maximum of GFX12", isGFX117x},
 	{"IEEEMode", "has the IEEE and DX10 clamp bits, in MODE and in the descriptor", func(p *processor) bool {
 		return p.Major < 12 && !isGFX117x(p)

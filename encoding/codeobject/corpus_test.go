@@ -8,6 +8,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/amdgputest"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm"
@@ -48,7 +49,11 @@ func requireSameCode(t *testing.T, want, got *amdgpu.Module) {
 		require.Equal(t, f.Kind, g.Kind, f.Name)
 		require.Equal(t, f.Target.ISA(), g.Target.ISA(), f.Name)
 		if f.Descriptor != nil && g.Descriptor != nil {
-			require.InDelta(t, f.Descriptor.VGPRs+4, g.Descriptor.VGPRs, 4, f.Name)
+			halfGranule := 4
+			if f.Target.Has(feature.With1024AddressableVGPRs) {
+				halfGranule = 8
+			}
+			require.InDelta(t, f.Descriptor.VGPRs+halfGranule, g.Descriptor.VGPRs, float64(halfGranule), f.Name)
 			require.GreaterOrEqual(t, g.Descriptor.SGPRs, f.Descriptor.SGPRs, f.Name)
 			require.Equal(t, f.Descriptor.AccumOffset, g.Descriptor.AccumOffset, f.Name)
 		}
