@@ -19,6 +19,7 @@ const (
 	pseudoScalarMark
 	reversedMark // the hardware's first source is named second
 	mixedPrecisionMark
+	sixteenMark
 )
 
 func (d *Desc) hasMark(m mark) bool { return opcodeFacts[d.facts].marks&m != 0 }
@@ -31,6 +32,9 @@ func (d *Desc) SavesEXEC() bool { return d.hasMark(savesEXECMark) }
 
 // IsPseudoScalar reports whether the opcode computes once for the wave on the vector ALU, like v_s_rcp_f32.
 func (d *Desc) IsPseudoScalar() bool { return d.hasMark(pseudoScalarMark) }
+
+// MayUseHalves reports whether a vector operation may read or write 16-bit values. It errs towards yes.
+func (d *Desc) MayUseHalves() bool { return d.hasMark(sixteenMark) }
 
 // IsVOPD3 reports whether the opcode is a dual-issued pair in the 96-bit encoding.
 func (d *Desc) IsVOPD3() bool { return d.is(vopd3Trait) }

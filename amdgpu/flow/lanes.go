@@ -2,7 +2,6 @@ package flow
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -55,7 +54,7 @@ func mayKeepBits(in *amdgpu.Inst) bool {
 		return true
 	}
 	if d.IsVALU() && !d.IsCompare() {
-		return d.IsSDWA() || d.IsDPP() || strings.Contains(d.Base().String(), "16")
+		return d.IsSDWA() || d.IsDPP() || d.MayUseHalves()
 	}
 	return d.MayLoad() && (d.IsImage() || d.IgnoresTiedSource() || d.Access().Half != amdgpu.Whole || d.Access().Is(amdgpu.WithStatus|amdgpu.FormattedAccess))
 }

@@ -15,7 +15,7 @@ func (o *opcode) factRow() string {
 	l.set("matrix", o.matrixShape())
 	l.set("image", o.imageShape())
 	l.set("marks", strings.Join(lo.FilterMap(marks, func(m namedTrait, _ int) (string, bool) {
-		return m.trait + "Mark", m.names.MatchString(o.Name)
+		return m.trait + "Mark", m.names.MatchString(o.base.Name)
 	}), " | "))
 	return l.of("")
 }
@@ -25,6 +25,7 @@ var marks = []namedTrait{
 	{"savesEXEC", regexp.MustCompile(`^S_.*_SAVEEXEC_`)},
 	{"pseudoScalar", regexp.MustCompile(`^V_S_`)},
 	{"reversed", regexp.MustCompile(`^V_(PK_)?(SUBB?|LSH[LR]|ASHR)REV_`)},
+	{"sixteen", regexp.MustCompile(`^V_.*16`)},
 	{"mixedPrecision", regexp.MustCompile(`^V_(MAD|FMA)_MIX`)},
 }
 

@@ -111,7 +111,7 @@ var mnemonicSuffix = regexp.MustCompile(`(_e64_dpp|_e32|_e64|_sdwa|_dpp)$`)
 // spellings lists what an ISA's assembler accepts, in the order in which it tries them, then what is only printed.
 func (m *model) spellings(set *isa, d *dialect, words *pool) []spelling {
 	numbers := map[*opcode]int{}
-	type shape struct{ template, encodedOperands, operands int }
+	type shape struct{ template, encodedOperands, operands int } // all that decides the items
 	known := map[shape]string{}
 	spell := func(encoded, o *opcode) spelling {
 		form := d.Forms[numbers[encoded]]

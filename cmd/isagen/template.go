@@ -40,7 +40,7 @@ func templateItems(template []word, encoded, o *opcode, words *pool) string {
 		if operand < 0 && count > 0 && style != "array" {
 			continue // the compiler's DPP opcodes have no fi
 		}
-		if o.hasTrait("sdwa") && w.Modifiers != 0 && valueTypes[encoded.Operands[w.Operands[0]].Type].value == "SplatFloat16" {
+		if o.Name == "V_PK_FMAC_F16_sdwa" && w.Modifiers != 0 {
 			w.Modifiers = negAndAbs // LLVM encodes these, but prints the operand as an integer
 		}
 		if style == "array" {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -105,6 +106,9 @@ func (p *Parser) checkElement(it *item, i int, d *amdgpu.Desc) (cost int) {
 	isStrict := slices.Contains([]op.Code{ // here op_sel holds fi and bound_ctrl
 		op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64,
 	}, d.Base())
+	if d.IsTrue16() && it.count <= 2 && !p.target.Has(feature.RealTrue16) {
+		isStrict = true // by default LLVM has no op_sel for these at all
+	}
 	if strings.HasPrefix(it.keyword(), "neg_") {
 		isStrict = i < numSources && (d.IsDOT() || d.IsWMMA() || d.IsSWMMAC())
 	}
