@@ -252,3 +252,26 @@ func TestWideVectorsAreComputedOneElementAtATime(t *testing.T) {
 	_, result := compileAndCompare(t, k.Function, compile.Options{})
 	assert.Equal(t, 3, result.VGPRs)
 }
+
+func TestBareBarrierWaitsWhereLLVMsDoes(t *testing.T) {
+	for processor, waits := range map[string]bool{"gfx900": true, "gfx942": false} {
+		f := parse(t, processor, "%0:vgpr_32 = COPY $vgpr0\nDS_WRITE_B32_gfx9 %0, %0, 0, 0\nS_BARRIER\nS_ENDPGM 0")
+		after, _ := compileAndCompare(t, f, compile.Options{})
+		assert.Equal(t, waits, strings.Contains(listing(after), "S_WAITCNT"), processor)
+	}
+}
+
+func TestConstantsAreSetOnceAndInPairs(t *testing.T) {
+	const body = `
+		$vgpr0 = V_MOV_B32_e32 0
+		$vgpr1 = V_MOV_B32_e32 1
+		S_CBRANCH_SCC1 %bb.2
+	bb.1:
+		$vgpr0 = V_MOV_B32_e32 0
+		$vgpr1 = V_NOT_B32_e32 $vgpr0
+	bb.2:
+		S_ENDPGM 0, implicit $vgpr0, implicit $vgpr1`
+	after, _ := compileAndCompare(t, parse(t, "gfx1100", body), compile.Options{})
+	assert.Equal(t, 4, after.NumInsts(), listing(after))
+	assert.True(t, after.Blocks[0].Insts[0].Desc().IsVOPD())
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard"
 	"github.com/siren/siren/legalize/compile/internal/lower"
+	"github.com/siren/siren/legalize/compile/internal/tighten"
 	"github.com/siren/siren/legalize/rewrite"
 	"github.com/siren/siren/verify"
 )
@@ -22,9 +23,12 @@ func (c *compiler) finish() error {
 	return inOrder(
 		func() error { return lower.HalfAccesses(f) },
 		func() error { return lower.MemoryOrder(f) },
+		func() error { return c.wrap(lower.Traps(f)) },
 		c.keepMachineCode,
 		always(f, lower.Branches),
+		always(f, tighten.Moves),
 		func() error { rewrite.Compact(f); return nil },
+		always(f, tighten.Pairs),
 		always(f, edit.SetVGPRMSBs),
 		c.repair,
 		c.describe,
@@ -113,7 +117,9 @@ func (c *compiler) describe() error {
 	if d.AccumOffset > 0 {
 		accumErr = c.launch.Set(launch.AccumOffset, d.AccumOffset)
 	}
-	if d.AccumOffset > 0 && d.AGPRs > 0 {
+	if d.AGPRs == 0 {
+		d.AccumOffset = 0 // or the VGPRs up to it would count as used
+	} else if d.AccumOffset > 0 {
 		vgprs = d.AccumOffset + d.AGPRs
 	}
 	stated, err := c.launch.Metadata()

@@ -154,3 +154,11 @@ func awaited(f *amdgpu.Function) (facts []string) {
 	}
 	return facts
 }
+
+func TestTrapStopsTheWave(t *testing.T) {
+	const source = "kernel void k(global int *p) { if (p[__builtin_amdgcn_workitem_id_x()] == 3) __builtin_trap(); *p = 1; }"
+	selected, _ := bothWays(t, "gfx1100", fromOpenCL(t, "gfx1100", []byte(source)))
+	_, err := compile.Function(selected[0], asLLVMPromises)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)s_cbranch_execnz.*s_endpgm.*s_trap 2.*MSG_RTN_GET_DOORBELL.*MSG_INTERRUPT.*s_sethalt 5\s+s_branch`, string(cleanAssembly(t, selected...)))
+}

@@ -110,6 +110,9 @@ func (m *memoryModel) replace(r *rewriter, in *amdgpu.Inst) bool {
 	if o.isVolatile && in.Desc().IsVMEM() && in.Desc().MayStore() && m.t.Generation() == 12 && !m.t.Has(feature.GFX1250Insts) {
 		m.wait(r, m.everything(systemScope)) // a store to the whole system could overtake the others
 	}
+	if in.Op == op.S_BARRIER && !m.t.Has(feature.BackOffBarrier) {
+		m.wait(r, m.everything(systemScope)) // as LLVM does for these processors, even without a fence
+	}
 	if !isFence {
 		if returnsValue := lo.Ternary[int64](in.Desc().IsAtomicReturn(), glc, 0); in.Desc().IsVMEM() {
 			in.SetArg(arg.CachePolicy, imm(in.Arg(arg.CachePolicy).Imm()|m.cachePolicy(in, o)|returnsValue))
