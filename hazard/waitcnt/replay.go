@@ -51,6 +51,7 @@ func (w *walker) findReplayedWith() {
 func drainsTranslations(d *amdgpu.Desc) bool {
 	switch d.Base() {
 	case op.S_TRAP, op.S_GETREG_B32, op.S_SETREG_B32, op.S_SETREG_IMM32_B32, op.S_SET_VGPR_MSB,
+		op.S_GETREG_B32_const, op.S_SETREG_B32_mode, op.S_SETREG_IMM32_B32_mode,
 		op.S_SENDMSG, op.S_SENDMSGHALT, op.S_SENDMSG_RTN_B32, op.S_SENDMSG_RTN_B64,
 		op.S_BARRIER_WAIT, op.S_BARRIER_SIGNAL_M0, op.S_BARRIER_SIGNAL_ISFIRST_M0:
 		return true
