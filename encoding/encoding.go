@@ -60,16 +60,20 @@ func (u *Unit) NumFunctions() int {
 
 // Function returns the function with the given index, counting from 0. Machine code is decoded only now.
 // Given a decoder, the function lives in its storage and lasts until it is used again; given nil, it is the caller's.
+// It includes the code of other functions into which it branches, or in which it calls a subroutine.
 func (u *Unit) Function(index int, reused *codeobject.Decoder) (*amdgpu.Function, error) {
 	switch {
 	case index < 0 || index >= u.NumFunctions():
 		return nil, fmt.Errorf("there is no function %d among %d", index, u.NumFunctions())
 	case u.object == nil:
+		if file, ok := u.Locator.(*asm.File); ok {
+			return file.WithSharedCode(u.functions[index]), nil
+		}
 		return u.functions[index], nil
 	case reused == nil:
 		reused = new(codeobject.Decoder)
 	}
-	return reused.Decode(u.object, index)
+	return reused.DecodeWithSharedCode(u.object, index)
 }
 
 // Findings returns what the reader noticed in a function that the function itself cannot show.

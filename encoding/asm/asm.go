@@ -36,6 +36,7 @@ type File struct {
 	// ranks gives each site its place in the order of the functions' blocks, where that is not the order of the source.
 	ranks       []diag.Pos
 	expressions map[diag.Pos]expression
+	shared      map[*amdgpu.Function]func() *amdgpu.Function // see WithSharedCode
 	// moreWords holds the places of the later words of an instruction that is written as numbers.
 	moreWords map[diag.Pos][]macro.Place
 }

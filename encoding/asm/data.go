@@ -133,6 +133,9 @@ func (r *reader) readNumbers(width int) {
 	for start := r.StatementStart(); !r.Done(); {
 		first := r.At
 		v := r.Expression()
+		if r.Err == nil && !r.Done() && r.Peek() != ',' { // before half of an expression becomes code
+			r.Expect(',')
+		}
 		if r.Err != nil {
 			return
 		}
@@ -143,9 +146,8 @@ func (r *reader) readNumbers(width int) {
 		}
 		binary.LittleEndian.PutUint64(buffer[:], lo.Ternary(v.IsNumber(), uint64(v.N), math.MaxUint64))
 		r.emit(buffer[:width], r.trimmedSpan(start))
-		if start = r.At; !r.Done() {
-			r.Expect(',')
-		}
+		start = r.At
+		r.Accept(',')
 	}
 }
 

@@ -46,6 +46,12 @@ func TestReadingGoesOnAfterABadLine(t *testing.T) {
 	}
 }
 
+func TestHalfOfABadNumberIsNoCode(t *testing.T) {
+	file, errs := readAll(".long 1 2\ns_endpgm")
+	require.Len(t, errs, 1)
+	assert.Equal(t, 2, file.Functions[0].NumInsts(), "the unread line, and the end")
+}
+
 func TestWhatALaterAssemblerMayKnowIsOneUncheckedLine(t *testing.T) {
 	for _, newer := range []string{
 		".frobnicate 1",

@@ -29,6 +29,7 @@ type draft struct {
 	section  int
 	code     flow.Code
 	isClosed bool
+	members  []outline.Member // if it shares code
 }
 
 // An entrance is an address in a section.
@@ -55,11 +56,18 @@ func (r *reader) finish() *File {
 		}
 	}
 	labels := r.labelEntrances()
-	parallel.For(len(drafts), func(i int) {
-		r.makeBlocks(drafts[i], func(to flow.Destination) *amdgpu.Function {
-			return functions[lo.Ternary(to.HasAddress, entrance{drafts[i].section, to.Address}, labels[to.Symbol])]
-		})
-	})
+	finder := func(section int) func(flow.Destination) *amdgpu.Function {
+		return func(to flow.Destination) *amdgpu.Function {
+			return functions[lo.Ternary(to.HasAddress, entrance{section, to.Address}, labels[to.Symbol])]
+		}
+	}
+	parallel.For(len(drafts), func(i int) { r.makeBlocks(drafts[i], finder(drafts[i].section)) })
+	f.shared = map[*amdgpu.Function]func() *amdgpu.Function{}
+	for _, d := range lo.Filter(drafts, func(d draft, _ int) bool { return d.members != nil }) {
+		f.shared[d.function] = func() *amdgpu.Function {
+			return outline.ResolveShared(d.function, d.code.Addresses[d.code.Entry], d.members, finder(d.section))
+		}
+	}
 	slices.SortStableFunc(f.Functions, func(a, b *amdgpu.Function) int { return cmp.Compare(a.Pos, b.Pos) })
 	if isScattered {
 		f.rank()
@@ -160,12 +168,16 @@ func (r *reader) divide(s *section, taken map[entrance]bool) (drafts []draft) {
 		return sort.Search(len(s.labels), func(i int) bool { return uint64(r.file.addressOf(s.labels[i].pos)) >= p.Start })
 	}
 	functions := whole.Functions()
+	members := r.members(s, functions)
 	for i, found := range functions {
 		labels := s.labels[labelAt(&found.Parts[0]):]
 		if i+1 < len(functions) {
 			labels = s.labels[labelAt(&found.Parts[0]):labelAt(&functions[i+1].Parts[0])]
 		}
 		if d, hasCode := r.draft(s, found, pieces, labels); hasCode {
+			for _, other := range found.Shares {
+				d.members = append(d.members, members[other])
+			}
 			drafts = append(drafts, d)
 		}
 	}
@@ -204,14 +216,10 @@ func (r *reader) draft(s *section, found outline.Function, pieces []piece, label
 		r.file.report(&fallThroughRule, &code.Insts[len(code.Insts)-1], "execution runs on into "+name)
 	}
 	l := linker{File: r.file, function: f, section: s.number, code: code}
-	from := sort.Search(len(s.references), func(i int) bool { return s.references[i].inst >= first })
-	for _, ref := range s.references[from:] {
-		if ref.inst >= first+len(code.Insts) {
-			break
-		}
+	for _, ref := range s.referencesIn(first, len(code.Insts)) {
 		l.resolve(&s.insts[ref.inst], ref)
 	}
-	return draft{f, s.number, code, found.IsClosed}, true
+	return draft{function: f, section: s.number, code: code, isClosed: found.IsClosed}, true
 }
 
 func (r *reader) makeBlocks(d draft, find func(flow.Destination) *amdgpu.Function) {

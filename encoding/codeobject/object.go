@@ -48,6 +48,7 @@ type extent struct {
 	// What its code, and that around it, says.
 	entry                      uint64
 	spans                      []span // nil if it has one symbol
+	shares                     []int  // the functions whose code it may run, if not only its own
 	isCalled, isClosed, runsOn bool
 }
 

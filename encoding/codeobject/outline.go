@@ -76,6 +76,7 @@ func (o *Object) outline(extents []extent, isCompiled bool) (err error) {
 			Index: i, Start: e.address(e.start), End: e.address(e.end), Kind: e.kind, IsSized: e.isSized, IsNameless: e.isNameless, IsData: e.isData,
 		})
 	}
+	first := len(o.functions)
 	for _, f := range s.Functions() {
 		entry := &f.Parts[f.Entry]
 		e := cut(entry)
@@ -86,6 +87,9 @@ func (o *Object) outline(extents []extent, isCompiled bool) (err error) {
 				part := cut(&p)
 				return span{part.name, part.start, part.end, p.RunsOn}, !p.IsData
 			})
+		}
+		for _, other := range f.Shares {
+			e.shares = append(e.shares, first+other)
 		}
 		o.functions = append(o.functions, e)
 	}

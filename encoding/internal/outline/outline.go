@@ -49,6 +49,8 @@ type Function struct {
 	RunsInto *Part
 	// IsClosed says that a compiler has ended it, and so knows that control does not get past its end.
 	IsClosed bool
+	// Shares lists the functions whose code this one may run, itself among them, if there are others. See [ResolveShared].
+	Shares []int
 }
 
 // Functions groups the parts. It leaves out data to which control does not get.
@@ -59,6 +61,7 @@ func (s *Section) Functions() []Function {
 	}
 	g := newGrouping(s.Parts, links)
 	var functions []Function
+	functionOf := make([]int, len(s.Parts))
 	for first := 0; first < len(s.Parts); first = g.last[first] + 1 {
 		last := g.last[first]
 		f := Function{Parts: s.Parts[first : last+1], Entry: g.entry(first) - first, IsClosed: s.IsCompiled && s.Parts[last].IsSized}
@@ -66,9 +69,13 @@ func (s *Section) Functions() []Function {
 			f.RunsInto = &s.Parts[last+1]
 		}
 		if first < last || !s.Parts[first].IsData {
+			for i := first; i <= last; i++ {
+				functionOf[i] = len(functions)
+			}
 			functions = append(functions, f)
 		}
 	}
+	share(functions, functionOf, links)
 	return functions
 }
 

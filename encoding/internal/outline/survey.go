@@ -58,13 +58,19 @@ func (s *Section) survey(p *Part) *survey {
 			found.tail = code.Addresses[i+1]
 		}
 		if in.Op != op.S_NOP {
-			found.mayNotReturn = in.Op == op.S_TRAP || d.IsCall() && kindOf(in) == call
+			found.mayNotReturn = isFatalTrap(in) || d.IsCall() && kindOf(in) == call
 		}
 	}
 	if readsPC && jumps {
 		found.followJumps(p, f, code, !p.isLaunched() && !ends || s.IsCompiled)
 	}
 	return found
+}
+
+// isFatalTrap leaves out the debugger's trap, after which a wave goes on.
+func isFatalTrap(in *amdgpu.Inst) bool {
+	const debugTrap = 3
+	return in.Op == op.S_TRAP && (len(in.Args) == 0 || in.Args[0].Imm() != debugTrap)
 }
 
 func kindOf(in *amdgpu.Inst) exitKind {
