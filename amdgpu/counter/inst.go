@@ -191,7 +191,7 @@ func (w Wait) Quote(t *amdgpu.Target) string {
 }
 
 func (f *form) spell(t *amdgpu.Target, w Wait) string {
-	text, prefix := strings.ToLower(f.code.String()), ""
+	text, prefix := strings.ToLower(fmt.Sprint(f.code)), ""
 	switch {
 	case f.takesRegister():
 		return fmt.Sprintf("%s null, %#x", text, f.encode(t, w))

@@ -60,7 +60,7 @@ func (c cure) insts(f *amdgpu.Function) []amdgpu.Inst {
 
 func (c cure) assembly(t *amdgpu.Target) []string {
 	lines := append(c.wait.Assembly(t), slices.Repeat([]string{"v_nop"}, int(c.nops))...)
-	switch mnemonic := strings.ToLower(strings.TrimSuffix(c.filler.String(), "_e32")); {
+	switch mnemonic := strings.ToLower(strings.TrimSuffix(fmt.Sprint(c.filler), "_e32")); {
 	case c.filler == op.Invalid:
 	case c.filler == op.S_NOP:
 		lines = append(lines, mnemonic+" 0")
