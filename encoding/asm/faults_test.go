@@ -49,7 +49,8 @@ func TestReadingGoesOnAfterABadLine(t *testing.T) {
 func TestHalfOfABadNumberIsNoCode(t *testing.T) {
 	file, errs := readAll(".long 1 2\ns_endpgm")
 	require.Len(t, errs, 1)
-	assert.Equal(t, 2, file.Functions[0].NumInsts(), "the unread line, and the end")
+	assert.Equal(t, []int{1}, uncheckedLines(file))
+	assert.Equal(t, []string{"s_endpgm"}, formatted(file))
 }
 
 func TestWhatALaterAssemblerMayKnowIsOneUncheckedLine(t *testing.T) {
