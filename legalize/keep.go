@@ -197,7 +197,7 @@ func (m *mover) refusePerLane(u use) {
 	if v := m.plan.valueAt(u); m.isMoved(v) {
 		origin = m.plan.values[v].origin
 	}
-	what := in.Op.String()
+	what := fmt.Sprint(in.Op)
 	for _, v := range m.plan.outputs(u.inst) {
 		if m.plan.facts[v].isMerged {
 			what += ", whose result meets another on the way to its reader,"
@@ -225,7 +225,7 @@ func (m *mover) failOn(origin use, format string, args ...any) {
 
 // describe names an instruction by its result and opcode, and a copy by its source too.
 func (m *mover) describe(in *amdgpu.Inst) string {
-	text := in.Op.String()
+	text := fmt.Sprint(in.Op)
 	if len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) {
 		text = m.name(in.Args[0]) + " = " + text
 	}
