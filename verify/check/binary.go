@@ -34,11 +34,16 @@ func (c *checker) repairBinary(name string, data []byte) (*Repaired, error) {
 		if err != nil {
 			return nil, err
 		}
-		edits, err := c.repairAll(lo.Map(m.Functions, func(f *amdgpu.Function, _ int) subject { return subject{Function: f, source: o} }))
+		functions := lo.Map(m.Functions, func(f *amdgpu.Function, _ int) subject { return subject{Function: f, source: o} })
+		shared := c.cureShared(functions, func(i int) *amdgpu.Function {
+			whole, _ := new(codeobject.Decoder).DecodeWithSharedCode(o, i) // the module has shown that all can be read
+			return whole
+		})
+		edits, err := c.repairAll(functions)
 		if err != nil {
 			return nil, &diag.Error{Location: diag.Location{File: name}, Cause: err.Error(), Err: err}
 		}
-		if edits == 0 {
+		if edits += shared; edits == 0 {
 			return o.Bytes()
 		}
 		repaired.Edits, repaired.hasStaleDebugInfo = repaired.Edits+edits, repaired.hasStaleDebugInfo || o.HasDebugInfo()

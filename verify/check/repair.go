@@ -14,6 +14,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/encoding"
+	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/hazard"
 	"github.com/siren/siren/verify/check/internal/hoist"
 )
@@ -131,9 +132,15 @@ func (c *checker) cure(text *encoding.Source) (edits int, err error) {
 	if c.Baseline != nil {
 		c.ledger = c.Baseline.entries().Copy()
 	}
-	return c.repairAll(lo.Map(text.Functions, func(f *amdgpu.Function, _ int) subject {
+	functions := lo.Map(text.Functions, func(f *amdgpu.Function, _ int) subject {
 		return subject{Function: f, source: text.Locator, isText: true}
-	}))
+	})
+	var shared int
+	if file, ok := text.Locator.(*asm.File); ok {
+		shared = c.cureShared(functions, func(i int) *amdgpu.Function { return file.WithSharedCode(text.Functions[i]) })
+	}
+	edits, err = c.repairAll(functions)
+	return shared + edits, err
 }
 
 // mostRounds bounds a repair. One cure can call for another, but real code settles in two or three rounds.
