@@ -78,7 +78,7 @@ func (in *Inst) Arg(name arg.Name) Operand {
 }
 
 // Reach returns the registers that the instruction may read or write through an index that is no constant.
-// One with the flag Undef is a guess, for an index of which nothing is known.
+// One with the flag Undef is a guess, for an index of which little is known.
 func (in *Inst) Reach() []Operand {
 	if in.Extra == nil {
 		return nil

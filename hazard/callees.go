@@ -112,6 +112,9 @@ func (x *inlining) inline(before int, call []amdgpu.Inst, callee *fringe) (after
 	x.link(jump, first, true)
 	ends := map[int]int{leftOut: middle, returned: after}
 	for _, e := range callee.edges {
+		if e.To == returned && !callee.waitsAtEntry && !call[0].Is(amdgpu.TailCall) {
+			x.blocks[first+e.From].Insts[0].Flags |= amdgpu.Local
+		}
 		if e.To != returned || !call[0].Is(amdgpu.TailCall) {
 			x.link(lo.ValueOr(ends, e.From, first+e.From), lo.ValueOr(ends, e.To, first+e.To), e.Taken)
 		}

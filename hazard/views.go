@@ -80,9 +80,33 @@ func (v *verdict) dropImpossible() {
 		if len(cited) == known || v.opts.IsCancelled() {
 			return
 		}
-		v.moveTo(whole.WithoutContradictions(cited))
-		spent += v.view.Function.NumInsts()
+		refined := whole.WithoutContradictions(cited)
+		if refined == whole || v.standsIn(refined) {
+			return
+		}
+		v.moveTo(refined)
+		spent += refined.Function.NumInsts()
 	}
+}
+
+// standsIn reports whether another view has the path of every finding, so that the engines need not run again.
+func (v *verdict) standsIn(other *flow.Prepared) bool {
+	blocks, others := v.view.Function.Blocks, other.Function.Blocks
+	copies := lo.GroupBy(lo.Range(len(others)), func(block int) *amdgpu.Block { return others[block] })
+	return lo.EveryBy(v.onPaths, func(f pass.Finding) bool {
+		if len(f.Path) == 0 || f.IsDisputed {
+			return true
+		}
+		reached := copies[blocks[f.Path[0].From]]
+		for _, step := range f.Path {
+			reached = lo.Uniq(lo.FlatMap(reached, func(from, _ int) []int {
+				return lo.FilterMap(other.Succs[from], func(e flow.Edge, _ int) (int, bool) {
+					return e.To, others[e.To] == blocks[step.To] && e.Exit == step.Exit && e.Taken == step.Taken
+				})
+			}))
+		}
+		return len(reached) > 0
+	})
 }
 
 func endsInUncheckedJump(b *amdgpu.Block) bool {

@@ -88,6 +88,8 @@ func TestIndexedRegisters(t *testing.T) {
 		"s_mov_b32 m0, 4":                            {"error waitcnt/read"},
 		"s_mov_b32 m0, 3":                            {},
 		"s_and_b32 m0, s4, 7":                        {"error waitcnt/read"},
+		"s_or_b32 m0, s4, 64 | s_and_b32 m0, m0, 63": {"error waitcnt/read"},
+		"s_and_b32 m0, s4, 255":                      {"unchecked waitcnt/unknown-index"},
 		"s_and_b32 m0, s4, 3":                        {},
 		"s_min_u32 s4, s4, 2 | s_lshl_b32 m0, s4, 3": {},
 		"s_mov_b32 m0, s4":                           {"unchecked waitcnt/unknown-index"},
@@ -95,6 +97,23 @@ func TestIndexedRegisters(t *testing.T) {
 		code := index + " | s_cmp_eq_u32 s9, 0 | global_load_dword v12, v0, s[0:1]" + read
 		assert.Equal(t, want, verdictOf(t, "gfx1030", code, hazard.Options{}), index)
 	}
+}
+
+func TestAnIndexMaySelectALateResult(t *testing.T) {
+	code := func(mask string) string {
+		return "s_and_b32 s4, s6, " + mask + " | v_mfma_f32_16x16x16f16 v[20:23], v[4:5], v[6:7], 0 | s_set_gpr_idx_on s4, gpr_idx(SRC0) | v_mov_b32 v1, v16"
+	}
+	assert.Empty(t, verdictOf(t, "gfx90a", code("3"), hazard.Options{}))
+	assert.Equal(t, []string{"error hazard/mfma-valu-read"}, verdictOf(t, "gfx90a", code("7"), hazard.Options{}))
+}
+
+func TestALoadMayOutlastAShortCalleeThatDoesNotWait(t *testing.T) {
+	code := func(callee string) string {
+		return ".type k,@function | k: | " + loadV1 + "s_getpc_b64 s[16:17] | s_add_u32 s16, s16, f@rel32@lo+4 | s_addc_u32 s17, s17, f@rel32@hi+12 | " +
+			"s_swappc_b64 s[18:19], s[16:17]" + waitAll + "s_endpgm | .type f,@function | f: | " + callee + " | s_setpc_b64 s[18:19]"
+	}
+	assert.Empty(t, verdictOf(t, "gfx908", code("v_not_b32 v4, v5"), hazard.Options{}))
+	assert.Equal(t, []string{"error waitcnt/read"}, verdictOf(t, "gfx908", code("v_not_b32 v4, v1"), hazard.Options{}))
 }
 
 func TestLDSAddressesFollowAnyArithmetic(t *testing.T) {

@@ -24,7 +24,7 @@ func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool) *Prepar
 	if x.addSources(f.Target, backward(f), true); len(x.slots) == 0 {
 		return p
 	}
-	x.findNeeded(branches)
+	x.needs = x.findNeeds(p, cellSet{}, func(in *amdgpu.Inst) bool { return branches[in] })
 	x.budget = f.NumInsts() + min(baseCopied+copiedPerInst*f.NumInsts(), maxCopied)
 	x.state = x.atEntry()
 	x.arrive(0, false)
@@ -50,8 +50,8 @@ type exploration struct {
 	p *Prepared
 	*machine
 	ranks  []int32
-	needed []cellSet // by block, the cells on which one of the branches may depend
-	copies [][]int   // by block, its nodes
+	needs  needs
+	copies [][]int // by block, its nodes
 
 	blocks    []int   // by node
 	entries   []state // by node
@@ -106,7 +106,7 @@ func (x *exploration) forget(block int, mayLoop, everything bool) {
 	var held uint64
 	for cell := range x.values {
 		switch v := &x.values[cell]; {
-		case !x.needed[block].has(cell), everything:
+		case !x.needs.atStart[block].has(cell), everything:
 			*v = Value{}
 		case isStale(v.symbol) || mayLoop && v.born >= rank:
 			*v = Value{}
@@ -121,63 +121,4 @@ func (x *exploration) forget(block int, mayLoop, everything bool) {
 	x.facts = slices.DeleteFunc(x.facts, func(t test) bool {
 		return isStale(t.a.symbol) || isStale(t.b.symbol) || (x.infos[t.a.symbol].roots|x.infos[t.b.symbol].roots)&^held != 0
 	})
-}
-
-type cellSet [maxCells / 64]uint64
-
-func (s *cellSet) has(cell int) bool { return s[cell/64]>>(cell%64)&1 != 0 }
-
-func (s *cellSet) add(cell int) {
-	if cell >= 0 {
-		s[cell/64] |= 1 << (cell % 64)
-	}
-}
-
-// findNeeded works back from the branches.
-func (x *exploration) findNeeded(branches map[*amdgpu.Inst]bool) {
-	x.needed = make([]cellSet, len(x.p.Succs))
-	x.p.backward().Solve(func(block int, mark func(int)) {
-		var needed cellSet
-		insts, edges := x.f.Blocks[block].Insts, x.p.Succs[block]
-		for i := len(insts); i >= 0; i-- {
-			for ; len(edges) > 0 && edges[len(edges)-1].Exit >= i; edges = edges[:len(edges)-1] {
-				for word, bits := range x.needed[edges[len(edges)-1].To] {
-					needed[word] |= bits
-				}
-			}
-			if i > 0 {
-				x.needBefore(&insts[i-1], branches, &needed)
-			}
-		}
-		if needed != x.needed[block] {
-			x.needed[block] = needed
-			for _, e := range x.p.Preds[block] {
-				mark(e.From)
-			}
-		}
-	})
-}
-
-// backward returns a graph for solving backward. It has only its order.
-func (g *Graph) backward() *Graph {
-	order := slices.Clone(g.Order)
-	slices.Reverse(order)
-	return &Graph{Order: order}
-}
-
-func (x *exploration) needBefore(in *amdgpu.Inst, branches map[*amdgpu.Inst]bool, needed *cellSet) {
-	var buffer [8]slot
-	sources := buffer[:0]
-	if r, _ := testedBy(x.f.Target, in); r != amdgpu.NoReg && branches[in] {
-		sources = appendSlots(sources, r)
-	}
-	if x.written = x.appendWritten(x.written[:0], x.f.Target, in); slices.ContainsFunc(x.written, needed.has) {
-		sources = x.appendSources(sources, x.f.Target, in)
-	}
-	for _, cell := range x.written {
-		needed[cell/64] &^= 1 << (cell % 64)
-	}
-	for _, s := range sources {
-		needed.add(x.cellOf(s))
-	}
 }

@@ -53,19 +53,21 @@ type assignment struct {
 	value Value
 }
 
-func newMachine(f *amdgpu.Function) *machine { return &machine{f: f, symbols: newSymbols()} }
+func newMachine(f *amdgpu.Function) *machine {
+	return &machine{f: f, symbols: newSymbols()}
+}
+
+// beforeEntry is the rank of what no loop makes anew.
+const beforeEntry = -1
 
 // atEntry returns the state in which the function starts.
 func (m *machine) atEntry() state {
 	s := state{values: make([]Value, len(m.slots))}
 	for cell, slot := range m.slots {
 		v := &s.values[cell]
-		v.symbol = m.opaque(Site{Block: -1}, cell, -1)
-		switch v.born = -1; {
-		case slot == indexModeSlot:
+		v.symbol, v.born = m.opaque(Site{Block: -1}, cell, beforeEntry), beforeEntry
+		if v.entry = registerAt(slot); slot == indexModeSlot {
 			*v = constant(0)
-		case slot < numRegisterSlots:
-			v.entry = registerAt(slot)
 		}
 		if v.entry == amdgpu.VGPR(0, 1) && (m.f.Kind == amdgpu.Kernel || m.f.Kind == amdgpu.Fragment) {
 			v.words, v.knowsFirst = workItemIDs(m.f), true
@@ -95,6 +97,9 @@ func workItemIDs(f *amdgpu.Function) words {
 }
 
 func registerAt(s slot) amdgpu.Reg {
+	if s >= numRegisterSlots {
+		return amdgpu.NoReg
+	}
 	if first := slotOf(amdgpu.VGPR(0, 1)); s >= first {
 		return amdgpu.VGPR(int(s-first), 1)
 	}
@@ -163,6 +168,13 @@ func (m *machine) transfer(from Site, end int) {
 	}
 }
 
+// ignores quickly tells the commonest instructions that write no cell: those with one vector result, above all cells.
+func (m *machine) ignores(in *amdgpu.Inst) bool {
+	d := in.Desc()
+	return d.NumResults() == 1 && len(in.Args) == len(d.Operands()) && in.Extra == nil && !d.IsSALU() &&
+		in.Args[0].Reg().IsPhysical() && slotOf(in.Args[0].Reg()) >= m.end && len(d.ImplicitDefs(m.f.Target)) == 0
+}
+
 // step carries the state over an instruction, at m.at.
 func (m *machine) step(in *amdgpu.Inst) {
 	if !m.fallsThrough() {
@@ -172,11 +184,7 @@ func (m *machine) step(in *amdgpu.Inst) {
 		m.branch = in
 		return
 	}
-	m.written = m.appendWritten(m.written[:0], m.f.Target, in)
-	if d := in.Desc(); m.layout == nil && (d.IsCall() && !in.Is(amdgpu.Local) || in.Op == op.Invalid) {
-		m.written = m.appendAll(m.written[:0])
-	}
-	if len(m.written) == 0 {
+	if m.findWritten(in); len(m.written) == 0 {
 		return
 	}
 	if m.results = m.results[:0]; !m.setsOnlySCC(m.written) || m.readsCell(in) {
@@ -193,6 +201,24 @@ func (m *machine) step(in *amdgpu.Inst) {
 			m.name(cell)
 		}
 	}
+}
+
+// spreadsUnknown reports whether an instruction is one of the common ones whose result is unknown because a source is.
+func (m *machine) spreadsUnknown(in *amdgpu.Inst) bool {
+	switch in.Op {
+	case op.S_MOV_B32, op.S_ADD_U32, op.S_ADD_I32, op.S_ADDC_U32, op.S_SUB_U32, op.S_SUB_I32, op.S_MUL_I32:
+	default:
+		return false
+	}
+	hasUnknown := false
+	for _, o := range in.Args[1:len(in.Desc().Operands())] {
+		v := m.read(o, 0)
+		if v.origin != data {
+			return false
+		}
+		hasUnknown = hasUnknown || !v.words.isBounded && v.symbol == noSymbol
+	}
+	return hasUnknown && !m.namesResults
 }
 
 // readsAddress reports whether a source of an instruction may be an address of code.
@@ -220,14 +246,19 @@ func (m *machine) readsCell(in *amdgpu.Inst) bool {
 	return !namesOther
 }
 
-// appendAll appends the cells that unknown code may change. That leaves the indexing mode, which is off at a call.
-func (m *machine) appendAll(cells []int) []int {
+// findWritten lists the cells that an instruction may change. Unknown code may change all but the indexing mode, which
+// is off at a call. Only in resolving jumps is a callee trusted to keep the addresses that are used after it.
+func (m *machine) findWritten(in *amdgpu.Inst) {
+	m.written = m.written[:0]
+	if m.layout != nil || in.Op != op.Invalid && (!in.Desc().IsCall() || in.Is(amdgpu.Local)) {
+		m.written = m.appendWritten(m.written, m.f.Target, in)
+		return
+	}
 	for cell, s := range m.slots {
 		if s != indexModeSlot {
-			cells = append(cells, cell)
+			m.written = append(m.written, cell)
 		}
 	}
-	return cells
 }
 
 // name gives a cell a symbol if it has nothing to be known by.
@@ -263,7 +294,7 @@ func (m *machine) evaluate(in *amdgpu.Inst) {
 		}
 	case setsIndexing(in):
 		m.setIndexing(in)
-	case m.isIndexed(in), m.onlyCopies && !m.readsAddress(in):
+	case m.isIndexed(in), m.spreadsUnknown(in), m.onlyCopies && !m.readsAddress(in):
 	case m.isFollowed(in) && m.inst.Decode(m.f, in):
 		m.compute(in)
 	}

@@ -3,6 +3,8 @@ package flow
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
@@ -20,6 +22,9 @@ const (
 
 // maxIndexed is the length of the longest array that a compiler keeps in registers, and of the longest tuple.
 const maxIndexed = 32
+
+// maxSelected is how many registers an index may choose from before its bound says next to nothing.
+const maxSelected = 128
 
 func indexedByM0(in *amdgpu.Inst) indexMode {
 	switch in.Desc().Base() {
@@ -78,6 +83,7 @@ func resolveIndexing(f *amdgpu.Function) {
 	m.add(indexSlot)
 	m.add(indexModeSlot)
 	m.addRegister(amdgpu.M0)
+	m.addRegister(amdgpu.SCC)
 	values := Prepare(f).solveValues(m)
 	for block, b := range f.Blocks {
 		var mode indexMode // as the layout has it, for code that no path is known to reach
@@ -120,22 +126,25 @@ func addIndexed(t *amdgpu.Target, in *amdgpu.Inst, vectorMode indexMode, index w
 		switch reached := shifted(base, int(index.first), base.Dwords()); {
 		case index.count() == 1 && t.HasReg(reached):
 			in.Args = append(slices.Clip(in.Args), reached.Operand().With(flags))
-		case index.count() <= maxIndexed:
-			for _, by := range index.appendTo(nil) {
-				addReach(in, shifted(base, int(by), base.Dwords()).Operand().With(flags))
+		case index.isBounded:
+			if index.count() > maxSelected {
+				flags |= amdgpu.Undef
 			}
+			addReach(in, lo.Map(index.appendTo(nil), func(by uint32, _ int) amdgpu.Operand {
+				return shifted(base, int(by), base.Dwords()).Operand().With(flags)
+			})...)
 		default:
 			addReach(in, shifted(base, 1, maxIndexed).Operand().With(flags|amdgpu.Undef))
 		}
 	}
 }
 
-func addReach(in *amdgpu.Inst, o amdgpu.Operand) {
+func addReach(in *amdgpu.Inst, reached ...amdgpu.Operand) {
 	var extra amdgpu.Extra
 	if in.Extra != nil {
 		extra = *in.Extra
 	}
-	extra.Reach = append(slices.Clip(extra.Reach), o)
+	extra.Reach = append(slices.Clip(extra.Reach), reached...)
 	in.Extra = &extra
 }
 

@@ -4,16 +4,18 @@ import "github.com/siren/siren/amdgpu"
 
 // Values says what some registers hold throughout a function. It serves one goroutine at a time.
 type Values struct {
-	m       *machine
-	entries []state // by block
-	ranks   []int32
+	m        *machine
+	entries  []state // by block
+	ranks    []int32
+	needs    needs
+	numAsked int // the first cells; the others are their sources
 }
 
 // maxStored bounds the values that are kept for the starts of blocks. Past it, nothing is known.
 const maxStored = 1 << 21
 
-// Values follows some physical registers, and whatever they are computed from, through arithmetic, copies, spills into
-// lanes and the conditions of branches. Its cost grows with how many registers that is.
+// Values follows some physical registers, and whatever they are computed from, through arithmetic, copies and spills
+// into lanes. With SCC among them, the conditions of branches narrow them too. Its cost grows with their number.
 func (p *Prepared) Values(regs ...amdgpu.Reg) *Values {
 	m := newMachine(p.Function)
 	for _, r := range regs {
@@ -24,11 +26,18 @@ func (p *Prepared) Values(regs ...amdgpu.Reg) *Values {
 }
 
 func (p *Prepared) solveValues(m *machine) *Values {
-	if m.addRegister(amdgpu.SCC); m.hasVectors {
+	if m.hasVectors {
 		m.addRegister(p.Function.Target.EXEC())
 	}
+	var asked cellSet
+	numAsked := len(m.slots)
+	for cell := range m.slots {
+		asked.add(cell)
+	}
+	followsBranches := m.cellAt(amdgpu.SCC) >= 0
 	m.addSources(p.Function.Target, backward(p.Function), false)
-	v := &Values{m: m, entries: make([]state, len(p.Succs)), ranks: p.ranks()}
+	v := &Values{m: m, entries: make([]state, len(p.Succs)), ranks: p.ranks(), numAsked: numAsked}
+	v.needs = m.findNeeds(p, asked, func(*amdgpu.Inst) bool { return followsBranches })
 	if len(v.entries)*len(m.slots) > 0 && len(v.entries)*len(m.slots) <= maxStored {
 		for _, block := range p.Order[p.NumReachable:] {
 			v.entries[block].values = make([]Value, len(m.slots))
@@ -49,9 +58,9 @@ func (g *Graph) ranks() []int32 {
 	return ranks
 }
 
-// At returns what a 32-bit register holds before the instruction at a site. It is fastest in the order of the code.
+// At returns what a 32-bit part of one of the registers holds before the instruction at a site. It is fastest in the order of the code.
 func (v *Values) At(at Site, r amdgpu.Reg) Value {
-	if !v.moveTo(at) {
+	if cell := v.m.cellAt(r); cell < 0 || cell >= v.numAsked || !v.moveTo(at) {
 		return Value{}
 	}
 	return v.m.read(r.Operand(), 0)
@@ -71,10 +80,10 @@ func (v *Values) moveTo(at Site) bool {
 type valueAnalysis Values
 
 func (a *valueAnalysis) Enter(block int, entry *state) {
-	a.m.enter(entry, Site{Block: int32(block)}, a.ranks[block])
+	a.m.enter(entry, Site{Block: int32(block)}, beforeEntry)
 }
 
-func (a *valueAnalysis) Transfer(from Site, end int) { a.m.transfer(from, end) }
+func (a *valueAnalysis) Transfer(from Site, end int) { a.m.transferNeeded(&a.needs, from, end) }
 
 func (a *valueAnalysis) Join(entry *state, e Edge) (changed bool) {
 	a.m.leave(e.Taken, func() { changed = a.m.join(entry, a.ranks[e.To] <= a.ranks[e.From]) })

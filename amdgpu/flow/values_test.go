@@ -20,7 +20,7 @@ import (
 func (r *flatRun) atEnd(reg amdgpu.Reg) flow.Value {
 	r.add(op.S_ENDPGM, 0).resolve()
 	last := len(r.f.Blocks) - 1
-	return flow.Prepare(r.f).Values(reg).At(flow.Site{Block: int32(last), Index: int32(len(r.f.Blocks[last].Insts) - 1)}, reg)
+	return flow.Prepare(r.f).Values(reg, amdgpu.SCC).At(flow.Site{Block: int32(last), Index: int32(len(r.f.Blocks[last].Insts) - 1)}, reg)
 }
 
 func TestValuesFollowArithmeticAndJoins(t *testing.T) {
@@ -141,7 +141,7 @@ func TestValuesAndViewsAllowForEveryRun(t *testing.T) {
 		for _, b := range f.Blocks {
 			branches[&b.Insts[len(b.Insts)-1]] = random.IntN(4) > 0
 		}
-		values, view := p.Values(regs...), p.WithoutContradictions(branches)
+		values, view := p.Values(append(regs, amdgpu.SCC)...), p.WithoutContradictions(branches)
 		if view != p {
 			pruned++
 		}

@@ -180,6 +180,16 @@ func (s *step) addWrites(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 	for _, r := range d.ImplicitDefs(t) {
 		s.add(book, r, implicitWrite)
 	}
+	s.addIndexed(book, in, amdgpu.Def, result)
+}
+
+// addIndexed adds the registers that a bounded index may select.
+func (s *step) addIndexed(book *rulebook, in *amdgpu.Inst, def amdgpu.OperandFlags, how role) {
+	for _, o := range in.Reach() {
+		if o.Flags&(amdgpu.Def|amdgpu.Undef) == def {
+			s.add(book, o.Reg(), how)
+		}
+	}
 }
 
 func (s *step) addReads(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
@@ -197,6 +207,7 @@ func (s *step) addReads(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst) {
 			s.add(book, o.Reg(), implicitRead)
 		}
 	}
+	s.addIndexed(book, in, 0, otherSource)
 	if s.candidates.and(book.implicitReads).isEmpty() {
 		return
 	}
