@@ -20,6 +20,8 @@ type race struct {
 	address       int64
 	// interval is the last barrier before the second access, or noSite.
 	interval flow.Site
+	// isApart says that the two waves have parted, so that the accesses may lie far apart in the code.
+	isApart bool
 	// needs are the waits that cure it. The first is the witness's.
 	needs []need
 
@@ -169,7 +171,7 @@ func (p *path) add(r *race, a, b *run.Access, cures *cures) {
 			cures.withinWave = nil
 		}
 	}
-	r.guesses, r.likely = p.guessesBetween(a, own, b, other), p.likely
+	r.guesses, r.likely, r.isApart = p.guessesBetween(a, own, b, other), p.likely, own != other
 	r.hasDrifted = len(own.Signals) != len(other.Signals) && (own.HasDrifted || other.HasDrifted) && !p.IsCut
 	r.isGuessed = p.size.basis == guessed && (r.kind != withinWave || r.first.wave > 0)
 	if known := p.byPair[r.pair()]; known != nil {
@@ -206,21 +208,4 @@ func merged(needs []need) (all []need) {
 		}
 	}
 	return all
-}
-
-// guessesBetween returns the guesses that either wave made since the barrier before the first access, and before its own,
-// but for those that both made. For an access in flight it adds those on the way to the barrier.
-func (p *path) guessesBetween(a *run.Access, own *run.Timeline, b *run.Access, other *run.Timeline) []run.Guess {
-	const most = 64
-	p.machine.Work -= (len(own.Guesses) + len(other.Guesses)) / 4
-	before := func(t *run.Timeline, access *run.Access) []run.Guess {
-		return lo.Filter(t.Guesses, func(g run.Guess, _ int) bool { return g.Waits >= a.Lo && g.Time < access.Issue })
-	}
-	first, second := before(own, a), before(other, b)
-	for len(first) > 0 && len(second) > 0 && first[0].Site == second[0].Site && first[0].IsTaken == second[0].IsTaken {
-		first, second = first[1:], second[1:]
-	}
-	onTheWay := lo.Filter(own.Guesses, func(g run.Guess, _ int) bool { return g.Time > a.Issue && g.Waits < b.Lo })
-	guesses := lo.UniqBy(slices.Concat(first, onTheWay, second), func(g run.Guess) run.Guess { return run.Guess{Site: g.Site, IsTaken: g.IsTaken} })
-	return guesses[:min(len(guesses), most)]
 }

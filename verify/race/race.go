@@ -34,8 +34,12 @@ type kernel struct {
 	hasCacheControl    bool
 	endsProgram        bool
 
-	program *run.Program
-	work    int // what is left of the budget
+	dominators *flow.Dominators // nil until a race rests on a guess
+	approaches map[[2]int32][]bool
+
+	program   *run.Program
+	isOneWave bool // whatever the shape of the workgroup
+	work      int  // what is left of the budget
 }
 
 // budget bounds the work for one kernel, in the units of package expr. It is a count and not a time, so results never vary.

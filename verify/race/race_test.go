@@ -93,6 +93,9 @@ func TestVerdicts(t *testing.T) {
 		{"a select drops the lanes that race", "", kernel{code: write + "v_cmp_gt_u32 vcc, 0x3c, v0; ds_read_b32 v4, v1 offset:16; " + wait +
 			"v_cndmask_b32 v4, 0, v4, vcc; global_store_dword v1, v4, s[6:7]"}},
 		{"a branch that changes nothing", missing, kernel{code: write + wait + "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 on; s_nop 0; on:; " + read("v2")}},
+		{"a branch that only leads to the read", "error in-flight", kernel{code: write + "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 end; s_barrier; " + read("v2") + "end:"}},
+		{"two branches that may exclude each other", "warning missing-barrier", kernel{code: "s_bitcmp1_b32 s8, 0; s_cbranch_scc1 on; " + write +
+			"on:; s_and_b32 s9, s8, 1; s_cbranch_scc0 end; " + read("v2") + "end:"}},
 		{"a condition that is kept in a mask", "", kernel{code: "s_cmp_gt_i32 s8, 0; s_cselect_b64 s[10:11], -1, 0; s_cbranch_scc0 on; " + write + wait +
 			"on:; s_andn2_b64 vcc, exec, s[10:11]; s_cbranch_vccnz end; s_barrier; end:; " + read("v2")}},
 		{"waves one barrier apart", "", kernel{code: "v_readfirstlane_b32 s9, v0; s_bitcmp1_b32 s9, 6; s_cbranch_scc0 on; s_barrier; on:; " +
@@ -109,6 +112,7 @@ func TestVerdicts(t *testing.T) {
 		{"a call", "2 undecided", kernel{code: write + "s_swappc_b64 s[30:31], s[4:5]; " + read("v2")}},
 		{"a flat access", "1 undecided", kernel{code: write + "s_mov_b64 s[10:11], src_shared_base; v_mov_b32 v3, s11; flat_store_dword v[2:3], v0"}},
 		{"addresses that switch lanes off", "", kernel{code: "v_mov_b32 v3, -4; ds_write_b32 v3, v0"}},
+		{"past the end only if a guess says so", "", kernel{lds: 1024, code: "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 on; v_add_u32 v1, 0x400, v1; on:; " + write}},
 		{"past the end of LDS", "warning lds-size", kernel{code: write, lds: 512}},
 	})
 }

@@ -63,11 +63,7 @@ func (s *survey) findings() (findings []pass.Finding) {
 			findings = append(findings, s.phaseFinding(fault))
 		}
 	}
-	for _, o := range s.outside {
-		if finding, ok := s.limit.Exceeded(o.inst, o.Witness); ok && (s.size.basis != guessed || o.Wave == 0) {
-			findings = append(findings, finding)
-		}
-	}
+	findings = append(findings, s.outsideFindings()...)
 	if left := lo.Reject(s.accesses, func(site flow.Site, _ int) bool { return s.isDecided(site) }); s.isSpent && len(left) > 0 {
 		in := s.Inst(left[0])
 		findings = append(findings, pass.Finding{Inst: in, Finding: diag.Finding{
@@ -93,9 +89,11 @@ func (p party) label(address int64) diag.Label {
 	return p.inst.Label(amdgpu.NoReg, fmt.Sprintf("wave %d, lane %d %s byte %d", p.wave, p.lane, p.verb(), address))
 }
 
-// raceFinding reports races of one cause by the surest.
+// raceFinding reports races of one cause by the surest, and of those by one that is easy to follow.
 func (s *survey) raceFinding(races []*race) pass.Finding {
-	r := lo.MinBy(races, func(a, b *race) bool { return a.doubts() < b.doubts() })
+	r := lo.MinBy(races, func(a, b *race) bool {
+		return a.doubts() < b.doubts() || a.doubts() == b.doubts() && !a.isApart && b.isApart
+	})
 	first, second, t := r.first, r.second, s.Function.Target
 	f := pass.Finding{Inst: second.inst, Producer: first.inst, Finding: diag.Finding{
 		Rule: r.rule(), Severity: s.severity(r.isCertain()), At: second.label(r.address), Related: []diag.Label{first.label(r.address)},

@@ -89,7 +89,7 @@ func (k *kernel) survey(see func(*survey, *run.Trace)) *survey {
 	if !ok {
 		return nil
 	}
-	k.program = run.NewProgram(k.Prepared)
+	k.program, k.isOneWave = run.NewProgram(k.Prepared), first.items() <= k.Function.Target.WaveSize()
 	var others []size
 	if s, isKept := k.cover(first, see, func(s *survey) bool { others = k.otherSizes(s); return len(others) == 0 }); isKept {
 		return s

@@ -5,10 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/siren/siren/amdgpu"
-	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/verify/internal/lanes"
 	"github.com/siren/siren/verify/internal/ldssize"
 	"github.com/siren/siren/verify/race/internal/expr"
 	"github.com/siren/siren/verify/race/internal/run"
@@ -36,6 +33,7 @@ type survey struct {
 	races     []*race
 	byPair    map[pair]*race
 	outside   []outsider
+	inside    map[flow.Site]run.Waves // that have kept all of an instruction within LDS, the first time on some path
 	// mayExceed says that a write goes past the end of LDS, if only in lanes that may be active.
 	mayExceed bool
 	faults    []run.PhaseFault
@@ -46,22 +44,17 @@ type survey struct {
 	guessable expr.Inputs // those that might decide more
 }
 
-// An outsider is an access past the end of LDS.
-type outsider struct {
-	inst *amdgpu.Inst
-	ldssize.Witness
-}
-
 func (k *kernel) newSurvey(size size, m *run.Machine) *survey {
 	return &survey{
 		kernel: k, machine: m, size: size, limit: ldssize.Of(k.Function, k.options),
 		overlaps: map[overlapKey]overlap{}, byPair: map[pair]*race{}, reached: map[flow.Site]bool{}, undecided: map[flow.Site]bool{},
+		inside: map[flow.Site]run.Waves{},
 	}
 }
 
 // cannotRace reports whether there is one wave, all of whose accesses stay in order.
 func (s *survey) cannotRace() bool {
-	return s.size.items() <= s.Function.Target.WaveSize() && s.size.basis != guessed && !s.hasTransfers
+	return (s.isOneWave || s.size.items() <= s.Function.Target.WaveSize() && s.size.basis != guessed) && !s.hasTransfers
 }
 
 // cover runs the paths of a size, unless goesOn returns false after the first. A sketch will do for most kernels.
@@ -83,8 +76,6 @@ func (s *survey) cover(see func(*survey, *run.Trace), goesOn func(*survey) bool)
 	}
 	if see != nil {
 		goal.Sites = append(goal.Sites, s.barriers...)
-	} else if s.cannotRace() && len(s.clusterSignals) == 0 {
-		goal.MostPaths = 1 // for the size of LDS
 	}
 	defer func() { s.work = s.machine.Work }()
 	for t := range s.machine.Paths(goal) {
@@ -94,7 +85,7 @@ func (s *survey) cover(see func(*survey, *run.Trace), goesOn func(*survey) bool)
 		if see != nil {
 			see(s, t)
 		}
-		if s.options.IsCancelled() {
+		if s.options.IsCancelled() || see == nil && s.cannotRace() && len(s.clusterSignals)+len(s.outside) == 0 {
 			break
 		}
 	}
@@ -119,11 +110,7 @@ func (s *survey) examine(t *run.Trace) *path {
 			s.leaveUndecided(a, f.AddressInputs)
 		}
 	}
-	for _, a := range p.all {
-		if _, end := a.Span(); end > int64(s.limit.Bytes) {
-			p.noteOutside(a)
-		}
-	}
+	p.findOutsiders()
 	return p
 }
 
@@ -131,38 +118,6 @@ func (s *survey) examine(t *run.Trace) *path {
 func (s *survey) leaveUndecided(a *run.Access, inputs expr.Inputs) {
 	if s.undecided[a.Site] = true; inputs&run.FromData == 0 {
 		s.guessable |= inputs & run.Guessable
-	}
-}
-
-func (p *path) noteOutside(a *run.Access) {
-	if slices.ContainsFunc(p.outside, func(o outsider) bool { return o.inst == a.Inst }) {
-		return
-	}
-	spots := a.From(int64(p.limit.Bytes))
-	if a.Start(&spots[0]) >= ldssize.FarAway {
-		return
-	}
-	if p.mayExceed = p.mayExceed || a.Kind != run.Read && a.Visit == 0; p.machine.IsSketch() {
-		p.needsData = true
-		return
-	}
-	p.machine.Work -= len(p.outside) + len(spots)
-	for _, spot := range spots {
-		first, timeline := max(a.Start(&spot), int64(p.limit.Bytes)), p.Timelines[spot.Wave]
-		isAssumed := timeline.FirstGuess != 0 && timeline.FirstGuess < a.Issue
-		if !a.Has(spot.Wave) || first >= ldssize.FarAway || isAssumed && a.Visit > 0 {
-			continue // how often a loop runs was a guess
-		}
-		active := spot.Lanes.Sure
-		if int(a.Inst.Arg(arg.Offset).Imm()) < p.limit.Bytes { // or else it is more than a read ahead
-			active = p.lanesThatMatter(a, &spot, first).Sure
-		}
-		if active != 0 {
-			p.outside = append(p.outside, outsider{a.Inst, ldssize.Witness{
-				Wave: int(spot.Wave), Lane: lanes.First(active), Byte: int(first), IsAssumed: isAssumed || p.size.basis != stated && (spot.Wave > 0 || active&1 == 0),
-			}})
-			return
-		}
 	}
 }
 
