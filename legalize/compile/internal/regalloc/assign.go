@@ -48,11 +48,14 @@ func (a *allocator) settle(isScalar bool, usable cellSet) (int, error) {
 	// Each round's temporaries can displace more bundles. Setting ever more cells aside for them ends that soon.
 	const freeRounds, mostDoublings = 4, 10
 	bundles := lo.Filter(a.bundles, func(b *bundle, _ int) bool { return b.isScalar == isScalar })
+	if a.pack(bundles, usable, isScalar) {
+		return 0, nil
+	}
 	var spilled []*bundle
-	for round := 0; !a.pack(bundles, usable, isScalar); round++ {
+	for round := 0; ; round++ {
 		failed := slices.Collect(a.assign(bundles, dearestFirst, usable, 1<<min(round, freeRounds+mostDoublings)>>freeRounds))
 		if len(failed) == 0 {
-			break
+			return giveSlots(spilled), nil
 		}
 		for _, b := range failed {
 			if b.isPinned {
@@ -64,7 +67,6 @@ func (a *allocator) settle(isScalar bool, usable cellSet) (int, error) {
 		bundles = slices.DeleteFunc(bundles, func(b *bundle) bool { return b.slots != nil || b.members == nil })
 		bundles = append(bundles, a.makeTemporaries(isScalar)...)
 	}
-	return giveSlots(spilled), nil
 }
 
 // pack assigns the bundles in the order that needs the fewest registers, and reports whether any order suffices.
