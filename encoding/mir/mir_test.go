@@ -221,10 +221,27 @@ func TestCutOffCompilerOutputIsRefused(t *testing.T) {
 }
 
 func TestMalformedOperandsAreRead(t *testing.T) {
-	rule := mir.Rules()[0]
-	for body, findings := range map[string]int{rule.Example.Bad: 1, rule.Example.Good: 0, "V_MOV_B32_e32 1, 2, 3": 0} {
-		assert.Len(t, read(t, "# RUN: llc -mcpu=gfx900\nname: f\nbody: |\n  bb.0:\n    "+body+"\n").Findings, findings, body)
+	for _, rule := range mir.Rules() {
+		for body, findings := range map[string]int{rule.Example.Bad: 1, rule.Example.Good: 0, "V_MOV_B32_e32 1, 2, 3,": 0} {
+			assert.Len(t, read(t, "# RUN: llc -mcpu=gfx900\nname: f\nbody: |\n  bb.0:\n    "+body+"\n").Findings, findings, body)
+		}
 	}
+}
+
+func TestWordsOfLLVM23(t *testing.T) {
+	instruction := func(text string) amdgpu.Inst {
+		return read(t, "# RUN: llc -mcpu=gfx1201\nname: f\nbody: |\n  bb.0:\n    "+text+"\n").Functions[0].Blocks[0].Insts[0]
+	}
+	for text, want := range map[string]int64{
+		"S_WAITCNT .Vmcnt_1_Lgkmcnt_2":            0x427,
+		"S_WAITCNT_DEPCTR .VaVdst_0":              0x0f9f,
+		"S_WAITCNT_DEPCTR .AllOff":                0xff9f,
+		"S_WAIT_LOADCNT_DSCNT .Loadcnt_2_Dscnt_0": 0x200,
+	} {
+		assert.Equal(t, want, instruction(text).Args[0].Imm(), text)
+	}
+	asm := instruction(`INLINEASM &"", sideeffect attdialect, regdef:VGPR_32, def $vgpr3`)
+	assert.Equal(t, amdgpu.VGPR(3, 1).Operand().With(amdgpu.Def), asm.Args[3])
 }
 
 func FuzzRead(f *testing.F) {

@@ -56,7 +56,7 @@ func (f floatFormat) round(value float64) (bits int64, inRange bool) {
 }
 
 // constant returns the bit pattern that a number stands for in an operand.
-func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, inRange bool) {
+func (p *Parser) constant(o *operand, d *amdgpu.Desc, spec *amdgpu.OperandSpec) (value int64, inRange bool) {
 	value, inRange = o.n, true
 	if o.kind == float {
 		value, inRange = formatOf(spec).round(math.Float64frombits(uint64(o.n)))
@@ -76,7 +76,7 @@ func (p *Parser) constant(o *operand, spec *amdgpu.OperandSpec) (value int64, in
 	case spec.Type == amdgpu.Int64:
 		inRange = inRange && (o.kind != float || isInline || !p.target.Has(feature.With64BitLiterals))
 	case isInline, o.literal&amdgpu.WideLiteral != 0:
-	case o.kind == float && !p.target.Has(feature.With64BitLiterals):
+	case o.kind == float && !p.target.IsWideLiteral(d, amdgpu.Imm(value), spec):
 		value &^= math.MaxUint32
 	case o.kind == integer && value >= math.MinInt32 && value <= math.MaxUint32:
 		value <<= 32

@@ -218,7 +218,7 @@ const maxShortScalarOffset = 0xff
 
 func (p *Parser) fitConstant(o *operand, it *item, d *amdgpu.Desc) (cost int) {
 	spec := &d.Operands()[it.operand]
-	value, inRange := p.constant(o, spec)
+	value, inRange := p.constant(o, d, spec)
 	stored := amdgpu.Imm(value)
 	if o.kind == deferred {
 		p.result.Deferred = append(p.result.Deferred, Deferred{Index: int(it.operand), Text: o.text})
