@@ -115,7 +115,7 @@ func TestFarSlotsAndHighVGPRs(t *testing.T) {
 	assert.Contains(t, listing(after), "BUFFER_LOAD_DWORD_OFFEN")
 	after, result := compileAndCompare(t, newPressure(t, "gfx1250", 300), compile.Options{})
 	assert.Greater(t, result.VGPRs, 300)
-	assert.Contains(t, listing(after), "S_SET_VGPR_MSB")
+	assert.Regexp(t, `(?s)hwreg\(HW_REG_WAVE_MODE, 25, 1\), 1.*s_set_vgpr_msb`, string(cleanAssembly(t, after)))
 }
 
 func TestLimitTooTightForOneInstruction(t *testing.T) {

@@ -29,11 +29,20 @@ func (c *compiler) finish() error {
 		always(f, tighten.Moves),
 		func() error { rewrite.Compact(f); return nil },
 		always(f, tighten.Pairs),
+		always(f, setReplayMode),
 		always(f, edit.SetVGPRMSBs),
 		c.repair,
 		c.describe,
 		func() error { return c.note(verify.Check(f)) },
 	)
+}
+
+// setReplayMode starts a kernel by letting several groups of accesses be replayed, which the waits on xcnt assume.
+func setReplayMode(f *amdgpu.Function) {
+	const replayMode = 25<<6 | 1 // bit 25 of the first hardware register
+	if f.Kind == amdgpu.Kernel && f.Target.Encodes(op.S_WAIT_XCNT) {
+		f.InsertBlock(0).Insts = []amdgpu.Inst{f.Build(op.S_SETREG_IMM32_B32, amdgpu.Imm(1), amdgpu.Imm(replayMode))}
+	}
 }
 
 // keepMachineCode drops a compiler's notes, and refuses any pseudo-instruction that is left.

@@ -30,7 +30,7 @@ func decodeCrossLane(d *amdgpu.Desc) handler {
 	if lanes.Permutes(d) {
 		return (*Wave).permute
 	}
-	if run := decodeRelative(d); run != nil {
+	if run := decodeModes(d); run != nil {
 		return run
 	}
 	return decodeIndexed(d)

@@ -25,7 +25,7 @@ func (h handlers) lookup(code op.Code) handler {
 // It also runs the indexed moves as compilers use them.
 func Supports(code op.Code) bool {
 	d := amdgpu.Describe(code)
-	return decode(d) != nil && decodeRelative(d) == nil
+	return decode(d) != nil && decodeModes(d) == nil
 }
 
 func decode(d *amdgpu.Desc) handler {

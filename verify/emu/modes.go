@@ -2,14 +2,16 @@ package emu
 
 import (
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
 )
 
 // The operands that an index is added to, as s_set_gpr_idx_on numbers them.
 const indexSource, indexResult = 1, 8
 
-// decodeRelative knows the vector moves whose register numbers M0 adds to.
-func decodeRelative(d *amdgpu.Desc) handler {
+// decodeModes knows what compilers make of some modes: the vector moves whose register numbers M0 adds to, and the
+// choice of how accesses are replayed.
+func decodeModes(d *amdgpu.Desc) handler {
 	const indexBits, modeShift, keptBits = 0xff, 12, 0xffff0f00
 	switch d.Code() {
 	case op.V_MOVRELS_B32_e32:
@@ -23,6 +25,13 @@ func decodeRelative(d *amdgpu.Desc) handler {
 				w.fail(ErrLanesDisagree)
 			}
 			w.Set(amdgpu.M0, w.Get(amdgpu.M0, 0)&keptBits|w.indexMode<<modeShift|index&indexBits)
+		}
+	case op.S_SETREG_IMM32_B32:
+		return func(w *Wave, in *amdgpu.Inst) {
+			const replayMode = 25<<6 | 1
+			if in.Arg(arg.SImm16).Imm() != replayMode || !w.f.Target.Encodes(op.S_WAIT_XCNT) {
+				w.fail(ErrUnsupported)
+			}
 		}
 	case op.S_SET_GPR_IDX_OFF:
 		return func(w *Wave, _ *amdgpu.Inst) { w.indexMode = 0 }
