@@ -86,6 +86,8 @@ func (c *compiler) accept() error {
 	switch {
 	case f.NumInsts() == 0:
 		return refuse(f.Pos, "%s has no instructions", f.Name)
+	case len(f.Stack) > 0 && f.IsMIR && !f.IsSSA && f.Stage() == amdgpu.StageAllocated: // its frame would be set up twice
+		return refuse(f.Pos, "%s has its registers and its frame already: give MIR from instruction selection", f.Name)
 	case c.opts.Occupancy < 0 || c.opts.Occupancy > c.t.MaxWaves():
 		return refuse(f.Pos, "a SIMD of %s holds from 1 to %d waves, not %d", c.t.Processor(), c.t.MaxWaves(), c.opts.Occupancy)
 	case f.Kind == amdgpu.Kernel && f.Launch() != nil:

@@ -275,3 +275,10 @@ func TestConstantsAreSetOnceAndInPairs(t *testing.T) {
 	assert.Equal(t, 4, after.NumInsts(), listing(after))
 	assert.True(t, after.Blocks[0].Insts[0].Desc().IsVOPD())
 }
+
+func TestFinishedFrameIsRefused(t *testing.T) {
+	f := parse(t, "gfx942", "S_ENDPGM 0")
+	f.NewStackSlot(amdgpu.StackObject{Size: 4})
+	_, err := compile.Function(f, compile.Options{})
+	require.ErrorContains(t, err, "its frame already")
+}
