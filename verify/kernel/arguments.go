@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // A fault is what is wrong with a load, should the code use what it loads.
@@ -24,6 +25,8 @@ type fault struct {
 	isPlain bool
 	// onlyAsPointer says that the garbage is a sound value, but not the high half of an address.
 	onlyAsPointer bool
+	// isLowHalf says that it is the low half of a pointer. Other such pairs may be pointers that the metadata states too short.
+	isLowHalf bool
 }
 
 func (c *checker) checkArguments(scratch []scratchAccess) {
@@ -38,7 +41,8 @@ func (c *checker) checkArguments(scratch []scratchAccess) {
 	notes := lo.Map(faults, func(f fault, _ int) note { return note{at: f.at, kind: spoils, reg: f.garbage, cause: badArgument} })
 	faultOf := lo.KeyBy(faults, func(f fault) *amdgpu.Inst { return c.Inst(f.at) })
 	sightings := c.newTracer(c.findSpills(scratch), notes).trace(func(s sighting) bool {
-		return !faultOf[s.source].onlyAsPointer || s.isHighHalfOfPointer()
+		f := faultOf[s.source]
+		return !f.onlyAsPointer || s.isHighHalfOfPointer() && (s.user == s.in || f.isLowHalf && makesHighHalf(s.user))
 	})
 	uses := lo.GroupBy(sightings, func(s sighting) *amdgpu.Inst { return s.source })
 	if faults = lo.Filter(faults, func(f fault, _ int) bool { return f.isPlain || uses[c.Inst(f.at)] != nil }); len(faults) == 0 {
@@ -48,9 +52,25 @@ func (c *checker) checkArguments(scratch []scratchAccess) {
 	for _, f := range faults {
 		if in := c.Inst(f.at); isConfirmed(f.argumentLoad) {
 			used, isUsed := lo.First(uses[in])
+			if !isUsed {
+				used, isUsed = c.useOnSomePath(f)
+			}
 			c.findf(isUsed, f.rule, in, amdgpu.NoReg, "%s", f.message).see(used.in, used.from, "used here").cure("%s", f.cure)
 		}
 	}
+}
+
+// useOnSomePath finds what a trace cannot: a use behind a join with a path that lacks the load.
+func (c *checker) useOnSomePath(f fault) (sighting, bool) {
+	for dword := range f.garbage.Dwords() {
+		r := f.garbage.Slice(dword, 1)
+		for _, at := range c.readers(after(f.at), r, nearby) {
+			if in := c.Inst(at); useIn(in.Desc()) != moved && !in.Desc().IsMeta() && !c.savesLane(in) {
+				return sighting{in: in, from: r}, true
+			}
+		}
+	}
+	return sighting{}, false
 }
 
 // maxSearches is for how many widened loads a whole kernel is searched, to spare it a trace.
@@ -68,7 +88,17 @@ func (c *checker) findFaults() (faults []fault) {
 }
 
 func (s sighting) isHighHalfOfPointer() bool {
-	return s.user == s.in && s.dword == 1 && (s.use == describing || s.use == addressing && !s.in.Desc().IsBuffer())
+	return s.dword == 1 && (s.use == describing || s.use == addressing && !s.in.Desc().IsBuffer())
+}
+
+// makesHighHalf recognizes what is done to the high half of a pointer: it gets only a carry, or is cut to fit a descriptor.
+// Two numbers that are added to another pair of registers may well be an offset.
+func makesHighHalf(in *amdgpu.Inst) bool {
+	const addressBits = 0xffff
+	has := func(constant int64) bool {
+		return in.Arg(arg.Src0).Value() == amdgpu.Imm(constant) || in.Arg(arg.Src1).Value() == amdgpu.Imm(constant)
+	}
+	return takesCarry(in.Desc()) && has(0) || in.Op == op.S_AND_B32 && has(addressBits)
 }
 
 // segmentSize returns 0 if the size of the kernarg segment is not stated.
@@ -127,7 +157,7 @@ func (c *checker) isAstride(f *fault) bool {
 		low, high := f.offset+dword*dwordSize, f.garbage.Slice(dword+1, 1)
 		second := c.argumentAt(low + dwordSize)
 		if c.argumentAt(low) != second && (isPointer(second) || c.isNextPointer(after(f.at), high)) {
-			f.rule, f.cure, f.garbage, f.onlyAsPointer = &astrideRule, astrideCure, high, true
+			f.rule, f.cure, f.garbage, f.onlyAsPointer, f.isLowHalf = &astrideRule, astrideCure, high, true, isPointer(second)
 			f.message = fmt.Sprintf("the pointer that this loads lies astride %s and %s", c.describeAt(low), c.describeAt(low+dwordSize))
 			return true
 		}

@@ -61,7 +61,7 @@ func (c *checker) checkCarries() {
 		high := c.Inst(at)
 		flag := c.carryInto(high)
 		giverAt, giver := c.lastWriter(at, flag)
-		if giver == nil {
+		if giver == nil || high.Desc().IsVALU() && kinship(giver, high) == 0 && c.checkMissingCarry(at, flag) {
 			continue
 		}
 		switch kin := kinship(giver, high); {
@@ -73,11 +73,32 @@ func (c *checker) checkCarries() {
 	}
 }
 
+// checkMissingCarry reports a low half that gives no carry at all, as v_add_u32 does from GFX9 on, so that the high half
+// takes a flag that has already served its purpose.
+func (c *checker) checkMissingCarry(highAt flow.Site, flag amdgpu.Reg) (isFound bool) {
+	high := c.Inst(highAt)
+	var low *amdgpu.Inst
+	for _, in := range c.before(highAt) {
+		isRead, isWritten := c.touches(in, flag)
+		switch base := in.Desc().Base(); {
+		case isRead && low != nil:
+			c.warnf(&wrongCarryRule, high, amdgpu.NoReg, "the low half of this sum gives no carry, so this takes what was left in %s", flag).
+				see(low, amdgpu.NoReg, "the low half").cure("use the instruction with a carry, whose name has `_co_`, for the low half")
+			return true
+		case isRead, isWritten:
+			return false
+		case (base == op.V_ADD_U32_e64 || base == op.V_SUB_U32_e64) && kinship(in, high) >= closeKin:
+			low = in
+		}
+	}
+	return false
+}
+
 // checkLostCarry looks behind the instruction that gives a high half its carry for the low half that should have.
 func (c *checker) checkLostCarry(high *amdgpu.Inst, giverAt flow.Site, flag amdgpu.Reg) {
 	giver, needed, left := c.Inst(giverAt), 1, 32
-	// One neighbour proves little where every addition has a carry, or where a condition may be added on purpose.
-	if high.Desc().IsVALU() || isCompare(giver.Desc()) {
+	// One neighbour proves little where every addition has a carry, or where SCC may be a condition that is added on purpose.
+	if high.Desc().IsVALU() && c.t.Generation() <= 8 || flag == amdgpu.SCC && isCompare(giver.Desc()) {
 		needed = closeKin
 	}
 	// Among the many vector additions of compiled code, chance even makes close kin of some that lie further apart.
@@ -91,7 +112,7 @@ func (c *checker) checkLostCarry(high *amdgpu.Inst, giverAt flow.Site, flag amdg
 		if directionOf(low) != directionOf(high) || takesCarry(low.Desc()) || low.Desc().IsVALU() != high.Desc().IsVALU() || kinship(low, high) < needed {
 			continue
 		}
-		if resultOf(giver) == resultOf(low) && directionOf(giver) == directionOf(high) || mayComputeCarry(giver, resultOf(low)) {
+		if resultOf(giver) == resultOf(low) && directionOf(giver) == directionOf(high) || c.mayComputeCarry(giver, resultOf(low)) {
 			return
 		}
 		if _, isUnread := c.isUnread(after(at), c.flagOf(low)); isUnread {
@@ -104,9 +125,11 @@ func (c *checker) checkLostCarry(high *amdgpu.Inst, giverAt flow.Site, flag amdg
 }
 
 // mayComputeCarry recognizes how a compiler works a carry out again: it compares a sum with one of its terms.
-func mayComputeCarry(in *amdgpu.Inst, sum amdgpu.Reg) bool {
+// Up to GFX8, where every addition has a carry, any compare of two VGPRs may be one.
+func (c *checker) mayComputeCarry(in *amdgpu.Inst, sum amdgpu.Reg) bool {
 	a, b := in.Arg(arg.Src0).Reg(), in.Arg(arg.Src1).Reg()
-	return in.Desc().IsCompare() && (a == sum || b == sum || a.Bank() == amdgpu.VGPRBank && b.Bank() == amdgpu.VGPRBank)
+	isOfVGPRs := a.Bank() == amdgpu.VGPRBank && b.Bank() == amdgpu.VGPRBank
+	return in.Desc().IsCompare() && (a.Contains(sum) || b.Contains(sum) || isOfVGPRs && c.t.Generation() <= 8)
 }
 
 // checkKindOfCarry judges two halves that surely belong together.

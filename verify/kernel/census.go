@@ -14,7 +14,7 @@ type census struct {
 	isReached []bool // by block
 
 	compares, carries, inlineAsm    []flow.Site
-	execTests, execMoves, padding   []flow.Site
+	execTests, execWrites, padding  []flow.Site
 	scratch, buffers, flatStores    []flow.Site
 	laneWrites, laneReads, settings []flow.Site
 	// opaque instructions may read and write registers that they do not name.
@@ -80,10 +80,12 @@ func (c *checker) listFor(in *amdgpu.Inst) *[]flow.Site {
 	switch d.Base() {
 	case op.S_CBRANCH_EXECZ, op.S_CBRANCH_EXECNZ:
 		return &c.execTests
-	case op.S_MOV_B32, op.S_MOV_B64:
-		if len(in.Args) > 1 && in.Args[0].Reg().Overlaps(amdgpu.EXEC) {
-			return &c.execMoves
+	case op.S_MOV_B32, op.S_MOV_B64, op.S_AND_B32, op.S_AND_B64, op.S_XOR_B32, op.S_XOR_B64, op.S_ANDN2_B32, op.S_ANDN2_B64:
+		if resultOf(in).Overlaps(amdgpu.EXEC) {
+			return &c.execWrites
 		}
+	case op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64:
+		return &c.execWrites
 	case op.V_WRITELANE_B32, op.SI_SPILL_S32_TO_VGPR:
 		return &c.laneWrites
 	case op.V_READLANE_B32, op.SI_RESTORE_S32_FROM_VGPR:

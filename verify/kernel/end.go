@@ -47,7 +47,9 @@ func (c *checker) checkEnd() {
 	if isCompiled && (isBranch && c.hasEnd() || !isWork(last)) {
 		return
 	}
-	c.findf(!isCompiled && (!jumpsThere || !c.hasEnd()), &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
+	// Padding hides who wrote a kernel.
+	mayBeCompiled := isCompiled || len(c.padding) > 0 && jumpsThere && c.hasEnd()
+	c.findf(!mayBeCompiled, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
 }
 
 // lastToRun returns an instruction that is the last to do any work on some path to a site. Failing that it returns

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
@@ -23,10 +24,9 @@ type idleness struct {
 
 func (c *checker) checkIdleStores() {
 	x := idleness{checker: c}
-	for _, at := range c.execMoves {
-		in := c.Inst(at)
-		if mask, isKnown := c.movedConstant(at, in.Args[1]); isKnown && mask == 0 && resultOf(in).Contains(c.t.EXEC()) {
-			x.runs = append(x.runs, idleRun{after(at), in})
+	for _, at := range c.execWrites {
+		if c.emptiesExec(at) {
+			x.runs = append(x.runs, idleRun{after(at), c.Inst(at)})
 		}
 	}
 	for _, at := range c.execTests {
@@ -35,6 +35,40 @@ func (c *checker) checkIdleStores() {
 	for i := 0; i < len(x.runs); i++ {
 		x.follow(x.runs[i])
 	}
+}
+
+// emptiesExec reports whether one of the census's writes of EXEC leaves no lane on. It may clear the second of two halves.
+func (c *checker) emptiesExec(at flow.Site) bool {
+	in := c.Inst(at)
+	if !c.writesZero(at) {
+		return false
+	}
+	if in.Desc().SavesEXEC() || resultOf(in).Contains(c.t.EXEC()) {
+		return true
+	}
+	otherAt, other := c.lastWriter(at, amdgpu.EXEC)
+	return other != nil && resultOf(other) != resultOf(in) && resultOf(other).Overlaps(amdgpu.EXEC) && c.writesZero(otherAt)
+}
+
+func (c *checker) writesZero(at flow.Site) bool {
+	in := c.Inst(at)
+	a, b := in.Arg(arg.Src0), in.Arg(arg.Src1)
+	isZero := func(o amdgpu.Operand) bool {
+		if o.Reg().Overlaps(amdgpu.EXEC) {
+			return false
+		}
+		value, isKnown := c.movedConstant(at, o)
+		return isKnown && value == 0
+	}
+	switch in.Desc().Base() {
+	case op.S_MOV_B32, op.S_MOV_B64, op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64:
+		return isZero(a)
+	case op.S_AND_B32, op.S_AND_B64:
+		return isZero(a) || isZero(b)
+	case op.S_XOR_B32, op.S_XOR_B64, op.S_ANDN2_B32, op.S_ANDN2_B64:
+		return a.Value() == b.Value()
+	}
+	return false
 }
 
 // followTest starts at the way on which a branch has found EXEC to be 0.

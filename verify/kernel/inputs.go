@@ -21,9 +21,12 @@ type remedy struct{ why, cure string }
 func (c *checker) whyNotProvided(s sighting) *remedy {
 	r := s.reg
 	firstSystem, ids := c.launch.Get(launch.UserSGPRs), c.launch.Get(launch.WorkItemIDs)
+	isPointer, arguments := r.IsSGPR() && pointerOf(s.in).Contains(s.from) && s.in.Desc().IsSMEM(), c.input(launch.KernargPointer)
 	switch n := r.Number(); {
-	case r.IsSGPR() && s.use == addressing && s.in.Desc().IsSMEM() && c.wantsArguments(n):
+	case isPointer && c.wantsArguments(n):
 		return c.enable(amdgpu.LaunchInput{Field: launch.KernargPointer})
+	case isPointer && s.source == s.in && arguments != amdgpu.NoReg && n-firstSystem <= 2:
+		return &remedy{"the descriptor puts the kernarg pointer in " + arguments.String(), "if that is meant, load through " + arguments.String()}
 	case r.Bank() == amdgpu.VGPRBank && n <= 2 && !c.t.Has(feature.PackedTid):
 		return c.enable(amdgpu.LaunchInput{Field: launch.WorkItemIDs, Index: n})
 	case r.Bank() == amdgpu.VGPRBank && n <= ids:

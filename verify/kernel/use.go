@@ -36,6 +36,8 @@ func (c *checker) useOf(in *amdgpu.Inst, operand int, r amdgpu.Reg, dword int) (
 	switch {
 	case d.IsMeta():
 		return moved, amdgpu.NoReg
+	case r == amdgpu.SCC && (in.Op == op.S_BARRIER_SIGNAL_ISFIRST_IMM || in.Op == op.S_BARRIER_SIGNAL_ISFIRST_M0):
+		return moved, amdgpu.NoReg // it is kept only where the barrier does nothing
 	case d.IsBranch() || d.IsCall() || d.IsReturn():
 		return branching, amdgpu.NoReg
 	case operand == implicit && r == amdgpu.M0:
@@ -48,7 +50,7 @@ func (c *checker) useOf(in *amdgpu.Inst, operand int, r amdgpu.Reg, dword int) (
 		return c.useInAccess(in, operand, dword), amdgpu.NoReg
 	case d.IsVOPD():
 		return useInPair(in, operand)
-	case d.IsDPP() && d.Base() == op.V_MOV_B32_e64:
+	case d.IsDPP() && d.Base() == op.V_MOV_B32_e64 && (operand != d.Index(arg.Src0) || resultOf(in) == r):
 		return moved, amdgpu.NoReg
 	}
 	return c.useInALU(in, operand, r, dword)
@@ -66,7 +68,7 @@ func (c *checker) useInAccess(in *amdgpu.Inst, operand, dword int) use {
 	d := in.Desc()
 	switch role := d.Operands()[operand].Role; {
 	case d.IsDS() && d.Access().Kind == amdgpu.NoAccess: // permutes lanes
-		return picked
+		return lo.Ternary(role == amdgpu.RoleBase, computed, picked)
 	case role == amdgpu.RoleDescriptor || role == amdgpu.RoleSampler:
 		return describing
 	case role == amdgpu.RoleBase && d.IsImage() && dword > 0: // the coordinates are padded to a size that exists
@@ -107,7 +109,7 @@ func useIn(d *amdgpu.Desc) use {
 	case op.S_CSELECT_B32, op.S_CSELECT_B64, op.S_CMOV_B32, op.S_CMOV_B64, op.S_CMOVK_I32, op.V_CNDMASK_B32_e64,
 		op.V_CNDMASK_B16_t16_e64, op.V_CNDMASK_B16_fake16_e64, op.V_PERM_B32_e64, op.V_BFI_B32_e64, op.V_BITOP3_B32_e64,
 		op.V_ALIGNBIT_B32_e64, op.V_ALIGNBIT_B32_opsel_e64, op.V_ALIGNBYTE_B32_e64, op.V_ALIGNBYTE_B32_opsel_e64,
-		op.V_PACK_B32_F16_e64, op.S_PACK_LL_B32_B16, op.S_PACK_LH_B32_B16, op.S_PACK_HL_B32_B16, op.S_PACK_HH_B32_B16,
+		op.V_CVT_PK_U8_F32_e64, op.V_PACK_B32_F16_e64, op.S_PACK_LL_B32_B16, op.S_PACK_LH_B32_B16, op.S_PACK_HL_B32_B16, op.S_PACK_HH_B32_B16,
 		op.V_PERMLANE16_SWAP_B32_e64, op.V_PERMLANE32_SWAP_B32_e64:
 		return picked
 	}
@@ -150,7 +152,7 @@ func isBitwise(d *amdgpu.Desc) bool {
 	return false
 }
 
-// cancels recognizes the ways to get a constant from anything: x - x, x ^ x, and the 0 * x or 0 & x that macros leave.
+// cancels recognizes the ways to get a constant from anything: x - x, x ^ x, x | -1, and the 0 * x or 0 & x that macros leave.
 func cancels(in *amdgpu.Inst, operand int) bool {
 	d, a, b := in.Desc(), in.Arg(arg.Src0), in.Arg(arg.Src1)
 	if operand != d.Index(arg.Src0) && operand != d.Index(arg.Src1) {
@@ -158,8 +160,12 @@ func cancels(in *amdgpu.Inst, operand int) bool {
 	}
 	switch d.Base() {
 	case op.S_XOR_B32, op.S_XOR_B64, op.S_XNOR_B32, op.S_XNOR_B64, op.S_SUB_U32, op.S_SUB_I32, op.S_CMP_EQ_U32, op.S_CMP_LG_U32,
-		op.V_XOR_B32_e64, op.V_SUB_U32_e64, op.V_SUB_CO_U32_e64, op.V_CMP_EQ_U32_e64, op.V_CMP_NE_U32_e64:
+		op.S_ANDN2_B32, op.S_ANDN2_B64, op.S_ORN2_B32, op.S_ORN2_B64, op.S_CMP_EQ_I32, op.S_CMP_LG_I32,
+		op.V_XOR_B32_e64, op.V_SUB_U32_e64, op.V_SUB_CO_U32_e64, op.V_SUBREV_U32_e64, op.V_SUBREV_CO_U32_e64,
+		op.V_CMP_EQ_U32_e64, op.V_CMP_NE_U32_e64, op.V_CMP_EQ_I32_e64, op.V_CMP_NE_I32_e64:
 		return a.Value() == b.Value() && !d.IsDPP()
+	case op.S_OR_B32, op.S_OR_B64, op.V_OR_B32_e64:
+		return a.Value() == amdgpu.Imm(-1) || b.Value() == amdgpu.Imm(-1)
 	case op.S_AND_B32, op.S_AND_B64, op.S_MUL_I32, op.S_MUL_HI_U32, op.V_AND_B32_e64, op.V_MUL_LO_U32_e64, op.V_MUL_HI_U32_e64,
 		op.V_MUL_U32_U24_e64, op.V_MUL_I32_I24_e64, op.V_MAD_U32_U24_e64, op.V_MAD_I32_I24_e64:
 		return a.Value() == amdgpu.Imm(0) || b.Value() == amdgpu.Imm(0)
