@@ -113,7 +113,7 @@ func check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
 	if options.Counts != nil {
 		options.Counts.LDSDecided += s.numDecided()
 	}
-	s.tellOverlaps()
 	s.tryLikelyValues()
+	s.tellOverlaps()
 	return append(findings, s.findings()...)
 }

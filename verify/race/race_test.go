@@ -108,6 +108,8 @@ func TestVerdicts(t *testing.T) {
 		{"what follows a loop fits its count", "", kernel{code: "s_mov_b32 s9, 0; v_mov_b32 v3, v1; l:; s_barrier; ds_write_b32 v3, v0; " + wait +
 			"v_xor_b32 v3, 0x400, v3; s_add_u32 s9, s9, 1; s_cmp_lt_u32 s9, s8; s_cbranch_scc1 l; s_cmp_eq_u32 s8, 0; s_cbranch_scc1 end; " +
 			"s_bitcmp1_b32 s8, 0; s_cbranch_scc1 odd; " + read("v2") + "s_endpgm; odd:; " + read("v2 offset:1024") + "end:"}},
+		{"the fourth buffer of a ring", missing, kernel{code: "s_mov_b32 s9, 0; l:; s_and_b32 s10, s9, 3; v_lshl_add_u32 v3, s10, 10, v2; s_barrier; " +
+			read("v3") + "s_add_u32 s9, s9, 1; s_cmp_lt_u32 s9, s8; s_cbranch_scc1 l; ds_write_b32 v1, v0 offset:3072"}},
 		{"a loop that polls", missing, kernel{code: "l:; s_load_dword s9, s[4:5], 0 glc; " + wait + "s_cmp_eq_u32 s9, 0; s_cbranch_scc1 l; " + write + read("v2")}},
 		{"a call", "2 undecided", kernel{code: write + "s_swappc_b64 s[30:31], s[4:5]; " + read("v2")}},
 		{"a flat access", "1 undecided", kernel{code: write + "s_mov_b64 s[10:11], src_shared_base; v_mov_b32 v3, s11; flat_store_dword v[2:3], v0"}},
@@ -122,6 +124,7 @@ func TestWithinOneWave(t *testing.T) {
 		{"a read overtakes the load", "error lds-load", kernel{code: fill + read("v1")}},
 		{"a read of other words", "", kernel{code: fill + read("v1 offset:1024")}},
 		{"the load overtakes a write", "error lds-load", kernel{code: write + fill}},
+		{"a read at an argument", "warning lds-load, 1 undecided", kernel{code: fill + "v_lshl_add_u32 v3, s8, 2, v1; v_and_b32 v3, 0x3fc, v3; " + read("v3")}},
 		{"one finding for one wait", "error in-flight", kernel{code: fill + "s_barrier; " + read("v1 offset:128")}},
 		{"one warning for a function", "warning lds-load", kernel{code: fill + "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 on; s_waitcnt vmcnt(0); on:; " +
 			read("v1") + "s_cmp_eq_u32 s8, 0; s_cbranch_scc0 end; " + fill + "s_cmp_eq_u32 s4, 0; s_cbranch_scc1 late; s_waitcnt vmcnt(0); late:; " + read("v1") + "end:"}},
@@ -188,9 +191,10 @@ func TestAFindingShowsItsWitness(t *testing.T) {
 }
 
 func TestRepairWaitsAsLittleAndAsLateAsItCan(t *testing.T) {
-	const own = "ds_write_b32 v1, v0 offset:1024; "
+	const own, skipWait = "ds_write_b32 v1, v0 offset:1024; ", "s_cmp_eq_u32 s8, 0; s_cbranch_scc1 on; " + wait + "on:; "
 	for _, c := range []struct{ cpu, before, after string }{
 		{"", write + own + "s_barrier; ", write + own + "s_waitcnt lgkmcnt(1); s_barrier; "},
+		{"", write + skipWait + "s_barrier; ", write + skipWait + sync},
 		{"", write + "s_barrier; s_barrier; ", write + "s_barrier; " + sync},
 		{"", write + "s_waitcnt vmcnt(0); s_barrier; ", write + "s_waitcnt vmcnt(0) lgkmcnt(0); s_barrier; "},
 		{"", fill + "s_barrier; ds_read_b32 v4, v1; ", fill + "s_waitcnt vmcnt(0); s_barrier; ds_read_b32 v4, v1; "},
@@ -230,7 +234,7 @@ func TestWriteBack(t *testing.T) {
 func TestTheBudgetEndsWhatWouldNot(t *testing.T) {
 	counted := "s_mov_b32 s9, 0; l:; %s s_add_u32 s9, s9, 1; s_cmp_lt_u32 s9, 1000000; s_cbranch_scc1 l"
 	assertVerdicts(t, check.Options{}, []verdictCase{
-		{"a spin", "note budget, 1 undecided", kernel{code: write + "l:; s_barrier; s_branch l"}},
+		{"a spin after the last access", "note budget, 1 undecided", kernel{code: write + "l:; s_branch l"}},
 		{"a million accesses", "note budget, 2 undecided", kernel{code: fmt.Sprintf(counted, write+read("v1"))}},
 		{"a race before it is spent", missing + ", note budget, 2 undecided", kernel{code: fmt.Sprintf(counted, write+sync+read("v2"))}},
 	})

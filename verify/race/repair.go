@@ -10,8 +10,8 @@ import (
 	"github.com/siren/siren/amdgpu/pass"
 )
 
-// repair puts in the waits that errors need. Those before barriers come first, in a round of their own, since they may
-// cure races within a wave too.
+// repair puts in the waits that errors need, and those before barriers also for warnings: the barrier shows that the order is
+// meant. These come first, in a round of their own, since they may cure races within a wave too.
 func repair(p *flow.Prepared, options pass.Options) (edits int, err error) {
 	k := scan(p, options)
 	if k == nil {
@@ -25,13 +25,12 @@ func repair(p *flow.Prepared, options pass.Options) (edits int, err error) {
 	}
 	if len(k.accesses) > 0 && (len(k.barriers) > 0 || k.hasTransfers) {
 		if s := k.survey(nil); s != nil {
-			if s.tellOverlaps(); k.severity(false) == diag.SeverityError {
-				s.tryLikelyValues()
-			}
+			s.tryLikelyValues()
+			s.tellOverlaps()
 			for _, r := range s.races {
-				if isError := k.severity(r.isCertain()) == diag.SeverityError; isError && r.kind == inFlight {
+				if r.kind == inFlight {
 					needs = append(needs, r.needs...)
-				} else if isError {
+				} else if k.severity(r.isCertain()) == diag.SeverityError {
 					withinWaves = append(withinWaves, r.needs...)
 				}
 			}

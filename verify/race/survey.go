@@ -73,6 +73,8 @@ func (s *survey) cover(see func(*survey, *run.Trace), goesOn func(*survey) bool)
 	goal := run.Goal{Sites: slices.Concat(s.accesses, s.clusterSignals), MostPaths: mostPaths, UsualPaths: usualPaths}
 	if len(s.barriers)+len(s.clusterSignals) == 0 && !s.hasTransfers { // so no branch can skip what orders accesses
 		goal.Reserve = s.work - smallWork
+	} else {
+		goal.VariesTrips = true
 	}
 	if see != nil {
 		goal.Sites = append(goal.Sites, s.barriers...)

@@ -25,6 +25,10 @@ func (g *group) record(s *step, a Access) {
 	a.Inst, a.Site, a.Queue, a.Ordinal, a.Before = s.Inst, s.site, s.queues[0], g.issued[s.queues[0]]+1, g.issued
 	a.Lo, a.Sent, a.Issue, a.Visit = g.waits, int32(len(g.Signals)), g.time, g.visits[s.counted]-1
 	g.pending = append(g.pending, g.newAccess(a))
+	if isFirst := len(g.pending) < 2 || g.pending[len(g.pending)-2].Issue != a.Issue; isFirst && a.Visit < usualTrips &&
+		len(a.Footprint.Spots) > 0 && g.loops.innermost[s.site.Block] >= 0 && g.steering.goal.VariesTrips {
+		g.steering.noteAddress(s, &a)
+	}
 }
 
 func kindOf(a *amdgpu.Access) Kind {

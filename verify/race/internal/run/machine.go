@@ -115,7 +115,9 @@ type Goal struct {
 	MostPaths int
 	// Up to UsualPaths are run in order to see each branch go both ways, while more work than Reserve is left.
 	UsualPaths, Reserve int
-	Likely              Likely
+	// VariesTrips asks for other counts of trips where a loop goes from buffer to buffer.
+	VariesTrips bool
+	Likely      Likely
 }
 
 // Paths runs the workgroup once for each path that it picks.

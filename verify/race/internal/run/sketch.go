@@ -17,7 +17,7 @@ import (
 // What is left out makes its results unknown, so a sketch that leaves out too much loses knowledge but invents none.
 type sketch struct {
 	*Program
-	matters      []bool   // by block: whether an access or a barrier may follow
+	matters      []bool   // by block: whether an access, a barrier or a loop may follow
 	parts        [][]part // by block and instruction
 	hasTransfers bool
 	entries      []slotSet // by block: the registers that kept instructions may read
@@ -65,7 +65,13 @@ func slotsOf(r amdgpu.Reg) (first, end int) {
 // newSketch returns nil for a kernel whose operands do not say which registers it reaches.
 func (p *Program) newSketch(sites []flow.Site) *sketch {
 	count := len(p.Succs)
-	s := &sketch{Program: p, matters: p.leadingTo(sites), parts: make([][]part, count), entries: make([]slotSet, count)}
+	var heads []flow.Site // so that a loop that never ends is noticed
+	for block, head := range p.loops.innermost {
+		if head == block {
+			heads = append(heads, flow.Site{Block: int32(block)})
+		}
+	}
+	s := &sketch{Program: p, matters: p.leadingTo(slices.Concat(sites, heads)), parts: make([][]part, count), entries: make([]slotSet, count)}
 	parts := make([]part, p.Function.NumInsts())
 	for block, b := range p.Function.Blocks {
 		s.parts[block], parts = parts[:len(b.Insts)], parts[len(b.Insts):]

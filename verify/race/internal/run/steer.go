@@ -1,6 +1,7 @@
 package run
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/samber/lo"
@@ -53,25 +54,27 @@ type turn struct {
 // steering picks the paths: first those that reach the most accesses, then those that take other sides of branches.
 type steering struct {
 	*Program
-	goal       Goal
-	paths      int
-	hasPinned  bool    // whether branches have left one number for some value
-	trips      int32   // on this path
-	otherTrips []int32 // to try while accesses are not reached, since what follows a loop may depend on its count
-	unseen     map[flow.Site]bool
-	matters    []bool // by block: whether an access of the goal may follow
-	forks      map[*step]*fork
-	order      []*fork
-	best       []int // by block: what a path from there can gain, without going round a loop
-	bonus      map[flow.Edge]int
-	route      []turn         // of this path
-	retrace    map[*fork]bool // the route to the aim
+	goal      Goal
+	paths     int
+	hasPinned bool  // whether branches have left one number for some value
+	trips     int32 // on this path
+	// Sets of the counts of trips that are worth a path, and that have had one.
+	otherTrips, triedTrips uint8
+	addresses              map[access][usualTrips]int64 // on the first trips
+	unseen                 map[flow.Site]bool
+	matters                []bool // by block: whether an access of the goal may follow
+	forks                  map[*step]*fork
+	order                  []*fork
+	best                   []int // by block: what a path from there can gain, without going round a loop
+	bonus                  map[flow.Edge]int
+	route                  []turn         // of this path
+	retrace                map[*fork]bool // the route to the aim
 }
 
 func newSteering(p *Program, goal Goal) *steering {
 	s := &steering{
 		Program: p, goal: goal, unseen: make(map[flow.Site]bool, len(goal.Sites)), matters: p.leadingTo(goal.Sites),
-		otherTrips: []int32{2, 4, 1}, forks: map[*step]*fork{}, best: make([]int, len(p.Succs)), bonus: map[flow.Edge]int{},
+		addresses: map[access][usualTrips]int64{}, forks: map[*step]*fork{}, best: make([]int, len(p.Succs)), bonus: map[flow.Edge]int{},
 	}
 	for _, site := range goal.Sites {
 		s.unseen[site] = true
@@ -157,11 +160,10 @@ func (s *steering) aim(a *assumptions) bool {
 	aim := lo.MaxBy(open, func(a, b *forkSide) bool { return s.gain(a.edges)/unseenGain >= s.gain(b.edges)/unseenGain })
 	open = lo.Filter(open, func(side *forkSide, _ int) bool { return side.wish.isUniform })
 	if aim == nil || s.gain(aim.edges) < unseenGain {
-		if s.best[0] >= unseenGain && len(s.otherTrips) > 0 && s.hasPinned {
-			s.trips, s.otherTrips = s.otherTrips[0], s.otherTrips[1:]
+		if s.varyTrips() {
 			return true
 		}
-		if len(open) == 0 || s.paths > s.goal.UsualPaths || a.Work < s.goal.Reserve {
+		if len(open) == 0 || s.paths-bits.OnesCount8(s.triedTrips) > s.goal.UsualPaths || a.Work < s.goal.Reserve {
 			return false
 		}
 		aim = open[0]
