@@ -118,6 +118,9 @@ func (c *asmCommand) assemble(file *asm.File) ([]byte, error) {
 	if err != nil {
 		return nil, fileError(file.Locate(0).File, err)
 	}
+	if file.HasCallFrames() {
+		warn(file.Locate(0).File, "call frames (.cfi_*) are left out, so a debugger cannot unwind these functions")
+	}
 	return output, nil
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"debug/elf"
 	"encoding/hex"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -29,6 +31,7 @@ import (
 type disasmCommand struct {
 	target   targetFlags
 	hex, raw bool
+	output   string
 
 	out       *bufio.Writer
 	undecoded int
@@ -49,6 +52,7 @@ A word that is no instruction is printed as .long, and the exit code is then 1.`
 	c.target.register(command)
 	command.Flags().BoolVar(&c.hex, "hex", false, "read lines of hexadecimal bytes, in memory order")
 	command.Flags().BoolVar(&c.raw, "raw", false, "read bare machine code")
+	command.Flags().StringVarP(&c.output, "output", "o", "", "write the result to `FILE` instead of standard output")
 	command.MarkFlagsMutuallyExclusive("hex", "raw")
 	return command
 }
@@ -62,7 +66,8 @@ func (c *disasmCommand) run(path string) error {
 		return err
 	}
 	defer in.Close()
-	c.out = bufio.NewWriter(os.Stdout)
+	var text bytes.Buffer // for a file, which is written whole or not at all
+	c.out = bufio.NewWriter(lo.Ternary[io.Writer](c.output == "", os.Stdout, &text))
 	switch {
 	case c.hex:
 		err = c.printHex(in)
@@ -71,7 +76,10 @@ func (c *disasmCommand) run(path string) error {
 	default:
 		err = c.printObjects(in)
 	}
-	if err := errors.Join(err, c.out.Flush()); err != nil || c.undecoded == 0 {
+	if err = errors.Join(err, c.out.Flush()); err == nil && c.output != "" {
+		err = writeOutput(c.output, text.Bytes())
+	}
+	if err != nil || c.undecoded == 0 {
 		return err
 	}
 	return fail(fileError(in.Name, fmt.Errorf("%s could not be decoded", counted(c.undecoded, "word"))))

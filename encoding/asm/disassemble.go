@@ -29,6 +29,7 @@ type disassembly struct {
 	sheets   map[*objfile.Section]*sheet // of the sections that are carried over
 	names    map[*objfile.Symbol]string  // as the source spells them
 	byName   map[string]*objfile.Symbol
+	slots    map[uint64]string // the symbols whose addresses the global offset table holds, by their offset in it
 	isLinked bool
 }
 
@@ -58,9 +59,10 @@ func Disassemble(w io.Writer, object *objfile.File, refused func(*amdgpu.Functio
 	for _, s := range sheets {
 		d.decode(s)
 	}
+	d.nameSlots()
 	for _, s := range sheets {
 		for _, r := range s.Relocations {
-			d.reach(r) // for its label
+			d.reach(s, r) // for its label
 		}
 		for i := range s.stretches {
 			d.nameOperands(s, &s.stretches[i])
@@ -71,6 +73,11 @@ func Disassemble(w io.Writer, object *objfile.File, refused func(*amdgpu.Functio
 		d.writeSection(s)
 	}
 	d.writeRemarks()
+	if flags, err := d.Flags(); err != nil {
+		d.lose("%v", err)
+	} else if d.ReadFlags != 0 && flags != d.ReadFlags {
+		d.lose("no directive gives the ELF header's flags %#x: they will be %#x, for %s", d.ReadFlags, flags, d.Target)
+	}
 	_, err = io.WriteString(w, d.preamble())
 	if err == nil {
 		_, err = d.text.WriteTo(w)
@@ -109,7 +116,7 @@ func (d *disassembly) chooseSections() []*sheet {
 		case strings.HasPrefix(s.Name, ".debug_"), strings.HasPrefix(s.Name, ".zdebug_"), s.Name == ".eh_frame", s.Name == ".eh_frame_hdr":
 			d.lose("debug information is left out")
 			continue
-		case isRemark(s), s.Name == ".got" && d.isLinked:
+		case isRemark(s), d.isOffsetTable(s):
 			continue
 		}
 		added := &sheet{Section: s, number: i, symbols: map[uint64][]*objfile.Symbol{}, labels: map[uint64]string{}}
@@ -122,6 +129,8 @@ func (d *disassembly) chooseSections() []*sheet {
 	}
 	return append(code, data...)
 }
+
+func (d *disassembly) isOffsetTable(s *objfile.Section) bool { return s.Name == ".got" && d.isLinked }
 
 func isRemark(s *objfile.Section) bool { return s.Name == ".comment" || s.Name == ".note" }
 
@@ -268,6 +277,9 @@ func (d *disassembly) writeNotes(s *objfile.Section) {
 		start := headerSize + alignUp(word(0), wordSize)
 		end := min(alignUp(start+word(1), wordSize), uint64(len(rest)))
 		yaml, err := metadata.ToYAML(rest[start:][:word(1)])
+		if err == nil && d.OS != objfile.PAL {
+			_, err = metadata.ForHSA(yaml) // or no assembler would take it
+		}
 		switch directive := lo.Ternary(d.OS == objfile.PAL, "amdgpu_pal_metadata", "amdgpu_metadata"); {
 		case string(rest[headerSize:][:word(0)]) == "AMDGPU\x00" && word(2) == objfile.MetadataNote && err == nil && survivesAsBlock(yaml):
 			d.line(".%s\n%s\t.end_%[1]s", directive, yaml)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -110,7 +109,7 @@ func (d *disassembly) nameOperands(s *sheet, st *stretch) {
 			}
 		}
 		for offset := at; offset < end && len(s.relocations) > 0; offset++ {
-			if r, isRelocated := s.relocations[offset]; isRelocated && !d.relocate(st, in, r, at, end) {
+			if r, isRelocated := s.relocations[offset]; isRelocated && !d.relocate(s, st, in, r, at, end) {
 				st.asNumbers[in.Pos] = true
 			}
 		}
@@ -120,8 +119,8 @@ func (d *disassembly) nameOperands(s *sheet, st *stretch) {
 	}
 }
 
-func (d *disassembly) relocate(st *stretch, in *amdgpu.Inst, r objfile.Relocation, at, end uint64) bool {
-	text, ok := d.relocationText(r, true)
+func (d *disassembly) relocate(s *sheet, st *stretch, in *amdgpu.Inst, r objfile.Relocation, at, end uint64) bool {
+	text, ok := d.relocationText(s, r, true)
 	o := literalOf(st.function.Target, in)
 	if r.Type == objfile.Rel16 {
 		o, ok = branchOperand(in), ok && r.Offset == at
@@ -146,81 +145,6 @@ func literalOf(t *amdgpu.Target, in *amdgpu.Inst) (literal *amdgpu.Operand) {
 		literal = &in.Args[i]
 	}
 	return literal
-}
-
-// nameAddress gives back its relocations to an address that is made from an s_getpc_b64, so that it holds wherever a
-// linker puts the sections. Within a section, the distance between two labels does as well.
-func (d *disassembly) nameAddress(s *sheet, st *stretch, origin int) {
-	pair, t := st.insts[origin].Args[0].Reg(), st.function.Target
-	find := func(code op.Code, r amdgpu.Reg) (int, *amdgpu.Operand) {
-		for i := origin + 1; i < min(len(st.insts), origin+maxAddressLength); i++ {
-			in := &st.insts[i]
-			if in.Op == code && !st.asNumbers[in.Pos] && slices.ContainsFunc(in.Args[1:], func(o amdgpu.Operand) bool { return o.Reg() == r }) {
-				return i, literalOf(t, in)
-			}
-			if in.Op != op.S_SEXT_I32_I16 && slices.ContainsFunc(in.AppendDefs(nil, t), r.Overlaps) {
-				break
-			}
-		}
-		return 0, nil
-	}
-	counter, suffixes := st.offsets[origin+1], []string{"32@lo", "32@hi"}
-	first, low := find(op.S_ADD_U32, pair.Slice(0, 1))
-	second, high := find(op.S_ADDC_U32, pair.Slice(1, 1))
-	distance := int64(int32(lo.FromPtr(low).Imm()))
-	if low == nil {
-		if first, low = find(op.S_ADD_U64, pair); low == nil {
-			return
-		}
-		distance, suffixes = low.Imm(), []string{"64"}
-	}
-	name, kind := d.placeAt(s.Address + counter + uint64(distance))
-	switch to := counter + uint64(distance); {
-	case to < s.size():
-		if s.isBoundary(to) && len(suffixes) > 1 {
-			low.Set(st.function.NewOpaque(d.label(s, to) + "-" + d.label(s, counter)))
-		}
-	case name == "" || len(suffixes) > 1 && (high == nil || int64(int32(high.Imm())) != distance>>32) || len(suffixes) == 1 && !low.Is(amdgpu.WideLiteral):
-		d.lose("the distance at %s+%#x stays a number, which holds only if the sections are placed as before", quoteName(s.Name), st.offsets[first])
-	default:
-		for i, suffix := range suffixes {
-			literal := st.offsets[lo.Ternary(i == 0, first, second)] + wordSize
-			text := fmt.Sprintf("%s%s+%d", name, kind+lo.Ternary(kind+suffix == "@gotpcrel64", "", suffix), literal-counter)
-			lo.Ternary(i == 0, low, high).Set(st.function.NewOpaque(text))
-		}
-	}
-}
-
-// placeAt returns a name for an address of a linked object, and the start of the suffix with which code reaches it.
-func (d *disassembly) placeAt(address uint64) (name, kind string) {
-	for _, s := range d.Sections {
-		offset, in := address-s.Address, d.sheets[s]
-		switch {
-		case s.Flags&elf.SHF_ALLOC == 0 || offset >= max(s.Size, uint64(len(s.Data))):
-		case in == nil:
-			r, _ := lo.Find(s.Relocations, func(r objfile.Relocation) bool { return r.Offset == offset })
-			return d.slotName(r), "@gotpcrel"
-		case !in.isBoundary(offset):
-		default:
-			// A linker refuses the distance to a symbol that the loader may replace.
-			if own, found := lo.Find(in.symbols[offset], func(s *objfile.Symbol) bool { return s.Binding == elf.STB_LOCAL || s.Visibility != elf.STV_DEFAULT }); found {
-				return d.names[own], "@rel"
-			}
-			return d.label(in, offset), "@rel"
-		}
-	}
-	return "", ""
-}
-
-// slotName returns the symbol whose address an entry of the global offset table holds.
-func (d *disassembly) slotName(r objfile.Relocation) string {
-	if r.Symbol == nil || r.Symbol.Type != elf.STT_SECTION {
-		return lo.Ternary(r.Addend == 0, d.names[r.Symbol], "")
-	}
-	if in := d.sheets[r.Symbol.Section]; in != nil {
-		return d.names[lo.FirstOrEmpty(in.symbols[uint64(r.Addend)])]
-	}
-	return ""
 }
 
 // writeCode returns where the stretch ends.

@@ -134,7 +134,7 @@ func (d *disassembly) writeData(s *sheet, from, to uint64) uint64 {
 	}
 	if r, isRelocated := s.relocations[from]; isRelocated {
 		end := from + uint64(r.Type.Size())
-		text, ok := d.relocationText(r, false)
+		text, ok := d.relocationText(s, r, false)
 		if ok && r.Type != objfile.Rel16 && end <= s.size() && !s.isMarked(from+1, end) {
 			d.line("%s %s", lo.Ternary(end-from == wordSize, ".long", ".quad"), text)
 			return end
@@ -178,12 +178,12 @@ func words(data []byte) string {
 }
 
 // relocationText returns the expression that asks for a relocation. A plain symbol is relative in an operand, but not in data.
-func (d *disassembly) relocationText(r objfile.Relocation, isOperand bool) (string, bool) {
+func (d *disassembly) relocationText(s *sheet, r objfile.Relocation, isOperand bool) (string, bool) {
 	suffix, hasSuffix := lo.FindKey(relocationTypes, r.Type)
 	if r.Type == objfile.Abs64 && !isOperand {
 		suffix = ""
 	}
-	name, addend, ok := d.reach(r)
+	name, addend, ok := d.reach(s, r)
 	isPlain := r.Type == objfile.Abs32 || r.Type == objfile.Rel32 || r.Type == objfile.Rel16
 	text := name + suffix + lo.Ternary(addend != 0, "+"+strconv.FormatInt(addend, 10), "")
 	return text + lo.Ternary(r.Type == objfile.Rel32 && !isOperand, "-.", ""), ok && (hasSuffix || isPlain)
@@ -191,13 +191,16 @@ func (d *disassembly) relocationText(r objfile.Relocation, isOperand bool) (stri
 
 // reach returns a name for the symbol of a relocation, and what must be added to it. In code, which may be edited, and
 // among strings, which may be merged, that is a label at the very place.
-func (d *disassembly) reach(r objfile.Relocation) (name string, rest int64, ok bool) {
+func (d *disassembly) reach(from *sheet, r objfile.Relocation) (name string, rest int64, ok bool) {
 	if name, isNamed := d.names[r.Symbol]; isNamed || r.Symbol == nil || d.sheets[r.Symbol.Section] == nil {
 		return name, r.Addend, isNamed
 	}
 	in, to := d.sheets[r.Symbol.Section], int64(r.Symbol.Value)+r.Addend
 	// These are the ways from an s_getpc_b64 to the literals that follow it.
 	rest = map[objfile.RelocationType]int64{objfile.Rel32Lo: 4, objfile.Rel32Hi: 12}[r.Type]
+	if r.Type == objfile.Rel64 && from.Flags&elf.SHF_EXECINSTR != 0 {
+		rest = wordSize
+	}
 	if in.Flags&(elf.SHF_EXECINSTR|elf.SHF_MERGE) == 0 || !in.isBoundary(uint64(to-rest)) {
 		rest = to
 	}

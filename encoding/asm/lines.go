@@ -18,6 +18,7 @@ import (
 // lines is what .file and .loc say of where the code came from.
 type lines struct {
 	hasSkippedLines bool
+	hasCallFrames   bool
 	sourceFiles     map[int64][2]string // folder and name, by number
 	rows            []row
 }
@@ -32,10 +33,15 @@ type row struct {
 // maxSourceFiles bounds the number of a .file, since the table has an entry for each number up to it.
 const maxSourceFiles = 1 << 16
 
+// HasCallFrames reports whether .cfi directives say how to unwind a function. An empty frame does not count.
+func (f *File) HasCallFrames() bool { return f.reader.hasCallFrames }
+
 func (r *reader) debugDirective(name string) bool {
 	switch {
+	case strings.HasPrefix(name, ".cfi_"):
+		r.hasCallFrames = r.hasCallFrames || name != ".cfi_sections" && name != ".cfi_startproc" && name != ".cfi_endproc"
 	case name != ".file" && name != ".loc":
-		return name == ".loc_label" || strings.HasPrefix(name, ".cfi_")
+		return name == ".loc_label"
 	case r.Peek() == '"':
 	case !r.readsDebug:
 		r.hasSkippedLines = true

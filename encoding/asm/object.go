@@ -27,7 +27,8 @@ type assembly struct {
 }
 
 // Object assembles the source, which must not have been edited, as llvm-mc would. Of debug information it leaves out
-// the call frames. That the instructions are legal is for package verify to say. The error joins a [*diag.Error] for each fault.
+// the call frames: see [File.HasCallFrames].
+// That the instructions are legal is for package verify to say. The error joins a [*diag.Error] for each fault.
 func (f *File) Object() (*objfile.File, error) {
 	isPartial := f.reader.hasSkippedLines || slices.ContainsFunc(f.reader.headers, func(h *header) bool { return h.isSkipped })
 	if isPartial && !f.isEdited() {
@@ -211,7 +212,10 @@ func (a *assembly) addDescriptors() {
 	for _, d := range a.descriptors {
 		t, _ := a.firstTarget.WithWaveSize(cmp.Or(a.stated.waves[d.name], a.firstTarget.WaveSize()))
 		fields, fault := d.encode(cmp.Or(t, a.firstTarget))
+		repeated := lo.FindDuplicatesBy(d.fields, func(f field) string { return f.name })
 		switch {
+		case len(repeated) > 0:
+			a.errs = append(a.errs, a.file.errorIn(repeated[0].place, ".amdhsa_%s is given again for %s", repeated[0].name, d.name))
 		case fault != nil && fault.field != nil:
 			a.errs = append(a.errs, a.file.errorIn(fault.field.place, "%v", fault.cause))
 		case fault != nil:
@@ -237,7 +241,7 @@ func (a *assembly) addNotes() {
 			pairs, _ := binary.Append(nil, binary.LittleEndian, n.registers) // it fails only for a type of no fixed size
 			a.object.AddNote("AMD", registersNote, pairs)
 		case ".amdgpu_metadata", ".amdgpu_pal_metadata":
-			packed, err := metadata.FromYAML(n.text)
+			packed, err := lo.Ternary(n.directive == ".amdgpu_metadata", metadata.ForHSA, metadata.FromYAML)(n.text)
 			if a.object.AddNote("AMDGPU", objfile.MetadataNote, packed); err != nil {
 				a.errs = append(a.errs, a.file.errorIn(n.place, "%v", err))
 			}

@@ -100,11 +100,27 @@ func TestObjectNamesWhatItCannotWrite(t *testing.T) {
 		".size k, x\nk:":                       "the size of k is not a number",
 		".amdhsa_kernel k\n.end_amdhsa_kernel": "needs .amdhsa_next_free_vgpr",
 		".symver a, b":                         "cannot write an object with .symver",
-		".later":                               "unknown directive",
-		".data\n.zero 1<<30":                   "past the limit of 512 MiB",
+		".amdhsa_kernel k\n.amdhsa_ieee_mode 1\n.amdhsa_ieee_mode 0\n.end_amdhsa_kernel": ".amdhsa_ieee_mode is given again",
+		".later":             "unknown directive",
+		".data\n.zero 1<<30": "past the limit of 512 MiB",
 	} {
 		_, err := read(t, "gfx900", source).Object()
 		assert.ErrorContains(t, err, cause, source)
+	}
+}
+
+func TestObjectNeedsMetadataThatARuntimeReads(t *testing.T) {
+	const argument = ".args: [{.offset: 0, .size: %s, .value_kind: %s}]\n    .name: k"
+	for cause, change := range map[string][2]string{
+		"in line 4 of the metadata, an entry of amdhsa.kernels lacks .symbol": {".symbol:", ".simbol:"},
+		"amdhsa.version is not a list of 2":                                   {"[1, 2]", "[1]"},
+		".vgpr_count is not a whole number":                                   {"count: 12", "count: later"},
+		".name is not a string":                                               {".name: k", ".name: 7"},
+		".size is not a whole number":                                         {".name: k", fmt.Sprintf(argument, "[4]", "by_value")},
+		".value_kind is not a kind of argument":                               {".name: k", fmt.Sprintf(argument, "4", "hidden_size")},
+	} {
+		_, err := read(t, "", strings.Replace(string(sample(t)), change[0], change[1], 1)).Object()
+		assert.ErrorContains(t, err, cause)
 	}
 }
 
@@ -129,6 +145,32 @@ func TestDisassemblyAssemblesToTheSameObject(t *testing.T) {
 		}
 		assert.Equal(t, contents(t, write(t, text, (*objfile.File).Relocatable)), contents(t, assemble(t, open(t, original).Target, text)))
 	}
+}
+
+func TestDisassemblyNamesEveryAddress(t *testing.T) {
+	const wide = "s_get_pc_i64 s[0:1]\ns_add_nc_u64 s[0:1], s[0:1], %s\n"
+	source := ".amdgcn_target \"amdgcn-amd-amdhsa--gfx1250\"\nf: .fill 8, 4, 0xbf800000\n"
+	for _, place := range []string{"f@rel64+4", "table@rel64+4", "table@rel64-4", "end@rel64+4", "first@gotpcrel+4", "second@gotpcrel+4"} {
+		source += fmt.Sprintf(wide, place)
+	}
+	source += "s_endpgm\n.rodata\ntable: .long 1\nend:\n.data\nfirst: second: .long 2"
+	original := write(t, []byte(source), (*objfile.File).Linked)
+	text, losses := disassemble(t, original)
+	assert.Empty(t, losses)
+	assert.Equal(t, contents(t, original), contents(t, write(t, text, (*objfile.File).Linked)))
+	assert.Regexp(t, `(?s)f@rel64\+4.*table@rel64\+4.*table@rel64-4.*end@rel64\+4`, string(text))
+
+	// A label at the very place follows an edit.
+	text, _ = disassemble(t, write(t, []byte(source+"\n.section .text.g,\"ax\"\n"+fmt.Sprintf(wide, "f@rel64+4")), (*objfile.File).Relocatable))
+	assert.Contains(t, string(text), ".L0_0@rel64+4")
+}
+
+func TestDisassemblyNamesLostFlags(t *testing.T) {
+	const machineOffset, gfx940 = 48, 0x40
+	data := write(t, sample(t), (*objfile.File).Linked)
+	data[machineOffset] = gfx940
+	_, losses := disassemble(t, data)
+	assert.Contains(t, losses, "no directive gives the ELF header's flags 0x640: they will be 0x64c, for gfx942:xnack-")
 }
 
 func TestDisassemblyKeepsNamesText(t *testing.T) {

@@ -50,7 +50,10 @@ type model struct {
 	byName   map[string]*objfile.Symbol
 }
 
-func (m *model) read() error {
+func (m *model) read() (err error) {
+	if m.ReadFlags, err = flagsOf(m.data); err != nil {
+		return err
+	}
 	if err := m.readSections(); err != nil {
 		return err
 	}

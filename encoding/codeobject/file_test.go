@@ -51,6 +51,8 @@ k:	s_getpc_b64 s[0:1]
 	s_add_u32 s0, s0, protected@rel32@lo+4
 	s_add_u32 s0, s0, table@rel32@lo+4
 	s_addc_u32 s1, s1, table@rel32@hi+12
+	s_add_u32 s0, s0, __init_array_start@gotpcrel32@lo+4
+	s_add_u32 s0, s0, __init_array_end@rel32@lo+4
 	s_cbranch_scc0 other
 inner:	s_endpgm
 	.section .text.other, "axG", @progbits, other, comdat
@@ -68,6 +70,15 @@ replaceable: .quad protected + 8
 protected: .quad replaceable + 4, inner
 	.section .data.rel.ro, "aw"
 hidden:	.quad 1
+	.quad __start_list, __stop_list
+	.section .init_array, "aw", @init_array
+	.quad other
+	.section .init_array.100, "aw", @init_array
+	.quad inner
+	.section .init_array.7, "aw", @init_array
+	.quad k
+	.section list, "a"
+	.long 1
 	.bss
 	.zero 100
 	.comm common, 8, 64

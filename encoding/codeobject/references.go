@@ -205,7 +205,7 @@ func (r *rewriter) correct(ref *reference, wanted map[diag.Pos]int64) (hasGrown 
 	if wanted[pos] = value; value == ref.Constant(ref.From, ref.To) && !isReplaced {
 		return false, nil
 	}
-	code, fits := withConstant(ref, in, value, current > machine.WordSize)
+	code, fits := withConstant(ref, in, value, current)
 	if !fits || len(code) < current {
 		return false, r.decline(pos, "after the edits this no longer reaches its target")
 	}
@@ -213,7 +213,7 @@ func (r *rewriter) correct(ref *reference, wanted map[diag.Pos]int64) (hasGrown 
 	return len(code) > current, nil
 }
 
-func withConstant(ref *reference, in amdgpu.Inst, value int64, hasLiteral bool) (code []byte, fits bool) {
+func withConstant(ref *reference, in amdgpu.Inst, value int64, size int) (code []byte, fits bool) {
 	d, constant := in.Desc(), amdgpu.Imm(value)
 	switch {
 	case d.TargetIndex() >= 0, in.Op == op.S_ADDK_I32:
@@ -229,8 +229,9 @@ func withConstant(ref *reference, in amdgpu.Inst, value int64, hasLiteral bool) 
 		if !ref.target.FieldRange(in.Op, arg.Offset).Contains(value) {
 			return nil, false
 		}
-	case hasLiteral:
-		constant = constant.With(in.Args[ref.Operand].Flags | amdgpu.ForcedLiteral)
+	case size > machine.WordSize: // a literal keeps its width
+		wide := lo.Ternary(size > 2*machine.WordSize, amdgpu.WideLiteral, 0)
+		constant = constant.With(in.Args[ref.Operand].Flags | amdgpu.ForcedLiteral | wide)
 	}
 	in.Args[ref.Operand] = constant
 	code, err := machine.Append(nil, ref.target, &in)

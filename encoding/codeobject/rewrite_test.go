@@ -149,6 +149,15 @@ func TestInlineDistanceGrowsIntoALiteral(t *testing.T) {
 	assert.EqualValues(t, 64+13*4+4, instructions(readOne(t, result).Functions[0])[1].Args[2].Imm())
 }
 
+func TestWideDistanceStaysWide(t *testing.T) {
+	t.Parallel()
+	const source = ".type f, @function\nf: %s\ns_sleep 1\ns_get_pc_i64 s[0:1]\ns_add_nc_u64 s[0:1], s[0:1], table@rel64+4\ns_endpgm\n.rodata\ntable: .long 1"
+	build := func(wait string) []byte { return link(t, assemble(t, fmt.Sprintf(source, wait), "-mcpu=gfx1250")) }
+	result, err := withWaits(op.S_SLEEP)(objectIn(t, build("")))
+	require.NoError(t, err)
+	assert.Equal(t, meaningOf(t, build("s_nop 7")), meaningOf(t, result))
+}
+
 func TestEditsThatCannotBeMadeSafely(t *testing.T) {
 	t.Parallel()
 	for want, source := range map[string]string{

@@ -30,13 +30,19 @@ const (
 	settingOn       = 3
 )
 
+// flagsOf reads e_flags, which package elf does not keep.
+func flagsOf(data io.ReaderAt) (uint32, error) {
+	var header elf.Header64
+	err := binary.Read(io.NewSectionReader(data, 0, int64(binary.Size(header))), binary.LittleEndian, &header)
+	return header.Flags, err
+}
+
 // statedTarget returns the ID of an object's target, or "" if it states none.
 func statedTarget(file *elf.File, data io.ReaderAt) (string, error) {
-	var header elf.Header64
-	if err := binary.Read(io.NewSectionReader(data, 0, int64(binary.Size(header))), binary.LittleEndian, &header); err != nil {
+	flags, err := flagsOf(data)
+	if err != nil {
 		return "", err
 	}
-	flags := header.Flags
 	if flags&machineMask < firstGCNMachine {
 		return targetInNotes(file, flags&xnackBitV2 != 0), nil
 	}

@@ -22,7 +22,7 @@ func (l *linker) addDynamicTables() {
 
 // export chooses the symbols that the loader sees, and fills the two tables by which it finds them.
 func (l *linker) export() {
-	exported := lo.Filter(l.Symbols, func(s *Symbol, _ int) bool { return s.isExported() })
+	exported := lo.Filter(l.Symbols, func(s *Symbol, _ int) bool { return l.isExported(s) })
 	defined, undefined := lo.FilterReject(exported, func(s *Symbol, _ int) bool { return l.isPlaced(s) })
 	hashes := lo.SliceToMap(defined, func(s *Symbol) (*Symbol, uint32) { return s, gnuHash(s.Name) })
 	buckets := uint32(max(len(defined)/4, 1))
@@ -81,7 +81,7 @@ func (l *linker) fillDynamicTables() {
 	}))
 	var relative, symbolic []elf.Rela64
 	for _, d := range l.deferred {
-		if d.symbol.isReplaceable() {
+		if l.isReplaceable(d.symbol) {
 			symbolic = append(symbolic, elf.Rela64{Off: d.address(), Info: elf.R_INFO(numbers[d.symbol], uint32(Abs64)), Addend: d.addend})
 		} else {
 			relative = append(relative, elf.Rela64{Off: d.address(), Info: uint64(Relative64), Addend: int64(l.valueOf(d.symbol)) + d.addend})
@@ -107,6 +107,14 @@ func (l *linker) fillDynamicTables() {
 	add(elf.DT_STRSZ, l.dynamicNames.size())
 	add(elf.DT_GNU_HASH, l.gnuHash.Address)
 	add(elf.DT_HASH, l.hash.Address)
+	if table := l.withData(constructors); table != nil {
+		add(elf.DT_INIT_ARRAY, table.Address)
+		add(elf.DT_INIT_ARRAYSZ, table.size())
+	}
+	if table := l.withData(destructors); table != nil {
+		add(elf.DT_FINI_ARRAY, table.Address)
+		add(elf.DT_FINI_ARRAYSZ, table.size())
+	}
 	add(elf.DT_NULL, 0)
 	l.dynamic.Data = appendRecords(nil, rows)
 }

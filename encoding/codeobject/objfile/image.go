@@ -104,6 +104,15 @@ func (im *image) bytes(f *File) ([]byte, error) {
 	return appendRecords(data, rows), nil
 }
 
+// Flags returns e_flags as it will be written, from the target and the version.
+func (f *File) Flags() (uint32, error) {
+	if f.Target == nil {
+		return 0, amdgpu.ErrNoTarget
+	}
+	h, err := f.header()
+	return h.Flags, err
+}
+
 func (f *File) header() (elf.Header64, error) {
 	const firstGenericVersion = 1 << 24
 	h := elf.Header64{Machine: uint16(elf.EM_AMDGPU), Version: uint32(elf.EV_CURRENT), Ehsize: headerSize, Shentsize: sectionSize}

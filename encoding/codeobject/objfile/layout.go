@@ -30,7 +30,7 @@ func classOf(s *output) class {
 		return executable
 	case s.Flags&elf.SHF_WRITE == 0:
 		return readOnly
-	case lo.Contains([]string{".dynamic", ".got", ".data.rel.ro", ".init_array", ".fini_array", relroPadding}, s.Name):
+	case lo.Contains([]string{".dynamic", ".got", ".data.rel.ro", constructors, destructors, relroPadding}, s.Name):
 		return relocatedOnce
 	}
 	return writable

@@ -18,13 +18,18 @@ type place struct {
 
 func (p place) address() uint64 { return p.Address + p.start }
 
+type outputKey struct {
+	name    string
+	isZeros bool
+}
+
 // A linker makes a shared object of one file. It lays that out as lld does, so that the addresses in its code are equal.
 type linker struct {
 	*File
 	image
-	byName  map[string]*output
-	places  map[*Section]place
-	commons map[*Symbol]place
+	byName map[outputKey]*output
+	places map[*Section]place
+	given  map[*Symbol]place // to common symbols, and to the bounds of sections
 
 	got, dynamic, dynamicSymbols, gnuHash, hash, relocations *output
 	dynamicNames                                             *nameTable
@@ -38,7 +43,7 @@ func (f *File) Linked() ([]byte, error) {
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
-	l := &linker{File: f, byName: map[string]*output{}, places: map[*Section]place{}, commons: map[*Symbol]place{}, slots: map[*Symbol]place{}}
+	l := &linker{File: f, byName: map[outputKey]*output{}, places: map[*Section]place{}, given: map[*Symbol]place{}, slots: map[*Symbol]place{}}
 	l.image = image{kind: elf.ET_DYN, names: newNames(".shstrtab", 0)}
 	l.addDynamicTables()
 	if err := cmp.Or(l.gather(), l.findUndefined()); err != nil {
@@ -70,29 +75,32 @@ func (l *linker) gather() error {
 		if s.Value&(s.Value-1) != 0 || s.Value > maxSize || s.Size >= 1<<40 {
 			return fmt.Errorf("%q cannot have %d bytes that are aligned to %d", s.Name, s.Size, s.Value)
 		}
-		l.commons[s] = l.append(&Section{Name: ".bss", Type: elf.SHT_NOBITS, Flags: elf.SHF_ALLOC | elf.SHF_WRITE, Align: s.Value, Size: s.Size})
+		l.given[s] = l.append(&Section{Name: ".bss", Type: elf.SHT_NOBITS, Flags: elf.SHF_ALLOC | elf.SHF_WRITE, Align: s.Value, Size: s.Size})
 	}
-	for _, s := range l.Sections {
+	for _, s := range byPriority(l.Sections) {
 		if s.Name != ".note.GNU-stack" && s.Flags&exclude == 0 && s.Type != addressSignificance {
 			l.places[s] = l.append(s)
 		}
 	}
+	l.defineBounds()
 	return nil
 }
 
-func (l *linker) append(s *Section) place {
-	name := s.Name
-	for _, prefix := range []string{".text", ".rodata", ".data.rel.ro", ".data", ".bss", ".init_array", ".fini_array"} {
+func outputName(name string) string {
+	for _, prefix := range []string{".text", ".rodata", ".data.rel.ro", ".data", ".bss", constructors, destructors} {
 		if name == prefix || strings.HasPrefix(name, prefix+".") {
-			name = prefix
-			break
+			return prefix
 		}
 	}
+	return name
+}
+
+func (l *linker) append(s *Section) place {
 	const merging = elf.SHF_MERGE | elf.SHF_STRINGS
-	key := fmt.Sprint(name, s.Type == elf.SHT_NOBITS)
+	key := outputKey{outputName(s.Name), s.Type == elf.SHT_NOBITS}
 	out := l.byName[key]
 	if out == nil {
-		out = table(name, s.Type, s.Flags&merging, 1, s.EntrySize)
+		out = table(key.name, s.Type, s.Flags&merging, 1, s.EntrySize)
 		l.byName[key], l.sections = out, append(l.sections, out)
 	} else if out.EntrySize != s.EntrySize || out.Flags&merging != s.Flags&merging {
 		out.EntrySize, out.Flags = 0, out.Flags&^merging
@@ -130,7 +138,7 @@ func (l *linker) findUndefined() error {
 // placeOf returns no section for a symbol that is a number or is not defined.
 func (l *linker) placeOf(s *Symbol) place {
 	if s == nil || s.Section == nil {
-		return l.commons[s]
+		return l.given[s]
 	}
 	p := l.places[s.Section]
 	p.start += s.Value
@@ -156,18 +164,20 @@ func (l *linker) record(s *Symbol, names *nameTable) elf.Sym64 {
 	if p := l.placeOf(s); p.output != nil {
 		index = p.index
 	}
-	return s.record(names, index, l.valueOf(s))
+	row := s.record(names, index, l.valueOf(s))
+	row.Other = uint8(l.visibility(s))
+	return row
 }
 
-func (s *Symbol) isExported() bool {
-	return s.Binding != elf.STB_LOCAL && (s.Visibility == elf.STV_DEFAULT || s.Visibility == elf.STV_PROTECTED)
+func (l *linker) isExported(s *Symbol) bool {
+	return s.Binding != elf.STB_LOCAL && (l.visibility(s) == elf.STV_DEFAULT || l.visibility(s) == elf.STV_PROTECTED)
 }
 
 // fillSymbols writes the table of all symbols, in which those that other files cannot see have become local.
 func (l *linker) fillSymbols(symbols *output, names *nameTable) {
 	rows := make([]elf.Sym64, 1, len(l.Symbols)+2)
 	for _, s := range l.Symbols {
-		if !s.isExported() && s.Type != elf.STT_SECTION && l.isPlaced(s) {
+		if !l.isExported(s) && s.Type != elf.STT_SECTION && l.isPlaced(s) {
 			row := l.record(s, names)
 			row.Info = elf.ST_INFO(elf.STB_LOCAL, s.Type)
 			rows = append(rows, row)
@@ -176,7 +186,7 @@ func (l *linker) fillSymbols(symbols *output, names *nameTable) {
 	rows = append(rows, (&Symbol{Name: "_DYNAMIC", Visibility: elf.STV_HIDDEN}).record(names, l.dynamic.index, l.dynamic.Address))
 	symbols.link, symbols.info = names.output, uint32(len(rows))
 	for _, s := range l.Symbols {
-		if s.isExported() {
+		if l.isExported(s) {
 			rows = append(rows, l.record(s, names))
 		}
 	}

@@ -30,6 +30,8 @@ type File struct {
 	Version  int
 	Sections []*Section // without the tables of symbols, names and relocations
 	Symbols  []*Symbol
+	// ReadFlags is e_flags of an object that was read. Writing ignores it: see [File.Flags].
+	ReadFlags uint32
 }
 
 // A Section is code or data.

@@ -19,14 +19,14 @@ type deferred struct {
 }
 
 // isReplaceable reports whether the loader may take a symbol from another file.
-func (s *Symbol) isReplaceable() bool {
-	return s != nil && s.isExported() && s.Visibility == elf.STV_DEFAULT
+func (l *linker) isReplaceable(s *Symbol) bool {
+	return s != nil && l.isExported(s) && l.visibility(s) == elf.STV_DEFAULT
 }
 
 // movesWithFile reports whether a symbol's value is known only when the file is loaded.
 func (l *linker) movesWithFile(s *Symbol) bool {
 	p := l.placeOf(s)
-	return s.isReplaceable() || p.output != nil && p.Flags&elf.SHF_ALLOC != 0
+	return l.isReplaceable(s) || p.output != nil && p.Flags&elf.SHF_ALLOC != 0
 }
 
 func (t RelocationType) usesGOT() bool { return t >= GOTPCRel && t <= GOTPCRel32Hi }

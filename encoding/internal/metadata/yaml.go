@@ -17,6 +17,14 @@ import (
 // FromYAML packs the metadata of a source as LLVM does: with sorted keys, and the type of a scalar told from its text
 // unless it has a tag. A line in an error counts from the start of the text.
 func FromYAML(text string) ([]byte, error) {
+	root, err := parseYAML(text)
+	if err != nil {
+		return nil, err
+	}
+	return pack(nil, root)
+}
+
+func parseYAML(text string) (*yaml.Node, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(unindented(text)), &document); err != nil {
 		return nil, fmt.Errorf("the metadata is not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
@@ -24,7 +32,7 @@ func FromYAML(text string) ([]byte, error) {
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
 		return nil, errors.New("the metadata is not a YAML mapping")
 	}
-	return pack(nil, document.Content[0])
+	return document.Content[0], nil
 }
 
 // unindented is for sources that indent their metadata as they do their code: with tabs, and its first line too.
