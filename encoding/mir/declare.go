@@ -136,7 +136,7 @@ func (k *kernelInfo) metadata() (*launch.Metadata, error) {
 	if sizes := numbersAfter(k.attributes, `"amdgpu-flat-work-group-size"="`); len(sizes) == 2 {
 		m.MaxWorkgroupSize = sizes[1]
 	}
-	copy(m.RequiredWorkgroupSize[:], k.ir.node(k.header, "!reqd_work_group_size "))
+	m.RequiredWorkgroupSize = k.ir.requiredSize(k.irFunction)
 	if k.header == "" { // without IR, the arguments are one block of bytes
 		m.Arguments = []launch.Argument{{Size: m.KernargSize, Kind: "by_value"}}[:min(m.KernargSize, 1)]
 		return m, nil

@@ -50,6 +50,25 @@ func (r *reader) readLaunch() *launch.Descriptor {
 	return d
 }
 
+// attachWorkgroupSize gives a kernel's launch the one part of the metadata that no later pass changes.
+func (f *File) attachWorkgroupSize(function *amdgpu.Function) {
+	if function == nil || function.Provided == nil {
+		return
+	}
+	name := function.Name
+	function.Provided.SetMetadata(func() (*launch.Metadata, error) {
+		m, ir := launch.NewMetadata(), f.ir()
+		m.RequiredWorkgroupSize = ir.requiredSize(ir.functions[name])
+		return m, nil
+	})
+}
+
+// requiredSize returns zeros if the kernel may have workgroups of any shape.
+func (m *irModule) requiredSize(f irFunction) (size [3]int) {
+	copy(size[:], m.node(f.header, "!reqd_work_group_size "))
+	return size
+}
+
 // readInputs sets the fields that enable registers, and reports whether they put each where the text has it.
 func (r *reader) readInputs(d *launch.Descriptor, info span) bool {
 	t, stated := r.f.Target, map[launch.Field]amdgpu.Reg{}

@@ -54,6 +54,7 @@ func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	parallel.For(count, func(i int) {
 		r := newReader(src, outline.documents[i])
 		r.readFunction(module)
+		file.attachWorkgroupSize(r.f)
 		file.Functions[i], file.originals[i], findings[i], errs[i] = r.f, r.original, r.findings, r.err
 	})
 	for i := range count {
