@@ -35,4 +35,6 @@ type Argument struct {
 	// "hidden_group_size_x" and so on.
 	Kind         string
 	AddressSpace string // of a pointer, such as "global" or "local"
+	// PointeeAlignment is how the runtime aligns the LDS that it gives a "dynamic_shared_pointer". It is 0 if not stated.
+	PointeeAlignment int
 }

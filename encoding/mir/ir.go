@@ -107,7 +107,9 @@ func (m *irModule) arguments(header string) ([]launch.Argument, error) {
 			typ = referred
 		case strings.HasPrefix(text, "ptr"):
 			a.AddressSpace = lo.NthOrEmpty([]string{"generic", "global", "region", "local", "constant", "private"}, space)
-			a.Kind = lo.Ternary(a.AddressSpace == "local", "dynamic_shared_pointer", "global_buffer")
+			if a.Kind = "global_buffer"; a.AddressSpace == "local" {
+				a.Kind, a.PointeeAlignment = "dynamic_shared_pointer", lo.FirstOr(numbersAfter(text, " align "), 1)
+			}
 		}
 		size, alignment := m.layout(typ, 0)
 		if size < 0 {

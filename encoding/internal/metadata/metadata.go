@@ -132,6 +132,8 @@ func readArguments(r *reader) []launch.Argument {
 				a.Size = max(r.count(), 0)
 			case "Align":
 				alignment = max(r.count(), 1)
+			case ".pointee_align", "PointeeAlign":
+				a.PointeeAlignment = max(r.count(), 0)
 			case ".value_kind":
 				a.Kind = r.string()
 			case "ValueKind":

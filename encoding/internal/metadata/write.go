@@ -174,6 +174,7 @@ func (k Kernel) node() *yaml.Node {
 		p.count(".size", a.Size)
 		p.text(".value_kind", cmp.Or(a.Kind, "by_value"))
 		p.text(".address_space", a.AddressSpace)
+		p.add(a.PointeeAlignment > 0, ".pointee_align", number(a.PointeeAlignment))
 		return p.Node
 	})...))
 	return p.Node
