@@ -102,6 +102,10 @@ func (w *Wave) hasStackBuffer() bool {
 
 // isStackOffset reports whether a register is added to each address in the stack, which a random one would carry out of it.
 func (w *Wave) isStackOffset(r amdgpu.Reg) bool {
+	if r.IsSpecial() {
+		placeholder, _ := amdgpu.LookupSpecialReg("private_rsrc")
+		return r == placeholder.Slice(0, 1)
+	}
 	if fields := w.f.Launch(); fields != nil && r != amdgpu.SGPR(0, 1) {
 		return slices.Contains(w.f.Target.LaunchInputs(fields), amdgpu.LaunchInput{Field: launch.PrivateSegment, Reg: r})
 	}

@@ -150,7 +150,10 @@ func bufferAddress(by amdgpu.BufferAddress) addressing {
 		descriptor, own := w.read(in.Arg(arg.SRsrc), &w.sources[0]), w.read(in.Arg(arg.VAddr), &w.sources[1])
 		shared, fixed := w.read(in.Arg(arg.SOffset), &w.sources[2]), w.constant(in.Arg(arg.Offset))
 		a.set(func(lane int) location {
-			base, offset, operand := descriptor.lanes[lane], shared.lanes[lane]&ones(32)+fixed, own.lanes[lane]
+			base, start, offset, operand := descriptor.lanes[lane], shared.lanes[lane]&ones(32), fixed, own.lanes[lane]
+			if base&addressMask>>32 == privateAperture { // in the stack, soffset counts the bytes of all lanes
+				start /= uint64(w.size)
+			}
 			if by == amdgpu.ByIndex || by == amdgpu.ByIndexAndOffset {
 				base, operand = base+base>>strideShift&ones(strideBits)*(operand&ones(32)), operand>>32
 			}
@@ -160,7 +163,10 @@ func bufferAddress(by amdgpu.BufferAddress) addressing {
 			case amdgpu.ByAddress64:
 				base += operand
 			}
-			return w.inBuffer(a, lane, base, offset)
+			if w.undefined&2 != 0 { // a lane's own offset may wrap by itself
+				offset &= ones(32)
+			}
+			return w.inBuffer(a, lane, base, start+offset)
 		})
 	}
 }
