@@ -180,6 +180,11 @@ func faultAt(f *amdgpu.Function, in *amdgpu.Inst, i int) amdgpu.Fault {
 	if fault != amdgpu.Legal && (o.Kind == amdgpu.KindOpaque || isPendingMask(f, o)) {
 		return amdgpu.Legal
 	}
+	// A compiler means the half that it selects, and gfx1250 reads that only from VGPRs.
+	if o.Mods&(amdgpu.SelectHigh|amdgpu.SelectHighForHigh) != 0 && fault == amdgpu.Legal && isScalar(f, o) &&
+		(f.IsMIR || o.Reg().IsVirtual()) && f.UnreadScalarHalf(in) >= 0 {
+		return amdgpu.WrongBank
+	}
 	return fault
 }
 

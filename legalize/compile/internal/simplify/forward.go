@@ -139,5 +139,5 @@ func (s *simplifier) isLegal(in *amdgpu.Inst) bool {
 			return false
 		}
 	}
-	return true
+	return s.f.UnreadScalarHalf(in) < 0
 }
