@@ -336,3 +336,9 @@ func Example() {
 	// scale(float*) for gfx942
 	// scale.o:0x8: v_lshlrev_b32_e32 v0, 2, v0, from line 6
 }
+
+func TestCalleeIsTheModulesOwnFunction(t *testing.T) {
+	m := readOne(t, assemble(t, "s_call_b64 s[30:31], f\ns_endpgm\n.type f,@function\nf: s_setpc_b64 s[30:31]", "-mcpu=gfx900"))
+	require.Len(t, m.Functions, 2)
+	assert.Same(t, m.Functions[1], m.Functions[0].Callee(&m.Functions[0].Blocks[0].Insts[0]))
+}

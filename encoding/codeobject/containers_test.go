@@ -136,3 +136,9 @@ func TestThinLibrary(t *testing.T) {
 	thin := "!<thin>\n" + memberHeader("//", 12) + "k.o/\ngone/\n\n" + memberHeader("/0", 1000) + memberHeader("/5", 1000)
 	assert.Equal(t, "gfx942 ?", outcome([]byte(thin), codeobject.Options{Name: filepath.Join(dir, "thin.a")}))
 }
+
+func TestLineFeedsAfterAMemberArePadding(t *testing.T) {
+	modules, errs := readAll(library(true, append(exampleBundle(t), "\n\n\n"...)), "")
+	assert.Empty(t, errs)
+	assert.NotEmpty(t, modules)
+}

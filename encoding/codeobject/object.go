@@ -9,7 +9,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/internal/metadata"
 )
 
@@ -66,6 +69,18 @@ func (o *Object) Module() (*amdgpu.Module, error) {
 		var err error
 		if m.Functions[i], err = new(Decoder).Decode(o, i); err != nil {
 			return nil, err
+		}
+	}
+	// A caller must see the edits to its callee, so that is not a copy.
+	byEntry := lo.KeyBy(m.Functions, func(f *amdgpu.Function) diag.Pos { return f.Pos })
+	for _, f := range m.Functions {
+		if copyOf := f.Callee; copyOf != nil {
+			f.Callee = func(in *amdgpu.Inst) *amdgpu.Function {
+				if callee := copyOf(in); callee != nil {
+					return byEntry[callee.Pos]
+				}
+				return nil
+			}
 		}
 	}
 	return m, nil

@@ -53,7 +53,7 @@ func appendAligned(data []byte, old uint64, content []byte) (_ []byte, offset ui
 
 func (r replacer) series(data []byte) (result []byte, _ error) {
 	file, end := inMemory(data), int64(0)
-	for offset := int64(0); offset < file.Size(); offset = skipZeros(file, end) {
+	for offset := int64(0); offset < file.Size(); offset = skipPadding(file, end) {
 		replace := r.plain
 		if hasMagic(rest(file, offset), compressedMagic) {
 			replace = r.compressed

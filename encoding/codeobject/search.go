@@ -46,9 +46,9 @@ func startsBundle(head []byte) bool {
 		bytes.ContainsRune(head[len(bundleMagic)+binary.Size(first):], '-')
 }
 
-// walkSeries reads containers that follow each other, with nothing but zeros between them.
+// walkSeries reads containers that follow each other, with nothing but padding between them.
 func (w *walker) walkSeries(data *io.SectionReader) error {
-	for offset := skipZeros(data, 0); offset < data.Size(); {
+	for offset := skipPadding(data, 0); offset < data.Size(); {
 		size, err := int64(0), errors.New("expected a code object or an offload bundle")
 		if c := containerAt(headOf(rest(data, offset))); c != nil {
 			size, err = c.walk(w, rest(data, offset))
@@ -62,7 +62,7 @@ func (w *walker) walkSeries(data *io.SectionReader) error {
 		if size == 0 {
 			return w.search(data, offset+1)
 		}
-		offset = skipZeros(data, offset+size)
+		offset = skipPadding(data, offset+size)
 	}
 	return nil
 }
@@ -72,9 +72,9 @@ func partAt(data *io.SectionReader, offset int64) string {
 	return fmt.Sprintf("the GPU code at offset %#x", start+offset)
 }
 
-func skipZeros(data *io.SectionReader, offset int64) int64 {
+func skipPadding(data *io.SectionReader, offset int64) int64 {
 	for r := bufio.NewReader(rest(data, offset)); ; offset++ {
-		if b, err := r.ReadByte(); b != 0 || err != nil {
+		if b, err := r.ReadByte(); b != 0 && b != '\n' || err != nil { // Darwin's archives pad a member with line feeds
 			return offset
 		}
 	}
