@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -45,7 +46,7 @@ func allTargets(tb testing.TB) []*amdgpu.Target {
 			}
 		}
 	}
-	return targets
+	return lo.Compact(targets)
 }
 
 func requireIdentity(t *testing.T, f *amdgpu.Function, code []byte) {
@@ -85,8 +86,10 @@ func TestDamagedInstructionsSurviveDecoding(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	targets := allTargets(f)
 	for _, processor := range amdgputest.SampledProcessors() {
+		isa := amdgputest.Target(f, processor).ISA()
+		index := slices.IndexFunc(targets, func(t *amdgpu.Target) bool { return t.ISA() == isa })
 		for chunk := range slices.Chunk(conformance(f, processor), 500) {
-			f.Add(uint8(amdgputest.Target(f, processor).ISA()), chunk[0].Code)
+			f.Add(uint8(index), chunk[0].Code)
 		}
 	}
 	f.Fuzz(func(t *testing.T, isa uint8, code []byte) {

@@ -55,7 +55,7 @@ func (c *checker) repairBinary(name string, data []byte) (*Repaired, error) {
 	})
 	switch {
 	case repaired.Declined != nil:
-		return &Repaired{Declined: repaired.Declined}, nil
+		return &Repaired{Declined: repaired.Declined}, nil //nolint:nilerr // to decline is a result, which carries its reason
 	case errors.Is(err, codeobject.ErrNotReplaceable):
 		return nil, fmt.Errorf("%w: take its code objects out with `siren extract FILE -o FOLDER`, and repair those", err)
 	case err != nil:
