@@ -10,7 +10,7 @@ func Rules() []*diag.Rule {
 		&modifierRule, &cachePolicyRule, &tiedRule, &earlyClobberRule, &sdwaRule, &dppRule,
 		&movrelRule, &divScaleRule, &mfmaRule, &dualIssueRule, &imageRule, &dataShareRule, &vgprMSBRule,
 		&clauseRule, &budgetRule, &vectorToScalarRule, &subRegisterRule, &ssaRule, &phiRule,
-		&blockRule, &unknownWordRule, &inlineAsmRule, &controlFlowRule, &incompleteTargetRule,
+		&blockRule, &unknownWordRule, &inlineAsmRule, &genericOpcodeRule, &controlFlowRule, &incompleteTargetRule,
 	}
 }
 
@@ -375,6 +375,17 @@ var inlineAsmRule = diag.Rule{
 		Processor: "gfx900", IsMIR: true,
 		Bad:  `INLINEASM &"s_nop 0", 1`,
 		Good: "S_NOP 0",
+	},
+}
+
+var genericOpcodeRule = diag.Rule{
+	ID:      "verify/generic-opcode",
+	Why:     "MIR from before instruction selection has GlobalISel's generic opcodes, which are no instructions of any processor.",
+	Targets: "all", Source: "siren's own limit",
+	Example: diag.Example{
+		Processor: "gfx900", IsMIR: true,
+		Bad:  "%0:_(s32) = G_IMPLICIT_DEF",
+		Good: "%0:vgpr_32 = IMPLICIT_DEF",
 	},
 }
 

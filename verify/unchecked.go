@@ -15,7 +15,10 @@ func (c *checker) reportOpaque() {
 	if len(c.in.Args) > 0 {
 		content = c.in.Args[0]
 	}
-	if c.in.Op == op.Invalid && len(c.in.Args) > 0 { // without a word it is a bad line, which its reader reports
+	if generic := c.f.Symbol(content).Name; c.in.Op == op.Invalid && generic != "" {
+		c.errorf(&genericOpcodeRule, "%.60s is a generic opcode, so nothing of this function was checked", generic).
+			as(diag.SeverityUnchecked).cure("give siren the MIR after instruction selection")
+	} else if c.in.Op == op.Invalid && len(c.in.Args) > 0 { // without a word it is a bad line, which its reader reports
 		c.errorf(&unknownWordRule, "%#08x is no instruction of %s, so what it reads and writes is unknown", uint32(content.Imm()), c.t.Processor()).
 			as(diag.SeverityUnchecked).cure("check the target; if this is data, move it out of the code")
 	} else if holdsInstructions(c.f.Symbol(content).Name) {

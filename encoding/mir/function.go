@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // An original is what writing needs to know of a function as it was read.
@@ -20,6 +21,13 @@ type original struct {
 	isSSA      bool
 	// unreadable holds the instructions that llc would not read back as they stand.
 	unreadable map[diag.Pos]bool
+	generic    *genericOpcode // at which reading stopped
+}
+
+// A genericOpcode is one of GlobalISel's, from before instruction selection.
+type genericOpcode struct {
+	name string
+	pos  diag.Pos
 }
 
 // A reader reads one function.
@@ -80,12 +88,25 @@ func (r *reader) readFunction(m *module) {
 		}
 		r.readBody(span{first.end, body.end})
 	}
+	if r.generic != nil {
+		r.standInForBody()
+		return
+	}
 	if r.isCutOff() {
 		r.failAt(r.document.end-1, "the file is cut off in function %s", r.f.Name)
 	}
 	stated := r.src.scalar(r.document, "isSSA").value
 	r.f.IsSSA = stated == "true" || stated == "" && r.looksLikeSSA()
 	r.isSSA, r.f.Provided = r.f.IsSSA, r.readLaunch()
+}
+
+// standInForBody leaves one unknown instruction, so that the function is unchecked and the rest of the file is read.
+func (r *reader) standInForBody() {
+	r.f = &amdgpu.Function{Name: r.f.Name, Pos: r.f.Pos, Target: r.f.Target, Kind: r.f.Kind, IsMIR: true}
+	in := r.f.NewInst(op.Invalid, r.f.NewSymbol(amdgpu.Symbol{Name: r.generic.name}))
+	in.Pos = r.generic.pos
+	r.f.NewBlock().Insts = []amdgpu.Inst{in}
+	r.err, r.findings, r.insts = nil, nil, nil
 }
 
 func (r *reader) kind(m *module) amdgpu.FunctionKind {

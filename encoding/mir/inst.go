@@ -83,7 +83,10 @@ func (r *reader) readOpcode() op.Code {
 	case name == "":
 		r.expected("an opcode")
 	case strings.HasPrefix(name, "G_"):
-		r.failAt(start, "%.60s is a generic opcode: siren reads MIR after instruction selection", name)
+		if r.err == nil {
+			r.generic = &genericOpcode{name, position(start)}
+		}
+		r.failAt(start, "generic opcode") // only to stop reading
 	case !found:
 		r.failAt(start, "unknown opcode %.60q in LLVM 22%s", name, diag.Suggest(name, opcodeNames))
 	}

@@ -35,6 +35,7 @@ type File struct {
 }
 
 // Read reads a MIR file. If it cannot, the error is a [*diag.Error].
+// Of a function with generic opcodes there is only one op.Invalid, whose operand names the first of them.
 func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	if len(text) > maxFileSize {
 		cause := fmt.Sprintf("the file is over the limit of %d MiB for MIR", maxFileSize>>20)
@@ -76,7 +77,9 @@ func ParseBody(t *amdgpu.Target, body string) (*amdgpu.Function, error) {
 	r := newReader(src, &document{span: whole})
 	r.f.Name, r.f.Target = "body", t
 	r.standalone = true
-	r.readBody(whole)
+	if r.readBody(whole); r.generic != nil {
+		r.standInForBody()
+	}
 	r.f.IsSSA = r.looksLikeSSA()
 	if r.err != nil {
 		return nil, r.err

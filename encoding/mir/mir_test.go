@@ -186,7 +186,6 @@ func TestTarget(t *testing.T) {
 func TestUnreadable(t *testing.T) {
 	for body, want := range map[string]string{
 		"S_NOPP 0":                            `4:5: unknown opcode "S_NOPP" in LLVM 22; did you mean "S_NOP"?`,
-		"%0:_(s32) = G_ADD %1, %2":            "4:17: G_ADD is a generic opcode",
 		"S_BRANCH %bb.4":                      "4:14: there is no block bb.4: is the file cut off?",
 		"bb.0:":                               "4:5: block bb.0 is defined twice",
 		"bb.99999999:":                        "4:5: expected a number from 0 to",
@@ -195,7 +194,7 @@ func TestUnreadable(t *testing.T) {
 		"%0:vgpr_32 = COPY %0:sreg_32":        "4:26: the register has class sreg_32 here, but vgpr_32 earlier",
 		"$sgpr0 = S_MOV_B32 %stack.0":         "4:24: the function declares no stack object %stack.0",
 		"$sgpr0 = S_MOV_B32 s1":               `4:24: expected an operand, found "s1"`,
-		"$sgpr0 = S_ADD_U32 1,":               "4:26: expected an operand, but the line ends",
+		"$sgpr0 = S_ADD_U32 1,":               "4:25: the file is cut off in function f", // llc takes a final comma
 		"$sgpr0 = S_ADD_U32 1":                "4:24: the file is cut off in function f",
 		"BUNDLE {\n    S_NOP 0":               `4:5: the bundle has no closing "}"`,
 		"BUNDLE :: (load (s32) from %ir.p":    `4:37: expected ")", but the line ends`,
@@ -209,6 +208,23 @@ func TestUnreadable(t *testing.T) {
 		require.ErrorAs(t, err, &unreadable, body)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestGenericOpcodeCostsOnlyItsFunction(t *testing.T) {
+	const text = "---\nname: early\nbody: |\n  bb.0:\n    S_NOP 0\n    %0:_(s32) = G_ADD %1, %2\n    S_ENDPGM 0\n...\n" +
+		"---\nname: late\nbody: |\n  bb.0:\n    S_NOP 0\n    S_ENDPGM 0\n...\n"
+	file, err := mir.Read(text, mir.Options{Target: amdgpu.TargetChoice{ID: "gfx900"}})
+	require.NoError(t, err)
+	early, late := file.Functions[0], file.Functions[1]
+	require.Equal(t, 1, early.NumInsts())
+	standIn := early.Blocks[0].Insts[0]
+	assert.Equal(t, op.Invalid, standIn.Op)
+	assert.Equal(t, 6, file.Locator.Locate(standIn.Pos).Line)
+	assert.Equal(t, 2, late.NumInsts())
+
+	written, err := file.Bytes()
+	require.NoError(t, err)
+	assert.Equal(t, text, string(written))
 }
 
 func TestCutOffCompilerOutputIsRefused(t *testing.T) {

@@ -26,6 +26,9 @@ type rewriter struct {
 
 // rewrite returns the pieces of a part of the source, with the changes made to the one function in it.
 func rewrite(src *source, part span, read *original, f *amdgpu.Function) []string {
+	if read.generic != nil {
+		return []string{src.slice(part)}
+	}
 	w := rewriter{bodyWriter: newBodyWriter(src, read, f)}
 	body := read.body
 	if _, found := read.section("body"); found {

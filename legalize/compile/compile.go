@@ -121,6 +121,8 @@ func (c *compiler) acceptInst(in *amdgpu.Inst) error {
 		return refuse(in.Pos, "%s has inline assembly, which is not compiled", c.f.Name)
 	case d.NeedsWQM() && c.f.Kind == amdgpu.Shader:
 		return refuse(in.Pos, "%s needs whole-quad mode, which is not compiled", in.Op)
+	case in.Op == op.Invalid && c.f.IsMIR:
+		return refuse(in.Pos, "%s has generic opcodes: give its MIR after instruction selection", c.f.Name)
 	case in.Op == op.V_SET_INACTIVE_B32, in.Op == op.BUNDLE, in.Op == op.Invalid, d.IsIndirectBranch():
 		return c.unsupported(in)
 	case len(in.Args) < len(d.Operands()):
