@@ -84,3 +84,9 @@ func TestFunctionsOfLLVM23(t *testing.T) {
 	file := read(t, "gfx1100", "s_nop min(3, 2)\ns_nop instprefsize(129)\ns_movk_i32 s0, instprefsize(1<<20)")
 	assert.Equal(t, []string{"s_nop 2", "s_nop 2", "s_movk_i32 s0, 0x3f"}, formatted(file))
 }
+
+func TestNegativeFieldAsLLCPrintsIt(t *testing.T) {
+	file := read(t, "gfx1250", "s_monitor_sleep 0xffff8000\ns_monitor_sleep -32768")
+	insts := file.Functions[0].Blocks[0].Insts
+	assert.Equal(t, insts[1].Args, insts[0].Args)
+}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/feature"
 )
 
@@ -64,6 +65,10 @@ func (p *Parser) constant(o *operand, d *amdgpu.Desc, spec *amdgpu.OperandSpec) 
 	// The inline 1/(2π) of bfloat16 is rounded down.
 	if o.kind == float && formatOf(spec) == bfloat16() && math.Float64frombits(uint64(o.n)) == inverseTwoPi {
 		value--
+	}
+	// llc prints a negative 16-bit field with 32 bits.
+	if signed := value - 1<<32; spec.Name == arg.SImm16 && d.IsSOPP() && signed >= math.MinInt16 && signed < 0 {
+		value = signed
 	}
 	if o.kind == integer && spec.Type == amdgpu.Int16 {
 		inRange = value >= math.MinInt16 && value <= math.MaxUint16
