@@ -128,6 +128,7 @@ const (
 	VectorForm                          // from a scalar compare or float operation to its VOP3 twin, with 16-bit values in whole registers
 	NarrowestForm                       // from a pseudo-instruction that indexes a tuple to the one for a single element, which leads to itself
 	LowHalfForm                         // from a pseudo-instruction on a 16-bit register to the instruction for the low half of a VGPR
+	HalvesForm                          // from a 16-bit operation on whole registers to the one that names their halves
 	nextSize                            // around the ring of the opcodes that differ only in how many bytes they move
 )
 

@@ -3453,12 +3453,25 @@ var relations = [...]relation{
 	{19058, 19059, VOP3Form},            // V_ADD_F16_e32: V_ADD_F16_e64
 	{19059, 19060, DPPForm},             // V_ADD_F16_e64: V_ADD_F16_e64_dpp
 	{19059, 19058, ShortForm},           // V_ADD_F16_e64: V_ADD_F16_e32
+	{19061, 19075, HalvesForm},          // V_ADD_F16_fake16_dpp: V_ADD_F16_t16_dpp
+	{19062, 19076, HalvesForm},          // V_ADD_F16_fake16_dpp8_gfx11: V_ADD_F16_t16_dpp8_gfx11
+	{19063, 19077, HalvesForm},          // V_ADD_F16_fake16_dpp8_gfx12: V_ADD_F16_t16_dpp8_gfx12
+	{19064, 19078, HalvesForm},          // V_ADD_F16_fake16_dpp_gfx11: V_ADD_F16_t16_dpp_gfx11
+	{19065, 19079, HalvesForm},          // V_ADD_F16_fake16_dpp_gfx12: V_ADD_F16_t16_dpp_gfx12
 	{19066, 19061, DPPForm},             // V_ADD_F16_fake16_e32: V_ADD_F16_fake16_dpp
 	{19066, 19073, SDWAForm},            // V_ADD_F16_fake16_e32: V_ADD_F16_fake16_sdwa
 	{19066, 19067, VOP3Form},            // V_ADD_F16_fake16_e32: V_ADD_F16_fake16_e64
+	{19066, 19080, HalvesForm},          // V_ADD_F16_fake16_e32: V_ADD_F16_t16_e32
 	{19067, 19068, DPPForm},             // V_ADD_F16_fake16_e64: V_ADD_F16_fake16_e64_dpp
 	{19067, 19066, ShortForm},           // V_ADD_F16_fake16_e64: V_ADD_F16_fake16_e32
+	{19067, 19081, HalvesForm},          // V_ADD_F16_fake16_e64: V_ADD_F16_t16_e64
+	{19068, 19082, HalvesForm},          // V_ADD_F16_fake16_e64_dpp: V_ADD_F16_t16_e64_dpp
+	{19069, 19083, HalvesForm},          // V_ADD_F16_fake16_e64_dpp8_gfx11: V_ADD_F16_t16_e64_dpp8_gfx11
+	{19070, 19084, HalvesForm},          // V_ADD_F16_fake16_e64_dpp8_gfx12: V_ADD_F16_t16_e64_dpp8_gfx12
+	{19071, 19085, HalvesForm},          // V_ADD_F16_fake16_e64_dpp_gfx11: V_ADD_F16_t16_e64_dpp_gfx11
+	{19072, 19086, HalvesForm},          // V_ADD_F16_fake16_e64_dpp_gfx12: V_ADD_F16_t16_e64_dpp_gfx12
 	{19073, 19066, WithoutSDWA},         // V_ADD_F16_fake16_sdwa: V_ADD_F16_fake16_e32
+	{19073, 19087, HalvesForm},          // V_ADD_F16_fake16_sdwa: V_ADD_F16_t16_sdwa
 	{19074, 19058, WithoutSDWA},         // V_ADD_F16_sdwa: V_ADD_F16_e32
 	{19080, 19075, DPPForm},             // V_ADD_F16_t16_e32: V_ADD_F16_t16_dpp
 	{19080, 19087, SDWAForm},            // V_ADD_F16_t16_e32: V_ADD_F16_t16_sdwa
@@ -3479,6 +3492,8 @@ var relations = [...]relation{
 	{19109, 19108, ShortForm},           // V_ADD_F64_pseudo_e64: V_ADD_F64_pseudo_e32
 	{19111, 19112, DPPForm},             // V_ADD_I16_e64: V_ADD_I16_e64_dpp
 	{19113, 19114, DPPForm},             // V_ADD_I16_fake16_e64: V_ADD_I16_fake16_e64_dpp
+	{19113, 19115, HalvesForm},          // V_ADD_I16_fake16_e64: V_ADD_I16_t16_e64
+	{19114, 19116, HalvesForm},          // V_ADD_I16_fake16_e64_dpp: V_ADD_I16_t16_e64_dpp
 	{19115, 19116, DPPForm},             // V_ADD_I16_t16_e64: V_ADD_I16_t16_e64_dpp
 	{19117, 19118, DPPForm},             // V_ADD_I32_e64: V_ADD_I32_e64_dpp
 	{19119, 19120, DPPForm},             // V_ADD_LSHL_U32_e64: V_ADD_LSHL_U32_e64_dpp
@@ -3486,8 +3501,18 @@ var relations = [...]relation{
 	{19129, 19130, DPPForm},             // V_ADD_MAX_U32_e64: V_ADD_MAX_U32_e64_dpp
 	{19133, 19134, DPPForm},             // V_ADD_MIN_I32_e64: V_ADD_MIN_I32_e64_dpp
 	{19137, 19138, DPPForm},             // V_ADD_MIN_U32_e64: V_ADD_MIN_U32_e64_dpp
+	{19141, 19145, HalvesForm},          // V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp8_gfx11: V_ADD_NC_I16V_ADD_I16_t16_e64_dpp8_gfx11
+	{19142, 19146, HalvesForm},          // V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp8_gfx12: V_ADD_NC_I16V_ADD_I16_t16_e64_dpp8_gfx12
+	{19143, 19147, HalvesForm},          // V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp_gfx11: V_ADD_NC_I16V_ADD_I16_t16_e64_dpp_gfx11
+	{19144, 19148, HalvesForm},          // V_ADD_NC_I16V_ADD_I16_fake16_e64_dpp_gfx12: V_ADD_NC_I16V_ADD_I16_t16_e64_dpp_gfx12
 	{19153, 19154, DPPForm},             // V_ADD_NC_U16_e64: V_ADD_NC_U16_e64_dpp
 	{19155, 19156, DPPForm},             // V_ADD_NC_U16_fake16_e64: V_ADD_NC_U16_fake16_e64_dpp
+	{19155, 19161, HalvesForm},          // V_ADD_NC_U16_fake16_e64: V_ADD_NC_U16_t16_e64
+	{19156, 19162, HalvesForm},          // V_ADD_NC_U16_fake16_e64_dpp: V_ADD_NC_U16_t16_e64_dpp
+	{19157, 19163, HalvesForm},          // V_ADD_NC_U16_fake16_e64_dpp8_gfx11: V_ADD_NC_U16_t16_e64_dpp8_gfx11
+	{19158, 19164, HalvesForm},          // V_ADD_NC_U16_fake16_e64_dpp8_gfx12: V_ADD_NC_U16_t16_e64_dpp8_gfx12
+	{19159, 19165, HalvesForm},          // V_ADD_NC_U16_fake16_e64_dpp_gfx11: V_ADD_NC_U16_t16_e64_dpp_gfx11
+	{19160, 19166, HalvesForm},          // V_ADD_NC_U16_fake16_e64_dpp_gfx12: V_ADD_NC_U16_t16_e64_dpp_gfx12
 	{19161, 19162, DPPForm},             // V_ADD_NC_U16_t16_e64: V_ADD_NC_U16_t16_e64_dpp
 	{19178, 19177, DPPForm},             // V_ADD_U16_e32: V_ADD_U16_dpp
 	{19178, 19181, SDWAForm},            // V_ADD_U16_e32: V_ADD_U16_sdwa
@@ -3505,15 +3530,33 @@ var relations = [...]relation{
 	{19190, 19191, VOP3Form},            // V_ADD_U64_e32: V_ADD_U64_e64
 	{19191, 19192, DPPForm},             // V_ADD_U64_e64: V_ADD_U64_e64_dpp
 	{19191, 19190, ShortForm},           // V_ADD_U64_e64: V_ADD_U64_e32
+	{19194, 19198, HalvesForm},          // V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp8_gfx11: V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp8_gfx11
+	{19195, 19199, HalvesForm},          // V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp8_gfx12: V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp8_gfx12
+	{19196, 19200, HalvesForm},          // V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp_gfx11: V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp_gfx11
+	{19197, 19201, HalvesForm},          // V_ALIGNBIT_B32V_ALIGNBIT_B32_fake16_e64_dpp_gfx12: V_ALIGNBIT_B32V_ALIGNBIT_B32_t16_e64_dpp_gfx12
 	{19202, 19203, DPPForm},             // V_ALIGNBIT_B32_e64: V_ALIGNBIT_B32_e64_dpp
 	{19204, 19205, DPPForm},             // V_ALIGNBIT_B32_fake16_e64: V_ALIGNBIT_B32_fake16_e64_dpp
+	{19204, 19208, HalvesForm},          // V_ALIGNBIT_B32_fake16_e64: V_ALIGNBIT_B32_t16_e64
+	{19205, 19209, HalvesForm},          // V_ALIGNBIT_B32_fake16_e64_dpp: V_ALIGNBIT_B32_t16_e64_dpp
 	{19206, 19207, DPPForm},             // V_ALIGNBIT_B32_opsel_e64: V_ALIGNBIT_B32_opsel_e64_dpp
 	{19208, 19209, DPPForm},             // V_ALIGNBIT_B32_t16_e64: V_ALIGNBIT_B32_t16_e64_dpp
+	{19210, 19214, HalvesForm},          // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp8_gfx11: V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp8_gfx11
+	{19211, 19215, HalvesForm},          // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp8_gfx12: V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp8_gfx12
+	{19212, 19216, HalvesForm},          // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp_gfx11: V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp_gfx11
+	{19213, 19217, HalvesForm},          // V_ALIGNBYTE_B32V_ALIGNBYTE_B32_fake16_e64_dpp_gfx12: V_ALIGNBYTE_B32V_ALIGNBYTE_B32_t16_e64_dpp_gfx12
 	{19218, 19219, DPPForm},             // V_ALIGNBYTE_B32_e64: V_ALIGNBYTE_B32_e64_dpp
 	{19220, 19221, DPPForm},             // V_ALIGNBYTE_B32_fake16_e64: V_ALIGNBYTE_B32_fake16_e64_dpp
+	{19220, 19224, HalvesForm},          // V_ALIGNBYTE_B32_fake16_e64: V_ALIGNBYTE_B32_t16_e64
+	{19221, 19225, HalvesForm},          // V_ALIGNBYTE_B32_fake16_e64_dpp: V_ALIGNBYTE_B32_t16_e64_dpp
 	{19222, 19223, DPPForm},             // V_ALIGNBYTE_B32_opsel_e64: V_ALIGNBYTE_B32_opsel_e64_dpp
 	{19224, 19225, DPPForm},             // V_ALIGNBYTE_B32_t16_e64: V_ALIGNBYTE_B32_t16_e64_dpp
 	{19226, 19227, DPPForm},             // V_AND_B16_fake16_e64: V_AND_B16_fake16_e64_dpp
+	{19226, 19232, HalvesForm},          // V_AND_B16_fake16_e64: V_AND_B16_t16_e64
+	{19227, 19233, HalvesForm},          // V_AND_B16_fake16_e64_dpp: V_AND_B16_t16_e64_dpp
+	{19228, 19234, HalvesForm},          // V_AND_B16_fake16_e64_dpp8_gfx11: V_AND_B16_t16_e64_dpp8_gfx11
+	{19229, 19235, HalvesForm},          // V_AND_B16_fake16_e64_dpp8_gfx12: V_AND_B16_t16_e64_dpp8_gfx12
+	{19230, 19236, HalvesForm},          // V_AND_B16_fake16_e64_dpp_gfx11: V_AND_B16_t16_e64_dpp_gfx11
+	{19231, 19237, HalvesForm},          // V_AND_B16_fake16_e64_dpp_gfx12: V_AND_B16_t16_e64_dpp_gfx12
 	{19232, 19233, DPPForm},             // V_AND_B16_t16_e64: V_AND_B16_t16_e64_dpp
 	{19245, 19238, DPPForm},             // V_AND_B32_e32: V_AND_B32_dpp
 	{19245, 19252, SDWAForm},            // V_AND_B32_e32: V_AND_B32_sdwa
@@ -3528,6 +3571,12 @@ var relations = [...]relation{
 	{19261, 19262, DPPForm},             // V_ASHRREV_I16_e64: V_ASHRREV_I16_e64_dpp
 	{19261, 19260, ShortForm},           // V_ASHRREV_I16_e64: V_ASHRREV_I16_e32
 	{19263, 19264, DPPForm},             // V_ASHRREV_I16_fake16_e64: V_ASHRREV_I16_fake16_e64_dpp
+	{19263, 19271, HalvesForm},          // V_ASHRREV_I16_fake16_e64: V_ASHRREV_I16_t16_e64
+	{19264, 19272, HalvesForm},          // V_ASHRREV_I16_fake16_e64_dpp: V_ASHRREV_I16_t16_e64_dpp
+	{19265, 19273, HalvesForm},          // V_ASHRREV_I16_fake16_e64_dpp8_gfx11: V_ASHRREV_I16_t16_e64_dpp8_gfx11
+	{19266, 19274, HalvesForm},          // V_ASHRREV_I16_fake16_e64_dpp8_gfx12: V_ASHRREV_I16_t16_e64_dpp8_gfx12
+	{19267, 19275, HalvesForm},          // V_ASHRREV_I16_fake16_e64_dpp_gfx11: V_ASHRREV_I16_t16_e64_dpp_gfx11
+	{19268, 19276, HalvesForm},          // V_ASHRREV_I16_fake16_e64_dpp_gfx12: V_ASHRREV_I16_t16_e64_dpp_gfx12
 	{19270, 19260, WithoutSDWA},         // V_ASHRREV_I16_sdwa: V_ASHRREV_I16_e32
 	{19271, 19272, DPPForm},             // V_ASHRREV_I16_t16_e64: V_ASHRREV_I16_t16_e64_dpp
 	{19284, 19296, Reversed},            // V_ASHRREV_I32_e32: V_ASHR_I32_e32
@@ -3576,6 +3625,10 @@ var relations = [...]relation{
 	{19361, 19362, DPPForm},             // V_BITOP3_B16_e64: V_BITOP3_B16_e64_dpp
 	{19363, 19364, DPPForm},             // V_BITOP3_B16_gfx1250_e64: V_BITOP3_B16_gfx1250_e64_dpp
 	{19365, 19366, DPPForm},             // V_BITOP3_B16_gfx1250_fake16_e64: V_BITOP3_B16_gfx1250_fake16_e64_dpp
+	{19365, 19369, HalvesForm},          // V_BITOP3_B16_gfx1250_fake16_e64: V_BITOP3_B16_gfx1250_t16_e64
+	{19366, 19370, HalvesForm},          // V_BITOP3_B16_gfx1250_fake16_e64_dpp: V_BITOP3_B16_gfx1250_t16_e64_dpp
+	{19367, 19371, HalvesForm},          // V_BITOP3_B16_gfx1250_fake16_e64_dpp8_gfx1250: V_BITOP3_B16_gfx1250_t16_e64_dpp8_gfx1250
+	{19368, 19372, HalvesForm},          // V_BITOP3_B16_gfx1250_fake16_e64_dpp_gfx1250: V_BITOP3_B16_gfx1250_t16_e64_dpp_gfx1250
 	{19369, 19370, DPPForm},             // V_BITOP3_B16_gfx1250_t16_e64: V_BITOP3_B16_gfx1250_t16_e64_dpp
 	{19373, 19374, DPPForm},             // V_BITOP3_B32_e64: V_BITOP3_B32_e64_dpp
 	{19380, 19377, DPPForm},             // V_CEIL_F16_e32: V_CEIL_F16_dpp
@@ -3583,12 +3636,25 @@ var relations = [...]relation{
 	{19380, 19381, VOP3Form},            // V_CEIL_F16_e32: V_CEIL_F16_e64
 	{19381, 19382, DPPForm},             // V_CEIL_F16_e64: V_CEIL_F16_e64_dpp
 	{19381, 19380, ShortForm},           // V_CEIL_F16_e64: V_CEIL_F16_e32
+	{19383, 19397, HalvesForm},          // V_CEIL_F16_fake16_dpp: V_CEIL_F16_t16_dpp
+	{19384, 19398, HalvesForm},          // V_CEIL_F16_fake16_dpp8_gfx11: V_CEIL_F16_t16_dpp8_gfx11
+	{19385, 19399, HalvesForm},          // V_CEIL_F16_fake16_dpp8_gfx12: V_CEIL_F16_t16_dpp8_gfx12
+	{19386, 19400, HalvesForm},          // V_CEIL_F16_fake16_dpp_gfx11: V_CEIL_F16_t16_dpp_gfx11
+	{19387, 19401, HalvesForm},          // V_CEIL_F16_fake16_dpp_gfx12: V_CEIL_F16_t16_dpp_gfx12
 	{19388, 19383, DPPForm},             // V_CEIL_F16_fake16_e32: V_CEIL_F16_fake16_dpp
 	{19388, 19395, SDWAForm},            // V_CEIL_F16_fake16_e32: V_CEIL_F16_fake16_sdwa
 	{19388, 19389, VOP3Form},            // V_CEIL_F16_fake16_e32: V_CEIL_F16_fake16_e64
+	{19388, 19402, HalvesForm},          // V_CEIL_F16_fake16_e32: V_CEIL_F16_t16_e32
 	{19389, 19390, DPPForm},             // V_CEIL_F16_fake16_e64: V_CEIL_F16_fake16_e64_dpp
 	{19389, 19388, ShortForm},           // V_CEIL_F16_fake16_e64: V_CEIL_F16_fake16_e32
+	{19389, 19403, HalvesForm},          // V_CEIL_F16_fake16_e64: V_CEIL_F16_t16_e64
+	{19390, 19404, HalvesForm},          // V_CEIL_F16_fake16_e64_dpp: V_CEIL_F16_t16_e64_dpp
+	{19391, 19405, HalvesForm},          // V_CEIL_F16_fake16_e64_dpp8_gfx11: V_CEIL_F16_t16_e64_dpp8_gfx11
+	{19392, 19406, HalvesForm},          // V_CEIL_F16_fake16_e64_dpp8_gfx12: V_CEIL_F16_t16_e64_dpp8_gfx12
+	{19393, 19407, HalvesForm},          // V_CEIL_F16_fake16_e64_dpp_gfx11: V_CEIL_F16_t16_e64_dpp_gfx11
+	{19394, 19408, HalvesForm},          // V_CEIL_F16_fake16_e64_dpp_gfx12: V_CEIL_F16_t16_e64_dpp_gfx12
 	{19395, 19388, WithoutSDWA},         // V_CEIL_F16_fake16_sdwa: V_CEIL_F16_fake16_e32
+	{19395, 19409, HalvesForm},          // V_CEIL_F16_fake16_sdwa: V_CEIL_F16_t16_sdwa
 	{19396, 19380, WithoutSDWA},         // V_CEIL_F16_sdwa: V_CEIL_F16_e32
 	{19402, 19397, DPPForm},             // V_CEIL_F16_t16_e32: V_CEIL_F16_t16_dpp
 	{19402, 19409, SDWAForm},            // V_CEIL_F16_t16_e32: V_CEIL_F16_t16_sdwa
@@ -4227,16 +4293,34 @@ var relations = [...]relation{
 	{19789, 19806, SDWAForm},            // V_CMPX_CLASS_F16_fake16_e32: V_CMPX_CLASS_F16_fake16_sdwa
 	{19789, 19801, WithoutScalarResult}, // V_CMPX_CLASS_F16_fake16_e32: V_CMPX_CLASS_F16_fake16_nosdst_e32
 	{19789, 19795, VOP3Form},            // V_CMPX_CLASS_F16_fake16_e32: V_CMPX_CLASS_F16_fake16_e64
+	{19789, 19813, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e32: V_CMPX_CLASS_F16_t16_e32
+	{19790, 19814, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e32_dpp: V_CMPX_CLASS_F16_t16_e32_dpp
+	{19791, 19815, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e32_dpp8_gfx11: V_CMPX_CLASS_F16_t16_e32_dpp8_gfx11
+	{19792, 19816, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e32_dpp8_gfx12: V_CMPX_CLASS_F16_t16_e32_dpp8_gfx12
+	{19793, 19817, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e32_dpp_gfx11: V_CMPX_CLASS_F16_t16_e32_dpp_gfx11
+	{19794, 19818, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e32_dpp_gfx12: V_CMPX_CLASS_F16_t16_e32_dpp_gfx12
 	{19795, 19796, DPPForm},             // V_CMPX_CLASS_F16_fake16_e64: V_CMPX_CLASS_F16_fake16_e64_dpp
 	{19795, 19803, WithoutScalarResult}, // V_CMPX_CLASS_F16_fake16_e64: V_CMPX_CLASS_F16_fake16_nosdst_e64
 	{19795, 19789, ShortForm},           // V_CMPX_CLASS_F16_fake16_e64: V_CMPX_CLASS_F16_fake16_e32
+	{19795, 19819, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e64: V_CMPX_CLASS_F16_t16_e64
+	{19796, 19820, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e64_dpp: V_CMPX_CLASS_F16_t16_e64_dpp
+	{19797, 19821, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e64_dpp8_gfx11: V_CMPX_CLASS_F16_t16_e64_dpp8_gfx11
+	{19798, 19822, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e64_dpp8_gfx12: V_CMPX_CLASS_F16_t16_e64_dpp8_gfx12
+	{19799, 19823, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e64_dpp_gfx11: V_CMPX_CLASS_F16_t16_e64_dpp_gfx11
+	{19800, 19824, HalvesForm},          // V_CMPX_CLASS_F16_fake16_e64_dpp_gfx12: V_CMPX_CLASS_F16_t16_e64_dpp_gfx12
 	{19801, 19802, DPPForm},             // V_CMPX_CLASS_F16_fake16_nosdst_e32: V_CMPX_CLASS_F16_fake16_nosdst_e32_dpp
 	{19801, 19805, SDWAForm},            // V_CMPX_CLASS_F16_fake16_nosdst_e32: V_CMPX_CLASS_F16_fake16_nosdst_sdwa
 	{19801, 19803, VOP3Form},            // V_CMPX_CLASS_F16_fake16_nosdst_e32: V_CMPX_CLASS_F16_fake16_nosdst_e64
+	{19801, 19825, HalvesForm},          // V_CMPX_CLASS_F16_fake16_nosdst_e32: V_CMPX_CLASS_F16_t16_nosdst_e32
+	{19802, 19826, HalvesForm},          // V_CMPX_CLASS_F16_fake16_nosdst_e32_dpp: V_CMPX_CLASS_F16_t16_nosdst_e32_dpp
 	{19803, 19804, DPPForm},             // V_CMPX_CLASS_F16_fake16_nosdst_e64: V_CMPX_CLASS_F16_fake16_nosdst_e64_dpp
 	{19803, 19801, ShortForm},           // V_CMPX_CLASS_F16_fake16_nosdst_e64: V_CMPX_CLASS_F16_fake16_nosdst_e32
+	{19803, 19827, HalvesForm},          // V_CMPX_CLASS_F16_fake16_nosdst_e64: V_CMPX_CLASS_F16_t16_nosdst_e64
+	{19804, 19828, HalvesForm},          // V_CMPX_CLASS_F16_fake16_nosdst_e64_dpp: V_CMPX_CLASS_F16_t16_nosdst_e64_dpp
 	{19805, 19801, WithoutSDWA},         // V_CMPX_CLASS_F16_fake16_nosdst_sdwa: V_CMPX_CLASS_F16_fake16_nosdst_e32
+	{19805, 19829, HalvesForm},          // V_CMPX_CLASS_F16_fake16_nosdst_sdwa: V_CMPX_CLASS_F16_t16_nosdst_sdwa
 	{19806, 19789, WithoutSDWA},         // V_CMPX_CLASS_F16_fake16_sdwa: V_CMPX_CLASS_F16_fake16_e32
+	{19806, 19830, HalvesForm},          // V_CMPX_CLASS_F16_fake16_sdwa: V_CMPX_CLASS_F16_t16_sdwa
 	{19807, 19808, DPPForm},             // V_CMPX_CLASS_F16_nosdst_e32: V_CMPX_CLASS_F16_nosdst_e32_dpp
 	{19807, 19811, SDWAForm},            // V_CMPX_CLASS_F16_nosdst_e32: V_CMPX_CLASS_F16_nosdst_sdwa
 	{19807, 19809, VOP3Form},            // V_CMPX_CLASS_F16_nosdst_e32: V_CMPX_CLASS_F16_nosdst_e64
@@ -4289,16 +4373,34 @@ var relations = [...]relation{
 	{19857, 19874, SDWAForm},            // V_CMPX_EQ_F16_fake16_e32: V_CMPX_EQ_F16_fake16_sdwa
 	{19857, 19869, WithoutScalarResult}, // V_CMPX_EQ_F16_fake16_e32: V_CMPX_EQ_F16_fake16_nosdst_e32
 	{19857, 19863, VOP3Form},            // V_CMPX_EQ_F16_fake16_e32: V_CMPX_EQ_F16_fake16_e64
+	{19857, 19881, HalvesForm},          // V_CMPX_EQ_F16_fake16_e32: V_CMPX_EQ_F16_t16_e32
+	{19858, 19882, HalvesForm},          // V_CMPX_EQ_F16_fake16_e32_dpp: V_CMPX_EQ_F16_t16_e32_dpp
+	{19859, 19883, HalvesForm},          // V_CMPX_EQ_F16_fake16_e32_dpp8_gfx11: V_CMPX_EQ_F16_t16_e32_dpp8_gfx11
+	{19860, 19884, HalvesForm},          // V_CMPX_EQ_F16_fake16_e32_dpp8_gfx12: V_CMPX_EQ_F16_t16_e32_dpp8_gfx12
+	{19861, 19885, HalvesForm},          // V_CMPX_EQ_F16_fake16_e32_dpp_gfx11: V_CMPX_EQ_F16_t16_e32_dpp_gfx11
+	{19862, 19886, HalvesForm},          // V_CMPX_EQ_F16_fake16_e32_dpp_gfx12: V_CMPX_EQ_F16_t16_e32_dpp_gfx12
 	{19863, 19864, DPPForm},             // V_CMPX_EQ_F16_fake16_e64: V_CMPX_EQ_F16_fake16_e64_dpp
 	{19863, 19871, WithoutScalarResult}, // V_CMPX_EQ_F16_fake16_e64: V_CMPX_EQ_F16_fake16_nosdst_e64
 	{19863, 19857, ShortForm},           // V_CMPX_EQ_F16_fake16_e64: V_CMPX_EQ_F16_fake16_e32
+	{19863, 19887, HalvesForm},          // V_CMPX_EQ_F16_fake16_e64: V_CMPX_EQ_F16_t16_e64
+	{19864, 19888, HalvesForm},          // V_CMPX_EQ_F16_fake16_e64_dpp: V_CMPX_EQ_F16_t16_e64_dpp
+	{19865, 19889, HalvesForm},          // V_CMPX_EQ_F16_fake16_e64_dpp8_gfx11: V_CMPX_EQ_F16_t16_e64_dpp8_gfx11
+	{19866, 19890, HalvesForm},          // V_CMPX_EQ_F16_fake16_e64_dpp8_gfx12: V_CMPX_EQ_F16_t16_e64_dpp8_gfx12
+	{19867, 19891, HalvesForm},          // V_CMPX_EQ_F16_fake16_e64_dpp_gfx11: V_CMPX_EQ_F16_t16_e64_dpp_gfx11
+	{19868, 19892, HalvesForm},          // V_CMPX_EQ_F16_fake16_e64_dpp_gfx12: V_CMPX_EQ_F16_t16_e64_dpp_gfx12
 	{19869, 19870, DPPForm},             // V_CMPX_EQ_F16_fake16_nosdst_e32: V_CMPX_EQ_F16_fake16_nosdst_e32_dpp
 	{19869, 19873, SDWAForm},            // V_CMPX_EQ_F16_fake16_nosdst_e32: V_CMPX_EQ_F16_fake16_nosdst_sdwa
 	{19869, 19871, VOP3Form},            // V_CMPX_EQ_F16_fake16_nosdst_e32: V_CMPX_EQ_F16_fake16_nosdst_e64
+	{19869, 19893, HalvesForm},          // V_CMPX_EQ_F16_fake16_nosdst_e32: V_CMPX_EQ_F16_t16_nosdst_e32
+	{19870, 19894, HalvesForm},          // V_CMPX_EQ_F16_fake16_nosdst_e32_dpp: V_CMPX_EQ_F16_t16_nosdst_e32_dpp
 	{19871, 19872, DPPForm},             // V_CMPX_EQ_F16_fake16_nosdst_e64: V_CMPX_EQ_F16_fake16_nosdst_e64_dpp
 	{19871, 19869, ShortForm},           // V_CMPX_EQ_F16_fake16_nosdst_e64: V_CMPX_EQ_F16_fake16_nosdst_e32
+	{19871, 19895, HalvesForm},          // V_CMPX_EQ_F16_fake16_nosdst_e64: V_CMPX_EQ_F16_t16_nosdst_e64
+	{19872, 19896, HalvesForm},          // V_CMPX_EQ_F16_fake16_nosdst_e64_dpp: V_CMPX_EQ_F16_t16_nosdst_e64_dpp
 	{19873, 19869, WithoutSDWA},         // V_CMPX_EQ_F16_fake16_nosdst_sdwa: V_CMPX_EQ_F16_fake16_nosdst_e32
+	{19873, 19897, HalvesForm},          // V_CMPX_EQ_F16_fake16_nosdst_sdwa: V_CMPX_EQ_F16_t16_nosdst_sdwa
 	{19874, 19857, WithoutSDWA},         // V_CMPX_EQ_F16_fake16_sdwa: V_CMPX_EQ_F16_fake16_e32
+	{19874, 19898, HalvesForm},          // V_CMPX_EQ_F16_fake16_sdwa: V_CMPX_EQ_F16_t16_sdwa
 	{19875, 19876, DPPForm},             // V_CMPX_EQ_F16_nosdst_e32: V_CMPX_EQ_F16_nosdst_e32_dpp
 	{19875, 19879, SDWAForm},            // V_CMPX_EQ_F16_nosdst_e32: V_CMPX_EQ_F16_nosdst_sdwa
 	{19875, 19877, VOP3Form},            // V_CMPX_EQ_F16_nosdst_e32: V_CMPX_EQ_F16_nosdst_e64
@@ -4351,16 +4453,34 @@ var relations = [...]relation{
 	{19925, 19942, SDWAForm},            // V_CMPX_EQ_I16_fake16_e32: V_CMPX_EQ_I16_fake16_sdwa
 	{19925, 19937, WithoutScalarResult}, // V_CMPX_EQ_I16_fake16_e32: V_CMPX_EQ_I16_fake16_nosdst_e32
 	{19925, 19931, VOP3Form},            // V_CMPX_EQ_I16_fake16_e32: V_CMPX_EQ_I16_fake16_e64
+	{19925, 19949, HalvesForm},          // V_CMPX_EQ_I16_fake16_e32: V_CMPX_EQ_I16_t16_e32
+	{19926, 19950, HalvesForm},          // V_CMPX_EQ_I16_fake16_e32_dpp: V_CMPX_EQ_I16_t16_e32_dpp
+	{19927, 19951, HalvesForm},          // V_CMPX_EQ_I16_fake16_e32_dpp8_gfx11: V_CMPX_EQ_I16_t16_e32_dpp8_gfx11
+	{19928, 19952, HalvesForm},          // V_CMPX_EQ_I16_fake16_e32_dpp8_gfx12: V_CMPX_EQ_I16_t16_e32_dpp8_gfx12
+	{19929, 19953, HalvesForm},          // V_CMPX_EQ_I16_fake16_e32_dpp_gfx11: V_CMPX_EQ_I16_t16_e32_dpp_gfx11
+	{19930, 19954, HalvesForm},          // V_CMPX_EQ_I16_fake16_e32_dpp_gfx12: V_CMPX_EQ_I16_t16_e32_dpp_gfx12
 	{19931, 19932, DPPForm},             // V_CMPX_EQ_I16_fake16_e64: V_CMPX_EQ_I16_fake16_e64_dpp
 	{19931, 19939, WithoutScalarResult}, // V_CMPX_EQ_I16_fake16_e64: V_CMPX_EQ_I16_fake16_nosdst_e64
 	{19931, 19925, ShortForm},           // V_CMPX_EQ_I16_fake16_e64: V_CMPX_EQ_I16_fake16_e32
+	{19931, 19955, HalvesForm},          // V_CMPX_EQ_I16_fake16_e64: V_CMPX_EQ_I16_t16_e64
+	{19932, 19956, HalvesForm},          // V_CMPX_EQ_I16_fake16_e64_dpp: V_CMPX_EQ_I16_t16_e64_dpp
+	{19933, 19957, HalvesForm},          // V_CMPX_EQ_I16_fake16_e64_dpp8_gfx11: V_CMPX_EQ_I16_t16_e64_dpp8_gfx11
+	{19934, 19958, HalvesForm},          // V_CMPX_EQ_I16_fake16_e64_dpp8_gfx12: V_CMPX_EQ_I16_t16_e64_dpp8_gfx12
+	{19935, 19959, HalvesForm},          // V_CMPX_EQ_I16_fake16_e64_dpp_gfx11: V_CMPX_EQ_I16_t16_e64_dpp_gfx11
+	{19936, 19960, HalvesForm},          // V_CMPX_EQ_I16_fake16_e64_dpp_gfx12: V_CMPX_EQ_I16_t16_e64_dpp_gfx12
 	{19937, 19938, DPPForm},             // V_CMPX_EQ_I16_fake16_nosdst_e32: V_CMPX_EQ_I16_fake16_nosdst_e32_dpp
 	{19937, 19941, SDWAForm},            // V_CMPX_EQ_I16_fake16_nosdst_e32: V_CMPX_EQ_I16_fake16_nosdst_sdwa
 	{19937, 19939, VOP3Form},            // V_CMPX_EQ_I16_fake16_nosdst_e32: V_CMPX_EQ_I16_fake16_nosdst_e64
+	{19937, 19961, HalvesForm},          // V_CMPX_EQ_I16_fake16_nosdst_e32: V_CMPX_EQ_I16_t16_nosdst_e32
+	{19938, 19962, HalvesForm},          // V_CMPX_EQ_I16_fake16_nosdst_e32_dpp: V_CMPX_EQ_I16_t16_nosdst_e32_dpp
 	{19939, 19940, DPPForm},             // V_CMPX_EQ_I16_fake16_nosdst_e64: V_CMPX_EQ_I16_fake16_nosdst_e64_dpp
 	{19939, 19937, ShortForm},           // V_CMPX_EQ_I16_fake16_nosdst_e64: V_CMPX_EQ_I16_fake16_nosdst_e32
+	{19939, 19963, HalvesForm},          // V_CMPX_EQ_I16_fake16_nosdst_e64: V_CMPX_EQ_I16_t16_nosdst_e64
+	{19940, 19964, HalvesForm},          // V_CMPX_EQ_I16_fake16_nosdst_e64_dpp: V_CMPX_EQ_I16_t16_nosdst_e64_dpp
 	{19941, 19937, WithoutSDWA},         // V_CMPX_EQ_I16_fake16_nosdst_sdwa: V_CMPX_EQ_I16_fake16_nosdst_e32
+	{19941, 19965, HalvesForm},          // V_CMPX_EQ_I16_fake16_nosdst_sdwa: V_CMPX_EQ_I16_t16_nosdst_sdwa
 	{19942, 19925, WithoutSDWA},         // V_CMPX_EQ_I16_fake16_sdwa: V_CMPX_EQ_I16_fake16_e32
+	{19942, 19966, HalvesForm},          // V_CMPX_EQ_I16_fake16_sdwa: V_CMPX_EQ_I16_t16_sdwa
 	{19943, 19944, DPPForm},             // V_CMPX_EQ_I16_nosdst_e32: V_CMPX_EQ_I16_nosdst_e32_dpp
 	{19943, 19947, SDWAForm},            // V_CMPX_EQ_I16_nosdst_e32: V_CMPX_EQ_I16_nosdst_sdwa
 	{19943, 19945, VOP3Form},            // V_CMPX_EQ_I16_nosdst_e32: V_CMPX_EQ_I16_nosdst_e64
@@ -4413,16 +4533,34 @@ var relations = [...]relation{
 	{19993, 20010, SDWAForm},            // V_CMPX_EQ_U16_fake16_e32: V_CMPX_EQ_U16_fake16_sdwa
 	{19993, 20005, WithoutScalarResult}, // V_CMPX_EQ_U16_fake16_e32: V_CMPX_EQ_U16_fake16_nosdst_e32
 	{19993, 19999, VOP3Form},            // V_CMPX_EQ_U16_fake16_e32: V_CMPX_EQ_U16_fake16_e64
+	{19993, 20017, HalvesForm},          // V_CMPX_EQ_U16_fake16_e32: V_CMPX_EQ_U16_t16_e32
+	{19994, 20018, HalvesForm},          // V_CMPX_EQ_U16_fake16_e32_dpp: V_CMPX_EQ_U16_t16_e32_dpp
+	{19995, 20019, HalvesForm},          // V_CMPX_EQ_U16_fake16_e32_dpp8_gfx11: V_CMPX_EQ_U16_t16_e32_dpp8_gfx11
+	{19996, 20020, HalvesForm},          // V_CMPX_EQ_U16_fake16_e32_dpp8_gfx12: V_CMPX_EQ_U16_t16_e32_dpp8_gfx12
+	{19997, 20021, HalvesForm},          // V_CMPX_EQ_U16_fake16_e32_dpp_gfx11: V_CMPX_EQ_U16_t16_e32_dpp_gfx11
+	{19998, 20022, HalvesForm},          // V_CMPX_EQ_U16_fake16_e32_dpp_gfx12: V_CMPX_EQ_U16_t16_e32_dpp_gfx12
 	{19999, 20000, DPPForm},             // V_CMPX_EQ_U16_fake16_e64: V_CMPX_EQ_U16_fake16_e64_dpp
 	{19999, 20007, WithoutScalarResult}, // V_CMPX_EQ_U16_fake16_e64: V_CMPX_EQ_U16_fake16_nosdst_e64
 	{19999, 19993, ShortForm},           // V_CMPX_EQ_U16_fake16_e64: V_CMPX_EQ_U16_fake16_e32
+	{19999, 20023, HalvesForm},          // V_CMPX_EQ_U16_fake16_e64: V_CMPX_EQ_U16_t16_e64
+	{20000, 20024, HalvesForm},          // V_CMPX_EQ_U16_fake16_e64_dpp: V_CMPX_EQ_U16_t16_e64_dpp
+	{20001, 20025, HalvesForm},          // V_CMPX_EQ_U16_fake16_e64_dpp8_gfx11: V_CMPX_EQ_U16_t16_e64_dpp8_gfx11
+	{20002, 20026, HalvesForm},          // V_CMPX_EQ_U16_fake16_e64_dpp8_gfx12: V_CMPX_EQ_U16_t16_e64_dpp8_gfx12
+	{20003, 20027, HalvesForm},          // V_CMPX_EQ_U16_fake16_e64_dpp_gfx11: V_CMPX_EQ_U16_t16_e64_dpp_gfx11
+	{20004, 20028, HalvesForm},          // V_CMPX_EQ_U16_fake16_e64_dpp_gfx12: V_CMPX_EQ_U16_t16_e64_dpp_gfx12
 	{20005, 20006, DPPForm},             // V_CMPX_EQ_U16_fake16_nosdst_e32: V_CMPX_EQ_U16_fake16_nosdst_e32_dpp
 	{20005, 20009, SDWAForm},            // V_CMPX_EQ_U16_fake16_nosdst_e32: V_CMPX_EQ_U16_fake16_nosdst_sdwa
 	{20005, 20007, VOP3Form},            // V_CMPX_EQ_U16_fake16_nosdst_e32: V_CMPX_EQ_U16_fake16_nosdst_e64
+	{20005, 20029, HalvesForm},          // V_CMPX_EQ_U16_fake16_nosdst_e32: V_CMPX_EQ_U16_t16_nosdst_e32
+	{20006, 20030, HalvesForm},          // V_CMPX_EQ_U16_fake16_nosdst_e32_dpp: V_CMPX_EQ_U16_t16_nosdst_e32_dpp
 	{20007, 20008, DPPForm},             // V_CMPX_EQ_U16_fake16_nosdst_e64: V_CMPX_EQ_U16_fake16_nosdst_e64_dpp
 	{20007, 20005, ShortForm},           // V_CMPX_EQ_U16_fake16_nosdst_e64: V_CMPX_EQ_U16_fake16_nosdst_e32
+	{20007, 20031, HalvesForm},          // V_CMPX_EQ_U16_fake16_nosdst_e64: V_CMPX_EQ_U16_t16_nosdst_e64
+	{20008, 20032, HalvesForm},          // V_CMPX_EQ_U16_fake16_nosdst_e64_dpp: V_CMPX_EQ_U16_t16_nosdst_e64_dpp
 	{20009, 20005, WithoutSDWA},         // V_CMPX_EQ_U16_fake16_nosdst_sdwa: V_CMPX_EQ_U16_fake16_nosdst_e32
+	{20009, 20033, HalvesForm},          // V_CMPX_EQ_U16_fake16_nosdst_sdwa: V_CMPX_EQ_U16_t16_nosdst_sdwa
 	{20010, 19993, WithoutSDWA},         // V_CMPX_EQ_U16_fake16_sdwa: V_CMPX_EQ_U16_fake16_e32
+	{20010, 20034, HalvesForm},          // V_CMPX_EQ_U16_fake16_sdwa: V_CMPX_EQ_U16_t16_sdwa
 	{20011, 20012, DPPForm},             // V_CMPX_EQ_U16_nosdst_e32: V_CMPX_EQ_U16_nosdst_e32_dpp
 	{20011, 20015, SDWAForm},            // V_CMPX_EQ_U16_nosdst_e32: V_CMPX_EQ_U16_nosdst_sdwa
 	{20011, 20013, VOP3Form},            // V_CMPX_EQ_U16_nosdst_e32: V_CMPX_EQ_U16_nosdst_e64
@@ -4475,16 +4613,30 @@ var relations = [...]relation{
 	{20061, 20074, SDWAForm},            // V_CMPX_F_F16_fake16_e32: V_CMPX_F_F16_fake16_sdwa
 	{20061, 20069, WithoutScalarResult}, // V_CMPX_F_F16_fake16_e32: V_CMPX_F_F16_fake16_nosdst_e32
 	{20061, 20065, VOP3Form},            // V_CMPX_F_F16_fake16_e32: V_CMPX_F_F16_fake16_e64
+	{20061, 20081, HalvesForm},          // V_CMPX_F_F16_fake16_e32: V_CMPX_F_F16_t16_e32
+	{20062, 20082, HalvesForm},          // V_CMPX_F_F16_fake16_e32_dpp: V_CMPX_F_F16_t16_e32_dpp
+	{20063, 20083, HalvesForm},          // V_CMPX_F_F16_fake16_e32_dpp8_gfx11: V_CMPX_F_F16_t16_e32_dpp8_gfx11
+	{20064, 20084, HalvesForm},          // V_CMPX_F_F16_fake16_e32_dpp_gfx11: V_CMPX_F_F16_t16_e32_dpp_gfx11
 	{20065, 20066, DPPForm},             // V_CMPX_F_F16_fake16_e64: V_CMPX_F_F16_fake16_e64_dpp
 	{20065, 20071, WithoutScalarResult}, // V_CMPX_F_F16_fake16_e64: V_CMPX_F_F16_fake16_nosdst_e64
 	{20065, 20061, ShortForm},           // V_CMPX_F_F16_fake16_e64: V_CMPX_F_F16_fake16_e32
+	{20065, 20085, HalvesForm},          // V_CMPX_F_F16_fake16_e64: V_CMPX_F_F16_t16_e64
+	{20066, 20086, HalvesForm},          // V_CMPX_F_F16_fake16_e64_dpp: V_CMPX_F_F16_t16_e64_dpp
+	{20067, 20087, HalvesForm},          // V_CMPX_F_F16_fake16_e64_dpp8_gfx11: V_CMPX_F_F16_t16_e64_dpp8_gfx11
+	{20068, 20088, HalvesForm},          // V_CMPX_F_F16_fake16_e64_dpp_gfx11: V_CMPX_F_F16_t16_e64_dpp_gfx11
 	{20069, 20070, DPPForm},             // V_CMPX_F_F16_fake16_nosdst_e32: V_CMPX_F_F16_fake16_nosdst_e32_dpp
 	{20069, 20073, SDWAForm},            // V_CMPX_F_F16_fake16_nosdst_e32: V_CMPX_F_F16_fake16_nosdst_sdwa
 	{20069, 20071, VOP3Form},            // V_CMPX_F_F16_fake16_nosdst_e32: V_CMPX_F_F16_fake16_nosdst_e64
+	{20069, 20089, HalvesForm},          // V_CMPX_F_F16_fake16_nosdst_e32: V_CMPX_F_F16_t16_nosdst_e32
+	{20070, 20090, HalvesForm},          // V_CMPX_F_F16_fake16_nosdst_e32_dpp: V_CMPX_F_F16_t16_nosdst_e32_dpp
 	{20071, 20072, DPPForm},             // V_CMPX_F_F16_fake16_nosdst_e64: V_CMPX_F_F16_fake16_nosdst_e64_dpp
 	{20071, 20069, ShortForm},           // V_CMPX_F_F16_fake16_nosdst_e64: V_CMPX_F_F16_fake16_nosdst_e32
+	{20071, 20091, HalvesForm},          // V_CMPX_F_F16_fake16_nosdst_e64: V_CMPX_F_F16_t16_nosdst_e64
+	{20072, 20092, HalvesForm},          // V_CMPX_F_F16_fake16_nosdst_e64_dpp: V_CMPX_F_F16_t16_nosdst_e64_dpp
 	{20073, 20069, WithoutSDWA},         // V_CMPX_F_F16_fake16_nosdst_sdwa: V_CMPX_F_F16_fake16_nosdst_e32
+	{20073, 20093, HalvesForm},          // V_CMPX_F_F16_fake16_nosdst_sdwa: V_CMPX_F_F16_t16_nosdst_sdwa
 	{20074, 20061, WithoutSDWA},         // V_CMPX_F_F16_fake16_sdwa: V_CMPX_F_F16_fake16_e32
+	{20074, 20094, HalvesForm},          // V_CMPX_F_F16_fake16_sdwa: V_CMPX_F_F16_t16_sdwa
 	{20075, 20076, DPPForm},             // V_CMPX_F_F16_nosdst_e32: V_CMPX_F_F16_nosdst_e32_dpp
 	{20075, 20079, SDWAForm},            // V_CMPX_F_F16_nosdst_e32: V_CMPX_F_F16_nosdst_sdwa
 	{20075, 20077, VOP3Form},            // V_CMPX_F_F16_nosdst_e32: V_CMPX_F_F16_nosdst_e64
@@ -4537,16 +4689,26 @@ var relations = [...]relation{
 	{20117, 20126, SDWAForm},            // V_CMPX_F_I16_fake16_e32: V_CMPX_F_I16_fake16_sdwa
 	{20117, 20121, WithoutScalarResult}, // V_CMPX_F_I16_fake16_e32: V_CMPX_F_I16_fake16_nosdst_e32
 	{20117, 20119, VOP3Form},            // V_CMPX_F_I16_fake16_e32: V_CMPX_F_I16_fake16_e64
+	{20117, 20133, HalvesForm},          // V_CMPX_F_I16_fake16_e32: V_CMPX_F_I16_t16_e32
+	{20118, 20134, HalvesForm},          // V_CMPX_F_I16_fake16_e32_dpp: V_CMPX_F_I16_t16_e32_dpp
 	{20119, 20120, DPPForm},             // V_CMPX_F_I16_fake16_e64: V_CMPX_F_I16_fake16_e64_dpp
 	{20119, 20123, WithoutScalarResult}, // V_CMPX_F_I16_fake16_e64: V_CMPX_F_I16_fake16_nosdst_e64
 	{20119, 20117, ShortForm},           // V_CMPX_F_I16_fake16_e64: V_CMPX_F_I16_fake16_e32
+	{20119, 20135, HalvesForm},          // V_CMPX_F_I16_fake16_e64: V_CMPX_F_I16_t16_e64
+	{20120, 20136, HalvesForm},          // V_CMPX_F_I16_fake16_e64_dpp: V_CMPX_F_I16_t16_e64_dpp
 	{20121, 20122, DPPForm},             // V_CMPX_F_I16_fake16_nosdst_e32: V_CMPX_F_I16_fake16_nosdst_e32_dpp
 	{20121, 20125, SDWAForm},            // V_CMPX_F_I16_fake16_nosdst_e32: V_CMPX_F_I16_fake16_nosdst_sdwa
 	{20121, 20123, VOP3Form},            // V_CMPX_F_I16_fake16_nosdst_e32: V_CMPX_F_I16_fake16_nosdst_e64
+	{20121, 20137, HalvesForm},          // V_CMPX_F_I16_fake16_nosdst_e32: V_CMPX_F_I16_t16_nosdst_e32
+	{20122, 20138, HalvesForm},          // V_CMPX_F_I16_fake16_nosdst_e32_dpp: V_CMPX_F_I16_t16_nosdst_e32_dpp
 	{20123, 20124, DPPForm},             // V_CMPX_F_I16_fake16_nosdst_e64: V_CMPX_F_I16_fake16_nosdst_e64_dpp
 	{20123, 20121, ShortForm},           // V_CMPX_F_I16_fake16_nosdst_e64: V_CMPX_F_I16_fake16_nosdst_e32
+	{20123, 20139, HalvesForm},          // V_CMPX_F_I16_fake16_nosdst_e64: V_CMPX_F_I16_t16_nosdst_e64
+	{20124, 20140, HalvesForm},          // V_CMPX_F_I16_fake16_nosdst_e64_dpp: V_CMPX_F_I16_t16_nosdst_e64_dpp
 	{20125, 20121, WithoutSDWA},         // V_CMPX_F_I16_fake16_nosdst_sdwa: V_CMPX_F_I16_fake16_nosdst_e32
+	{20125, 20141, HalvesForm},          // V_CMPX_F_I16_fake16_nosdst_sdwa: V_CMPX_F_I16_t16_nosdst_sdwa
 	{20126, 20117, WithoutSDWA},         // V_CMPX_F_I16_fake16_sdwa: V_CMPX_F_I16_fake16_e32
+	{20126, 20142, HalvesForm},          // V_CMPX_F_I16_fake16_sdwa: V_CMPX_F_I16_t16_sdwa
 	{20127, 20128, DPPForm},             // V_CMPX_F_I16_nosdst_e32: V_CMPX_F_I16_nosdst_e32_dpp
 	{20127, 20131, SDWAForm},            // V_CMPX_F_I16_nosdst_e32: V_CMPX_F_I16_nosdst_sdwa
 	{20127, 20129, VOP3Form},            // V_CMPX_F_I16_nosdst_e32: V_CMPX_F_I16_nosdst_e64
@@ -4599,16 +4761,26 @@ var relations = [...]relation{
 	{20165, 20174, SDWAForm},            // V_CMPX_F_U16_fake16_e32: V_CMPX_F_U16_fake16_sdwa
 	{20165, 20169, WithoutScalarResult}, // V_CMPX_F_U16_fake16_e32: V_CMPX_F_U16_fake16_nosdst_e32
 	{20165, 20167, VOP3Form},            // V_CMPX_F_U16_fake16_e32: V_CMPX_F_U16_fake16_e64
+	{20165, 20181, HalvesForm},          // V_CMPX_F_U16_fake16_e32: V_CMPX_F_U16_t16_e32
+	{20166, 20182, HalvesForm},          // V_CMPX_F_U16_fake16_e32_dpp: V_CMPX_F_U16_t16_e32_dpp
 	{20167, 20168, DPPForm},             // V_CMPX_F_U16_fake16_e64: V_CMPX_F_U16_fake16_e64_dpp
 	{20167, 20171, WithoutScalarResult}, // V_CMPX_F_U16_fake16_e64: V_CMPX_F_U16_fake16_nosdst_e64
 	{20167, 20165, ShortForm},           // V_CMPX_F_U16_fake16_e64: V_CMPX_F_U16_fake16_e32
+	{20167, 20183, HalvesForm},          // V_CMPX_F_U16_fake16_e64: V_CMPX_F_U16_t16_e64
+	{20168, 20184, HalvesForm},          // V_CMPX_F_U16_fake16_e64_dpp: V_CMPX_F_U16_t16_e64_dpp
 	{20169, 20170, DPPForm},             // V_CMPX_F_U16_fake16_nosdst_e32: V_CMPX_F_U16_fake16_nosdst_e32_dpp
 	{20169, 20173, SDWAForm},            // V_CMPX_F_U16_fake16_nosdst_e32: V_CMPX_F_U16_fake16_nosdst_sdwa
 	{20169, 20171, VOP3Form},            // V_CMPX_F_U16_fake16_nosdst_e32: V_CMPX_F_U16_fake16_nosdst_e64
+	{20169, 20185, HalvesForm},          // V_CMPX_F_U16_fake16_nosdst_e32: V_CMPX_F_U16_t16_nosdst_e32
+	{20170, 20186, HalvesForm},          // V_CMPX_F_U16_fake16_nosdst_e32_dpp: V_CMPX_F_U16_t16_nosdst_e32_dpp
 	{20171, 20172, DPPForm},             // V_CMPX_F_U16_fake16_nosdst_e64: V_CMPX_F_U16_fake16_nosdst_e64_dpp
 	{20171, 20169, ShortForm},           // V_CMPX_F_U16_fake16_nosdst_e64: V_CMPX_F_U16_fake16_nosdst_e32
+	{20171, 20187, HalvesForm},          // V_CMPX_F_U16_fake16_nosdst_e64: V_CMPX_F_U16_t16_nosdst_e64
+	{20172, 20188, HalvesForm},          // V_CMPX_F_U16_fake16_nosdst_e64_dpp: V_CMPX_F_U16_t16_nosdst_e64_dpp
 	{20173, 20169, WithoutSDWA},         // V_CMPX_F_U16_fake16_nosdst_sdwa: V_CMPX_F_U16_fake16_nosdst_e32
+	{20173, 20189, HalvesForm},          // V_CMPX_F_U16_fake16_nosdst_sdwa: V_CMPX_F_U16_t16_nosdst_sdwa
 	{20174, 20165, WithoutSDWA},         // V_CMPX_F_U16_fake16_sdwa: V_CMPX_F_U16_fake16_e32
+	{20174, 20190, HalvesForm},          // V_CMPX_F_U16_fake16_sdwa: V_CMPX_F_U16_t16_sdwa
 	{20175, 20176, DPPForm},             // V_CMPX_F_U16_nosdst_e32: V_CMPX_F_U16_nosdst_e32_dpp
 	{20175, 20179, SDWAForm},            // V_CMPX_F_U16_nosdst_e32: V_CMPX_F_U16_nosdst_sdwa
 	{20175, 20177, VOP3Form},            // V_CMPX_F_U16_nosdst_e32: V_CMPX_F_U16_nosdst_e64
@@ -4664,19 +4836,37 @@ var relations = [...]relation{
 	{20213, 20230, SDWAForm},            // V_CMPX_GE_F16_fake16_e32: V_CMPX_GE_F16_fake16_sdwa
 	{20213, 20225, WithoutScalarResult}, // V_CMPX_GE_F16_fake16_e32: V_CMPX_GE_F16_fake16_nosdst_e32
 	{20213, 20219, VOP3Form},            // V_CMPX_GE_F16_fake16_e32: V_CMPX_GE_F16_fake16_e64
+	{20213, 20237, HalvesForm},          // V_CMPX_GE_F16_fake16_e32: V_CMPX_GE_F16_t16_e32
+	{20214, 20238, HalvesForm},          // V_CMPX_GE_F16_fake16_e32_dpp: V_CMPX_GE_F16_t16_e32_dpp
+	{20215, 20239, HalvesForm},          // V_CMPX_GE_F16_fake16_e32_dpp8_gfx11: V_CMPX_GE_F16_t16_e32_dpp8_gfx11
+	{20216, 20240, HalvesForm},          // V_CMPX_GE_F16_fake16_e32_dpp8_gfx12: V_CMPX_GE_F16_t16_e32_dpp8_gfx12
+	{20217, 20241, HalvesForm},          // V_CMPX_GE_F16_fake16_e32_dpp_gfx11: V_CMPX_GE_F16_t16_e32_dpp_gfx11
+	{20218, 20242, HalvesForm},          // V_CMPX_GE_F16_fake16_e32_dpp_gfx12: V_CMPX_GE_F16_t16_e32_dpp_gfx12
 	{20219, 20627, Reversed},            // V_CMPX_GE_F16_fake16_e64: V_CMPX_LE_F16_fake16_e64
 	{20219, 20220, DPPForm},             // V_CMPX_GE_F16_fake16_e64: V_CMPX_GE_F16_fake16_e64_dpp
 	{20219, 20227, WithoutScalarResult}, // V_CMPX_GE_F16_fake16_e64: V_CMPX_GE_F16_fake16_nosdst_e64
 	{20219, 20213, ShortForm},           // V_CMPX_GE_F16_fake16_e64: V_CMPX_GE_F16_fake16_e32
+	{20219, 20243, HalvesForm},          // V_CMPX_GE_F16_fake16_e64: V_CMPX_GE_F16_t16_e64
+	{20220, 20244, HalvesForm},          // V_CMPX_GE_F16_fake16_e64_dpp: V_CMPX_GE_F16_t16_e64_dpp
+	{20221, 20245, HalvesForm},          // V_CMPX_GE_F16_fake16_e64_dpp8_gfx11: V_CMPX_GE_F16_t16_e64_dpp8_gfx11
+	{20222, 20246, HalvesForm},          // V_CMPX_GE_F16_fake16_e64_dpp8_gfx12: V_CMPX_GE_F16_t16_e64_dpp8_gfx12
+	{20223, 20247, HalvesForm},          // V_CMPX_GE_F16_fake16_e64_dpp_gfx11: V_CMPX_GE_F16_t16_e64_dpp_gfx11
+	{20224, 20248, HalvesForm},          // V_CMPX_GE_F16_fake16_e64_dpp_gfx12: V_CMPX_GE_F16_t16_e64_dpp_gfx12
 	{20225, 20633, Reversed},            // V_CMPX_GE_F16_fake16_nosdst_e32: V_CMPX_LE_F16_fake16_nosdst_e32
 	{20225, 20226, DPPForm},             // V_CMPX_GE_F16_fake16_nosdst_e32: V_CMPX_GE_F16_fake16_nosdst_e32_dpp
 	{20225, 20229, SDWAForm},            // V_CMPX_GE_F16_fake16_nosdst_e32: V_CMPX_GE_F16_fake16_nosdst_sdwa
 	{20225, 20227, VOP3Form},            // V_CMPX_GE_F16_fake16_nosdst_e32: V_CMPX_GE_F16_fake16_nosdst_e64
+	{20225, 20249, HalvesForm},          // V_CMPX_GE_F16_fake16_nosdst_e32: V_CMPX_GE_F16_t16_nosdst_e32
+	{20226, 20250, HalvesForm},          // V_CMPX_GE_F16_fake16_nosdst_e32_dpp: V_CMPX_GE_F16_t16_nosdst_e32_dpp
 	{20227, 20635, Reversed},            // V_CMPX_GE_F16_fake16_nosdst_e64: V_CMPX_LE_F16_fake16_nosdst_e64
 	{20227, 20228, DPPForm},             // V_CMPX_GE_F16_fake16_nosdst_e64: V_CMPX_GE_F16_fake16_nosdst_e64_dpp
 	{20227, 20225, ShortForm},           // V_CMPX_GE_F16_fake16_nosdst_e64: V_CMPX_GE_F16_fake16_nosdst_e32
+	{20227, 20251, HalvesForm},          // V_CMPX_GE_F16_fake16_nosdst_e64: V_CMPX_GE_F16_t16_nosdst_e64
+	{20228, 20252, HalvesForm},          // V_CMPX_GE_F16_fake16_nosdst_e64_dpp: V_CMPX_GE_F16_t16_nosdst_e64_dpp
 	{20229, 20225, WithoutSDWA},         // V_CMPX_GE_F16_fake16_nosdst_sdwa: V_CMPX_GE_F16_fake16_nosdst_e32
+	{20229, 20253, HalvesForm},          // V_CMPX_GE_F16_fake16_nosdst_sdwa: V_CMPX_GE_F16_t16_nosdst_sdwa
 	{20230, 20213, WithoutSDWA},         // V_CMPX_GE_F16_fake16_sdwa: V_CMPX_GE_F16_fake16_e32
+	{20230, 20254, HalvesForm},          // V_CMPX_GE_F16_fake16_sdwa: V_CMPX_GE_F16_t16_sdwa
 	{20231, 20639, Reversed},            // V_CMPX_GE_F16_nosdst_e32: V_CMPX_LE_F16_nosdst_e32
 	{20231, 20232, DPPForm},             // V_CMPX_GE_F16_nosdst_e32: V_CMPX_GE_F16_nosdst_e32_dpp
 	{20231, 20235, SDWAForm},            // V_CMPX_GE_F16_nosdst_e32: V_CMPX_GE_F16_nosdst_sdwa
@@ -4746,19 +4936,37 @@ var relations = [...]relation{
 	{20281, 20298, SDWAForm},            // V_CMPX_GE_I16_fake16_e32: V_CMPX_GE_I16_fake16_sdwa
 	{20281, 20293, WithoutScalarResult}, // V_CMPX_GE_I16_fake16_e32: V_CMPX_GE_I16_fake16_nosdst_e32
 	{20281, 20287, VOP3Form},            // V_CMPX_GE_I16_fake16_e32: V_CMPX_GE_I16_fake16_e64
+	{20281, 20305, HalvesForm},          // V_CMPX_GE_I16_fake16_e32: V_CMPX_GE_I16_t16_e32
+	{20282, 20306, HalvesForm},          // V_CMPX_GE_I16_fake16_e32_dpp: V_CMPX_GE_I16_t16_e32_dpp
+	{20283, 20307, HalvesForm},          // V_CMPX_GE_I16_fake16_e32_dpp8_gfx11: V_CMPX_GE_I16_t16_e32_dpp8_gfx11
+	{20284, 20308, HalvesForm},          // V_CMPX_GE_I16_fake16_e32_dpp8_gfx12: V_CMPX_GE_I16_t16_e32_dpp8_gfx12
+	{20285, 20309, HalvesForm},          // V_CMPX_GE_I16_fake16_e32_dpp_gfx11: V_CMPX_GE_I16_t16_e32_dpp_gfx11
+	{20286, 20310, HalvesForm},          // V_CMPX_GE_I16_fake16_e32_dpp_gfx12: V_CMPX_GE_I16_t16_e32_dpp_gfx12
 	{20287, 20695, Reversed},            // V_CMPX_GE_I16_fake16_e64: V_CMPX_LE_I16_fake16_e64
 	{20287, 20288, DPPForm},             // V_CMPX_GE_I16_fake16_e64: V_CMPX_GE_I16_fake16_e64_dpp
 	{20287, 20295, WithoutScalarResult}, // V_CMPX_GE_I16_fake16_e64: V_CMPX_GE_I16_fake16_nosdst_e64
 	{20287, 20281, ShortForm},           // V_CMPX_GE_I16_fake16_e64: V_CMPX_GE_I16_fake16_e32
+	{20287, 20311, HalvesForm},          // V_CMPX_GE_I16_fake16_e64: V_CMPX_GE_I16_t16_e64
+	{20288, 20312, HalvesForm},          // V_CMPX_GE_I16_fake16_e64_dpp: V_CMPX_GE_I16_t16_e64_dpp
+	{20289, 20313, HalvesForm},          // V_CMPX_GE_I16_fake16_e64_dpp8_gfx11: V_CMPX_GE_I16_t16_e64_dpp8_gfx11
+	{20290, 20314, HalvesForm},          // V_CMPX_GE_I16_fake16_e64_dpp8_gfx12: V_CMPX_GE_I16_t16_e64_dpp8_gfx12
+	{20291, 20315, HalvesForm},          // V_CMPX_GE_I16_fake16_e64_dpp_gfx11: V_CMPX_GE_I16_t16_e64_dpp_gfx11
+	{20292, 20316, HalvesForm},          // V_CMPX_GE_I16_fake16_e64_dpp_gfx12: V_CMPX_GE_I16_t16_e64_dpp_gfx12
 	{20293, 20701, Reversed},            // V_CMPX_GE_I16_fake16_nosdst_e32: V_CMPX_LE_I16_fake16_nosdst_e32
 	{20293, 20294, DPPForm},             // V_CMPX_GE_I16_fake16_nosdst_e32: V_CMPX_GE_I16_fake16_nosdst_e32_dpp
 	{20293, 20297, SDWAForm},            // V_CMPX_GE_I16_fake16_nosdst_e32: V_CMPX_GE_I16_fake16_nosdst_sdwa
 	{20293, 20295, VOP3Form},            // V_CMPX_GE_I16_fake16_nosdst_e32: V_CMPX_GE_I16_fake16_nosdst_e64
+	{20293, 20317, HalvesForm},          // V_CMPX_GE_I16_fake16_nosdst_e32: V_CMPX_GE_I16_t16_nosdst_e32
+	{20294, 20318, HalvesForm},          // V_CMPX_GE_I16_fake16_nosdst_e32_dpp: V_CMPX_GE_I16_t16_nosdst_e32_dpp
 	{20295, 20703, Reversed},            // V_CMPX_GE_I16_fake16_nosdst_e64: V_CMPX_LE_I16_fake16_nosdst_e64
 	{20295, 20296, DPPForm},             // V_CMPX_GE_I16_fake16_nosdst_e64: V_CMPX_GE_I16_fake16_nosdst_e64_dpp
 	{20295, 20293, ShortForm},           // V_CMPX_GE_I16_fake16_nosdst_e64: V_CMPX_GE_I16_fake16_nosdst_e32
+	{20295, 20319, HalvesForm},          // V_CMPX_GE_I16_fake16_nosdst_e64: V_CMPX_GE_I16_t16_nosdst_e64
+	{20296, 20320, HalvesForm},          // V_CMPX_GE_I16_fake16_nosdst_e64_dpp: V_CMPX_GE_I16_t16_nosdst_e64_dpp
 	{20297, 20293, WithoutSDWA},         // V_CMPX_GE_I16_fake16_nosdst_sdwa: V_CMPX_GE_I16_fake16_nosdst_e32
+	{20297, 20321, HalvesForm},          // V_CMPX_GE_I16_fake16_nosdst_sdwa: V_CMPX_GE_I16_t16_nosdst_sdwa
 	{20298, 20281, WithoutSDWA},         // V_CMPX_GE_I16_fake16_sdwa: V_CMPX_GE_I16_fake16_e32
+	{20298, 20322, HalvesForm},          // V_CMPX_GE_I16_fake16_sdwa: V_CMPX_GE_I16_t16_sdwa
 	{20299, 20707, Reversed},            // V_CMPX_GE_I16_nosdst_e32: V_CMPX_LE_I16_nosdst_e32
 	{20299, 20300, DPPForm},             // V_CMPX_GE_I16_nosdst_e32: V_CMPX_GE_I16_nosdst_e32_dpp
 	{20299, 20303, SDWAForm},            // V_CMPX_GE_I16_nosdst_e32: V_CMPX_GE_I16_nosdst_sdwa
@@ -4828,19 +5036,37 @@ var relations = [...]relation{
 	{20349, 20366, SDWAForm},            // V_CMPX_GE_U16_fake16_e32: V_CMPX_GE_U16_fake16_sdwa
 	{20349, 20361, WithoutScalarResult}, // V_CMPX_GE_U16_fake16_e32: V_CMPX_GE_U16_fake16_nosdst_e32
 	{20349, 20355, VOP3Form},            // V_CMPX_GE_U16_fake16_e32: V_CMPX_GE_U16_fake16_e64
+	{20349, 20373, HalvesForm},          // V_CMPX_GE_U16_fake16_e32: V_CMPX_GE_U16_t16_e32
+	{20350, 20374, HalvesForm},          // V_CMPX_GE_U16_fake16_e32_dpp: V_CMPX_GE_U16_t16_e32_dpp
+	{20351, 20375, HalvesForm},          // V_CMPX_GE_U16_fake16_e32_dpp8_gfx11: V_CMPX_GE_U16_t16_e32_dpp8_gfx11
+	{20352, 20376, HalvesForm},          // V_CMPX_GE_U16_fake16_e32_dpp8_gfx12: V_CMPX_GE_U16_t16_e32_dpp8_gfx12
+	{20353, 20377, HalvesForm},          // V_CMPX_GE_U16_fake16_e32_dpp_gfx11: V_CMPX_GE_U16_t16_e32_dpp_gfx11
+	{20354, 20378, HalvesForm},          // V_CMPX_GE_U16_fake16_e32_dpp_gfx12: V_CMPX_GE_U16_t16_e32_dpp_gfx12
 	{20355, 20763, Reversed},            // V_CMPX_GE_U16_fake16_e64: V_CMPX_LE_U16_fake16_e64
 	{20355, 20356, DPPForm},             // V_CMPX_GE_U16_fake16_e64: V_CMPX_GE_U16_fake16_e64_dpp
 	{20355, 20363, WithoutScalarResult}, // V_CMPX_GE_U16_fake16_e64: V_CMPX_GE_U16_fake16_nosdst_e64
 	{20355, 20349, ShortForm},           // V_CMPX_GE_U16_fake16_e64: V_CMPX_GE_U16_fake16_e32
+	{20355, 20379, HalvesForm},          // V_CMPX_GE_U16_fake16_e64: V_CMPX_GE_U16_t16_e64
+	{20356, 20380, HalvesForm},          // V_CMPX_GE_U16_fake16_e64_dpp: V_CMPX_GE_U16_t16_e64_dpp
+	{20357, 20381, HalvesForm},          // V_CMPX_GE_U16_fake16_e64_dpp8_gfx11: V_CMPX_GE_U16_t16_e64_dpp8_gfx11
+	{20358, 20382, HalvesForm},          // V_CMPX_GE_U16_fake16_e64_dpp8_gfx12: V_CMPX_GE_U16_t16_e64_dpp8_gfx12
+	{20359, 20383, HalvesForm},          // V_CMPX_GE_U16_fake16_e64_dpp_gfx11: V_CMPX_GE_U16_t16_e64_dpp_gfx11
+	{20360, 20384, HalvesForm},          // V_CMPX_GE_U16_fake16_e64_dpp_gfx12: V_CMPX_GE_U16_t16_e64_dpp_gfx12
 	{20361, 20769, Reversed},            // V_CMPX_GE_U16_fake16_nosdst_e32: V_CMPX_LE_U16_fake16_nosdst_e32
 	{20361, 20362, DPPForm},             // V_CMPX_GE_U16_fake16_nosdst_e32: V_CMPX_GE_U16_fake16_nosdst_e32_dpp
 	{20361, 20365, SDWAForm},            // V_CMPX_GE_U16_fake16_nosdst_e32: V_CMPX_GE_U16_fake16_nosdst_sdwa
 	{20361, 20363, VOP3Form},            // V_CMPX_GE_U16_fake16_nosdst_e32: V_CMPX_GE_U16_fake16_nosdst_e64
+	{20361, 20385, HalvesForm},          // V_CMPX_GE_U16_fake16_nosdst_e32: V_CMPX_GE_U16_t16_nosdst_e32
+	{20362, 20386, HalvesForm},          // V_CMPX_GE_U16_fake16_nosdst_e32_dpp: V_CMPX_GE_U16_t16_nosdst_e32_dpp
 	{20363, 20771, Reversed},            // V_CMPX_GE_U16_fake16_nosdst_e64: V_CMPX_LE_U16_fake16_nosdst_e64
 	{20363, 20364, DPPForm},             // V_CMPX_GE_U16_fake16_nosdst_e64: V_CMPX_GE_U16_fake16_nosdst_e64_dpp
 	{20363, 20361, ShortForm},           // V_CMPX_GE_U16_fake16_nosdst_e64: V_CMPX_GE_U16_fake16_nosdst_e32
+	{20363, 20387, HalvesForm},          // V_CMPX_GE_U16_fake16_nosdst_e64: V_CMPX_GE_U16_t16_nosdst_e64
+	{20364, 20388, HalvesForm},          // V_CMPX_GE_U16_fake16_nosdst_e64_dpp: V_CMPX_GE_U16_t16_nosdst_e64_dpp
 	{20365, 20361, WithoutSDWA},         // V_CMPX_GE_U16_fake16_nosdst_sdwa: V_CMPX_GE_U16_fake16_nosdst_e32
+	{20365, 20389, HalvesForm},          // V_CMPX_GE_U16_fake16_nosdst_sdwa: V_CMPX_GE_U16_t16_nosdst_sdwa
 	{20366, 20349, WithoutSDWA},         // V_CMPX_GE_U16_fake16_sdwa: V_CMPX_GE_U16_fake16_e32
+	{20366, 20390, HalvesForm},          // V_CMPX_GE_U16_fake16_sdwa: V_CMPX_GE_U16_t16_sdwa
 	{20367, 20775, Reversed},            // V_CMPX_GE_U16_nosdst_e32: V_CMPX_LE_U16_nosdst_e32
 	{20367, 20368, DPPForm},             // V_CMPX_GE_U16_nosdst_e32: V_CMPX_GE_U16_nosdst_e32_dpp
 	{20367, 20371, SDWAForm},            // V_CMPX_GE_U16_nosdst_e32: V_CMPX_GE_U16_nosdst_sdwa
@@ -4910,19 +5136,37 @@ var relations = [...]relation{
 	{20417, 20434, SDWAForm},            // V_CMPX_GT_F16_fake16_e32: V_CMPX_GT_F16_fake16_sdwa
 	{20417, 20429, WithoutScalarResult}, // V_CMPX_GT_F16_fake16_e32: V_CMPX_GT_F16_fake16_nosdst_e32
 	{20417, 20423, VOP3Form},            // V_CMPX_GT_F16_fake16_e32: V_CMPX_GT_F16_fake16_e64
+	{20417, 20441, HalvesForm},          // V_CMPX_GT_F16_fake16_e32: V_CMPX_GT_F16_t16_e32
+	{20418, 20442, HalvesForm},          // V_CMPX_GT_F16_fake16_e32_dpp: V_CMPX_GT_F16_t16_e32_dpp
+	{20419, 20443, HalvesForm},          // V_CMPX_GT_F16_fake16_e32_dpp8_gfx11: V_CMPX_GT_F16_t16_e32_dpp8_gfx11
+	{20420, 20444, HalvesForm},          // V_CMPX_GT_F16_fake16_e32_dpp8_gfx12: V_CMPX_GT_F16_t16_e32_dpp8_gfx12
+	{20421, 20445, HalvesForm},          // V_CMPX_GT_F16_fake16_e32_dpp_gfx11: V_CMPX_GT_F16_t16_e32_dpp_gfx11
+	{20422, 20446, HalvesForm},          // V_CMPX_GT_F16_fake16_e32_dpp_gfx12: V_CMPX_GT_F16_t16_e32_dpp_gfx12
 	{20423, 20899, Reversed},            // V_CMPX_GT_F16_fake16_e64: V_CMPX_LT_F16_fake16_e64
 	{20423, 20424, DPPForm},             // V_CMPX_GT_F16_fake16_e64: V_CMPX_GT_F16_fake16_e64_dpp
 	{20423, 20431, WithoutScalarResult}, // V_CMPX_GT_F16_fake16_e64: V_CMPX_GT_F16_fake16_nosdst_e64
 	{20423, 20417, ShortForm},           // V_CMPX_GT_F16_fake16_e64: V_CMPX_GT_F16_fake16_e32
+	{20423, 20447, HalvesForm},          // V_CMPX_GT_F16_fake16_e64: V_CMPX_GT_F16_t16_e64
+	{20424, 20448, HalvesForm},          // V_CMPX_GT_F16_fake16_e64_dpp: V_CMPX_GT_F16_t16_e64_dpp
+	{20425, 20449, HalvesForm},          // V_CMPX_GT_F16_fake16_e64_dpp8_gfx11: V_CMPX_GT_F16_t16_e64_dpp8_gfx11
+	{20426, 20450, HalvesForm},          // V_CMPX_GT_F16_fake16_e64_dpp8_gfx12: V_CMPX_GT_F16_t16_e64_dpp8_gfx12
+	{20427, 20451, HalvesForm},          // V_CMPX_GT_F16_fake16_e64_dpp_gfx11: V_CMPX_GT_F16_t16_e64_dpp_gfx11
+	{20428, 20452, HalvesForm},          // V_CMPX_GT_F16_fake16_e64_dpp_gfx12: V_CMPX_GT_F16_t16_e64_dpp_gfx12
 	{20429, 20905, Reversed},            // V_CMPX_GT_F16_fake16_nosdst_e32: V_CMPX_LT_F16_fake16_nosdst_e32
 	{20429, 20430, DPPForm},             // V_CMPX_GT_F16_fake16_nosdst_e32: V_CMPX_GT_F16_fake16_nosdst_e32_dpp
 	{20429, 20433, SDWAForm},            // V_CMPX_GT_F16_fake16_nosdst_e32: V_CMPX_GT_F16_fake16_nosdst_sdwa
 	{20429, 20431, VOP3Form},            // V_CMPX_GT_F16_fake16_nosdst_e32: V_CMPX_GT_F16_fake16_nosdst_e64
+	{20429, 20453, HalvesForm},          // V_CMPX_GT_F16_fake16_nosdst_e32: V_CMPX_GT_F16_t16_nosdst_e32
+	{20430, 20454, HalvesForm},          // V_CMPX_GT_F16_fake16_nosdst_e32_dpp: V_CMPX_GT_F16_t16_nosdst_e32_dpp
 	{20431, 20907, Reversed},            // V_CMPX_GT_F16_fake16_nosdst_e64: V_CMPX_LT_F16_fake16_nosdst_e64
 	{20431, 20432, DPPForm},             // V_CMPX_GT_F16_fake16_nosdst_e64: V_CMPX_GT_F16_fake16_nosdst_e64_dpp
 	{20431, 20429, ShortForm},           // V_CMPX_GT_F16_fake16_nosdst_e64: V_CMPX_GT_F16_fake16_nosdst_e32
+	{20431, 20455, HalvesForm},          // V_CMPX_GT_F16_fake16_nosdst_e64: V_CMPX_GT_F16_t16_nosdst_e64
+	{20432, 20456, HalvesForm},          // V_CMPX_GT_F16_fake16_nosdst_e64_dpp: V_CMPX_GT_F16_t16_nosdst_e64_dpp
 	{20433, 20429, WithoutSDWA},         // V_CMPX_GT_F16_fake16_nosdst_sdwa: V_CMPX_GT_F16_fake16_nosdst_e32
+	{20433, 20457, HalvesForm},          // V_CMPX_GT_F16_fake16_nosdst_sdwa: V_CMPX_GT_F16_t16_nosdst_sdwa
 	{20434, 20417, WithoutSDWA},         // V_CMPX_GT_F16_fake16_sdwa: V_CMPX_GT_F16_fake16_e32
+	{20434, 20458, HalvesForm},          // V_CMPX_GT_F16_fake16_sdwa: V_CMPX_GT_F16_t16_sdwa
 	{20435, 20911, Reversed},            // V_CMPX_GT_F16_nosdst_e32: V_CMPX_LT_F16_nosdst_e32
 	{20435, 20436, DPPForm},             // V_CMPX_GT_F16_nosdst_e32: V_CMPX_GT_F16_nosdst_e32_dpp
 	{20435, 20439, SDWAForm},            // V_CMPX_GT_F16_nosdst_e32: V_CMPX_GT_F16_nosdst_sdwa
@@ -4992,19 +5236,37 @@ var relations = [...]relation{
 	{20485, 20502, SDWAForm},            // V_CMPX_GT_I16_fake16_e32: V_CMPX_GT_I16_fake16_sdwa
 	{20485, 20497, WithoutScalarResult}, // V_CMPX_GT_I16_fake16_e32: V_CMPX_GT_I16_fake16_nosdst_e32
 	{20485, 20491, VOP3Form},            // V_CMPX_GT_I16_fake16_e32: V_CMPX_GT_I16_fake16_e64
+	{20485, 20509, HalvesForm},          // V_CMPX_GT_I16_fake16_e32: V_CMPX_GT_I16_t16_e32
+	{20486, 20510, HalvesForm},          // V_CMPX_GT_I16_fake16_e32_dpp: V_CMPX_GT_I16_t16_e32_dpp
+	{20487, 20511, HalvesForm},          // V_CMPX_GT_I16_fake16_e32_dpp8_gfx11: V_CMPX_GT_I16_t16_e32_dpp8_gfx11
+	{20488, 20512, HalvesForm},          // V_CMPX_GT_I16_fake16_e32_dpp8_gfx12: V_CMPX_GT_I16_t16_e32_dpp8_gfx12
+	{20489, 20513, HalvesForm},          // V_CMPX_GT_I16_fake16_e32_dpp_gfx11: V_CMPX_GT_I16_t16_e32_dpp_gfx11
+	{20490, 20514, HalvesForm},          // V_CMPX_GT_I16_fake16_e32_dpp_gfx12: V_CMPX_GT_I16_t16_e32_dpp_gfx12
 	{20491, 20967, Reversed},            // V_CMPX_GT_I16_fake16_e64: V_CMPX_LT_I16_fake16_e64
 	{20491, 20492, DPPForm},             // V_CMPX_GT_I16_fake16_e64: V_CMPX_GT_I16_fake16_e64_dpp
 	{20491, 20499, WithoutScalarResult}, // V_CMPX_GT_I16_fake16_e64: V_CMPX_GT_I16_fake16_nosdst_e64
 	{20491, 20485, ShortForm},           // V_CMPX_GT_I16_fake16_e64: V_CMPX_GT_I16_fake16_e32
+	{20491, 20515, HalvesForm},          // V_CMPX_GT_I16_fake16_e64: V_CMPX_GT_I16_t16_e64
+	{20492, 20516, HalvesForm},          // V_CMPX_GT_I16_fake16_e64_dpp: V_CMPX_GT_I16_t16_e64_dpp
+	{20493, 20517, HalvesForm},          // V_CMPX_GT_I16_fake16_e64_dpp8_gfx11: V_CMPX_GT_I16_t16_e64_dpp8_gfx11
+	{20494, 20518, HalvesForm},          // V_CMPX_GT_I16_fake16_e64_dpp8_gfx12: V_CMPX_GT_I16_t16_e64_dpp8_gfx12
+	{20495, 20519, HalvesForm},          // V_CMPX_GT_I16_fake16_e64_dpp_gfx11: V_CMPX_GT_I16_t16_e64_dpp_gfx11
+	{20496, 20520, HalvesForm},          // V_CMPX_GT_I16_fake16_e64_dpp_gfx12: V_CMPX_GT_I16_t16_e64_dpp_gfx12
 	{20497, 20973, Reversed},            // V_CMPX_GT_I16_fake16_nosdst_e32: V_CMPX_LT_I16_fake16_nosdst_e32
 	{20497, 20498, DPPForm},             // V_CMPX_GT_I16_fake16_nosdst_e32: V_CMPX_GT_I16_fake16_nosdst_e32_dpp
 	{20497, 20501, SDWAForm},            // V_CMPX_GT_I16_fake16_nosdst_e32: V_CMPX_GT_I16_fake16_nosdst_sdwa
 	{20497, 20499, VOP3Form},            // V_CMPX_GT_I16_fake16_nosdst_e32: V_CMPX_GT_I16_fake16_nosdst_e64
+	{20497, 20521, HalvesForm},          // V_CMPX_GT_I16_fake16_nosdst_e32: V_CMPX_GT_I16_t16_nosdst_e32
+	{20498, 20522, HalvesForm},          // V_CMPX_GT_I16_fake16_nosdst_e32_dpp: V_CMPX_GT_I16_t16_nosdst_e32_dpp
 	{20499, 20975, Reversed},            // V_CMPX_GT_I16_fake16_nosdst_e64: V_CMPX_LT_I16_fake16_nosdst_e64
 	{20499, 20500, DPPForm},             // V_CMPX_GT_I16_fake16_nosdst_e64: V_CMPX_GT_I16_fake16_nosdst_e64_dpp
 	{20499, 20497, ShortForm},           // V_CMPX_GT_I16_fake16_nosdst_e64: V_CMPX_GT_I16_fake16_nosdst_e32
+	{20499, 20523, HalvesForm},          // V_CMPX_GT_I16_fake16_nosdst_e64: V_CMPX_GT_I16_t16_nosdst_e64
+	{20500, 20524, HalvesForm},          // V_CMPX_GT_I16_fake16_nosdst_e64_dpp: V_CMPX_GT_I16_t16_nosdst_e64_dpp
 	{20501, 20497, WithoutSDWA},         // V_CMPX_GT_I16_fake16_nosdst_sdwa: V_CMPX_GT_I16_fake16_nosdst_e32
+	{20501, 20525, HalvesForm},          // V_CMPX_GT_I16_fake16_nosdst_sdwa: V_CMPX_GT_I16_t16_nosdst_sdwa
 	{20502, 20485, WithoutSDWA},         // V_CMPX_GT_I16_fake16_sdwa: V_CMPX_GT_I16_fake16_e32
+	{20502, 20526, HalvesForm},          // V_CMPX_GT_I16_fake16_sdwa: V_CMPX_GT_I16_t16_sdwa
 	{20503, 20979, Reversed},            // V_CMPX_GT_I16_nosdst_e32: V_CMPX_LT_I16_nosdst_e32
 	{20503, 20504, DPPForm},             // V_CMPX_GT_I16_nosdst_e32: V_CMPX_GT_I16_nosdst_e32_dpp
 	{20503, 20507, SDWAForm},            // V_CMPX_GT_I16_nosdst_e32: V_CMPX_GT_I16_nosdst_sdwa
@@ -5074,19 +5336,37 @@ var relations = [...]relation{
 	{20553, 20570, SDWAForm},            // V_CMPX_GT_U16_fake16_e32: V_CMPX_GT_U16_fake16_sdwa
 	{20553, 20565, WithoutScalarResult}, // V_CMPX_GT_U16_fake16_e32: V_CMPX_GT_U16_fake16_nosdst_e32
 	{20553, 20559, VOP3Form},            // V_CMPX_GT_U16_fake16_e32: V_CMPX_GT_U16_fake16_e64
+	{20553, 20577, HalvesForm},          // V_CMPX_GT_U16_fake16_e32: V_CMPX_GT_U16_t16_e32
+	{20554, 20578, HalvesForm},          // V_CMPX_GT_U16_fake16_e32_dpp: V_CMPX_GT_U16_t16_e32_dpp
+	{20555, 20579, HalvesForm},          // V_CMPX_GT_U16_fake16_e32_dpp8_gfx11: V_CMPX_GT_U16_t16_e32_dpp8_gfx11
+	{20556, 20580, HalvesForm},          // V_CMPX_GT_U16_fake16_e32_dpp8_gfx12: V_CMPX_GT_U16_t16_e32_dpp8_gfx12
+	{20557, 20581, HalvesForm},          // V_CMPX_GT_U16_fake16_e32_dpp_gfx11: V_CMPX_GT_U16_t16_e32_dpp_gfx11
+	{20558, 20582, HalvesForm},          // V_CMPX_GT_U16_fake16_e32_dpp_gfx12: V_CMPX_GT_U16_t16_e32_dpp_gfx12
 	{20559, 21035, Reversed},            // V_CMPX_GT_U16_fake16_e64: V_CMPX_LT_U16_fake16_e64
 	{20559, 20560, DPPForm},             // V_CMPX_GT_U16_fake16_e64: V_CMPX_GT_U16_fake16_e64_dpp
 	{20559, 20567, WithoutScalarResult}, // V_CMPX_GT_U16_fake16_e64: V_CMPX_GT_U16_fake16_nosdst_e64
 	{20559, 20553, ShortForm},           // V_CMPX_GT_U16_fake16_e64: V_CMPX_GT_U16_fake16_e32
+	{20559, 20583, HalvesForm},          // V_CMPX_GT_U16_fake16_e64: V_CMPX_GT_U16_t16_e64
+	{20560, 20584, HalvesForm},          // V_CMPX_GT_U16_fake16_e64_dpp: V_CMPX_GT_U16_t16_e64_dpp
+	{20561, 20585, HalvesForm},          // V_CMPX_GT_U16_fake16_e64_dpp8_gfx11: V_CMPX_GT_U16_t16_e64_dpp8_gfx11
+	{20562, 20586, HalvesForm},          // V_CMPX_GT_U16_fake16_e64_dpp8_gfx12: V_CMPX_GT_U16_t16_e64_dpp8_gfx12
+	{20563, 20587, HalvesForm},          // V_CMPX_GT_U16_fake16_e64_dpp_gfx11: V_CMPX_GT_U16_t16_e64_dpp_gfx11
+	{20564, 20588, HalvesForm},          // V_CMPX_GT_U16_fake16_e64_dpp_gfx12: V_CMPX_GT_U16_t16_e64_dpp_gfx12
 	{20565, 21041, Reversed},            // V_CMPX_GT_U16_fake16_nosdst_e32: V_CMPX_LT_U16_fake16_nosdst_e32
 	{20565, 20566, DPPForm},             // V_CMPX_GT_U16_fake16_nosdst_e32: V_CMPX_GT_U16_fake16_nosdst_e32_dpp
 	{20565, 20569, SDWAForm},            // V_CMPX_GT_U16_fake16_nosdst_e32: V_CMPX_GT_U16_fake16_nosdst_sdwa
 	{20565, 20567, VOP3Form},            // V_CMPX_GT_U16_fake16_nosdst_e32: V_CMPX_GT_U16_fake16_nosdst_e64
+	{20565, 20589, HalvesForm},          // V_CMPX_GT_U16_fake16_nosdst_e32: V_CMPX_GT_U16_t16_nosdst_e32
+	{20566, 20590, HalvesForm},          // V_CMPX_GT_U16_fake16_nosdst_e32_dpp: V_CMPX_GT_U16_t16_nosdst_e32_dpp
 	{20567, 21043, Reversed},            // V_CMPX_GT_U16_fake16_nosdst_e64: V_CMPX_LT_U16_fake16_nosdst_e64
 	{20567, 20568, DPPForm},             // V_CMPX_GT_U16_fake16_nosdst_e64: V_CMPX_GT_U16_fake16_nosdst_e64_dpp
 	{20567, 20565, ShortForm},           // V_CMPX_GT_U16_fake16_nosdst_e64: V_CMPX_GT_U16_fake16_nosdst_e32
+	{20567, 20591, HalvesForm},          // V_CMPX_GT_U16_fake16_nosdst_e64: V_CMPX_GT_U16_t16_nosdst_e64
+	{20568, 20592, HalvesForm},          // V_CMPX_GT_U16_fake16_nosdst_e64_dpp: V_CMPX_GT_U16_t16_nosdst_e64_dpp
 	{20569, 20565, WithoutSDWA},         // V_CMPX_GT_U16_fake16_nosdst_sdwa: V_CMPX_GT_U16_fake16_nosdst_e32
+	{20569, 20593, HalvesForm},          // V_CMPX_GT_U16_fake16_nosdst_sdwa: V_CMPX_GT_U16_t16_nosdst_sdwa
 	{20570, 20553, WithoutSDWA},         // V_CMPX_GT_U16_fake16_sdwa: V_CMPX_GT_U16_fake16_e32
+	{20570, 20594, HalvesForm},          // V_CMPX_GT_U16_fake16_sdwa: V_CMPX_GT_U16_t16_sdwa
 	{20571, 21047, Reversed},            // V_CMPX_GT_U16_nosdst_e32: V_CMPX_LT_U16_nosdst_e32
 	{20571, 20572, DPPForm},             // V_CMPX_GT_U16_nosdst_e32: V_CMPX_GT_U16_nosdst_e32_dpp
 	{20571, 20575, SDWAForm},            // V_CMPX_GT_U16_nosdst_e32: V_CMPX_GT_U16_nosdst_sdwa
@@ -5156,19 +5436,37 @@ var relations = [...]relation{
 	{20621, 20638, SDWAForm},            // V_CMPX_LE_F16_fake16_e32: V_CMPX_LE_F16_fake16_sdwa
 	{20621, 20633, WithoutScalarResult}, // V_CMPX_LE_F16_fake16_e32: V_CMPX_LE_F16_fake16_nosdst_e32
 	{20621, 20627, VOP3Form},            // V_CMPX_LE_F16_fake16_e32: V_CMPX_LE_F16_fake16_e64
+	{20621, 20645, HalvesForm},          // V_CMPX_LE_F16_fake16_e32: V_CMPX_LE_F16_t16_e32
+	{20622, 20646, HalvesForm},          // V_CMPX_LE_F16_fake16_e32_dpp: V_CMPX_LE_F16_t16_e32_dpp
+	{20623, 20647, HalvesForm},          // V_CMPX_LE_F16_fake16_e32_dpp8_gfx11: V_CMPX_LE_F16_t16_e32_dpp8_gfx11
+	{20624, 20648, HalvesForm},          // V_CMPX_LE_F16_fake16_e32_dpp8_gfx12: V_CMPX_LE_F16_t16_e32_dpp8_gfx12
+	{20625, 20649, HalvesForm},          // V_CMPX_LE_F16_fake16_e32_dpp_gfx11: V_CMPX_LE_F16_t16_e32_dpp_gfx11
+	{20626, 20650, HalvesForm},          // V_CMPX_LE_F16_fake16_e32_dpp_gfx12: V_CMPX_LE_F16_t16_e32_dpp_gfx12
 	{20627, 20219, Reversed},            // V_CMPX_LE_F16_fake16_e64: V_CMPX_GE_F16_fake16_e64
 	{20627, 20628, DPPForm},             // V_CMPX_LE_F16_fake16_e64: V_CMPX_LE_F16_fake16_e64_dpp
 	{20627, 20635, WithoutScalarResult}, // V_CMPX_LE_F16_fake16_e64: V_CMPX_LE_F16_fake16_nosdst_e64
 	{20627, 20621, ShortForm},           // V_CMPX_LE_F16_fake16_e64: V_CMPX_LE_F16_fake16_e32
+	{20627, 20651, HalvesForm},          // V_CMPX_LE_F16_fake16_e64: V_CMPX_LE_F16_t16_e64
+	{20628, 20652, HalvesForm},          // V_CMPX_LE_F16_fake16_e64_dpp: V_CMPX_LE_F16_t16_e64_dpp
+	{20629, 20653, HalvesForm},          // V_CMPX_LE_F16_fake16_e64_dpp8_gfx11: V_CMPX_LE_F16_t16_e64_dpp8_gfx11
+	{20630, 20654, HalvesForm},          // V_CMPX_LE_F16_fake16_e64_dpp8_gfx12: V_CMPX_LE_F16_t16_e64_dpp8_gfx12
+	{20631, 20655, HalvesForm},          // V_CMPX_LE_F16_fake16_e64_dpp_gfx11: V_CMPX_LE_F16_t16_e64_dpp_gfx11
+	{20632, 20656, HalvesForm},          // V_CMPX_LE_F16_fake16_e64_dpp_gfx12: V_CMPX_LE_F16_t16_e64_dpp_gfx12
 	{20633, 20225, Reversed},            // V_CMPX_LE_F16_fake16_nosdst_e32: V_CMPX_GE_F16_fake16_nosdst_e32
 	{20633, 20634, DPPForm},             // V_CMPX_LE_F16_fake16_nosdst_e32: V_CMPX_LE_F16_fake16_nosdst_e32_dpp
 	{20633, 20637, SDWAForm},            // V_CMPX_LE_F16_fake16_nosdst_e32: V_CMPX_LE_F16_fake16_nosdst_sdwa
 	{20633, 20635, VOP3Form},            // V_CMPX_LE_F16_fake16_nosdst_e32: V_CMPX_LE_F16_fake16_nosdst_e64
+	{20633, 20657, HalvesForm},          // V_CMPX_LE_F16_fake16_nosdst_e32: V_CMPX_LE_F16_t16_nosdst_e32
+	{20634, 20658, HalvesForm},          // V_CMPX_LE_F16_fake16_nosdst_e32_dpp: V_CMPX_LE_F16_t16_nosdst_e32_dpp
 	{20635, 20227, Reversed},            // V_CMPX_LE_F16_fake16_nosdst_e64: V_CMPX_GE_F16_fake16_nosdst_e64
 	{20635, 20636, DPPForm},             // V_CMPX_LE_F16_fake16_nosdst_e64: V_CMPX_LE_F16_fake16_nosdst_e64_dpp
 	{20635, 20633, ShortForm},           // V_CMPX_LE_F16_fake16_nosdst_e64: V_CMPX_LE_F16_fake16_nosdst_e32
+	{20635, 20659, HalvesForm},          // V_CMPX_LE_F16_fake16_nosdst_e64: V_CMPX_LE_F16_t16_nosdst_e64
+	{20636, 20660, HalvesForm},          // V_CMPX_LE_F16_fake16_nosdst_e64_dpp: V_CMPX_LE_F16_t16_nosdst_e64_dpp
 	{20637, 20633, WithoutSDWA},         // V_CMPX_LE_F16_fake16_nosdst_sdwa: V_CMPX_LE_F16_fake16_nosdst_e32
+	{20637, 20661, HalvesForm},          // V_CMPX_LE_F16_fake16_nosdst_sdwa: V_CMPX_LE_F16_t16_nosdst_sdwa
 	{20638, 20621, WithoutSDWA},         // V_CMPX_LE_F16_fake16_sdwa: V_CMPX_LE_F16_fake16_e32
+	{20638, 20662, HalvesForm},          // V_CMPX_LE_F16_fake16_sdwa: V_CMPX_LE_F16_t16_sdwa
 	{20639, 20231, Reversed},            // V_CMPX_LE_F16_nosdst_e32: V_CMPX_GE_F16_nosdst_e32
 	{20639, 20640, DPPForm},             // V_CMPX_LE_F16_nosdst_e32: V_CMPX_LE_F16_nosdst_e32_dpp
 	{20639, 20643, SDWAForm},            // V_CMPX_LE_F16_nosdst_e32: V_CMPX_LE_F16_nosdst_sdwa
@@ -5238,19 +5536,37 @@ var relations = [...]relation{
 	{20689, 20706, SDWAForm},            // V_CMPX_LE_I16_fake16_e32: V_CMPX_LE_I16_fake16_sdwa
 	{20689, 20701, WithoutScalarResult}, // V_CMPX_LE_I16_fake16_e32: V_CMPX_LE_I16_fake16_nosdst_e32
 	{20689, 20695, VOP3Form},            // V_CMPX_LE_I16_fake16_e32: V_CMPX_LE_I16_fake16_e64
+	{20689, 20713, HalvesForm},          // V_CMPX_LE_I16_fake16_e32: V_CMPX_LE_I16_t16_e32
+	{20690, 20714, HalvesForm},          // V_CMPX_LE_I16_fake16_e32_dpp: V_CMPX_LE_I16_t16_e32_dpp
+	{20691, 20715, HalvesForm},          // V_CMPX_LE_I16_fake16_e32_dpp8_gfx11: V_CMPX_LE_I16_t16_e32_dpp8_gfx11
+	{20692, 20716, HalvesForm},          // V_CMPX_LE_I16_fake16_e32_dpp8_gfx12: V_CMPX_LE_I16_t16_e32_dpp8_gfx12
+	{20693, 20717, HalvesForm},          // V_CMPX_LE_I16_fake16_e32_dpp_gfx11: V_CMPX_LE_I16_t16_e32_dpp_gfx11
+	{20694, 20718, HalvesForm},          // V_CMPX_LE_I16_fake16_e32_dpp_gfx12: V_CMPX_LE_I16_t16_e32_dpp_gfx12
 	{20695, 20287, Reversed},            // V_CMPX_LE_I16_fake16_e64: V_CMPX_GE_I16_fake16_e64
 	{20695, 20696, DPPForm},             // V_CMPX_LE_I16_fake16_e64: V_CMPX_LE_I16_fake16_e64_dpp
 	{20695, 20703, WithoutScalarResult}, // V_CMPX_LE_I16_fake16_e64: V_CMPX_LE_I16_fake16_nosdst_e64
 	{20695, 20689, ShortForm},           // V_CMPX_LE_I16_fake16_e64: V_CMPX_LE_I16_fake16_e32
+	{20695, 20719, HalvesForm},          // V_CMPX_LE_I16_fake16_e64: V_CMPX_LE_I16_t16_e64
+	{20696, 20720, HalvesForm},          // V_CMPX_LE_I16_fake16_e64_dpp: V_CMPX_LE_I16_t16_e64_dpp
+	{20697, 20721, HalvesForm},          // V_CMPX_LE_I16_fake16_e64_dpp8_gfx11: V_CMPX_LE_I16_t16_e64_dpp8_gfx11
+	{20698, 20722, HalvesForm},          // V_CMPX_LE_I16_fake16_e64_dpp8_gfx12: V_CMPX_LE_I16_t16_e64_dpp8_gfx12
+	{20699, 20723, HalvesForm},          // V_CMPX_LE_I16_fake16_e64_dpp_gfx11: V_CMPX_LE_I16_t16_e64_dpp_gfx11
+	{20700, 20724, HalvesForm},          // V_CMPX_LE_I16_fake16_e64_dpp_gfx12: V_CMPX_LE_I16_t16_e64_dpp_gfx12
 	{20701, 20293, Reversed},            // V_CMPX_LE_I16_fake16_nosdst_e32: V_CMPX_GE_I16_fake16_nosdst_e32
 	{20701, 20702, DPPForm},             // V_CMPX_LE_I16_fake16_nosdst_e32: V_CMPX_LE_I16_fake16_nosdst_e32_dpp
 	{20701, 20705, SDWAForm},            // V_CMPX_LE_I16_fake16_nosdst_e32: V_CMPX_LE_I16_fake16_nosdst_sdwa
 	{20701, 20703, VOP3Form},            // V_CMPX_LE_I16_fake16_nosdst_e32: V_CMPX_LE_I16_fake16_nosdst_e64
+	{20701, 20725, HalvesForm},          // V_CMPX_LE_I16_fake16_nosdst_e32: V_CMPX_LE_I16_t16_nosdst_e32
+	{20702, 20726, HalvesForm},          // V_CMPX_LE_I16_fake16_nosdst_e32_dpp: V_CMPX_LE_I16_t16_nosdst_e32_dpp
 	{20703, 20295, Reversed},            // V_CMPX_LE_I16_fake16_nosdst_e64: V_CMPX_GE_I16_fake16_nosdst_e64
 	{20703, 20704, DPPForm},             // V_CMPX_LE_I16_fake16_nosdst_e64: V_CMPX_LE_I16_fake16_nosdst_e64_dpp
 	{20703, 20701, ShortForm},           // V_CMPX_LE_I16_fake16_nosdst_e64: V_CMPX_LE_I16_fake16_nosdst_e32
+	{20703, 20727, HalvesForm},          // V_CMPX_LE_I16_fake16_nosdst_e64: V_CMPX_LE_I16_t16_nosdst_e64
+	{20704, 20728, HalvesForm},          // V_CMPX_LE_I16_fake16_nosdst_e64_dpp: V_CMPX_LE_I16_t16_nosdst_e64_dpp
 	{20705, 20701, WithoutSDWA},         // V_CMPX_LE_I16_fake16_nosdst_sdwa: V_CMPX_LE_I16_fake16_nosdst_e32
+	{20705, 20729, HalvesForm},          // V_CMPX_LE_I16_fake16_nosdst_sdwa: V_CMPX_LE_I16_t16_nosdst_sdwa
 	{20706, 20689, WithoutSDWA},         // V_CMPX_LE_I16_fake16_sdwa: V_CMPX_LE_I16_fake16_e32
+	{20706, 20730, HalvesForm},          // V_CMPX_LE_I16_fake16_sdwa: V_CMPX_LE_I16_t16_sdwa
 	{20707, 20299, Reversed},            // V_CMPX_LE_I16_nosdst_e32: V_CMPX_GE_I16_nosdst_e32
 	{20707, 20708, DPPForm},             // V_CMPX_LE_I16_nosdst_e32: V_CMPX_LE_I16_nosdst_e32_dpp
 	{20707, 20711, SDWAForm},            // V_CMPX_LE_I16_nosdst_e32: V_CMPX_LE_I16_nosdst_sdwa
@@ -5320,19 +5636,37 @@ var relations = [...]relation{
 	{20757, 20774, SDWAForm},            // V_CMPX_LE_U16_fake16_e32: V_CMPX_LE_U16_fake16_sdwa
 	{20757, 20769, WithoutScalarResult}, // V_CMPX_LE_U16_fake16_e32: V_CMPX_LE_U16_fake16_nosdst_e32
 	{20757, 20763, VOP3Form},            // V_CMPX_LE_U16_fake16_e32: V_CMPX_LE_U16_fake16_e64
+	{20757, 20781, HalvesForm},          // V_CMPX_LE_U16_fake16_e32: V_CMPX_LE_U16_t16_e32
+	{20758, 20782, HalvesForm},          // V_CMPX_LE_U16_fake16_e32_dpp: V_CMPX_LE_U16_t16_e32_dpp
+	{20759, 20783, HalvesForm},          // V_CMPX_LE_U16_fake16_e32_dpp8_gfx11: V_CMPX_LE_U16_t16_e32_dpp8_gfx11
+	{20760, 20784, HalvesForm},          // V_CMPX_LE_U16_fake16_e32_dpp8_gfx12: V_CMPX_LE_U16_t16_e32_dpp8_gfx12
+	{20761, 20785, HalvesForm},          // V_CMPX_LE_U16_fake16_e32_dpp_gfx11: V_CMPX_LE_U16_t16_e32_dpp_gfx11
+	{20762, 20786, HalvesForm},          // V_CMPX_LE_U16_fake16_e32_dpp_gfx12: V_CMPX_LE_U16_t16_e32_dpp_gfx12
 	{20763, 20355, Reversed},            // V_CMPX_LE_U16_fake16_e64: V_CMPX_GE_U16_fake16_e64
 	{20763, 20764, DPPForm},             // V_CMPX_LE_U16_fake16_e64: V_CMPX_LE_U16_fake16_e64_dpp
 	{20763, 20771, WithoutScalarResult}, // V_CMPX_LE_U16_fake16_e64: V_CMPX_LE_U16_fake16_nosdst_e64
 	{20763, 20757, ShortForm},           // V_CMPX_LE_U16_fake16_e64: V_CMPX_LE_U16_fake16_e32
+	{20763, 20787, HalvesForm},          // V_CMPX_LE_U16_fake16_e64: V_CMPX_LE_U16_t16_e64
+	{20764, 20788, HalvesForm},          // V_CMPX_LE_U16_fake16_e64_dpp: V_CMPX_LE_U16_t16_e64_dpp
+	{20765, 20789, HalvesForm},          // V_CMPX_LE_U16_fake16_e64_dpp8_gfx11: V_CMPX_LE_U16_t16_e64_dpp8_gfx11
+	{20766, 20790, HalvesForm},          // V_CMPX_LE_U16_fake16_e64_dpp8_gfx12: V_CMPX_LE_U16_t16_e64_dpp8_gfx12
+	{20767, 20791, HalvesForm},          // V_CMPX_LE_U16_fake16_e64_dpp_gfx11: V_CMPX_LE_U16_t16_e64_dpp_gfx11
+	{20768, 20792, HalvesForm},          // V_CMPX_LE_U16_fake16_e64_dpp_gfx12: V_CMPX_LE_U16_t16_e64_dpp_gfx12
 	{20769, 20361, Reversed},            // V_CMPX_LE_U16_fake16_nosdst_e32: V_CMPX_GE_U16_fake16_nosdst_e32
 	{20769, 20770, DPPForm},             // V_CMPX_LE_U16_fake16_nosdst_e32: V_CMPX_LE_U16_fake16_nosdst_e32_dpp
 	{20769, 20773, SDWAForm},            // V_CMPX_LE_U16_fake16_nosdst_e32: V_CMPX_LE_U16_fake16_nosdst_sdwa
 	{20769, 20771, VOP3Form},            // V_CMPX_LE_U16_fake16_nosdst_e32: V_CMPX_LE_U16_fake16_nosdst_e64
+	{20769, 20793, HalvesForm},          // V_CMPX_LE_U16_fake16_nosdst_e32: V_CMPX_LE_U16_t16_nosdst_e32
+	{20770, 20794, HalvesForm},          // V_CMPX_LE_U16_fake16_nosdst_e32_dpp: V_CMPX_LE_U16_t16_nosdst_e32_dpp
 	{20771, 20363, Reversed},            // V_CMPX_LE_U16_fake16_nosdst_e64: V_CMPX_GE_U16_fake16_nosdst_e64
 	{20771, 20772, DPPForm},             // V_CMPX_LE_U16_fake16_nosdst_e64: V_CMPX_LE_U16_fake16_nosdst_e64_dpp
 	{20771, 20769, ShortForm},           // V_CMPX_LE_U16_fake16_nosdst_e64: V_CMPX_LE_U16_fake16_nosdst_e32
+	{20771, 20795, HalvesForm},          // V_CMPX_LE_U16_fake16_nosdst_e64: V_CMPX_LE_U16_t16_nosdst_e64
+	{20772, 20796, HalvesForm},          // V_CMPX_LE_U16_fake16_nosdst_e64_dpp: V_CMPX_LE_U16_t16_nosdst_e64_dpp
 	{20773, 20769, WithoutSDWA},         // V_CMPX_LE_U16_fake16_nosdst_sdwa: V_CMPX_LE_U16_fake16_nosdst_e32
+	{20773, 20797, HalvesForm},          // V_CMPX_LE_U16_fake16_nosdst_sdwa: V_CMPX_LE_U16_t16_nosdst_sdwa
 	{20774, 20757, WithoutSDWA},         // V_CMPX_LE_U16_fake16_sdwa: V_CMPX_LE_U16_fake16_e32
+	{20774, 20798, HalvesForm},          // V_CMPX_LE_U16_fake16_sdwa: V_CMPX_LE_U16_t16_sdwa
 	{20775, 20367, Reversed},            // V_CMPX_LE_U16_nosdst_e32: V_CMPX_GE_U16_nosdst_e32
 	{20775, 20776, DPPForm},             // V_CMPX_LE_U16_nosdst_e32: V_CMPX_LE_U16_nosdst_e32_dpp
 	{20775, 20779, SDWAForm},            // V_CMPX_LE_U16_nosdst_e32: V_CMPX_LE_U16_nosdst_sdwa
@@ -5399,16 +5733,34 @@ var relations = [...]relation{
 	{20825, 20842, SDWAForm},            // V_CMPX_LG_F16_fake16_e32: V_CMPX_LG_F16_fake16_sdwa
 	{20825, 20837, WithoutScalarResult}, // V_CMPX_LG_F16_fake16_e32: V_CMPX_LG_F16_fake16_nosdst_e32
 	{20825, 20831, VOP3Form},            // V_CMPX_LG_F16_fake16_e32: V_CMPX_LG_F16_fake16_e64
+	{20825, 20849, HalvesForm},          // V_CMPX_LG_F16_fake16_e32: V_CMPX_LG_F16_t16_e32
+	{20826, 20850, HalvesForm},          // V_CMPX_LG_F16_fake16_e32_dpp: V_CMPX_LG_F16_t16_e32_dpp
+	{20827, 20851, HalvesForm},          // V_CMPX_LG_F16_fake16_e32_dpp8_gfx11: V_CMPX_LG_F16_t16_e32_dpp8_gfx11
+	{20828, 20852, HalvesForm},          // V_CMPX_LG_F16_fake16_e32_dpp8_gfx12: V_CMPX_LG_F16_t16_e32_dpp8_gfx12
+	{20829, 20853, HalvesForm},          // V_CMPX_LG_F16_fake16_e32_dpp_gfx11: V_CMPX_LG_F16_t16_e32_dpp_gfx11
+	{20830, 20854, HalvesForm},          // V_CMPX_LG_F16_fake16_e32_dpp_gfx12: V_CMPX_LG_F16_t16_e32_dpp_gfx12
 	{20831, 20832, DPPForm},             // V_CMPX_LG_F16_fake16_e64: V_CMPX_LG_F16_fake16_e64_dpp
 	{20831, 20839, WithoutScalarResult}, // V_CMPX_LG_F16_fake16_e64: V_CMPX_LG_F16_fake16_nosdst_e64
 	{20831, 20825, ShortForm},           // V_CMPX_LG_F16_fake16_e64: V_CMPX_LG_F16_fake16_e32
+	{20831, 20855, HalvesForm},          // V_CMPX_LG_F16_fake16_e64: V_CMPX_LG_F16_t16_e64
+	{20832, 20856, HalvesForm},          // V_CMPX_LG_F16_fake16_e64_dpp: V_CMPX_LG_F16_t16_e64_dpp
+	{20833, 20857, HalvesForm},          // V_CMPX_LG_F16_fake16_e64_dpp8_gfx11: V_CMPX_LG_F16_t16_e64_dpp8_gfx11
+	{20834, 20858, HalvesForm},          // V_CMPX_LG_F16_fake16_e64_dpp8_gfx12: V_CMPX_LG_F16_t16_e64_dpp8_gfx12
+	{20835, 20859, HalvesForm},          // V_CMPX_LG_F16_fake16_e64_dpp_gfx11: V_CMPX_LG_F16_t16_e64_dpp_gfx11
+	{20836, 20860, HalvesForm},          // V_CMPX_LG_F16_fake16_e64_dpp_gfx12: V_CMPX_LG_F16_t16_e64_dpp_gfx12
 	{20837, 20838, DPPForm},             // V_CMPX_LG_F16_fake16_nosdst_e32: V_CMPX_LG_F16_fake16_nosdst_e32_dpp
 	{20837, 20841, SDWAForm},            // V_CMPX_LG_F16_fake16_nosdst_e32: V_CMPX_LG_F16_fake16_nosdst_sdwa
 	{20837, 20839, VOP3Form},            // V_CMPX_LG_F16_fake16_nosdst_e32: V_CMPX_LG_F16_fake16_nosdst_e64
+	{20837, 20861, HalvesForm},          // V_CMPX_LG_F16_fake16_nosdst_e32: V_CMPX_LG_F16_t16_nosdst_e32
+	{20838, 20862, HalvesForm},          // V_CMPX_LG_F16_fake16_nosdst_e32_dpp: V_CMPX_LG_F16_t16_nosdst_e32_dpp
 	{20839, 20840, DPPForm},             // V_CMPX_LG_F16_fake16_nosdst_e64: V_CMPX_LG_F16_fake16_nosdst_e64_dpp
 	{20839, 20837, ShortForm},           // V_CMPX_LG_F16_fake16_nosdst_e64: V_CMPX_LG_F16_fake16_nosdst_e32
+	{20839, 20863, HalvesForm},          // V_CMPX_LG_F16_fake16_nosdst_e64: V_CMPX_LG_F16_t16_nosdst_e64
+	{20840, 20864, HalvesForm},          // V_CMPX_LG_F16_fake16_nosdst_e64_dpp: V_CMPX_LG_F16_t16_nosdst_e64_dpp
 	{20841, 20837, WithoutSDWA},         // V_CMPX_LG_F16_fake16_nosdst_sdwa: V_CMPX_LG_F16_fake16_nosdst_e32
+	{20841, 20865, HalvesForm},          // V_CMPX_LG_F16_fake16_nosdst_sdwa: V_CMPX_LG_F16_t16_nosdst_sdwa
 	{20842, 20825, WithoutSDWA},         // V_CMPX_LG_F16_fake16_sdwa: V_CMPX_LG_F16_fake16_e32
+	{20842, 20866, HalvesForm},          // V_CMPX_LG_F16_fake16_sdwa: V_CMPX_LG_F16_t16_sdwa
 	{20843, 20844, DPPForm},             // V_CMPX_LG_F16_nosdst_e32: V_CMPX_LG_F16_nosdst_e32_dpp
 	{20843, 20847, SDWAForm},            // V_CMPX_LG_F16_nosdst_e32: V_CMPX_LG_F16_nosdst_sdwa
 	{20843, 20845, VOP3Form},            // V_CMPX_LG_F16_nosdst_e32: V_CMPX_LG_F16_nosdst_e64
@@ -5464,19 +5816,37 @@ var relations = [...]relation{
 	{20893, 20910, SDWAForm},            // V_CMPX_LT_F16_fake16_e32: V_CMPX_LT_F16_fake16_sdwa
 	{20893, 20905, WithoutScalarResult}, // V_CMPX_LT_F16_fake16_e32: V_CMPX_LT_F16_fake16_nosdst_e32
 	{20893, 20899, VOP3Form},            // V_CMPX_LT_F16_fake16_e32: V_CMPX_LT_F16_fake16_e64
+	{20893, 20917, HalvesForm},          // V_CMPX_LT_F16_fake16_e32: V_CMPX_LT_F16_t16_e32
+	{20894, 20918, HalvesForm},          // V_CMPX_LT_F16_fake16_e32_dpp: V_CMPX_LT_F16_t16_e32_dpp
+	{20895, 20919, HalvesForm},          // V_CMPX_LT_F16_fake16_e32_dpp8_gfx11: V_CMPX_LT_F16_t16_e32_dpp8_gfx11
+	{20896, 20920, HalvesForm},          // V_CMPX_LT_F16_fake16_e32_dpp8_gfx12: V_CMPX_LT_F16_t16_e32_dpp8_gfx12
+	{20897, 20921, HalvesForm},          // V_CMPX_LT_F16_fake16_e32_dpp_gfx11: V_CMPX_LT_F16_t16_e32_dpp_gfx11
+	{20898, 20922, HalvesForm},          // V_CMPX_LT_F16_fake16_e32_dpp_gfx12: V_CMPX_LT_F16_t16_e32_dpp_gfx12
 	{20899, 20423, Reversed},            // V_CMPX_LT_F16_fake16_e64: V_CMPX_GT_F16_fake16_e64
 	{20899, 20900, DPPForm},             // V_CMPX_LT_F16_fake16_e64: V_CMPX_LT_F16_fake16_e64_dpp
 	{20899, 20907, WithoutScalarResult}, // V_CMPX_LT_F16_fake16_e64: V_CMPX_LT_F16_fake16_nosdst_e64
 	{20899, 20893, ShortForm},           // V_CMPX_LT_F16_fake16_e64: V_CMPX_LT_F16_fake16_e32
+	{20899, 20923, HalvesForm},          // V_CMPX_LT_F16_fake16_e64: V_CMPX_LT_F16_t16_e64
+	{20900, 20924, HalvesForm},          // V_CMPX_LT_F16_fake16_e64_dpp: V_CMPX_LT_F16_t16_e64_dpp
+	{20901, 20925, HalvesForm},          // V_CMPX_LT_F16_fake16_e64_dpp8_gfx11: V_CMPX_LT_F16_t16_e64_dpp8_gfx11
+	{20902, 20926, HalvesForm},          // V_CMPX_LT_F16_fake16_e64_dpp8_gfx12: V_CMPX_LT_F16_t16_e64_dpp8_gfx12
+	{20903, 20927, HalvesForm},          // V_CMPX_LT_F16_fake16_e64_dpp_gfx11: V_CMPX_LT_F16_t16_e64_dpp_gfx11
+	{20904, 20928, HalvesForm},          // V_CMPX_LT_F16_fake16_e64_dpp_gfx12: V_CMPX_LT_F16_t16_e64_dpp_gfx12
 	{20905, 20429, Reversed},            // V_CMPX_LT_F16_fake16_nosdst_e32: V_CMPX_GT_F16_fake16_nosdst_e32
 	{20905, 20906, DPPForm},             // V_CMPX_LT_F16_fake16_nosdst_e32: V_CMPX_LT_F16_fake16_nosdst_e32_dpp
 	{20905, 20909, SDWAForm},            // V_CMPX_LT_F16_fake16_nosdst_e32: V_CMPX_LT_F16_fake16_nosdst_sdwa
 	{20905, 20907, VOP3Form},            // V_CMPX_LT_F16_fake16_nosdst_e32: V_CMPX_LT_F16_fake16_nosdst_e64
+	{20905, 20929, HalvesForm},          // V_CMPX_LT_F16_fake16_nosdst_e32: V_CMPX_LT_F16_t16_nosdst_e32
+	{20906, 20930, HalvesForm},          // V_CMPX_LT_F16_fake16_nosdst_e32_dpp: V_CMPX_LT_F16_t16_nosdst_e32_dpp
 	{20907, 20431, Reversed},            // V_CMPX_LT_F16_fake16_nosdst_e64: V_CMPX_GT_F16_fake16_nosdst_e64
 	{20907, 20908, DPPForm},             // V_CMPX_LT_F16_fake16_nosdst_e64: V_CMPX_LT_F16_fake16_nosdst_e64_dpp
 	{20907, 20905, ShortForm},           // V_CMPX_LT_F16_fake16_nosdst_e64: V_CMPX_LT_F16_fake16_nosdst_e32
+	{20907, 20931, HalvesForm},          // V_CMPX_LT_F16_fake16_nosdst_e64: V_CMPX_LT_F16_t16_nosdst_e64
+	{20908, 20932, HalvesForm},          // V_CMPX_LT_F16_fake16_nosdst_e64_dpp: V_CMPX_LT_F16_t16_nosdst_e64_dpp
 	{20909, 20905, WithoutSDWA},         // V_CMPX_LT_F16_fake16_nosdst_sdwa: V_CMPX_LT_F16_fake16_nosdst_e32
+	{20909, 20933, HalvesForm},          // V_CMPX_LT_F16_fake16_nosdst_sdwa: V_CMPX_LT_F16_t16_nosdst_sdwa
 	{20910, 20893, WithoutSDWA},         // V_CMPX_LT_F16_fake16_sdwa: V_CMPX_LT_F16_fake16_e32
+	{20910, 20934, HalvesForm},          // V_CMPX_LT_F16_fake16_sdwa: V_CMPX_LT_F16_t16_sdwa
 	{20911, 20435, Reversed},            // V_CMPX_LT_F16_nosdst_e32: V_CMPX_GT_F16_nosdst_e32
 	{20911, 20912, DPPForm},             // V_CMPX_LT_F16_nosdst_e32: V_CMPX_LT_F16_nosdst_e32_dpp
 	{20911, 20915, SDWAForm},            // V_CMPX_LT_F16_nosdst_e32: V_CMPX_LT_F16_nosdst_sdwa
@@ -5546,19 +5916,37 @@ var relations = [...]relation{
 	{20961, 20978, SDWAForm},            // V_CMPX_LT_I16_fake16_e32: V_CMPX_LT_I16_fake16_sdwa
 	{20961, 20973, WithoutScalarResult}, // V_CMPX_LT_I16_fake16_e32: V_CMPX_LT_I16_fake16_nosdst_e32
 	{20961, 20967, VOP3Form},            // V_CMPX_LT_I16_fake16_e32: V_CMPX_LT_I16_fake16_e64
+	{20961, 20985, HalvesForm},          // V_CMPX_LT_I16_fake16_e32: V_CMPX_LT_I16_t16_e32
+	{20962, 20986, HalvesForm},          // V_CMPX_LT_I16_fake16_e32_dpp: V_CMPX_LT_I16_t16_e32_dpp
+	{20963, 20987, HalvesForm},          // V_CMPX_LT_I16_fake16_e32_dpp8_gfx11: V_CMPX_LT_I16_t16_e32_dpp8_gfx11
+	{20964, 20988, HalvesForm},          // V_CMPX_LT_I16_fake16_e32_dpp8_gfx12: V_CMPX_LT_I16_t16_e32_dpp8_gfx12
+	{20965, 20989, HalvesForm},          // V_CMPX_LT_I16_fake16_e32_dpp_gfx11: V_CMPX_LT_I16_t16_e32_dpp_gfx11
+	{20966, 20990, HalvesForm},          // V_CMPX_LT_I16_fake16_e32_dpp_gfx12: V_CMPX_LT_I16_t16_e32_dpp_gfx12
 	{20967, 20491, Reversed},            // V_CMPX_LT_I16_fake16_e64: V_CMPX_GT_I16_fake16_e64
 	{20967, 20968, DPPForm},             // V_CMPX_LT_I16_fake16_e64: V_CMPX_LT_I16_fake16_e64_dpp
 	{20967, 20975, WithoutScalarResult}, // V_CMPX_LT_I16_fake16_e64: V_CMPX_LT_I16_fake16_nosdst_e64
 	{20967, 20961, ShortForm},           // V_CMPX_LT_I16_fake16_e64: V_CMPX_LT_I16_fake16_e32
+	{20967, 20991, HalvesForm},          // V_CMPX_LT_I16_fake16_e64: V_CMPX_LT_I16_t16_e64
+	{20968, 20992, HalvesForm},          // V_CMPX_LT_I16_fake16_e64_dpp: V_CMPX_LT_I16_t16_e64_dpp
+	{20969, 20993, HalvesForm},          // V_CMPX_LT_I16_fake16_e64_dpp8_gfx11: V_CMPX_LT_I16_t16_e64_dpp8_gfx11
+	{20970, 20994, HalvesForm},          // V_CMPX_LT_I16_fake16_e64_dpp8_gfx12: V_CMPX_LT_I16_t16_e64_dpp8_gfx12
+	{20971, 20995, HalvesForm},          // V_CMPX_LT_I16_fake16_e64_dpp_gfx11: V_CMPX_LT_I16_t16_e64_dpp_gfx11
+	{20972, 20996, HalvesForm},          // V_CMPX_LT_I16_fake16_e64_dpp_gfx12: V_CMPX_LT_I16_t16_e64_dpp_gfx12
 	{20973, 20497, Reversed},            // V_CMPX_LT_I16_fake16_nosdst_e32: V_CMPX_GT_I16_fake16_nosdst_e32
 	{20973, 20974, DPPForm},             // V_CMPX_LT_I16_fake16_nosdst_e32: V_CMPX_LT_I16_fake16_nosdst_e32_dpp
 	{20973, 20977, SDWAForm},            // V_CMPX_LT_I16_fake16_nosdst_e32: V_CMPX_LT_I16_fake16_nosdst_sdwa
 	{20973, 20975, VOP3Form},            // V_CMPX_LT_I16_fake16_nosdst_e32: V_CMPX_LT_I16_fake16_nosdst_e64
+	{20973, 20997, HalvesForm},          // V_CMPX_LT_I16_fake16_nosdst_e32: V_CMPX_LT_I16_t16_nosdst_e32
+	{20974, 20998, HalvesForm},          // V_CMPX_LT_I16_fake16_nosdst_e32_dpp: V_CMPX_LT_I16_t16_nosdst_e32_dpp
 	{20975, 20499, Reversed},            // V_CMPX_LT_I16_fake16_nosdst_e64: V_CMPX_GT_I16_fake16_nosdst_e64
 	{20975, 20976, DPPForm},             // V_CMPX_LT_I16_fake16_nosdst_e64: V_CMPX_LT_I16_fake16_nosdst_e64_dpp
 	{20975, 20973, ShortForm},           // V_CMPX_LT_I16_fake16_nosdst_e64: V_CMPX_LT_I16_fake16_nosdst_e32
+	{20975, 20999, HalvesForm},          // V_CMPX_LT_I16_fake16_nosdst_e64: V_CMPX_LT_I16_t16_nosdst_e64
+	{20976, 21000, HalvesForm},          // V_CMPX_LT_I16_fake16_nosdst_e64_dpp: V_CMPX_LT_I16_t16_nosdst_e64_dpp
 	{20977, 20973, WithoutSDWA},         // V_CMPX_LT_I16_fake16_nosdst_sdwa: V_CMPX_LT_I16_fake16_nosdst_e32
+	{20977, 21001, HalvesForm},          // V_CMPX_LT_I16_fake16_nosdst_sdwa: V_CMPX_LT_I16_t16_nosdst_sdwa
 	{20978, 20961, WithoutSDWA},         // V_CMPX_LT_I16_fake16_sdwa: V_CMPX_LT_I16_fake16_e32
+	{20978, 21002, HalvesForm},          // V_CMPX_LT_I16_fake16_sdwa: V_CMPX_LT_I16_t16_sdwa
 	{20979, 20503, Reversed},            // V_CMPX_LT_I16_nosdst_e32: V_CMPX_GT_I16_nosdst_e32
 	{20979, 20980, DPPForm},             // V_CMPX_LT_I16_nosdst_e32: V_CMPX_LT_I16_nosdst_e32_dpp
 	{20979, 20983, SDWAForm},            // V_CMPX_LT_I16_nosdst_e32: V_CMPX_LT_I16_nosdst_sdwa
@@ -5628,19 +6016,37 @@ var relations = [...]relation{
 	{21029, 21046, SDWAForm},            // V_CMPX_LT_U16_fake16_e32: V_CMPX_LT_U16_fake16_sdwa
 	{21029, 21041, WithoutScalarResult}, // V_CMPX_LT_U16_fake16_e32: V_CMPX_LT_U16_fake16_nosdst_e32
 	{21029, 21035, VOP3Form},            // V_CMPX_LT_U16_fake16_e32: V_CMPX_LT_U16_fake16_e64
+	{21029, 21053, HalvesForm},          // V_CMPX_LT_U16_fake16_e32: V_CMPX_LT_U16_t16_e32
+	{21030, 21054, HalvesForm},          // V_CMPX_LT_U16_fake16_e32_dpp: V_CMPX_LT_U16_t16_e32_dpp
+	{21031, 21055, HalvesForm},          // V_CMPX_LT_U16_fake16_e32_dpp8_gfx11: V_CMPX_LT_U16_t16_e32_dpp8_gfx11
+	{21032, 21056, HalvesForm},          // V_CMPX_LT_U16_fake16_e32_dpp8_gfx12: V_CMPX_LT_U16_t16_e32_dpp8_gfx12
+	{21033, 21057, HalvesForm},          // V_CMPX_LT_U16_fake16_e32_dpp_gfx11: V_CMPX_LT_U16_t16_e32_dpp_gfx11
+	{21034, 21058, HalvesForm},          // V_CMPX_LT_U16_fake16_e32_dpp_gfx12: V_CMPX_LT_U16_t16_e32_dpp_gfx12
 	{21035, 20559, Reversed},            // V_CMPX_LT_U16_fake16_e64: V_CMPX_GT_U16_fake16_e64
 	{21035, 21036, DPPForm},             // V_CMPX_LT_U16_fake16_e64: V_CMPX_LT_U16_fake16_e64_dpp
 	{21035, 21043, WithoutScalarResult}, // V_CMPX_LT_U16_fake16_e64: V_CMPX_LT_U16_fake16_nosdst_e64
 	{21035, 21029, ShortForm},           // V_CMPX_LT_U16_fake16_e64: V_CMPX_LT_U16_fake16_e32
+	{21035, 21059, HalvesForm},          // V_CMPX_LT_U16_fake16_e64: V_CMPX_LT_U16_t16_e64
+	{21036, 21060, HalvesForm},          // V_CMPX_LT_U16_fake16_e64_dpp: V_CMPX_LT_U16_t16_e64_dpp
+	{21037, 21061, HalvesForm},          // V_CMPX_LT_U16_fake16_e64_dpp8_gfx11: V_CMPX_LT_U16_t16_e64_dpp8_gfx11
+	{21038, 21062, HalvesForm},          // V_CMPX_LT_U16_fake16_e64_dpp8_gfx12: V_CMPX_LT_U16_t16_e64_dpp8_gfx12
+	{21039, 21063, HalvesForm},          // V_CMPX_LT_U16_fake16_e64_dpp_gfx11: V_CMPX_LT_U16_t16_e64_dpp_gfx11
+	{21040, 21064, HalvesForm},          // V_CMPX_LT_U16_fake16_e64_dpp_gfx12: V_CMPX_LT_U16_t16_e64_dpp_gfx12
 	{21041, 20565, Reversed},            // V_CMPX_LT_U16_fake16_nosdst_e32: V_CMPX_GT_U16_fake16_nosdst_e32
 	{21041, 21042, DPPForm},             // V_CMPX_LT_U16_fake16_nosdst_e32: V_CMPX_LT_U16_fake16_nosdst_e32_dpp
 	{21041, 21045, SDWAForm},            // V_CMPX_LT_U16_fake16_nosdst_e32: V_CMPX_LT_U16_fake16_nosdst_sdwa
 	{21041, 21043, VOP3Form},            // V_CMPX_LT_U16_fake16_nosdst_e32: V_CMPX_LT_U16_fake16_nosdst_e64
+	{21041, 21065, HalvesForm},          // V_CMPX_LT_U16_fake16_nosdst_e32: V_CMPX_LT_U16_t16_nosdst_e32
+	{21042, 21066, HalvesForm},          // V_CMPX_LT_U16_fake16_nosdst_e32_dpp: V_CMPX_LT_U16_t16_nosdst_e32_dpp
 	{21043, 20567, Reversed},            // V_CMPX_LT_U16_fake16_nosdst_e64: V_CMPX_GT_U16_fake16_nosdst_e64
 	{21043, 21044, DPPForm},             // V_CMPX_LT_U16_fake16_nosdst_e64: V_CMPX_LT_U16_fake16_nosdst_e64_dpp
 	{21043, 21041, ShortForm},           // V_CMPX_LT_U16_fake16_nosdst_e64: V_CMPX_LT_U16_fake16_nosdst_e32
+	{21043, 21067, HalvesForm},          // V_CMPX_LT_U16_fake16_nosdst_e64: V_CMPX_LT_U16_t16_nosdst_e64
+	{21044, 21068, HalvesForm},          // V_CMPX_LT_U16_fake16_nosdst_e64_dpp: V_CMPX_LT_U16_t16_nosdst_e64_dpp
 	{21045, 21041, WithoutSDWA},         // V_CMPX_LT_U16_fake16_nosdst_sdwa: V_CMPX_LT_U16_fake16_nosdst_e32
+	{21045, 21069, HalvesForm},          // V_CMPX_LT_U16_fake16_nosdst_sdwa: V_CMPX_LT_U16_t16_nosdst_sdwa
 	{21046, 21029, WithoutSDWA},         // V_CMPX_LT_U16_fake16_sdwa: V_CMPX_LT_U16_fake16_e32
+	{21046, 21070, HalvesForm},          // V_CMPX_LT_U16_fake16_sdwa: V_CMPX_LT_U16_t16_sdwa
 	{21047, 20571, Reversed},            // V_CMPX_LT_U16_nosdst_e32: V_CMPX_GT_U16_nosdst_e32
 	{21047, 21048, DPPForm},             // V_CMPX_LT_U16_nosdst_e32: V_CMPX_LT_U16_nosdst_e32_dpp
 	{21047, 21051, SDWAForm},            // V_CMPX_LT_U16_nosdst_e32: V_CMPX_LT_U16_nosdst_sdwa
@@ -5707,16 +6113,34 @@ var relations = [...]relation{
 	{21097, 21114, SDWAForm},            // V_CMPX_NEQ_F16_fake16_e32: V_CMPX_NEQ_F16_fake16_sdwa
 	{21097, 21109, WithoutScalarResult}, // V_CMPX_NEQ_F16_fake16_e32: V_CMPX_NEQ_F16_fake16_nosdst_e32
 	{21097, 21103, VOP3Form},            // V_CMPX_NEQ_F16_fake16_e32: V_CMPX_NEQ_F16_fake16_e64
+	{21097, 21121, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e32: V_CMPX_NEQ_F16_t16_e32
+	{21098, 21122, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e32_dpp: V_CMPX_NEQ_F16_t16_e32_dpp
+	{21099, 21123, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e32_dpp8_gfx11: V_CMPX_NEQ_F16_t16_e32_dpp8_gfx11
+	{21100, 21124, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e32_dpp8_gfx12: V_CMPX_NEQ_F16_t16_e32_dpp8_gfx12
+	{21101, 21125, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e32_dpp_gfx11: V_CMPX_NEQ_F16_t16_e32_dpp_gfx11
+	{21102, 21126, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e32_dpp_gfx12: V_CMPX_NEQ_F16_t16_e32_dpp_gfx12
 	{21103, 21104, DPPForm},             // V_CMPX_NEQ_F16_fake16_e64: V_CMPX_NEQ_F16_fake16_e64_dpp
 	{21103, 21111, WithoutScalarResult}, // V_CMPX_NEQ_F16_fake16_e64: V_CMPX_NEQ_F16_fake16_nosdst_e64
 	{21103, 21097, ShortForm},           // V_CMPX_NEQ_F16_fake16_e64: V_CMPX_NEQ_F16_fake16_e32
+	{21103, 21127, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e64: V_CMPX_NEQ_F16_t16_e64
+	{21104, 21128, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e64_dpp: V_CMPX_NEQ_F16_t16_e64_dpp
+	{21105, 21129, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e64_dpp8_gfx11: V_CMPX_NEQ_F16_t16_e64_dpp8_gfx11
+	{21106, 21130, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e64_dpp8_gfx12: V_CMPX_NEQ_F16_t16_e64_dpp8_gfx12
+	{21107, 21131, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e64_dpp_gfx11: V_CMPX_NEQ_F16_t16_e64_dpp_gfx11
+	{21108, 21132, HalvesForm},          // V_CMPX_NEQ_F16_fake16_e64_dpp_gfx12: V_CMPX_NEQ_F16_t16_e64_dpp_gfx12
 	{21109, 21110, DPPForm},             // V_CMPX_NEQ_F16_fake16_nosdst_e32: V_CMPX_NEQ_F16_fake16_nosdst_e32_dpp
 	{21109, 21113, SDWAForm},            // V_CMPX_NEQ_F16_fake16_nosdst_e32: V_CMPX_NEQ_F16_fake16_nosdst_sdwa
 	{21109, 21111, VOP3Form},            // V_CMPX_NEQ_F16_fake16_nosdst_e32: V_CMPX_NEQ_F16_fake16_nosdst_e64
+	{21109, 21133, HalvesForm},          // V_CMPX_NEQ_F16_fake16_nosdst_e32: V_CMPX_NEQ_F16_t16_nosdst_e32
+	{21110, 21134, HalvesForm},          // V_CMPX_NEQ_F16_fake16_nosdst_e32_dpp: V_CMPX_NEQ_F16_t16_nosdst_e32_dpp
 	{21111, 21112, DPPForm},             // V_CMPX_NEQ_F16_fake16_nosdst_e64: V_CMPX_NEQ_F16_fake16_nosdst_e64_dpp
 	{21111, 21109, ShortForm},           // V_CMPX_NEQ_F16_fake16_nosdst_e64: V_CMPX_NEQ_F16_fake16_nosdst_e32
+	{21111, 21135, HalvesForm},          // V_CMPX_NEQ_F16_fake16_nosdst_e64: V_CMPX_NEQ_F16_t16_nosdst_e64
+	{21112, 21136, HalvesForm},          // V_CMPX_NEQ_F16_fake16_nosdst_e64_dpp: V_CMPX_NEQ_F16_t16_nosdst_e64_dpp
 	{21113, 21109, WithoutSDWA},         // V_CMPX_NEQ_F16_fake16_nosdst_sdwa: V_CMPX_NEQ_F16_fake16_nosdst_e32
+	{21113, 21137, HalvesForm},          // V_CMPX_NEQ_F16_fake16_nosdst_sdwa: V_CMPX_NEQ_F16_t16_nosdst_sdwa
 	{21114, 21097, WithoutSDWA},         // V_CMPX_NEQ_F16_fake16_sdwa: V_CMPX_NEQ_F16_fake16_e32
+	{21114, 21138, HalvesForm},          // V_CMPX_NEQ_F16_fake16_sdwa: V_CMPX_NEQ_F16_t16_sdwa
 	{21115, 21116, DPPForm},             // V_CMPX_NEQ_F16_nosdst_e32: V_CMPX_NEQ_F16_nosdst_e32_dpp
 	{21115, 21119, SDWAForm},            // V_CMPX_NEQ_F16_nosdst_e32: V_CMPX_NEQ_F16_nosdst_sdwa
 	{21115, 21117, VOP3Form},            // V_CMPX_NEQ_F16_nosdst_e32: V_CMPX_NEQ_F16_nosdst_e64
@@ -5769,16 +6193,34 @@ var relations = [...]relation{
 	{21165, 21182, SDWAForm},            // V_CMPX_NE_I16_fake16_e32: V_CMPX_NE_I16_fake16_sdwa
 	{21165, 21177, WithoutScalarResult}, // V_CMPX_NE_I16_fake16_e32: V_CMPX_NE_I16_fake16_nosdst_e32
 	{21165, 21171, VOP3Form},            // V_CMPX_NE_I16_fake16_e32: V_CMPX_NE_I16_fake16_e64
+	{21165, 21189, HalvesForm},          // V_CMPX_NE_I16_fake16_e32: V_CMPX_NE_I16_t16_e32
+	{21166, 21190, HalvesForm},          // V_CMPX_NE_I16_fake16_e32_dpp: V_CMPX_NE_I16_t16_e32_dpp
+	{21167, 21191, HalvesForm},          // V_CMPX_NE_I16_fake16_e32_dpp8_gfx11: V_CMPX_NE_I16_t16_e32_dpp8_gfx11
+	{21168, 21192, HalvesForm},          // V_CMPX_NE_I16_fake16_e32_dpp8_gfx12: V_CMPX_NE_I16_t16_e32_dpp8_gfx12
+	{21169, 21193, HalvesForm},          // V_CMPX_NE_I16_fake16_e32_dpp_gfx11: V_CMPX_NE_I16_t16_e32_dpp_gfx11
+	{21170, 21194, HalvesForm},          // V_CMPX_NE_I16_fake16_e32_dpp_gfx12: V_CMPX_NE_I16_t16_e32_dpp_gfx12
 	{21171, 21172, DPPForm},             // V_CMPX_NE_I16_fake16_e64: V_CMPX_NE_I16_fake16_e64_dpp
 	{21171, 21179, WithoutScalarResult}, // V_CMPX_NE_I16_fake16_e64: V_CMPX_NE_I16_fake16_nosdst_e64
 	{21171, 21165, ShortForm},           // V_CMPX_NE_I16_fake16_e64: V_CMPX_NE_I16_fake16_e32
+	{21171, 21195, HalvesForm},          // V_CMPX_NE_I16_fake16_e64: V_CMPX_NE_I16_t16_e64
+	{21172, 21196, HalvesForm},          // V_CMPX_NE_I16_fake16_e64_dpp: V_CMPX_NE_I16_t16_e64_dpp
+	{21173, 21197, HalvesForm},          // V_CMPX_NE_I16_fake16_e64_dpp8_gfx11: V_CMPX_NE_I16_t16_e64_dpp8_gfx11
+	{21174, 21198, HalvesForm},          // V_CMPX_NE_I16_fake16_e64_dpp8_gfx12: V_CMPX_NE_I16_t16_e64_dpp8_gfx12
+	{21175, 21199, HalvesForm},          // V_CMPX_NE_I16_fake16_e64_dpp_gfx11: V_CMPX_NE_I16_t16_e64_dpp_gfx11
+	{21176, 21200, HalvesForm},          // V_CMPX_NE_I16_fake16_e64_dpp_gfx12: V_CMPX_NE_I16_t16_e64_dpp_gfx12
 	{21177, 21178, DPPForm},             // V_CMPX_NE_I16_fake16_nosdst_e32: V_CMPX_NE_I16_fake16_nosdst_e32_dpp
 	{21177, 21181, SDWAForm},            // V_CMPX_NE_I16_fake16_nosdst_e32: V_CMPX_NE_I16_fake16_nosdst_sdwa
 	{21177, 21179, VOP3Form},            // V_CMPX_NE_I16_fake16_nosdst_e32: V_CMPX_NE_I16_fake16_nosdst_e64
+	{21177, 21201, HalvesForm},          // V_CMPX_NE_I16_fake16_nosdst_e32: V_CMPX_NE_I16_t16_nosdst_e32
+	{21178, 21202, HalvesForm},          // V_CMPX_NE_I16_fake16_nosdst_e32_dpp: V_CMPX_NE_I16_t16_nosdst_e32_dpp
 	{21179, 21180, DPPForm},             // V_CMPX_NE_I16_fake16_nosdst_e64: V_CMPX_NE_I16_fake16_nosdst_e64_dpp
 	{21179, 21177, ShortForm},           // V_CMPX_NE_I16_fake16_nosdst_e64: V_CMPX_NE_I16_fake16_nosdst_e32
+	{21179, 21203, HalvesForm},          // V_CMPX_NE_I16_fake16_nosdst_e64: V_CMPX_NE_I16_t16_nosdst_e64
+	{21180, 21204, HalvesForm},          // V_CMPX_NE_I16_fake16_nosdst_e64_dpp: V_CMPX_NE_I16_t16_nosdst_e64_dpp
 	{21181, 21177, WithoutSDWA},         // V_CMPX_NE_I16_fake16_nosdst_sdwa: V_CMPX_NE_I16_fake16_nosdst_e32
+	{21181, 21205, HalvesForm},          // V_CMPX_NE_I16_fake16_nosdst_sdwa: V_CMPX_NE_I16_t16_nosdst_sdwa
 	{21182, 21165, WithoutSDWA},         // V_CMPX_NE_I16_fake16_sdwa: V_CMPX_NE_I16_fake16_e32
+	{21182, 21206, HalvesForm},          // V_CMPX_NE_I16_fake16_sdwa: V_CMPX_NE_I16_t16_sdwa
 	{21183, 21184, DPPForm},             // V_CMPX_NE_I16_nosdst_e32: V_CMPX_NE_I16_nosdst_e32_dpp
 	{21183, 21187, SDWAForm},            // V_CMPX_NE_I16_nosdst_e32: V_CMPX_NE_I16_nosdst_sdwa
 	{21183, 21185, VOP3Form},            // V_CMPX_NE_I16_nosdst_e32: V_CMPX_NE_I16_nosdst_e64
@@ -5831,16 +6273,34 @@ var relations = [...]relation{
 	{21233, 21250, SDWAForm},            // V_CMPX_NE_U16_fake16_e32: V_CMPX_NE_U16_fake16_sdwa
 	{21233, 21245, WithoutScalarResult}, // V_CMPX_NE_U16_fake16_e32: V_CMPX_NE_U16_fake16_nosdst_e32
 	{21233, 21239, VOP3Form},            // V_CMPX_NE_U16_fake16_e32: V_CMPX_NE_U16_fake16_e64
+	{21233, 21257, HalvesForm},          // V_CMPX_NE_U16_fake16_e32: V_CMPX_NE_U16_t16_e32
+	{21234, 21258, HalvesForm},          // V_CMPX_NE_U16_fake16_e32_dpp: V_CMPX_NE_U16_t16_e32_dpp
+	{21235, 21259, HalvesForm},          // V_CMPX_NE_U16_fake16_e32_dpp8_gfx11: V_CMPX_NE_U16_t16_e32_dpp8_gfx11
+	{21236, 21260, HalvesForm},          // V_CMPX_NE_U16_fake16_e32_dpp8_gfx12: V_CMPX_NE_U16_t16_e32_dpp8_gfx12
+	{21237, 21261, HalvesForm},          // V_CMPX_NE_U16_fake16_e32_dpp_gfx11: V_CMPX_NE_U16_t16_e32_dpp_gfx11
+	{21238, 21262, HalvesForm},          // V_CMPX_NE_U16_fake16_e32_dpp_gfx12: V_CMPX_NE_U16_t16_e32_dpp_gfx12
 	{21239, 21240, DPPForm},             // V_CMPX_NE_U16_fake16_e64: V_CMPX_NE_U16_fake16_e64_dpp
 	{21239, 21247, WithoutScalarResult}, // V_CMPX_NE_U16_fake16_e64: V_CMPX_NE_U16_fake16_nosdst_e64
 	{21239, 21233, ShortForm},           // V_CMPX_NE_U16_fake16_e64: V_CMPX_NE_U16_fake16_e32
+	{21239, 21263, HalvesForm},          // V_CMPX_NE_U16_fake16_e64: V_CMPX_NE_U16_t16_e64
+	{21240, 21264, HalvesForm},          // V_CMPX_NE_U16_fake16_e64_dpp: V_CMPX_NE_U16_t16_e64_dpp
+	{21241, 21265, HalvesForm},          // V_CMPX_NE_U16_fake16_e64_dpp8_gfx11: V_CMPX_NE_U16_t16_e64_dpp8_gfx11
+	{21242, 21266, HalvesForm},          // V_CMPX_NE_U16_fake16_e64_dpp8_gfx12: V_CMPX_NE_U16_t16_e64_dpp8_gfx12
+	{21243, 21267, HalvesForm},          // V_CMPX_NE_U16_fake16_e64_dpp_gfx11: V_CMPX_NE_U16_t16_e64_dpp_gfx11
+	{21244, 21268, HalvesForm},          // V_CMPX_NE_U16_fake16_e64_dpp_gfx12: V_CMPX_NE_U16_t16_e64_dpp_gfx12
 	{21245, 21246, DPPForm},             // V_CMPX_NE_U16_fake16_nosdst_e32: V_CMPX_NE_U16_fake16_nosdst_e32_dpp
 	{21245, 21249, SDWAForm},            // V_CMPX_NE_U16_fake16_nosdst_e32: V_CMPX_NE_U16_fake16_nosdst_sdwa
 	{21245, 21247, VOP3Form},            // V_CMPX_NE_U16_fake16_nosdst_e32: V_CMPX_NE_U16_fake16_nosdst_e64
+	{21245, 21269, HalvesForm},          // V_CMPX_NE_U16_fake16_nosdst_e32: V_CMPX_NE_U16_t16_nosdst_e32
+	{21246, 21270, HalvesForm},          // V_CMPX_NE_U16_fake16_nosdst_e32_dpp: V_CMPX_NE_U16_t16_nosdst_e32_dpp
 	{21247, 21248, DPPForm},             // V_CMPX_NE_U16_fake16_nosdst_e64: V_CMPX_NE_U16_fake16_nosdst_e64_dpp
 	{21247, 21245, ShortForm},           // V_CMPX_NE_U16_fake16_nosdst_e64: V_CMPX_NE_U16_fake16_nosdst_e32
+	{21247, 21271, HalvesForm},          // V_CMPX_NE_U16_fake16_nosdst_e64: V_CMPX_NE_U16_t16_nosdst_e64
+	{21248, 21272, HalvesForm},          // V_CMPX_NE_U16_fake16_nosdst_e64_dpp: V_CMPX_NE_U16_t16_nosdst_e64_dpp
 	{21249, 21245, WithoutSDWA},         // V_CMPX_NE_U16_fake16_nosdst_sdwa: V_CMPX_NE_U16_fake16_nosdst_e32
+	{21249, 21273, HalvesForm},          // V_CMPX_NE_U16_fake16_nosdst_sdwa: V_CMPX_NE_U16_t16_nosdst_sdwa
 	{21250, 21233, WithoutSDWA},         // V_CMPX_NE_U16_fake16_sdwa: V_CMPX_NE_U16_fake16_e32
+	{21250, 21274, HalvesForm},          // V_CMPX_NE_U16_fake16_sdwa: V_CMPX_NE_U16_t16_sdwa
 	{21251, 21252, DPPForm},             // V_CMPX_NE_U16_nosdst_e32: V_CMPX_NE_U16_nosdst_e32_dpp
 	{21251, 21255, SDWAForm},            // V_CMPX_NE_U16_nosdst_e32: V_CMPX_NE_U16_nosdst_sdwa
 	{21251, 21253, VOP3Form},            // V_CMPX_NE_U16_nosdst_e32: V_CMPX_NE_U16_nosdst_e64
@@ -5896,19 +6356,37 @@ var relations = [...]relation{
 	{21301, 21318, SDWAForm},            // V_CMPX_NGE_F16_fake16_e32: V_CMPX_NGE_F16_fake16_sdwa
 	{21301, 21313, WithoutScalarResult}, // V_CMPX_NGE_F16_fake16_e32: V_CMPX_NGE_F16_fake16_nosdst_e32
 	{21301, 21307, VOP3Form},            // V_CMPX_NGE_F16_fake16_e32: V_CMPX_NGE_F16_fake16_e64
+	{21301, 21325, HalvesForm},          // V_CMPX_NGE_F16_fake16_e32: V_CMPX_NGE_F16_t16_e32
+	{21302, 21326, HalvesForm},          // V_CMPX_NGE_F16_fake16_e32_dpp: V_CMPX_NGE_F16_t16_e32_dpp
+	{21303, 21327, HalvesForm},          // V_CMPX_NGE_F16_fake16_e32_dpp8_gfx11: V_CMPX_NGE_F16_t16_e32_dpp8_gfx11
+	{21304, 21328, HalvesForm},          // V_CMPX_NGE_F16_fake16_e32_dpp8_gfx12: V_CMPX_NGE_F16_t16_e32_dpp8_gfx12
+	{21305, 21329, HalvesForm},          // V_CMPX_NGE_F16_fake16_e32_dpp_gfx11: V_CMPX_NGE_F16_t16_e32_dpp_gfx11
+	{21306, 21330, HalvesForm},          // V_CMPX_NGE_F16_fake16_e32_dpp_gfx12: V_CMPX_NGE_F16_t16_e32_dpp_gfx12
 	{21307, 21443, Reversed},            // V_CMPX_NGE_F16_fake16_e64: V_CMPX_NLE_F16_fake16_e64
 	{21307, 21308, DPPForm},             // V_CMPX_NGE_F16_fake16_e64: V_CMPX_NGE_F16_fake16_e64_dpp
 	{21307, 21315, WithoutScalarResult}, // V_CMPX_NGE_F16_fake16_e64: V_CMPX_NGE_F16_fake16_nosdst_e64
 	{21307, 21301, ShortForm},           // V_CMPX_NGE_F16_fake16_e64: V_CMPX_NGE_F16_fake16_e32
+	{21307, 21331, HalvesForm},          // V_CMPX_NGE_F16_fake16_e64: V_CMPX_NGE_F16_t16_e64
+	{21308, 21332, HalvesForm},          // V_CMPX_NGE_F16_fake16_e64_dpp: V_CMPX_NGE_F16_t16_e64_dpp
+	{21309, 21333, HalvesForm},          // V_CMPX_NGE_F16_fake16_e64_dpp8_gfx11: V_CMPX_NGE_F16_t16_e64_dpp8_gfx11
+	{21310, 21334, HalvesForm},          // V_CMPX_NGE_F16_fake16_e64_dpp8_gfx12: V_CMPX_NGE_F16_t16_e64_dpp8_gfx12
+	{21311, 21335, HalvesForm},          // V_CMPX_NGE_F16_fake16_e64_dpp_gfx11: V_CMPX_NGE_F16_t16_e64_dpp_gfx11
+	{21312, 21336, HalvesForm},          // V_CMPX_NGE_F16_fake16_e64_dpp_gfx12: V_CMPX_NGE_F16_t16_e64_dpp_gfx12
 	{21313, 21449, Reversed},            // V_CMPX_NGE_F16_fake16_nosdst_e32: V_CMPX_NLE_F16_fake16_nosdst_e32
 	{21313, 21314, DPPForm},             // V_CMPX_NGE_F16_fake16_nosdst_e32: V_CMPX_NGE_F16_fake16_nosdst_e32_dpp
 	{21313, 21317, SDWAForm},            // V_CMPX_NGE_F16_fake16_nosdst_e32: V_CMPX_NGE_F16_fake16_nosdst_sdwa
 	{21313, 21315, VOP3Form},            // V_CMPX_NGE_F16_fake16_nosdst_e32: V_CMPX_NGE_F16_fake16_nosdst_e64
+	{21313, 21337, HalvesForm},          // V_CMPX_NGE_F16_fake16_nosdst_e32: V_CMPX_NGE_F16_t16_nosdst_e32
+	{21314, 21338, HalvesForm},          // V_CMPX_NGE_F16_fake16_nosdst_e32_dpp: V_CMPX_NGE_F16_t16_nosdst_e32_dpp
 	{21315, 21451, Reversed},            // V_CMPX_NGE_F16_fake16_nosdst_e64: V_CMPX_NLE_F16_fake16_nosdst_e64
 	{21315, 21316, DPPForm},             // V_CMPX_NGE_F16_fake16_nosdst_e64: V_CMPX_NGE_F16_fake16_nosdst_e64_dpp
 	{21315, 21313, ShortForm},           // V_CMPX_NGE_F16_fake16_nosdst_e64: V_CMPX_NGE_F16_fake16_nosdst_e32
+	{21315, 21339, HalvesForm},          // V_CMPX_NGE_F16_fake16_nosdst_e64: V_CMPX_NGE_F16_t16_nosdst_e64
+	{21316, 21340, HalvesForm},          // V_CMPX_NGE_F16_fake16_nosdst_e64_dpp: V_CMPX_NGE_F16_t16_nosdst_e64_dpp
 	{21317, 21313, WithoutSDWA},         // V_CMPX_NGE_F16_fake16_nosdst_sdwa: V_CMPX_NGE_F16_fake16_nosdst_e32
+	{21317, 21341, HalvesForm},          // V_CMPX_NGE_F16_fake16_nosdst_sdwa: V_CMPX_NGE_F16_t16_nosdst_sdwa
 	{21318, 21301, WithoutSDWA},         // V_CMPX_NGE_F16_fake16_sdwa: V_CMPX_NGE_F16_fake16_e32
+	{21318, 21342, HalvesForm},          // V_CMPX_NGE_F16_fake16_sdwa: V_CMPX_NGE_F16_t16_sdwa
 	{21319, 21455, Reversed},            // V_CMPX_NGE_F16_nosdst_e32: V_CMPX_NLE_F16_nosdst_e32
 	{21319, 21320, DPPForm},             // V_CMPX_NGE_F16_nosdst_e32: V_CMPX_NGE_F16_nosdst_e32_dpp
 	{21319, 21323, SDWAForm},            // V_CMPX_NGE_F16_nosdst_e32: V_CMPX_NGE_F16_nosdst_sdwa
@@ -5978,19 +6456,37 @@ var relations = [...]relation{
 	{21369, 21386, SDWAForm},            // V_CMPX_NGT_F16_fake16_e32: V_CMPX_NGT_F16_fake16_sdwa
 	{21369, 21381, WithoutScalarResult}, // V_CMPX_NGT_F16_fake16_e32: V_CMPX_NGT_F16_fake16_nosdst_e32
 	{21369, 21375, VOP3Form},            // V_CMPX_NGT_F16_fake16_e32: V_CMPX_NGT_F16_fake16_e64
+	{21369, 21393, HalvesForm},          // V_CMPX_NGT_F16_fake16_e32: V_CMPX_NGT_F16_t16_e32
+	{21370, 21394, HalvesForm},          // V_CMPX_NGT_F16_fake16_e32_dpp: V_CMPX_NGT_F16_t16_e32_dpp
+	{21371, 21395, HalvesForm},          // V_CMPX_NGT_F16_fake16_e32_dpp8_gfx11: V_CMPX_NGT_F16_t16_e32_dpp8_gfx11
+	{21372, 21396, HalvesForm},          // V_CMPX_NGT_F16_fake16_e32_dpp8_gfx12: V_CMPX_NGT_F16_t16_e32_dpp8_gfx12
+	{21373, 21397, HalvesForm},          // V_CMPX_NGT_F16_fake16_e32_dpp_gfx11: V_CMPX_NGT_F16_t16_e32_dpp_gfx11
+	{21374, 21398, HalvesForm},          // V_CMPX_NGT_F16_fake16_e32_dpp_gfx12: V_CMPX_NGT_F16_t16_e32_dpp_gfx12
 	{21375, 21579, Reversed},            // V_CMPX_NGT_F16_fake16_e64: V_CMPX_NLT_F16_fake16_e64
 	{21375, 21376, DPPForm},             // V_CMPX_NGT_F16_fake16_e64: V_CMPX_NGT_F16_fake16_e64_dpp
 	{21375, 21383, WithoutScalarResult}, // V_CMPX_NGT_F16_fake16_e64: V_CMPX_NGT_F16_fake16_nosdst_e64
 	{21375, 21369, ShortForm},           // V_CMPX_NGT_F16_fake16_e64: V_CMPX_NGT_F16_fake16_e32
+	{21375, 21399, HalvesForm},          // V_CMPX_NGT_F16_fake16_e64: V_CMPX_NGT_F16_t16_e64
+	{21376, 21400, HalvesForm},          // V_CMPX_NGT_F16_fake16_e64_dpp: V_CMPX_NGT_F16_t16_e64_dpp
+	{21377, 21401, HalvesForm},          // V_CMPX_NGT_F16_fake16_e64_dpp8_gfx11: V_CMPX_NGT_F16_t16_e64_dpp8_gfx11
+	{21378, 21402, HalvesForm},          // V_CMPX_NGT_F16_fake16_e64_dpp8_gfx12: V_CMPX_NGT_F16_t16_e64_dpp8_gfx12
+	{21379, 21403, HalvesForm},          // V_CMPX_NGT_F16_fake16_e64_dpp_gfx11: V_CMPX_NGT_F16_t16_e64_dpp_gfx11
+	{21380, 21404, HalvesForm},          // V_CMPX_NGT_F16_fake16_e64_dpp_gfx12: V_CMPX_NGT_F16_t16_e64_dpp_gfx12
 	{21381, 21585, Reversed},            // V_CMPX_NGT_F16_fake16_nosdst_e32: V_CMPX_NLT_F16_fake16_nosdst_e32
 	{21381, 21382, DPPForm},             // V_CMPX_NGT_F16_fake16_nosdst_e32: V_CMPX_NGT_F16_fake16_nosdst_e32_dpp
 	{21381, 21385, SDWAForm},            // V_CMPX_NGT_F16_fake16_nosdst_e32: V_CMPX_NGT_F16_fake16_nosdst_sdwa
 	{21381, 21383, VOP3Form},            // V_CMPX_NGT_F16_fake16_nosdst_e32: V_CMPX_NGT_F16_fake16_nosdst_e64
+	{21381, 21405, HalvesForm},          // V_CMPX_NGT_F16_fake16_nosdst_e32: V_CMPX_NGT_F16_t16_nosdst_e32
+	{21382, 21406, HalvesForm},          // V_CMPX_NGT_F16_fake16_nosdst_e32_dpp: V_CMPX_NGT_F16_t16_nosdst_e32_dpp
 	{21383, 21587, Reversed},            // V_CMPX_NGT_F16_fake16_nosdst_e64: V_CMPX_NLT_F16_fake16_nosdst_e64
 	{21383, 21384, DPPForm},             // V_CMPX_NGT_F16_fake16_nosdst_e64: V_CMPX_NGT_F16_fake16_nosdst_e64_dpp
 	{21383, 21381, ShortForm},           // V_CMPX_NGT_F16_fake16_nosdst_e64: V_CMPX_NGT_F16_fake16_nosdst_e32
+	{21383, 21407, HalvesForm},          // V_CMPX_NGT_F16_fake16_nosdst_e64: V_CMPX_NGT_F16_t16_nosdst_e64
+	{21384, 21408, HalvesForm},          // V_CMPX_NGT_F16_fake16_nosdst_e64_dpp: V_CMPX_NGT_F16_t16_nosdst_e64_dpp
 	{21385, 21381, WithoutSDWA},         // V_CMPX_NGT_F16_fake16_nosdst_sdwa: V_CMPX_NGT_F16_fake16_nosdst_e32
+	{21385, 21409, HalvesForm},          // V_CMPX_NGT_F16_fake16_nosdst_sdwa: V_CMPX_NGT_F16_t16_nosdst_sdwa
 	{21386, 21369, WithoutSDWA},         // V_CMPX_NGT_F16_fake16_sdwa: V_CMPX_NGT_F16_fake16_e32
+	{21386, 21410, HalvesForm},          // V_CMPX_NGT_F16_fake16_sdwa: V_CMPX_NGT_F16_t16_sdwa
 	{21387, 21591, Reversed},            // V_CMPX_NGT_F16_nosdst_e32: V_CMPX_NLT_F16_nosdst_e32
 	{21387, 21388, DPPForm},             // V_CMPX_NGT_F16_nosdst_e32: V_CMPX_NGT_F16_nosdst_e32_dpp
 	{21387, 21391, SDWAForm},            // V_CMPX_NGT_F16_nosdst_e32: V_CMPX_NGT_F16_nosdst_sdwa
@@ -6060,19 +6556,37 @@ var relations = [...]relation{
 	{21437, 21454, SDWAForm},            // V_CMPX_NLE_F16_fake16_e32: V_CMPX_NLE_F16_fake16_sdwa
 	{21437, 21449, WithoutScalarResult}, // V_CMPX_NLE_F16_fake16_e32: V_CMPX_NLE_F16_fake16_nosdst_e32
 	{21437, 21443, VOP3Form},            // V_CMPX_NLE_F16_fake16_e32: V_CMPX_NLE_F16_fake16_e64
+	{21437, 21461, HalvesForm},          // V_CMPX_NLE_F16_fake16_e32: V_CMPX_NLE_F16_t16_e32
+	{21438, 21462, HalvesForm},          // V_CMPX_NLE_F16_fake16_e32_dpp: V_CMPX_NLE_F16_t16_e32_dpp
+	{21439, 21463, HalvesForm},          // V_CMPX_NLE_F16_fake16_e32_dpp8_gfx11: V_CMPX_NLE_F16_t16_e32_dpp8_gfx11
+	{21440, 21464, HalvesForm},          // V_CMPX_NLE_F16_fake16_e32_dpp8_gfx12: V_CMPX_NLE_F16_t16_e32_dpp8_gfx12
+	{21441, 21465, HalvesForm},          // V_CMPX_NLE_F16_fake16_e32_dpp_gfx11: V_CMPX_NLE_F16_t16_e32_dpp_gfx11
+	{21442, 21466, HalvesForm},          // V_CMPX_NLE_F16_fake16_e32_dpp_gfx12: V_CMPX_NLE_F16_t16_e32_dpp_gfx12
 	{21443, 21307, Reversed},            // V_CMPX_NLE_F16_fake16_e64: V_CMPX_NGE_F16_fake16_e64
 	{21443, 21444, DPPForm},             // V_CMPX_NLE_F16_fake16_e64: V_CMPX_NLE_F16_fake16_e64_dpp
 	{21443, 21451, WithoutScalarResult}, // V_CMPX_NLE_F16_fake16_e64: V_CMPX_NLE_F16_fake16_nosdst_e64
 	{21443, 21437, ShortForm},           // V_CMPX_NLE_F16_fake16_e64: V_CMPX_NLE_F16_fake16_e32
+	{21443, 21467, HalvesForm},          // V_CMPX_NLE_F16_fake16_e64: V_CMPX_NLE_F16_t16_e64
+	{21444, 21468, HalvesForm},          // V_CMPX_NLE_F16_fake16_e64_dpp: V_CMPX_NLE_F16_t16_e64_dpp
+	{21445, 21469, HalvesForm},          // V_CMPX_NLE_F16_fake16_e64_dpp8_gfx11: V_CMPX_NLE_F16_t16_e64_dpp8_gfx11
+	{21446, 21470, HalvesForm},          // V_CMPX_NLE_F16_fake16_e64_dpp8_gfx12: V_CMPX_NLE_F16_t16_e64_dpp8_gfx12
+	{21447, 21471, HalvesForm},          // V_CMPX_NLE_F16_fake16_e64_dpp_gfx11: V_CMPX_NLE_F16_t16_e64_dpp_gfx11
+	{21448, 21472, HalvesForm},          // V_CMPX_NLE_F16_fake16_e64_dpp_gfx12: V_CMPX_NLE_F16_t16_e64_dpp_gfx12
 	{21449, 21313, Reversed},            // V_CMPX_NLE_F16_fake16_nosdst_e32: V_CMPX_NGE_F16_fake16_nosdst_e32
 	{21449, 21450, DPPForm},             // V_CMPX_NLE_F16_fake16_nosdst_e32: V_CMPX_NLE_F16_fake16_nosdst_e32_dpp
 	{21449, 21453, SDWAForm},            // V_CMPX_NLE_F16_fake16_nosdst_e32: V_CMPX_NLE_F16_fake16_nosdst_sdwa
 	{21449, 21451, VOP3Form},            // V_CMPX_NLE_F16_fake16_nosdst_e32: V_CMPX_NLE_F16_fake16_nosdst_e64
+	{21449, 21473, HalvesForm},          // V_CMPX_NLE_F16_fake16_nosdst_e32: V_CMPX_NLE_F16_t16_nosdst_e32
+	{21450, 21474, HalvesForm},          // V_CMPX_NLE_F16_fake16_nosdst_e32_dpp: V_CMPX_NLE_F16_t16_nosdst_e32_dpp
 	{21451, 21315, Reversed},            // V_CMPX_NLE_F16_fake16_nosdst_e64: V_CMPX_NGE_F16_fake16_nosdst_e64
 	{21451, 21452, DPPForm},             // V_CMPX_NLE_F16_fake16_nosdst_e64: V_CMPX_NLE_F16_fake16_nosdst_e64_dpp
 	{21451, 21449, ShortForm},           // V_CMPX_NLE_F16_fake16_nosdst_e64: V_CMPX_NLE_F16_fake16_nosdst_e32
+	{21451, 21475, HalvesForm},          // V_CMPX_NLE_F16_fake16_nosdst_e64: V_CMPX_NLE_F16_t16_nosdst_e64
+	{21452, 21476, HalvesForm},          // V_CMPX_NLE_F16_fake16_nosdst_e64_dpp: V_CMPX_NLE_F16_t16_nosdst_e64_dpp
 	{21453, 21449, WithoutSDWA},         // V_CMPX_NLE_F16_fake16_nosdst_sdwa: V_CMPX_NLE_F16_fake16_nosdst_e32
+	{21453, 21477, HalvesForm},          // V_CMPX_NLE_F16_fake16_nosdst_sdwa: V_CMPX_NLE_F16_t16_nosdst_sdwa
 	{21454, 21437, WithoutSDWA},         // V_CMPX_NLE_F16_fake16_sdwa: V_CMPX_NLE_F16_fake16_e32
+	{21454, 21478, HalvesForm},          // V_CMPX_NLE_F16_fake16_sdwa: V_CMPX_NLE_F16_t16_sdwa
 	{21455, 21319, Reversed},            // V_CMPX_NLE_F16_nosdst_e32: V_CMPX_NGE_F16_nosdst_e32
 	{21455, 21456, DPPForm},             // V_CMPX_NLE_F16_nosdst_e32: V_CMPX_NLE_F16_nosdst_e32_dpp
 	{21455, 21459, SDWAForm},            // V_CMPX_NLE_F16_nosdst_e32: V_CMPX_NLE_F16_nosdst_sdwa
@@ -6139,16 +6653,34 @@ var relations = [...]relation{
 	{21505, 21522, SDWAForm},            // V_CMPX_NLG_F16_fake16_e32: V_CMPX_NLG_F16_fake16_sdwa
 	{21505, 21517, WithoutScalarResult}, // V_CMPX_NLG_F16_fake16_e32: V_CMPX_NLG_F16_fake16_nosdst_e32
 	{21505, 21511, VOP3Form},            // V_CMPX_NLG_F16_fake16_e32: V_CMPX_NLG_F16_fake16_e64
+	{21505, 21529, HalvesForm},          // V_CMPX_NLG_F16_fake16_e32: V_CMPX_NLG_F16_t16_e32
+	{21506, 21530, HalvesForm},          // V_CMPX_NLG_F16_fake16_e32_dpp: V_CMPX_NLG_F16_t16_e32_dpp
+	{21507, 21531, HalvesForm},          // V_CMPX_NLG_F16_fake16_e32_dpp8_gfx11: V_CMPX_NLG_F16_t16_e32_dpp8_gfx11
+	{21508, 21532, HalvesForm},          // V_CMPX_NLG_F16_fake16_e32_dpp8_gfx12: V_CMPX_NLG_F16_t16_e32_dpp8_gfx12
+	{21509, 21533, HalvesForm},          // V_CMPX_NLG_F16_fake16_e32_dpp_gfx11: V_CMPX_NLG_F16_t16_e32_dpp_gfx11
+	{21510, 21534, HalvesForm},          // V_CMPX_NLG_F16_fake16_e32_dpp_gfx12: V_CMPX_NLG_F16_t16_e32_dpp_gfx12
 	{21511, 21512, DPPForm},             // V_CMPX_NLG_F16_fake16_e64: V_CMPX_NLG_F16_fake16_e64_dpp
 	{21511, 21519, WithoutScalarResult}, // V_CMPX_NLG_F16_fake16_e64: V_CMPX_NLG_F16_fake16_nosdst_e64
 	{21511, 21505, ShortForm},           // V_CMPX_NLG_F16_fake16_e64: V_CMPX_NLG_F16_fake16_e32
+	{21511, 21535, HalvesForm},          // V_CMPX_NLG_F16_fake16_e64: V_CMPX_NLG_F16_t16_e64
+	{21512, 21536, HalvesForm},          // V_CMPX_NLG_F16_fake16_e64_dpp: V_CMPX_NLG_F16_t16_e64_dpp
+	{21513, 21537, HalvesForm},          // V_CMPX_NLG_F16_fake16_e64_dpp8_gfx11: V_CMPX_NLG_F16_t16_e64_dpp8_gfx11
+	{21514, 21538, HalvesForm},          // V_CMPX_NLG_F16_fake16_e64_dpp8_gfx12: V_CMPX_NLG_F16_t16_e64_dpp8_gfx12
+	{21515, 21539, HalvesForm},          // V_CMPX_NLG_F16_fake16_e64_dpp_gfx11: V_CMPX_NLG_F16_t16_e64_dpp_gfx11
+	{21516, 21540, HalvesForm},          // V_CMPX_NLG_F16_fake16_e64_dpp_gfx12: V_CMPX_NLG_F16_t16_e64_dpp_gfx12
 	{21517, 21518, DPPForm},             // V_CMPX_NLG_F16_fake16_nosdst_e32: V_CMPX_NLG_F16_fake16_nosdst_e32_dpp
 	{21517, 21521, SDWAForm},            // V_CMPX_NLG_F16_fake16_nosdst_e32: V_CMPX_NLG_F16_fake16_nosdst_sdwa
 	{21517, 21519, VOP3Form},            // V_CMPX_NLG_F16_fake16_nosdst_e32: V_CMPX_NLG_F16_fake16_nosdst_e64
+	{21517, 21541, HalvesForm},          // V_CMPX_NLG_F16_fake16_nosdst_e32: V_CMPX_NLG_F16_t16_nosdst_e32
+	{21518, 21542, HalvesForm},          // V_CMPX_NLG_F16_fake16_nosdst_e32_dpp: V_CMPX_NLG_F16_t16_nosdst_e32_dpp
 	{21519, 21520, DPPForm},             // V_CMPX_NLG_F16_fake16_nosdst_e64: V_CMPX_NLG_F16_fake16_nosdst_e64_dpp
 	{21519, 21517, ShortForm},           // V_CMPX_NLG_F16_fake16_nosdst_e64: V_CMPX_NLG_F16_fake16_nosdst_e32
+	{21519, 21543, HalvesForm},          // V_CMPX_NLG_F16_fake16_nosdst_e64: V_CMPX_NLG_F16_t16_nosdst_e64
+	{21520, 21544, HalvesForm},          // V_CMPX_NLG_F16_fake16_nosdst_e64_dpp: V_CMPX_NLG_F16_t16_nosdst_e64_dpp
 	{21521, 21517, WithoutSDWA},         // V_CMPX_NLG_F16_fake16_nosdst_sdwa: V_CMPX_NLG_F16_fake16_nosdst_e32
+	{21521, 21545, HalvesForm},          // V_CMPX_NLG_F16_fake16_nosdst_sdwa: V_CMPX_NLG_F16_t16_nosdst_sdwa
 	{21522, 21505, WithoutSDWA},         // V_CMPX_NLG_F16_fake16_sdwa: V_CMPX_NLG_F16_fake16_e32
+	{21522, 21546, HalvesForm},          // V_CMPX_NLG_F16_fake16_sdwa: V_CMPX_NLG_F16_t16_sdwa
 	{21523, 21524, DPPForm},             // V_CMPX_NLG_F16_nosdst_e32: V_CMPX_NLG_F16_nosdst_e32_dpp
 	{21523, 21527, SDWAForm},            // V_CMPX_NLG_F16_nosdst_e32: V_CMPX_NLG_F16_nosdst_sdwa
 	{21523, 21525, VOP3Form},            // V_CMPX_NLG_F16_nosdst_e32: V_CMPX_NLG_F16_nosdst_e64
@@ -6204,19 +6736,37 @@ var relations = [...]relation{
 	{21573, 21590, SDWAForm},            // V_CMPX_NLT_F16_fake16_e32: V_CMPX_NLT_F16_fake16_sdwa
 	{21573, 21585, WithoutScalarResult}, // V_CMPX_NLT_F16_fake16_e32: V_CMPX_NLT_F16_fake16_nosdst_e32
 	{21573, 21579, VOP3Form},            // V_CMPX_NLT_F16_fake16_e32: V_CMPX_NLT_F16_fake16_e64
+	{21573, 21597, HalvesForm},          // V_CMPX_NLT_F16_fake16_e32: V_CMPX_NLT_F16_t16_e32
+	{21574, 21598, HalvesForm},          // V_CMPX_NLT_F16_fake16_e32_dpp: V_CMPX_NLT_F16_t16_e32_dpp
+	{21575, 21599, HalvesForm},          // V_CMPX_NLT_F16_fake16_e32_dpp8_gfx11: V_CMPX_NLT_F16_t16_e32_dpp8_gfx11
+	{21576, 21600, HalvesForm},          // V_CMPX_NLT_F16_fake16_e32_dpp8_gfx12: V_CMPX_NLT_F16_t16_e32_dpp8_gfx12
+	{21577, 21601, HalvesForm},          // V_CMPX_NLT_F16_fake16_e32_dpp_gfx11: V_CMPX_NLT_F16_t16_e32_dpp_gfx11
+	{21578, 21602, HalvesForm},          // V_CMPX_NLT_F16_fake16_e32_dpp_gfx12: V_CMPX_NLT_F16_t16_e32_dpp_gfx12
 	{21579, 21375, Reversed},            // V_CMPX_NLT_F16_fake16_e64: V_CMPX_NGT_F16_fake16_e64
 	{21579, 21580, DPPForm},             // V_CMPX_NLT_F16_fake16_e64: V_CMPX_NLT_F16_fake16_e64_dpp
 	{21579, 21587, WithoutScalarResult}, // V_CMPX_NLT_F16_fake16_e64: V_CMPX_NLT_F16_fake16_nosdst_e64
 	{21579, 21573, ShortForm},           // V_CMPX_NLT_F16_fake16_e64: V_CMPX_NLT_F16_fake16_e32
+	{21579, 21603, HalvesForm},          // V_CMPX_NLT_F16_fake16_e64: V_CMPX_NLT_F16_t16_e64
+	{21580, 21604, HalvesForm},          // V_CMPX_NLT_F16_fake16_e64_dpp: V_CMPX_NLT_F16_t16_e64_dpp
+	{21581, 21605, HalvesForm},          // V_CMPX_NLT_F16_fake16_e64_dpp8_gfx11: V_CMPX_NLT_F16_t16_e64_dpp8_gfx11
+	{21582, 21606, HalvesForm},          // V_CMPX_NLT_F16_fake16_e64_dpp8_gfx12: V_CMPX_NLT_F16_t16_e64_dpp8_gfx12
+	{21583, 21607, HalvesForm},          // V_CMPX_NLT_F16_fake16_e64_dpp_gfx11: V_CMPX_NLT_F16_t16_e64_dpp_gfx11
+	{21584, 21608, HalvesForm},          // V_CMPX_NLT_F16_fake16_e64_dpp_gfx12: V_CMPX_NLT_F16_t16_e64_dpp_gfx12
 	{21585, 21381, Reversed},            // V_CMPX_NLT_F16_fake16_nosdst_e32: V_CMPX_NGT_F16_fake16_nosdst_e32
 	{21585, 21586, DPPForm},             // V_CMPX_NLT_F16_fake16_nosdst_e32: V_CMPX_NLT_F16_fake16_nosdst_e32_dpp
 	{21585, 21589, SDWAForm},            // V_CMPX_NLT_F16_fake16_nosdst_e32: V_CMPX_NLT_F16_fake16_nosdst_sdwa
 	{21585, 21587, VOP3Form},            // V_CMPX_NLT_F16_fake16_nosdst_e32: V_CMPX_NLT_F16_fake16_nosdst_e64
+	{21585, 21609, HalvesForm},          // V_CMPX_NLT_F16_fake16_nosdst_e32: V_CMPX_NLT_F16_t16_nosdst_e32
+	{21586, 21610, HalvesForm},          // V_CMPX_NLT_F16_fake16_nosdst_e32_dpp: V_CMPX_NLT_F16_t16_nosdst_e32_dpp
 	{21587, 21383, Reversed},            // V_CMPX_NLT_F16_fake16_nosdst_e64: V_CMPX_NGT_F16_fake16_nosdst_e64
 	{21587, 21588, DPPForm},             // V_CMPX_NLT_F16_fake16_nosdst_e64: V_CMPX_NLT_F16_fake16_nosdst_e64_dpp
 	{21587, 21585, ShortForm},           // V_CMPX_NLT_F16_fake16_nosdst_e64: V_CMPX_NLT_F16_fake16_nosdst_e32
+	{21587, 21611, HalvesForm},          // V_CMPX_NLT_F16_fake16_nosdst_e64: V_CMPX_NLT_F16_t16_nosdst_e64
+	{21588, 21612, HalvesForm},          // V_CMPX_NLT_F16_fake16_nosdst_e64_dpp: V_CMPX_NLT_F16_t16_nosdst_e64_dpp
 	{21589, 21585, WithoutSDWA},         // V_CMPX_NLT_F16_fake16_nosdst_sdwa: V_CMPX_NLT_F16_fake16_nosdst_e32
+	{21589, 21613, HalvesForm},          // V_CMPX_NLT_F16_fake16_nosdst_sdwa: V_CMPX_NLT_F16_t16_nosdst_sdwa
 	{21590, 21573, WithoutSDWA},         // V_CMPX_NLT_F16_fake16_sdwa: V_CMPX_NLT_F16_fake16_e32
+	{21590, 21614, HalvesForm},          // V_CMPX_NLT_F16_fake16_sdwa: V_CMPX_NLT_F16_t16_sdwa
 	{21591, 21387, Reversed},            // V_CMPX_NLT_F16_nosdst_e32: V_CMPX_NGT_F16_nosdst_e32
 	{21591, 21592, DPPForm},             // V_CMPX_NLT_F16_nosdst_e32: V_CMPX_NLT_F16_nosdst_e32_dpp
 	{21591, 21595, SDWAForm},            // V_CMPX_NLT_F16_nosdst_e32: V_CMPX_NLT_F16_nosdst_sdwa
@@ -6283,16 +6833,34 @@ var relations = [...]relation{
 	{21641, 21658, SDWAForm},            // V_CMPX_O_F16_fake16_e32: V_CMPX_O_F16_fake16_sdwa
 	{21641, 21653, WithoutScalarResult}, // V_CMPX_O_F16_fake16_e32: V_CMPX_O_F16_fake16_nosdst_e32
 	{21641, 21647, VOP3Form},            // V_CMPX_O_F16_fake16_e32: V_CMPX_O_F16_fake16_e64
+	{21641, 21665, HalvesForm},          // V_CMPX_O_F16_fake16_e32: V_CMPX_O_F16_t16_e32
+	{21642, 21666, HalvesForm},          // V_CMPX_O_F16_fake16_e32_dpp: V_CMPX_O_F16_t16_e32_dpp
+	{21643, 21667, HalvesForm},          // V_CMPX_O_F16_fake16_e32_dpp8_gfx11: V_CMPX_O_F16_t16_e32_dpp8_gfx11
+	{21644, 21668, HalvesForm},          // V_CMPX_O_F16_fake16_e32_dpp8_gfx12: V_CMPX_O_F16_t16_e32_dpp8_gfx12
+	{21645, 21669, HalvesForm},          // V_CMPX_O_F16_fake16_e32_dpp_gfx11: V_CMPX_O_F16_t16_e32_dpp_gfx11
+	{21646, 21670, HalvesForm},          // V_CMPX_O_F16_fake16_e32_dpp_gfx12: V_CMPX_O_F16_t16_e32_dpp_gfx12
 	{21647, 21648, DPPForm},             // V_CMPX_O_F16_fake16_e64: V_CMPX_O_F16_fake16_e64_dpp
 	{21647, 21655, WithoutScalarResult}, // V_CMPX_O_F16_fake16_e64: V_CMPX_O_F16_fake16_nosdst_e64
 	{21647, 21641, ShortForm},           // V_CMPX_O_F16_fake16_e64: V_CMPX_O_F16_fake16_e32
+	{21647, 21671, HalvesForm},          // V_CMPX_O_F16_fake16_e64: V_CMPX_O_F16_t16_e64
+	{21648, 21672, HalvesForm},          // V_CMPX_O_F16_fake16_e64_dpp: V_CMPX_O_F16_t16_e64_dpp
+	{21649, 21673, HalvesForm},          // V_CMPX_O_F16_fake16_e64_dpp8_gfx11: V_CMPX_O_F16_t16_e64_dpp8_gfx11
+	{21650, 21674, HalvesForm},          // V_CMPX_O_F16_fake16_e64_dpp8_gfx12: V_CMPX_O_F16_t16_e64_dpp8_gfx12
+	{21651, 21675, HalvesForm},          // V_CMPX_O_F16_fake16_e64_dpp_gfx11: V_CMPX_O_F16_t16_e64_dpp_gfx11
+	{21652, 21676, HalvesForm},          // V_CMPX_O_F16_fake16_e64_dpp_gfx12: V_CMPX_O_F16_t16_e64_dpp_gfx12
 	{21653, 21654, DPPForm},             // V_CMPX_O_F16_fake16_nosdst_e32: V_CMPX_O_F16_fake16_nosdst_e32_dpp
 	{21653, 21657, SDWAForm},            // V_CMPX_O_F16_fake16_nosdst_e32: V_CMPX_O_F16_fake16_nosdst_sdwa
 	{21653, 21655, VOP3Form},            // V_CMPX_O_F16_fake16_nosdst_e32: V_CMPX_O_F16_fake16_nosdst_e64
+	{21653, 21677, HalvesForm},          // V_CMPX_O_F16_fake16_nosdst_e32: V_CMPX_O_F16_t16_nosdst_e32
+	{21654, 21678, HalvesForm},          // V_CMPX_O_F16_fake16_nosdst_e32_dpp: V_CMPX_O_F16_t16_nosdst_e32_dpp
 	{21655, 21656, DPPForm},             // V_CMPX_O_F16_fake16_nosdst_e64: V_CMPX_O_F16_fake16_nosdst_e64_dpp
 	{21655, 21653, ShortForm},           // V_CMPX_O_F16_fake16_nosdst_e64: V_CMPX_O_F16_fake16_nosdst_e32
+	{21655, 21679, HalvesForm},          // V_CMPX_O_F16_fake16_nosdst_e64: V_CMPX_O_F16_t16_nosdst_e64
+	{21656, 21680, HalvesForm},          // V_CMPX_O_F16_fake16_nosdst_e64_dpp: V_CMPX_O_F16_t16_nosdst_e64_dpp
 	{21657, 21653, WithoutSDWA},         // V_CMPX_O_F16_fake16_nosdst_sdwa: V_CMPX_O_F16_fake16_nosdst_e32
+	{21657, 21681, HalvesForm},          // V_CMPX_O_F16_fake16_nosdst_sdwa: V_CMPX_O_F16_t16_nosdst_sdwa
 	{21658, 21641, WithoutSDWA},         // V_CMPX_O_F16_fake16_sdwa: V_CMPX_O_F16_fake16_e32
+	{21658, 21682, HalvesForm},          // V_CMPX_O_F16_fake16_sdwa: V_CMPX_O_F16_t16_sdwa
 	{21659, 21660, DPPForm},             // V_CMPX_O_F16_nosdst_e32: V_CMPX_O_F16_nosdst_e32_dpp
 	{21659, 21663, SDWAForm},            // V_CMPX_O_F16_nosdst_e32: V_CMPX_O_F16_nosdst_sdwa
 	{21659, 21661, VOP3Form},            // V_CMPX_O_F16_nosdst_e32: V_CMPX_O_F16_nosdst_e64
@@ -6345,16 +6913,26 @@ var relations = [...]relation{
 	{21709, 21718, SDWAForm},            // V_CMPX_TRU_F16_fake16_e32: V_CMPX_TRU_F16_fake16_sdwa
 	{21709, 21713, WithoutScalarResult}, // V_CMPX_TRU_F16_fake16_e32: V_CMPX_TRU_F16_fake16_nosdst_e32
 	{21709, 21711, VOP3Form},            // V_CMPX_TRU_F16_fake16_e32: V_CMPX_TRU_F16_fake16_e64
+	{21709, 21725, HalvesForm},          // V_CMPX_TRU_F16_fake16_e32: V_CMPX_TRU_F16_t16_e32
+	{21710, 21726, HalvesForm},          // V_CMPX_TRU_F16_fake16_e32_dpp: V_CMPX_TRU_F16_t16_e32_dpp
 	{21711, 21712, DPPForm},             // V_CMPX_TRU_F16_fake16_e64: V_CMPX_TRU_F16_fake16_e64_dpp
 	{21711, 21715, WithoutScalarResult}, // V_CMPX_TRU_F16_fake16_e64: V_CMPX_TRU_F16_fake16_nosdst_e64
 	{21711, 21709, ShortForm},           // V_CMPX_TRU_F16_fake16_e64: V_CMPX_TRU_F16_fake16_e32
+	{21711, 21727, HalvesForm},          // V_CMPX_TRU_F16_fake16_e64: V_CMPX_TRU_F16_t16_e64
+	{21712, 21728, HalvesForm},          // V_CMPX_TRU_F16_fake16_e64_dpp: V_CMPX_TRU_F16_t16_e64_dpp
 	{21713, 21714, DPPForm},             // V_CMPX_TRU_F16_fake16_nosdst_e32: V_CMPX_TRU_F16_fake16_nosdst_e32_dpp
 	{21713, 21717, SDWAForm},            // V_CMPX_TRU_F16_fake16_nosdst_e32: V_CMPX_TRU_F16_fake16_nosdst_sdwa
 	{21713, 21715, VOP3Form},            // V_CMPX_TRU_F16_fake16_nosdst_e32: V_CMPX_TRU_F16_fake16_nosdst_e64
+	{21713, 21729, HalvesForm},          // V_CMPX_TRU_F16_fake16_nosdst_e32: V_CMPX_TRU_F16_t16_nosdst_e32
+	{21714, 21730, HalvesForm},          // V_CMPX_TRU_F16_fake16_nosdst_e32_dpp: V_CMPX_TRU_F16_t16_nosdst_e32_dpp
 	{21715, 21716, DPPForm},             // V_CMPX_TRU_F16_fake16_nosdst_e64: V_CMPX_TRU_F16_fake16_nosdst_e64_dpp
 	{21715, 21713, ShortForm},           // V_CMPX_TRU_F16_fake16_nosdst_e64: V_CMPX_TRU_F16_fake16_nosdst_e32
+	{21715, 21731, HalvesForm},          // V_CMPX_TRU_F16_fake16_nosdst_e64: V_CMPX_TRU_F16_t16_nosdst_e64
+	{21716, 21732, HalvesForm},          // V_CMPX_TRU_F16_fake16_nosdst_e64_dpp: V_CMPX_TRU_F16_t16_nosdst_e64_dpp
 	{21717, 21713, WithoutSDWA},         // V_CMPX_TRU_F16_fake16_nosdst_sdwa: V_CMPX_TRU_F16_fake16_nosdst_e32
+	{21717, 21733, HalvesForm},          // V_CMPX_TRU_F16_fake16_nosdst_sdwa: V_CMPX_TRU_F16_t16_nosdst_sdwa
 	{21718, 21709, WithoutSDWA},         // V_CMPX_TRU_F16_fake16_sdwa: V_CMPX_TRU_F16_fake16_e32
+	{21718, 21734, HalvesForm},          // V_CMPX_TRU_F16_fake16_sdwa: V_CMPX_TRU_F16_t16_sdwa
 	{21719, 21720, DPPForm},             // V_CMPX_TRU_F16_nosdst_e32: V_CMPX_TRU_F16_nosdst_e32_dpp
 	{21719, 21723, SDWAForm},            // V_CMPX_TRU_F16_nosdst_e32: V_CMPX_TRU_F16_nosdst_sdwa
 	{21719, 21721, VOP3Form},            // V_CMPX_TRU_F16_nosdst_e32: V_CMPX_TRU_F16_nosdst_e64
@@ -6396,6 +6974,10 @@ var relations = [...]relation{
 	{21746, 21745, ShortForm},           // V_CMPX_TRU_F64_e64: V_CMPX_TRU_F64_e32
 	{21747, 21748, VOP3Form},            // V_CMPX_TRU_F64_nosdst_e32: V_CMPX_TRU_F64_nosdst_e64
 	{21748, 21747, ShortForm},           // V_CMPX_TRU_F64_nosdst_e64: V_CMPX_TRU_F64_nosdst_e32
+	{21749, 21753, HalvesForm},          // V_CMPX_T_F16_fake16_e32_dpp8_gfx11: V_CMPX_T_F16_t16_e32_dpp8_gfx11
+	{21750, 21754, HalvesForm},          // V_CMPX_T_F16_fake16_e32_dpp_gfx11: V_CMPX_T_F16_t16_e32_dpp_gfx11
+	{21751, 21755, HalvesForm},          // V_CMPX_T_F16_fake16_e64_dpp8_gfx11: V_CMPX_T_F16_t16_e64_dpp8_gfx11
+	{21752, 21756, HalvesForm},          // V_CMPX_T_F16_fake16_e64_dpp_gfx11: V_CMPX_T_F16_t16_e64_dpp_gfx11
 	{21761, 21762, DPPForm},             // V_CMPX_T_I16_e32: V_CMPX_T_I16_e32_dpp
 	{21761, 21780, SDWAForm},            // V_CMPX_T_I16_e32: V_CMPX_T_I16_sdwa
 	{21761, 21775, WithoutScalarResult}, // V_CMPX_T_I16_e32: V_CMPX_T_I16_nosdst_e32
@@ -6407,16 +6989,26 @@ var relations = [...]relation{
 	{21765, 21774, SDWAForm},            // V_CMPX_T_I16_fake16_e32: V_CMPX_T_I16_fake16_sdwa
 	{21765, 21769, WithoutScalarResult}, // V_CMPX_T_I16_fake16_e32: V_CMPX_T_I16_fake16_nosdst_e32
 	{21765, 21767, VOP3Form},            // V_CMPX_T_I16_fake16_e32: V_CMPX_T_I16_fake16_e64
+	{21765, 21781, HalvesForm},          // V_CMPX_T_I16_fake16_e32: V_CMPX_T_I16_t16_e32
+	{21766, 21782, HalvesForm},          // V_CMPX_T_I16_fake16_e32_dpp: V_CMPX_T_I16_t16_e32_dpp
 	{21767, 21768, DPPForm},             // V_CMPX_T_I16_fake16_e64: V_CMPX_T_I16_fake16_e64_dpp
 	{21767, 21771, WithoutScalarResult}, // V_CMPX_T_I16_fake16_e64: V_CMPX_T_I16_fake16_nosdst_e64
 	{21767, 21765, ShortForm},           // V_CMPX_T_I16_fake16_e64: V_CMPX_T_I16_fake16_e32
+	{21767, 21783, HalvesForm},          // V_CMPX_T_I16_fake16_e64: V_CMPX_T_I16_t16_e64
+	{21768, 21784, HalvesForm},          // V_CMPX_T_I16_fake16_e64_dpp: V_CMPX_T_I16_t16_e64_dpp
 	{21769, 21770, DPPForm},             // V_CMPX_T_I16_fake16_nosdst_e32: V_CMPX_T_I16_fake16_nosdst_e32_dpp
 	{21769, 21773, SDWAForm},            // V_CMPX_T_I16_fake16_nosdst_e32: V_CMPX_T_I16_fake16_nosdst_sdwa
 	{21769, 21771, VOP3Form},            // V_CMPX_T_I16_fake16_nosdst_e32: V_CMPX_T_I16_fake16_nosdst_e64
+	{21769, 21785, HalvesForm},          // V_CMPX_T_I16_fake16_nosdst_e32: V_CMPX_T_I16_t16_nosdst_e32
+	{21770, 21786, HalvesForm},          // V_CMPX_T_I16_fake16_nosdst_e32_dpp: V_CMPX_T_I16_t16_nosdst_e32_dpp
 	{21771, 21772, DPPForm},             // V_CMPX_T_I16_fake16_nosdst_e64: V_CMPX_T_I16_fake16_nosdst_e64_dpp
 	{21771, 21769, ShortForm},           // V_CMPX_T_I16_fake16_nosdst_e64: V_CMPX_T_I16_fake16_nosdst_e32
+	{21771, 21787, HalvesForm},          // V_CMPX_T_I16_fake16_nosdst_e64: V_CMPX_T_I16_t16_nosdst_e64
+	{21772, 21788, HalvesForm},          // V_CMPX_T_I16_fake16_nosdst_e64_dpp: V_CMPX_T_I16_t16_nosdst_e64_dpp
 	{21773, 21769, WithoutSDWA},         // V_CMPX_T_I16_fake16_nosdst_sdwa: V_CMPX_T_I16_fake16_nosdst_e32
+	{21773, 21789, HalvesForm},          // V_CMPX_T_I16_fake16_nosdst_sdwa: V_CMPX_T_I16_t16_nosdst_sdwa
 	{21774, 21765, WithoutSDWA},         // V_CMPX_T_I16_fake16_sdwa: V_CMPX_T_I16_fake16_e32
+	{21774, 21790, HalvesForm},          // V_CMPX_T_I16_fake16_sdwa: V_CMPX_T_I16_t16_sdwa
 	{21775, 21776, DPPForm},             // V_CMPX_T_I16_nosdst_e32: V_CMPX_T_I16_nosdst_e32_dpp
 	{21775, 21779, SDWAForm},            // V_CMPX_T_I16_nosdst_e32: V_CMPX_T_I16_nosdst_sdwa
 	{21775, 21777, VOP3Form},            // V_CMPX_T_I16_nosdst_e32: V_CMPX_T_I16_nosdst_e64
@@ -6469,16 +7061,26 @@ var relations = [...]relation{
 	{21813, 21822, SDWAForm},            // V_CMPX_T_U16_fake16_e32: V_CMPX_T_U16_fake16_sdwa
 	{21813, 21817, WithoutScalarResult}, // V_CMPX_T_U16_fake16_e32: V_CMPX_T_U16_fake16_nosdst_e32
 	{21813, 21815, VOP3Form},            // V_CMPX_T_U16_fake16_e32: V_CMPX_T_U16_fake16_e64
+	{21813, 21829, HalvesForm},          // V_CMPX_T_U16_fake16_e32: V_CMPX_T_U16_t16_e32
+	{21814, 21830, HalvesForm},          // V_CMPX_T_U16_fake16_e32_dpp: V_CMPX_T_U16_t16_e32_dpp
 	{21815, 21816, DPPForm},             // V_CMPX_T_U16_fake16_e64: V_CMPX_T_U16_fake16_e64_dpp
 	{21815, 21819, WithoutScalarResult}, // V_CMPX_T_U16_fake16_e64: V_CMPX_T_U16_fake16_nosdst_e64
 	{21815, 21813, ShortForm},           // V_CMPX_T_U16_fake16_e64: V_CMPX_T_U16_fake16_e32
+	{21815, 21831, HalvesForm},          // V_CMPX_T_U16_fake16_e64: V_CMPX_T_U16_t16_e64
+	{21816, 21832, HalvesForm},          // V_CMPX_T_U16_fake16_e64_dpp: V_CMPX_T_U16_t16_e64_dpp
 	{21817, 21818, DPPForm},             // V_CMPX_T_U16_fake16_nosdst_e32: V_CMPX_T_U16_fake16_nosdst_e32_dpp
 	{21817, 21821, SDWAForm},            // V_CMPX_T_U16_fake16_nosdst_e32: V_CMPX_T_U16_fake16_nosdst_sdwa
 	{21817, 21819, VOP3Form},            // V_CMPX_T_U16_fake16_nosdst_e32: V_CMPX_T_U16_fake16_nosdst_e64
+	{21817, 21833, HalvesForm},          // V_CMPX_T_U16_fake16_nosdst_e32: V_CMPX_T_U16_t16_nosdst_e32
+	{21818, 21834, HalvesForm},          // V_CMPX_T_U16_fake16_nosdst_e32_dpp: V_CMPX_T_U16_t16_nosdst_e32_dpp
 	{21819, 21820, DPPForm},             // V_CMPX_T_U16_fake16_nosdst_e64: V_CMPX_T_U16_fake16_nosdst_e64_dpp
 	{21819, 21817, ShortForm},           // V_CMPX_T_U16_fake16_nosdst_e64: V_CMPX_T_U16_fake16_nosdst_e32
+	{21819, 21835, HalvesForm},          // V_CMPX_T_U16_fake16_nosdst_e64: V_CMPX_T_U16_t16_nosdst_e64
+	{21820, 21836, HalvesForm},          // V_CMPX_T_U16_fake16_nosdst_e64_dpp: V_CMPX_T_U16_t16_nosdst_e64_dpp
 	{21821, 21817, WithoutSDWA},         // V_CMPX_T_U16_fake16_nosdst_sdwa: V_CMPX_T_U16_fake16_nosdst_e32
+	{21821, 21837, HalvesForm},          // V_CMPX_T_U16_fake16_nosdst_sdwa: V_CMPX_T_U16_t16_nosdst_sdwa
 	{21822, 21813, WithoutSDWA},         // V_CMPX_T_U16_fake16_sdwa: V_CMPX_T_U16_fake16_e32
+	{21822, 21838, HalvesForm},          // V_CMPX_T_U16_fake16_sdwa: V_CMPX_T_U16_t16_sdwa
 	{21823, 21824, DPPForm},             // V_CMPX_T_U16_nosdst_e32: V_CMPX_T_U16_nosdst_e32_dpp
 	{21823, 21827, SDWAForm},            // V_CMPX_T_U16_nosdst_e32: V_CMPX_T_U16_nosdst_sdwa
 	{21823, 21825, VOP3Form},            // V_CMPX_T_U16_nosdst_e32: V_CMPX_T_U16_nosdst_e64
@@ -6531,16 +7133,34 @@ var relations = [...]relation{
 	{21861, 21878, SDWAForm},            // V_CMPX_U_F16_fake16_e32: V_CMPX_U_F16_fake16_sdwa
 	{21861, 21873, WithoutScalarResult}, // V_CMPX_U_F16_fake16_e32: V_CMPX_U_F16_fake16_nosdst_e32
 	{21861, 21867, VOP3Form},            // V_CMPX_U_F16_fake16_e32: V_CMPX_U_F16_fake16_e64
+	{21861, 21885, HalvesForm},          // V_CMPX_U_F16_fake16_e32: V_CMPX_U_F16_t16_e32
+	{21862, 21886, HalvesForm},          // V_CMPX_U_F16_fake16_e32_dpp: V_CMPX_U_F16_t16_e32_dpp
+	{21863, 21887, HalvesForm},          // V_CMPX_U_F16_fake16_e32_dpp8_gfx11: V_CMPX_U_F16_t16_e32_dpp8_gfx11
+	{21864, 21888, HalvesForm},          // V_CMPX_U_F16_fake16_e32_dpp8_gfx12: V_CMPX_U_F16_t16_e32_dpp8_gfx12
+	{21865, 21889, HalvesForm},          // V_CMPX_U_F16_fake16_e32_dpp_gfx11: V_CMPX_U_F16_t16_e32_dpp_gfx11
+	{21866, 21890, HalvesForm},          // V_CMPX_U_F16_fake16_e32_dpp_gfx12: V_CMPX_U_F16_t16_e32_dpp_gfx12
 	{21867, 21868, DPPForm},             // V_CMPX_U_F16_fake16_e64: V_CMPX_U_F16_fake16_e64_dpp
 	{21867, 21875, WithoutScalarResult}, // V_CMPX_U_F16_fake16_e64: V_CMPX_U_F16_fake16_nosdst_e64
 	{21867, 21861, ShortForm},           // V_CMPX_U_F16_fake16_e64: V_CMPX_U_F16_fake16_e32
+	{21867, 21891, HalvesForm},          // V_CMPX_U_F16_fake16_e64: V_CMPX_U_F16_t16_e64
+	{21868, 21892, HalvesForm},          // V_CMPX_U_F16_fake16_e64_dpp: V_CMPX_U_F16_t16_e64_dpp
+	{21869, 21893, HalvesForm},          // V_CMPX_U_F16_fake16_e64_dpp8_gfx11: V_CMPX_U_F16_t16_e64_dpp8_gfx11
+	{21870, 21894, HalvesForm},          // V_CMPX_U_F16_fake16_e64_dpp8_gfx12: V_CMPX_U_F16_t16_e64_dpp8_gfx12
+	{21871, 21895, HalvesForm},          // V_CMPX_U_F16_fake16_e64_dpp_gfx11: V_CMPX_U_F16_t16_e64_dpp_gfx11
+	{21872, 21896, HalvesForm},          // V_CMPX_U_F16_fake16_e64_dpp_gfx12: V_CMPX_U_F16_t16_e64_dpp_gfx12
 	{21873, 21874, DPPForm},             // V_CMPX_U_F16_fake16_nosdst_e32: V_CMPX_U_F16_fake16_nosdst_e32_dpp
 	{21873, 21877, SDWAForm},            // V_CMPX_U_F16_fake16_nosdst_e32: V_CMPX_U_F16_fake16_nosdst_sdwa
 	{21873, 21875, VOP3Form},            // V_CMPX_U_F16_fake16_nosdst_e32: V_CMPX_U_F16_fake16_nosdst_e64
+	{21873, 21897, HalvesForm},          // V_CMPX_U_F16_fake16_nosdst_e32: V_CMPX_U_F16_t16_nosdst_e32
+	{21874, 21898, HalvesForm},          // V_CMPX_U_F16_fake16_nosdst_e32_dpp: V_CMPX_U_F16_t16_nosdst_e32_dpp
 	{21875, 21876, DPPForm},             // V_CMPX_U_F16_fake16_nosdst_e64: V_CMPX_U_F16_fake16_nosdst_e64_dpp
 	{21875, 21873, ShortForm},           // V_CMPX_U_F16_fake16_nosdst_e64: V_CMPX_U_F16_fake16_nosdst_e32
+	{21875, 21899, HalvesForm},          // V_CMPX_U_F16_fake16_nosdst_e64: V_CMPX_U_F16_t16_nosdst_e64
+	{21876, 21900, HalvesForm},          // V_CMPX_U_F16_fake16_nosdst_e64_dpp: V_CMPX_U_F16_t16_nosdst_e64_dpp
 	{21877, 21873, WithoutSDWA},         // V_CMPX_U_F16_fake16_nosdst_sdwa: V_CMPX_U_F16_fake16_nosdst_e32
+	{21877, 21901, HalvesForm},          // V_CMPX_U_F16_fake16_nosdst_sdwa: V_CMPX_U_F16_t16_nosdst_sdwa
 	{21878, 21861, WithoutSDWA},         // V_CMPX_U_F16_fake16_sdwa: V_CMPX_U_F16_fake16_e32
+	{21878, 21902, HalvesForm},          // V_CMPX_U_F16_fake16_sdwa: V_CMPX_U_F16_t16_sdwa
 	{21879, 21880, DPPForm},             // V_CMPX_U_F16_nosdst_e32: V_CMPX_U_F16_nosdst_e32_dpp
 	{21879, 21883, SDWAForm},            // V_CMPX_U_F16_nosdst_e32: V_CMPX_U_F16_nosdst_sdwa
 	{21879, 21881, VOP3Form},            // V_CMPX_U_F16_nosdst_e32: V_CMPX_U_F16_nosdst_e64
@@ -6590,9 +7210,30 @@ var relations = [...]relation{
 	{21929, 21930, DPPForm},             // V_CMP_CLASS_F16_fake16_e32: V_CMP_CLASS_F16_fake16_e32_dpp
 	{21929, 21949, SDWAForm},            // V_CMP_CLASS_F16_fake16_e32: V_CMP_CLASS_F16_fake16_sdwa
 	{21929, 21943, VOP3Form},            // V_CMP_CLASS_F16_fake16_e32: V_CMP_CLASS_F16_fake16_e64
+	{21929, 21951, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32: V_CMP_CLASS_F16_t16_e32
+	{21930, 21952, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp: V_CMP_CLASS_F16_t16_e32_dpp
+	{21931, 21953, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp8_gfx11: V_CMP_CLASS_F16_t16_e32_dpp8_gfx11
+	{21932, 21954, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp8_gfx12: V_CMP_CLASS_F16_t16_e32_dpp8_gfx12
+	{21933, 21955, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_CLASS_F16_t16_e32_dpp8_w32_gfx11
+	{21934, 21956, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_CLASS_F16_t16_e32_dpp8_w32_gfx12
+	{21935, 21957, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_CLASS_F16_t16_e32_dpp8_w64_gfx11
+	{21936, 21958, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_CLASS_F16_t16_e32_dpp8_w64_gfx12
+	{21937, 21959, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp_gfx11: V_CMP_CLASS_F16_t16_e32_dpp_gfx11
+	{21938, 21960, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp_gfx12: V_CMP_CLASS_F16_t16_e32_dpp_gfx12
+	{21939, 21961, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp_w32_gfx11: V_CMP_CLASS_F16_t16_e32_dpp_w32_gfx11
+	{21940, 21962, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp_w32_gfx12: V_CMP_CLASS_F16_t16_e32_dpp_w32_gfx12
+	{21941, 21963, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp_w64_gfx11: V_CMP_CLASS_F16_t16_e32_dpp_w64_gfx11
+	{21942, 21964, HalvesForm},          // V_CMP_CLASS_F16_fake16_e32_dpp_w64_gfx12: V_CMP_CLASS_F16_t16_e32_dpp_w64_gfx12
 	{21943, 21944, DPPForm},             // V_CMP_CLASS_F16_fake16_e64: V_CMP_CLASS_F16_fake16_e64_dpp
 	{21943, 21929, ShortForm},           // V_CMP_CLASS_F16_fake16_e64: V_CMP_CLASS_F16_fake16_e32
+	{21943, 21965, HalvesForm},          // V_CMP_CLASS_F16_fake16_e64: V_CMP_CLASS_F16_t16_e64
+	{21944, 21966, HalvesForm},          // V_CMP_CLASS_F16_fake16_e64_dpp: V_CMP_CLASS_F16_t16_e64_dpp
+	{21945, 21967, HalvesForm},          // V_CMP_CLASS_F16_fake16_e64_dpp8_gfx11: V_CMP_CLASS_F16_t16_e64_dpp8_gfx11
+	{21946, 21968, HalvesForm},          // V_CMP_CLASS_F16_fake16_e64_dpp8_gfx12: V_CMP_CLASS_F16_t16_e64_dpp8_gfx12
+	{21947, 21969, HalvesForm},          // V_CMP_CLASS_F16_fake16_e64_dpp_gfx11: V_CMP_CLASS_F16_t16_e64_dpp_gfx11
+	{21948, 21970, HalvesForm},          // V_CMP_CLASS_F16_fake16_e64_dpp_gfx12: V_CMP_CLASS_F16_t16_e64_dpp_gfx12
 	{21949, 21929, WithoutSDWA},         // V_CMP_CLASS_F16_fake16_sdwa: V_CMP_CLASS_F16_fake16_e32
+	{21949, 21971, HalvesForm},          // V_CMP_CLASS_F16_fake16_sdwa: V_CMP_CLASS_F16_t16_sdwa
 	{21950, 21925, WithoutSDWA},         // V_CMP_CLASS_F16_sdwa: V_CMP_CLASS_F16_e32
 	{21951, 21952, DPPForm},             // V_CMP_CLASS_F16_t16_e32: V_CMP_CLASS_F16_t16_e32_dpp
 	{21951, 21971, SDWAForm},            // V_CMP_CLASS_F16_t16_e32: V_CMP_CLASS_F16_t16_sdwa
@@ -6619,10 +7260,31 @@ var relations = [...]relation{
 	{21999, 22019, SDWAForm},            // V_CMP_EQ_F16_fake16_e32: V_CMP_EQ_F16_fake16_sdwa
 	{21999, 19869, ExecWritingForm},     // V_CMP_EQ_F16_fake16_e32: V_CMPX_EQ_F16_fake16_nosdst_e32
 	{21999, 22013, VOP3Form},            // V_CMP_EQ_F16_fake16_e32: V_CMP_EQ_F16_fake16_e64
+	{21999, 22021, HalvesForm},          // V_CMP_EQ_F16_fake16_e32: V_CMP_EQ_F16_t16_e32
+	{22000, 22022, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp: V_CMP_EQ_F16_t16_e32_dpp
+	{22001, 22023, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp8_gfx11: V_CMP_EQ_F16_t16_e32_dpp8_gfx11
+	{22002, 22024, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp8_gfx12: V_CMP_EQ_F16_t16_e32_dpp8_gfx12
+	{22003, 22025, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_EQ_F16_t16_e32_dpp8_w32_gfx11
+	{22004, 22026, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_EQ_F16_t16_e32_dpp8_w32_gfx12
+	{22005, 22027, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_EQ_F16_t16_e32_dpp8_w64_gfx11
+	{22006, 22028, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_EQ_F16_t16_e32_dpp8_w64_gfx12
+	{22007, 22029, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp_gfx11: V_CMP_EQ_F16_t16_e32_dpp_gfx11
+	{22008, 22030, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp_gfx12: V_CMP_EQ_F16_t16_e32_dpp_gfx12
+	{22009, 22031, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp_w32_gfx11: V_CMP_EQ_F16_t16_e32_dpp_w32_gfx11
+	{22010, 22032, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp_w32_gfx12: V_CMP_EQ_F16_t16_e32_dpp_w32_gfx12
+	{22011, 22033, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp_w64_gfx11: V_CMP_EQ_F16_t16_e32_dpp_w64_gfx11
+	{22012, 22034, HalvesForm},          // V_CMP_EQ_F16_fake16_e32_dpp_w64_gfx12: V_CMP_EQ_F16_t16_e32_dpp_w64_gfx12
 	{22013, 22014, DPPForm},             // V_CMP_EQ_F16_fake16_e64: V_CMP_EQ_F16_fake16_e64_dpp
 	{22013, 19871, ExecWritingForm},     // V_CMP_EQ_F16_fake16_e64: V_CMPX_EQ_F16_fake16_nosdst_e64
 	{22013, 21999, ShortForm},           // V_CMP_EQ_F16_fake16_e64: V_CMP_EQ_F16_fake16_e32
+	{22013, 22035, HalvesForm},          // V_CMP_EQ_F16_fake16_e64: V_CMP_EQ_F16_t16_e64
+	{22014, 22036, HalvesForm},          // V_CMP_EQ_F16_fake16_e64_dpp: V_CMP_EQ_F16_t16_e64_dpp
+	{22015, 22037, HalvesForm},          // V_CMP_EQ_F16_fake16_e64_dpp8_gfx11: V_CMP_EQ_F16_t16_e64_dpp8_gfx11
+	{22016, 22038, HalvesForm},          // V_CMP_EQ_F16_fake16_e64_dpp8_gfx12: V_CMP_EQ_F16_t16_e64_dpp8_gfx12
+	{22017, 22039, HalvesForm},          // V_CMP_EQ_F16_fake16_e64_dpp_gfx11: V_CMP_EQ_F16_t16_e64_dpp_gfx11
+	{22018, 22040, HalvesForm},          // V_CMP_EQ_F16_fake16_e64_dpp_gfx12: V_CMP_EQ_F16_t16_e64_dpp_gfx12
 	{22019, 21999, WithoutSDWA},         // V_CMP_EQ_F16_fake16_sdwa: V_CMP_EQ_F16_fake16_e32
+	{22019, 22041, HalvesForm},          // V_CMP_EQ_F16_fake16_sdwa: V_CMP_EQ_F16_t16_sdwa
 	{22020, 21995, WithoutSDWA},         // V_CMP_EQ_F16_sdwa: V_CMP_EQ_F16_e32
 	{22021, 22022, DPPForm},             // V_CMP_EQ_F16_t16_e32: V_CMP_EQ_F16_t16_e32_dpp
 	{22021, 22041, SDWAForm},            // V_CMP_EQ_F16_t16_e32: V_CMP_EQ_F16_t16_sdwa
@@ -6655,10 +7317,31 @@ var relations = [...]relation{
 	{22069, 22089, SDWAForm},            // V_CMP_EQ_I16_fake16_e32: V_CMP_EQ_I16_fake16_sdwa
 	{22069, 19937, ExecWritingForm},     // V_CMP_EQ_I16_fake16_e32: V_CMPX_EQ_I16_fake16_nosdst_e32
 	{22069, 22083, VOP3Form},            // V_CMP_EQ_I16_fake16_e32: V_CMP_EQ_I16_fake16_e64
+	{22069, 22091, HalvesForm},          // V_CMP_EQ_I16_fake16_e32: V_CMP_EQ_I16_t16_e32
+	{22070, 22092, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp: V_CMP_EQ_I16_t16_e32_dpp
+	{22071, 22093, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp8_gfx11: V_CMP_EQ_I16_t16_e32_dpp8_gfx11
+	{22072, 22094, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp8_gfx12: V_CMP_EQ_I16_t16_e32_dpp8_gfx12
+	{22073, 22095, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp8_w32_gfx11: V_CMP_EQ_I16_t16_e32_dpp8_w32_gfx11
+	{22074, 22096, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp8_w32_gfx12: V_CMP_EQ_I16_t16_e32_dpp8_w32_gfx12
+	{22075, 22097, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp8_w64_gfx11: V_CMP_EQ_I16_t16_e32_dpp8_w64_gfx11
+	{22076, 22098, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp8_w64_gfx12: V_CMP_EQ_I16_t16_e32_dpp8_w64_gfx12
+	{22077, 22099, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp_gfx11: V_CMP_EQ_I16_t16_e32_dpp_gfx11
+	{22078, 22100, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp_gfx12: V_CMP_EQ_I16_t16_e32_dpp_gfx12
+	{22079, 22101, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp_w32_gfx11: V_CMP_EQ_I16_t16_e32_dpp_w32_gfx11
+	{22080, 22102, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp_w32_gfx12: V_CMP_EQ_I16_t16_e32_dpp_w32_gfx12
+	{22081, 22103, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp_w64_gfx11: V_CMP_EQ_I16_t16_e32_dpp_w64_gfx11
+	{22082, 22104, HalvesForm},          // V_CMP_EQ_I16_fake16_e32_dpp_w64_gfx12: V_CMP_EQ_I16_t16_e32_dpp_w64_gfx12
 	{22083, 22084, DPPForm},             // V_CMP_EQ_I16_fake16_e64: V_CMP_EQ_I16_fake16_e64_dpp
 	{22083, 19939, ExecWritingForm},     // V_CMP_EQ_I16_fake16_e64: V_CMPX_EQ_I16_fake16_nosdst_e64
 	{22083, 22069, ShortForm},           // V_CMP_EQ_I16_fake16_e64: V_CMP_EQ_I16_fake16_e32
+	{22083, 22105, HalvesForm},          // V_CMP_EQ_I16_fake16_e64: V_CMP_EQ_I16_t16_e64
+	{22084, 22106, HalvesForm},          // V_CMP_EQ_I16_fake16_e64_dpp: V_CMP_EQ_I16_t16_e64_dpp
+	{22085, 22107, HalvesForm},          // V_CMP_EQ_I16_fake16_e64_dpp8_gfx11: V_CMP_EQ_I16_t16_e64_dpp8_gfx11
+	{22086, 22108, HalvesForm},          // V_CMP_EQ_I16_fake16_e64_dpp8_gfx12: V_CMP_EQ_I16_t16_e64_dpp8_gfx12
+	{22087, 22109, HalvesForm},          // V_CMP_EQ_I16_fake16_e64_dpp_gfx11: V_CMP_EQ_I16_t16_e64_dpp_gfx11
+	{22088, 22110, HalvesForm},          // V_CMP_EQ_I16_fake16_e64_dpp_gfx12: V_CMP_EQ_I16_t16_e64_dpp_gfx12
 	{22089, 22069, WithoutSDWA},         // V_CMP_EQ_I16_fake16_sdwa: V_CMP_EQ_I16_fake16_e32
+	{22089, 22111, HalvesForm},          // V_CMP_EQ_I16_fake16_sdwa: V_CMP_EQ_I16_t16_sdwa
 	{22090, 22065, WithoutSDWA},         // V_CMP_EQ_I16_sdwa: V_CMP_EQ_I16_e32
 	{22091, 22092, DPPForm},             // V_CMP_EQ_I16_t16_e32: V_CMP_EQ_I16_t16_e32_dpp
 	{22091, 22111, SDWAForm},            // V_CMP_EQ_I16_t16_e32: V_CMP_EQ_I16_t16_sdwa
@@ -6691,10 +7374,31 @@ var relations = [...]relation{
 	{22139, 22159, SDWAForm},            // V_CMP_EQ_U16_fake16_e32: V_CMP_EQ_U16_fake16_sdwa
 	{22139, 20005, ExecWritingForm},     // V_CMP_EQ_U16_fake16_e32: V_CMPX_EQ_U16_fake16_nosdst_e32
 	{22139, 22153, VOP3Form},            // V_CMP_EQ_U16_fake16_e32: V_CMP_EQ_U16_fake16_e64
+	{22139, 22161, HalvesForm},          // V_CMP_EQ_U16_fake16_e32: V_CMP_EQ_U16_t16_e32
+	{22140, 22162, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp: V_CMP_EQ_U16_t16_e32_dpp
+	{22141, 22163, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp8_gfx11: V_CMP_EQ_U16_t16_e32_dpp8_gfx11
+	{22142, 22164, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp8_gfx12: V_CMP_EQ_U16_t16_e32_dpp8_gfx12
+	{22143, 22165, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp8_w32_gfx11: V_CMP_EQ_U16_t16_e32_dpp8_w32_gfx11
+	{22144, 22166, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp8_w32_gfx12: V_CMP_EQ_U16_t16_e32_dpp8_w32_gfx12
+	{22145, 22167, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp8_w64_gfx11: V_CMP_EQ_U16_t16_e32_dpp8_w64_gfx11
+	{22146, 22168, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp8_w64_gfx12: V_CMP_EQ_U16_t16_e32_dpp8_w64_gfx12
+	{22147, 22169, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp_gfx11: V_CMP_EQ_U16_t16_e32_dpp_gfx11
+	{22148, 22170, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp_gfx12: V_CMP_EQ_U16_t16_e32_dpp_gfx12
+	{22149, 22171, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp_w32_gfx11: V_CMP_EQ_U16_t16_e32_dpp_w32_gfx11
+	{22150, 22172, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp_w32_gfx12: V_CMP_EQ_U16_t16_e32_dpp_w32_gfx12
+	{22151, 22173, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp_w64_gfx11: V_CMP_EQ_U16_t16_e32_dpp_w64_gfx11
+	{22152, 22174, HalvesForm},          // V_CMP_EQ_U16_fake16_e32_dpp_w64_gfx12: V_CMP_EQ_U16_t16_e32_dpp_w64_gfx12
 	{22153, 22154, DPPForm},             // V_CMP_EQ_U16_fake16_e64: V_CMP_EQ_U16_fake16_e64_dpp
 	{22153, 20007, ExecWritingForm},     // V_CMP_EQ_U16_fake16_e64: V_CMPX_EQ_U16_fake16_nosdst_e64
 	{22153, 22139, ShortForm},           // V_CMP_EQ_U16_fake16_e64: V_CMP_EQ_U16_fake16_e32
+	{22153, 22175, HalvesForm},          // V_CMP_EQ_U16_fake16_e64: V_CMP_EQ_U16_t16_e64
+	{22154, 22176, HalvesForm},          // V_CMP_EQ_U16_fake16_e64_dpp: V_CMP_EQ_U16_t16_e64_dpp
+	{22155, 22177, HalvesForm},          // V_CMP_EQ_U16_fake16_e64_dpp8_gfx11: V_CMP_EQ_U16_t16_e64_dpp8_gfx11
+	{22156, 22178, HalvesForm},          // V_CMP_EQ_U16_fake16_e64_dpp8_gfx12: V_CMP_EQ_U16_t16_e64_dpp8_gfx12
+	{22157, 22179, HalvesForm},          // V_CMP_EQ_U16_fake16_e64_dpp_gfx11: V_CMP_EQ_U16_t16_e64_dpp_gfx11
+	{22158, 22180, HalvesForm},          // V_CMP_EQ_U16_fake16_e64_dpp_gfx12: V_CMP_EQ_U16_t16_e64_dpp_gfx12
 	{22159, 22139, WithoutSDWA},         // V_CMP_EQ_U16_fake16_sdwa: V_CMP_EQ_U16_fake16_e32
+	{22159, 22181, HalvesForm},          // V_CMP_EQ_U16_fake16_sdwa: V_CMP_EQ_U16_t16_sdwa
 	{22160, 22135, WithoutSDWA},         // V_CMP_EQ_U16_sdwa: V_CMP_EQ_U16_e32
 	{22161, 22162, DPPForm},             // V_CMP_EQ_U16_t16_e32: V_CMP_EQ_U16_t16_e32_dpp
 	{22161, 22181, SDWAForm},            // V_CMP_EQ_U16_t16_e32: V_CMP_EQ_U16_t16_sdwa
@@ -6727,10 +7431,23 @@ var relations = [...]relation{
 	{22209, 22221, SDWAForm},            // V_CMP_F_F16_fake16_e32: V_CMP_F_F16_fake16_sdwa
 	{22209, 20069, ExecWritingForm},     // V_CMP_F_F16_fake16_e32: V_CMPX_F_F16_fake16_nosdst_e32
 	{22209, 22217, VOP3Form},            // V_CMP_F_F16_fake16_e32: V_CMP_F_F16_fake16_e64
+	{22209, 22223, HalvesForm},          // V_CMP_F_F16_fake16_e32: V_CMP_F_F16_t16_e32
+	{22210, 22224, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp: V_CMP_F_F16_t16_e32_dpp
+	{22211, 22225, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp8_gfx11: V_CMP_F_F16_t16_e32_dpp8_gfx11
+	{22212, 22226, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_F_F16_t16_e32_dpp8_w32_gfx11
+	{22213, 22227, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_F_F16_t16_e32_dpp8_w64_gfx11
+	{22214, 22228, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp_gfx11: V_CMP_F_F16_t16_e32_dpp_gfx11
+	{22215, 22229, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp_w32_gfx11: V_CMP_F_F16_t16_e32_dpp_w32_gfx11
+	{22216, 22230, HalvesForm},          // V_CMP_F_F16_fake16_e32_dpp_w64_gfx11: V_CMP_F_F16_t16_e32_dpp_w64_gfx11
 	{22217, 22218, DPPForm},             // V_CMP_F_F16_fake16_e64: V_CMP_F_F16_fake16_e64_dpp
 	{22217, 20071, ExecWritingForm},     // V_CMP_F_F16_fake16_e64: V_CMPX_F_F16_fake16_nosdst_e64
 	{22217, 22209, ShortForm},           // V_CMP_F_F16_fake16_e64: V_CMP_F_F16_fake16_e32
+	{22217, 22231, HalvesForm},          // V_CMP_F_F16_fake16_e64: V_CMP_F_F16_t16_e64
+	{22218, 22232, HalvesForm},          // V_CMP_F_F16_fake16_e64_dpp: V_CMP_F_F16_t16_e64_dpp
+	{22219, 22233, HalvesForm},          // V_CMP_F_F16_fake16_e64_dpp8_gfx11: V_CMP_F_F16_t16_e64_dpp8_gfx11
+	{22220, 22234, HalvesForm},          // V_CMP_F_F16_fake16_e64_dpp_gfx11: V_CMP_F_F16_t16_e64_dpp_gfx11
 	{22221, 22209, WithoutSDWA},         // V_CMP_F_F16_fake16_sdwa: V_CMP_F_F16_fake16_e32
+	{22221, 22235, HalvesForm},          // V_CMP_F_F16_fake16_sdwa: V_CMP_F_F16_t16_sdwa
 	{22222, 22205, WithoutSDWA},         // V_CMP_F_F16_sdwa: V_CMP_F_F16_e32
 	{22223, 22224, DPPForm},             // V_CMP_F_F16_t16_e32: V_CMP_F_F16_t16_e32_dpp
 	{22223, 22235, SDWAForm},            // V_CMP_F_F16_t16_e32: V_CMP_F_F16_t16_sdwa
@@ -6763,10 +7480,15 @@ var relations = [...]relation{
 	{22255, 22259, SDWAForm},            // V_CMP_F_I16_fake16_e32: V_CMP_F_I16_fake16_sdwa
 	{22255, 20121, ExecWritingForm},     // V_CMP_F_I16_fake16_e32: V_CMPX_F_I16_fake16_nosdst_e32
 	{22255, 22257, VOP3Form},            // V_CMP_F_I16_fake16_e32: V_CMP_F_I16_fake16_e64
+	{22255, 22261, HalvesForm},          // V_CMP_F_I16_fake16_e32: V_CMP_F_I16_t16_e32
+	{22256, 22262, HalvesForm},          // V_CMP_F_I16_fake16_e32_dpp: V_CMP_F_I16_t16_e32_dpp
 	{22257, 22258, DPPForm},             // V_CMP_F_I16_fake16_e64: V_CMP_F_I16_fake16_e64_dpp
 	{22257, 20123, ExecWritingForm},     // V_CMP_F_I16_fake16_e64: V_CMPX_F_I16_fake16_nosdst_e64
 	{22257, 22255, ShortForm},           // V_CMP_F_I16_fake16_e64: V_CMP_F_I16_fake16_e32
+	{22257, 22263, HalvesForm},          // V_CMP_F_I16_fake16_e64: V_CMP_F_I16_t16_e64
+	{22258, 22264, HalvesForm},          // V_CMP_F_I16_fake16_e64_dpp: V_CMP_F_I16_t16_e64_dpp
 	{22259, 22255, WithoutSDWA},         // V_CMP_F_I16_fake16_sdwa: V_CMP_F_I16_fake16_e32
+	{22259, 22265, HalvesForm},          // V_CMP_F_I16_fake16_sdwa: V_CMP_F_I16_t16_sdwa
 	{22260, 22251, WithoutSDWA},         // V_CMP_F_I16_sdwa: V_CMP_F_I16_e32
 	{22261, 22262, DPPForm},             // V_CMP_F_I16_t16_e32: V_CMP_F_I16_t16_e32_dpp
 	{22261, 22265, SDWAForm},            // V_CMP_F_I16_t16_e32: V_CMP_F_I16_t16_sdwa
@@ -6799,10 +7521,15 @@ var relations = [...]relation{
 	{22285, 22289, SDWAForm},            // V_CMP_F_U16_fake16_e32: V_CMP_F_U16_fake16_sdwa
 	{22285, 20169, ExecWritingForm},     // V_CMP_F_U16_fake16_e32: V_CMPX_F_U16_fake16_nosdst_e32
 	{22285, 22287, VOP3Form},            // V_CMP_F_U16_fake16_e32: V_CMP_F_U16_fake16_e64
+	{22285, 22291, HalvesForm},          // V_CMP_F_U16_fake16_e32: V_CMP_F_U16_t16_e32
+	{22286, 22292, HalvesForm},          // V_CMP_F_U16_fake16_e32_dpp: V_CMP_F_U16_t16_e32_dpp
 	{22287, 22288, DPPForm},             // V_CMP_F_U16_fake16_e64: V_CMP_F_U16_fake16_e64_dpp
 	{22287, 20171, ExecWritingForm},     // V_CMP_F_U16_fake16_e64: V_CMPX_F_U16_fake16_nosdst_e64
 	{22287, 22285, ShortForm},           // V_CMP_F_U16_fake16_e64: V_CMP_F_U16_fake16_e32
+	{22287, 22293, HalvesForm},          // V_CMP_F_U16_fake16_e64: V_CMP_F_U16_t16_e64
+	{22288, 22294, HalvesForm},          // V_CMP_F_U16_fake16_e64_dpp: V_CMP_F_U16_t16_e64_dpp
 	{22289, 22285, WithoutSDWA},         // V_CMP_F_U16_fake16_sdwa: V_CMP_F_U16_fake16_e32
+	{22289, 22295, HalvesForm},          // V_CMP_F_U16_fake16_sdwa: V_CMP_F_U16_t16_sdwa
 	{22290, 22281, WithoutSDWA},         // V_CMP_F_U16_sdwa: V_CMP_F_U16_e32
 	{22291, 22292, DPPForm},             // V_CMP_F_U16_t16_e32: V_CMP_F_U16_t16_e32_dpp
 	{22291, 22295, SDWAForm},            // V_CMP_F_U16_t16_e32: V_CMP_F_U16_t16_sdwa
@@ -6838,11 +7565,32 @@ var relations = [...]relation{
 	{22315, 22335, SDWAForm},            // V_CMP_GE_F16_fake16_e32: V_CMP_GE_F16_fake16_sdwa
 	{22315, 20225, ExecWritingForm},     // V_CMP_GE_F16_fake16_e32: V_CMPX_GE_F16_fake16_nosdst_e32
 	{22315, 22329, VOP3Form},            // V_CMP_GE_F16_fake16_e32: V_CMP_GE_F16_fake16_e64
+	{22315, 22337, HalvesForm},          // V_CMP_GE_F16_fake16_e32: V_CMP_GE_F16_t16_e32
+	{22316, 22338, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp: V_CMP_GE_F16_t16_e32_dpp
+	{22317, 22339, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp8_gfx11: V_CMP_GE_F16_t16_e32_dpp8_gfx11
+	{22318, 22340, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp8_gfx12: V_CMP_GE_F16_t16_e32_dpp8_gfx12
+	{22319, 22341, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_GE_F16_t16_e32_dpp8_w32_gfx11
+	{22320, 22342, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_GE_F16_t16_e32_dpp8_w32_gfx12
+	{22321, 22343, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_GE_F16_t16_e32_dpp8_w64_gfx11
+	{22322, 22344, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_GE_F16_t16_e32_dpp8_w64_gfx12
+	{22323, 22345, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp_gfx11: V_CMP_GE_F16_t16_e32_dpp_gfx11
+	{22324, 22346, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp_gfx12: V_CMP_GE_F16_t16_e32_dpp_gfx12
+	{22325, 22347, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp_w32_gfx11: V_CMP_GE_F16_t16_e32_dpp_w32_gfx11
+	{22326, 22348, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp_w32_gfx12: V_CMP_GE_F16_t16_e32_dpp_w32_gfx12
+	{22327, 22349, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp_w64_gfx11: V_CMP_GE_F16_t16_e32_dpp_w64_gfx11
+	{22328, 22350, HalvesForm},          // V_CMP_GE_F16_fake16_e32_dpp_w64_gfx12: V_CMP_GE_F16_t16_e32_dpp_w64_gfx12
 	{22329, 22749, Reversed},            // V_CMP_GE_F16_fake16_e64: V_CMP_LE_F16_fake16_e64
 	{22329, 22330, DPPForm},             // V_CMP_GE_F16_fake16_e64: V_CMP_GE_F16_fake16_e64_dpp
 	{22329, 20227, ExecWritingForm},     // V_CMP_GE_F16_fake16_e64: V_CMPX_GE_F16_fake16_nosdst_e64
 	{22329, 22315, ShortForm},           // V_CMP_GE_F16_fake16_e64: V_CMP_GE_F16_fake16_e32
+	{22329, 22351, HalvesForm},          // V_CMP_GE_F16_fake16_e64: V_CMP_GE_F16_t16_e64
+	{22330, 22352, HalvesForm},          // V_CMP_GE_F16_fake16_e64_dpp: V_CMP_GE_F16_t16_e64_dpp
+	{22331, 22353, HalvesForm},          // V_CMP_GE_F16_fake16_e64_dpp8_gfx11: V_CMP_GE_F16_t16_e64_dpp8_gfx11
+	{22332, 22354, HalvesForm},          // V_CMP_GE_F16_fake16_e64_dpp8_gfx12: V_CMP_GE_F16_t16_e64_dpp8_gfx12
+	{22333, 22355, HalvesForm},          // V_CMP_GE_F16_fake16_e64_dpp_gfx11: V_CMP_GE_F16_t16_e64_dpp_gfx11
+	{22334, 22356, HalvesForm},          // V_CMP_GE_F16_fake16_e64_dpp_gfx12: V_CMP_GE_F16_t16_e64_dpp_gfx12
 	{22335, 22315, WithoutSDWA},         // V_CMP_GE_F16_fake16_sdwa: V_CMP_GE_F16_fake16_e32
+	{22335, 22357, HalvesForm},          // V_CMP_GE_F16_fake16_sdwa: V_CMP_GE_F16_t16_sdwa
 	{22336, 22311, WithoutSDWA},         // V_CMP_GE_F16_sdwa: V_CMP_GE_F16_e32
 	{22337, 22757, Reversed},            // V_CMP_GE_F16_t16_e32: V_CMP_LE_F16_t16_e32
 	{22337, 22338, DPPForm},             // V_CMP_GE_F16_t16_e32: V_CMP_GE_F16_t16_e32_dpp
@@ -6884,11 +7632,32 @@ var relations = [...]relation{
 	{22385, 22405, SDWAForm},            // V_CMP_GE_I16_fake16_e32: V_CMP_GE_I16_fake16_sdwa
 	{22385, 20293, ExecWritingForm},     // V_CMP_GE_I16_fake16_e32: V_CMPX_GE_I16_fake16_nosdst_e32
 	{22385, 22399, VOP3Form},            // V_CMP_GE_I16_fake16_e32: V_CMP_GE_I16_fake16_e64
+	{22385, 22407, HalvesForm},          // V_CMP_GE_I16_fake16_e32: V_CMP_GE_I16_t16_e32
+	{22386, 22408, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp: V_CMP_GE_I16_t16_e32_dpp
+	{22387, 22409, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp8_gfx11: V_CMP_GE_I16_t16_e32_dpp8_gfx11
+	{22388, 22410, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp8_gfx12: V_CMP_GE_I16_t16_e32_dpp8_gfx12
+	{22389, 22411, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp8_w32_gfx11: V_CMP_GE_I16_t16_e32_dpp8_w32_gfx11
+	{22390, 22412, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp8_w32_gfx12: V_CMP_GE_I16_t16_e32_dpp8_w32_gfx12
+	{22391, 22413, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp8_w64_gfx11: V_CMP_GE_I16_t16_e32_dpp8_w64_gfx11
+	{22392, 22414, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp8_w64_gfx12: V_CMP_GE_I16_t16_e32_dpp8_w64_gfx12
+	{22393, 22415, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp_gfx11: V_CMP_GE_I16_t16_e32_dpp_gfx11
+	{22394, 22416, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp_gfx12: V_CMP_GE_I16_t16_e32_dpp_gfx12
+	{22395, 22417, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp_w32_gfx11: V_CMP_GE_I16_t16_e32_dpp_w32_gfx11
+	{22396, 22418, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp_w32_gfx12: V_CMP_GE_I16_t16_e32_dpp_w32_gfx12
+	{22397, 22419, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp_w64_gfx11: V_CMP_GE_I16_t16_e32_dpp_w64_gfx11
+	{22398, 22420, HalvesForm},          // V_CMP_GE_I16_fake16_e32_dpp_w64_gfx12: V_CMP_GE_I16_t16_e32_dpp_w64_gfx12
 	{22399, 22819, Reversed},            // V_CMP_GE_I16_fake16_e64: V_CMP_LE_I16_fake16_e64
 	{22399, 22400, DPPForm},             // V_CMP_GE_I16_fake16_e64: V_CMP_GE_I16_fake16_e64_dpp
 	{22399, 20295, ExecWritingForm},     // V_CMP_GE_I16_fake16_e64: V_CMPX_GE_I16_fake16_nosdst_e64
 	{22399, 22385, ShortForm},           // V_CMP_GE_I16_fake16_e64: V_CMP_GE_I16_fake16_e32
+	{22399, 22421, HalvesForm},          // V_CMP_GE_I16_fake16_e64: V_CMP_GE_I16_t16_e64
+	{22400, 22422, HalvesForm},          // V_CMP_GE_I16_fake16_e64_dpp: V_CMP_GE_I16_t16_e64_dpp
+	{22401, 22423, HalvesForm},          // V_CMP_GE_I16_fake16_e64_dpp8_gfx11: V_CMP_GE_I16_t16_e64_dpp8_gfx11
+	{22402, 22424, HalvesForm},          // V_CMP_GE_I16_fake16_e64_dpp8_gfx12: V_CMP_GE_I16_t16_e64_dpp8_gfx12
+	{22403, 22425, HalvesForm},          // V_CMP_GE_I16_fake16_e64_dpp_gfx11: V_CMP_GE_I16_t16_e64_dpp_gfx11
+	{22404, 22426, HalvesForm},          // V_CMP_GE_I16_fake16_e64_dpp_gfx12: V_CMP_GE_I16_t16_e64_dpp_gfx12
 	{22405, 22385, WithoutSDWA},         // V_CMP_GE_I16_fake16_sdwa: V_CMP_GE_I16_fake16_e32
+	{22405, 22427, HalvesForm},          // V_CMP_GE_I16_fake16_sdwa: V_CMP_GE_I16_t16_sdwa
 	{22406, 22381, WithoutSDWA},         // V_CMP_GE_I16_sdwa: V_CMP_GE_I16_e32
 	{22407, 22827, Reversed},            // V_CMP_GE_I16_t16_e32: V_CMP_LE_I16_t16_e32
 	{22407, 22408, DPPForm},             // V_CMP_GE_I16_t16_e32: V_CMP_GE_I16_t16_e32_dpp
@@ -6930,11 +7699,32 @@ var relations = [...]relation{
 	{22455, 22475, SDWAForm},            // V_CMP_GE_U16_fake16_e32: V_CMP_GE_U16_fake16_sdwa
 	{22455, 20361, ExecWritingForm},     // V_CMP_GE_U16_fake16_e32: V_CMPX_GE_U16_fake16_nosdst_e32
 	{22455, 22469, VOP3Form},            // V_CMP_GE_U16_fake16_e32: V_CMP_GE_U16_fake16_e64
+	{22455, 22477, HalvesForm},          // V_CMP_GE_U16_fake16_e32: V_CMP_GE_U16_t16_e32
+	{22456, 22478, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp: V_CMP_GE_U16_t16_e32_dpp
+	{22457, 22479, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp8_gfx11: V_CMP_GE_U16_t16_e32_dpp8_gfx11
+	{22458, 22480, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp8_gfx12: V_CMP_GE_U16_t16_e32_dpp8_gfx12
+	{22459, 22481, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp8_w32_gfx11: V_CMP_GE_U16_t16_e32_dpp8_w32_gfx11
+	{22460, 22482, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp8_w32_gfx12: V_CMP_GE_U16_t16_e32_dpp8_w32_gfx12
+	{22461, 22483, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp8_w64_gfx11: V_CMP_GE_U16_t16_e32_dpp8_w64_gfx11
+	{22462, 22484, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp8_w64_gfx12: V_CMP_GE_U16_t16_e32_dpp8_w64_gfx12
+	{22463, 22485, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp_gfx11: V_CMP_GE_U16_t16_e32_dpp_gfx11
+	{22464, 22486, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp_gfx12: V_CMP_GE_U16_t16_e32_dpp_gfx12
+	{22465, 22487, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp_w32_gfx11: V_CMP_GE_U16_t16_e32_dpp_w32_gfx11
+	{22466, 22488, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp_w32_gfx12: V_CMP_GE_U16_t16_e32_dpp_w32_gfx12
+	{22467, 22489, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp_w64_gfx11: V_CMP_GE_U16_t16_e32_dpp_w64_gfx11
+	{22468, 22490, HalvesForm},          // V_CMP_GE_U16_fake16_e32_dpp_w64_gfx12: V_CMP_GE_U16_t16_e32_dpp_w64_gfx12
 	{22469, 22889, Reversed},            // V_CMP_GE_U16_fake16_e64: V_CMP_LE_U16_fake16_e64
 	{22469, 22470, DPPForm},             // V_CMP_GE_U16_fake16_e64: V_CMP_GE_U16_fake16_e64_dpp
 	{22469, 20363, ExecWritingForm},     // V_CMP_GE_U16_fake16_e64: V_CMPX_GE_U16_fake16_nosdst_e64
 	{22469, 22455, ShortForm},           // V_CMP_GE_U16_fake16_e64: V_CMP_GE_U16_fake16_e32
+	{22469, 22491, HalvesForm},          // V_CMP_GE_U16_fake16_e64: V_CMP_GE_U16_t16_e64
+	{22470, 22492, HalvesForm},          // V_CMP_GE_U16_fake16_e64_dpp: V_CMP_GE_U16_t16_e64_dpp
+	{22471, 22493, HalvesForm},          // V_CMP_GE_U16_fake16_e64_dpp8_gfx11: V_CMP_GE_U16_t16_e64_dpp8_gfx11
+	{22472, 22494, HalvesForm},          // V_CMP_GE_U16_fake16_e64_dpp8_gfx12: V_CMP_GE_U16_t16_e64_dpp8_gfx12
+	{22473, 22495, HalvesForm},          // V_CMP_GE_U16_fake16_e64_dpp_gfx11: V_CMP_GE_U16_t16_e64_dpp_gfx11
+	{22474, 22496, HalvesForm},          // V_CMP_GE_U16_fake16_e64_dpp_gfx12: V_CMP_GE_U16_t16_e64_dpp_gfx12
 	{22475, 22455, WithoutSDWA},         // V_CMP_GE_U16_fake16_sdwa: V_CMP_GE_U16_fake16_e32
+	{22475, 22497, HalvesForm},          // V_CMP_GE_U16_fake16_sdwa: V_CMP_GE_U16_t16_sdwa
 	{22476, 22451, WithoutSDWA},         // V_CMP_GE_U16_sdwa: V_CMP_GE_U16_e32
 	{22477, 22897, Reversed},            // V_CMP_GE_U16_t16_e32: V_CMP_LE_U16_t16_e32
 	{22477, 22478, DPPForm},             // V_CMP_GE_U16_t16_e32: V_CMP_GE_U16_t16_e32_dpp
@@ -6976,11 +7766,32 @@ var relations = [...]relation{
 	{22525, 22545, SDWAForm},            // V_CMP_GT_F16_fake16_e32: V_CMP_GT_F16_fake16_sdwa
 	{22525, 20429, ExecWritingForm},     // V_CMP_GT_F16_fake16_e32: V_CMPX_GT_F16_fake16_nosdst_e32
 	{22525, 22539, VOP3Form},            // V_CMP_GT_F16_fake16_e32: V_CMP_GT_F16_fake16_e64
+	{22525, 22547, HalvesForm},          // V_CMP_GT_F16_fake16_e32: V_CMP_GT_F16_t16_e32
+	{22526, 22548, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp: V_CMP_GT_F16_t16_e32_dpp
+	{22527, 22549, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp8_gfx11: V_CMP_GT_F16_t16_e32_dpp8_gfx11
+	{22528, 22550, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp8_gfx12: V_CMP_GT_F16_t16_e32_dpp8_gfx12
+	{22529, 22551, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_GT_F16_t16_e32_dpp8_w32_gfx11
+	{22530, 22552, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_GT_F16_t16_e32_dpp8_w32_gfx12
+	{22531, 22553, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_GT_F16_t16_e32_dpp8_w64_gfx11
+	{22532, 22554, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_GT_F16_t16_e32_dpp8_w64_gfx12
+	{22533, 22555, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp_gfx11: V_CMP_GT_F16_t16_e32_dpp_gfx11
+	{22534, 22556, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp_gfx12: V_CMP_GT_F16_t16_e32_dpp_gfx12
+	{22535, 22557, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp_w32_gfx11: V_CMP_GT_F16_t16_e32_dpp_w32_gfx11
+	{22536, 22558, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp_w32_gfx12: V_CMP_GT_F16_t16_e32_dpp_w32_gfx12
+	{22537, 22559, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp_w64_gfx11: V_CMP_GT_F16_t16_e32_dpp_w64_gfx11
+	{22538, 22560, HalvesForm},          // V_CMP_GT_F16_fake16_e32_dpp_w64_gfx12: V_CMP_GT_F16_t16_e32_dpp_w64_gfx12
 	{22539, 23029, Reversed},            // V_CMP_GT_F16_fake16_e64: V_CMP_LT_F16_fake16_e64
 	{22539, 22540, DPPForm},             // V_CMP_GT_F16_fake16_e64: V_CMP_GT_F16_fake16_e64_dpp
 	{22539, 20431, ExecWritingForm},     // V_CMP_GT_F16_fake16_e64: V_CMPX_GT_F16_fake16_nosdst_e64
 	{22539, 22525, ShortForm},           // V_CMP_GT_F16_fake16_e64: V_CMP_GT_F16_fake16_e32
+	{22539, 22561, HalvesForm},          // V_CMP_GT_F16_fake16_e64: V_CMP_GT_F16_t16_e64
+	{22540, 22562, HalvesForm},          // V_CMP_GT_F16_fake16_e64_dpp: V_CMP_GT_F16_t16_e64_dpp
+	{22541, 22563, HalvesForm},          // V_CMP_GT_F16_fake16_e64_dpp8_gfx11: V_CMP_GT_F16_t16_e64_dpp8_gfx11
+	{22542, 22564, HalvesForm},          // V_CMP_GT_F16_fake16_e64_dpp8_gfx12: V_CMP_GT_F16_t16_e64_dpp8_gfx12
+	{22543, 22565, HalvesForm},          // V_CMP_GT_F16_fake16_e64_dpp_gfx11: V_CMP_GT_F16_t16_e64_dpp_gfx11
+	{22544, 22566, HalvesForm},          // V_CMP_GT_F16_fake16_e64_dpp_gfx12: V_CMP_GT_F16_t16_e64_dpp_gfx12
 	{22545, 22525, WithoutSDWA},         // V_CMP_GT_F16_fake16_sdwa: V_CMP_GT_F16_fake16_e32
+	{22545, 22567, HalvesForm},          // V_CMP_GT_F16_fake16_sdwa: V_CMP_GT_F16_t16_sdwa
 	{22546, 22521, WithoutSDWA},         // V_CMP_GT_F16_sdwa: V_CMP_GT_F16_e32
 	{22547, 23037, Reversed},            // V_CMP_GT_F16_t16_e32: V_CMP_LT_F16_t16_e32
 	{22547, 22548, DPPForm},             // V_CMP_GT_F16_t16_e32: V_CMP_GT_F16_t16_e32_dpp
@@ -7022,11 +7833,32 @@ var relations = [...]relation{
 	{22595, 22615, SDWAForm},            // V_CMP_GT_I16_fake16_e32: V_CMP_GT_I16_fake16_sdwa
 	{22595, 20497, ExecWritingForm},     // V_CMP_GT_I16_fake16_e32: V_CMPX_GT_I16_fake16_nosdst_e32
 	{22595, 22609, VOP3Form},            // V_CMP_GT_I16_fake16_e32: V_CMP_GT_I16_fake16_e64
+	{22595, 22617, HalvesForm},          // V_CMP_GT_I16_fake16_e32: V_CMP_GT_I16_t16_e32
+	{22596, 22618, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp: V_CMP_GT_I16_t16_e32_dpp
+	{22597, 22619, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp8_gfx11: V_CMP_GT_I16_t16_e32_dpp8_gfx11
+	{22598, 22620, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp8_gfx12: V_CMP_GT_I16_t16_e32_dpp8_gfx12
+	{22599, 22621, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp8_w32_gfx11: V_CMP_GT_I16_t16_e32_dpp8_w32_gfx11
+	{22600, 22622, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp8_w32_gfx12: V_CMP_GT_I16_t16_e32_dpp8_w32_gfx12
+	{22601, 22623, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp8_w64_gfx11: V_CMP_GT_I16_t16_e32_dpp8_w64_gfx11
+	{22602, 22624, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp8_w64_gfx12: V_CMP_GT_I16_t16_e32_dpp8_w64_gfx12
+	{22603, 22625, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp_gfx11: V_CMP_GT_I16_t16_e32_dpp_gfx11
+	{22604, 22626, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp_gfx12: V_CMP_GT_I16_t16_e32_dpp_gfx12
+	{22605, 22627, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp_w32_gfx11: V_CMP_GT_I16_t16_e32_dpp_w32_gfx11
+	{22606, 22628, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp_w32_gfx12: V_CMP_GT_I16_t16_e32_dpp_w32_gfx12
+	{22607, 22629, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp_w64_gfx11: V_CMP_GT_I16_t16_e32_dpp_w64_gfx11
+	{22608, 22630, HalvesForm},          // V_CMP_GT_I16_fake16_e32_dpp_w64_gfx12: V_CMP_GT_I16_t16_e32_dpp_w64_gfx12
 	{22609, 23099, Reversed},            // V_CMP_GT_I16_fake16_e64: V_CMP_LT_I16_fake16_e64
 	{22609, 22610, DPPForm},             // V_CMP_GT_I16_fake16_e64: V_CMP_GT_I16_fake16_e64_dpp
 	{22609, 20499, ExecWritingForm},     // V_CMP_GT_I16_fake16_e64: V_CMPX_GT_I16_fake16_nosdst_e64
 	{22609, 22595, ShortForm},           // V_CMP_GT_I16_fake16_e64: V_CMP_GT_I16_fake16_e32
+	{22609, 22631, HalvesForm},          // V_CMP_GT_I16_fake16_e64: V_CMP_GT_I16_t16_e64
+	{22610, 22632, HalvesForm},          // V_CMP_GT_I16_fake16_e64_dpp: V_CMP_GT_I16_t16_e64_dpp
+	{22611, 22633, HalvesForm},          // V_CMP_GT_I16_fake16_e64_dpp8_gfx11: V_CMP_GT_I16_t16_e64_dpp8_gfx11
+	{22612, 22634, HalvesForm},          // V_CMP_GT_I16_fake16_e64_dpp8_gfx12: V_CMP_GT_I16_t16_e64_dpp8_gfx12
+	{22613, 22635, HalvesForm},          // V_CMP_GT_I16_fake16_e64_dpp_gfx11: V_CMP_GT_I16_t16_e64_dpp_gfx11
+	{22614, 22636, HalvesForm},          // V_CMP_GT_I16_fake16_e64_dpp_gfx12: V_CMP_GT_I16_t16_e64_dpp_gfx12
 	{22615, 22595, WithoutSDWA},         // V_CMP_GT_I16_fake16_sdwa: V_CMP_GT_I16_fake16_e32
+	{22615, 22637, HalvesForm},          // V_CMP_GT_I16_fake16_sdwa: V_CMP_GT_I16_t16_sdwa
 	{22616, 22591, WithoutSDWA},         // V_CMP_GT_I16_sdwa: V_CMP_GT_I16_e32
 	{22617, 23107, Reversed},            // V_CMP_GT_I16_t16_e32: V_CMP_LT_I16_t16_e32
 	{22617, 22618, DPPForm},             // V_CMP_GT_I16_t16_e32: V_CMP_GT_I16_t16_e32_dpp
@@ -7068,11 +7900,32 @@ var relations = [...]relation{
 	{22665, 22685, SDWAForm},            // V_CMP_GT_U16_fake16_e32: V_CMP_GT_U16_fake16_sdwa
 	{22665, 20565, ExecWritingForm},     // V_CMP_GT_U16_fake16_e32: V_CMPX_GT_U16_fake16_nosdst_e32
 	{22665, 22679, VOP3Form},            // V_CMP_GT_U16_fake16_e32: V_CMP_GT_U16_fake16_e64
+	{22665, 22687, HalvesForm},          // V_CMP_GT_U16_fake16_e32: V_CMP_GT_U16_t16_e32
+	{22666, 22688, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp: V_CMP_GT_U16_t16_e32_dpp
+	{22667, 22689, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp8_gfx11: V_CMP_GT_U16_t16_e32_dpp8_gfx11
+	{22668, 22690, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp8_gfx12: V_CMP_GT_U16_t16_e32_dpp8_gfx12
+	{22669, 22691, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp8_w32_gfx11: V_CMP_GT_U16_t16_e32_dpp8_w32_gfx11
+	{22670, 22692, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp8_w32_gfx12: V_CMP_GT_U16_t16_e32_dpp8_w32_gfx12
+	{22671, 22693, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp8_w64_gfx11: V_CMP_GT_U16_t16_e32_dpp8_w64_gfx11
+	{22672, 22694, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp8_w64_gfx12: V_CMP_GT_U16_t16_e32_dpp8_w64_gfx12
+	{22673, 22695, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp_gfx11: V_CMP_GT_U16_t16_e32_dpp_gfx11
+	{22674, 22696, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp_gfx12: V_CMP_GT_U16_t16_e32_dpp_gfx12
+	{22675, 22697, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp_w32_gfx11: V_CMP_GT_U16_t16_e32_dpp_w32_gfx11
+	{22676, 22698, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp_w32_gfx12: V_CMP_GT_U16_t16_e32_dpp_w32_gfx12
+	{22677, 22699, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp_w64_gfx11: V_CMP_GT_U16_t16_e32_dpp_w64_gfx11
+	{22678, 22700, HalvesForm},          // V_CMP_GT_U16_fake16_e32_dpp_w64_gfx12: V_CMP_GT_U16_t16_e32_dpp_w64_gfx12
 	{22679, 23169, Reversed},            // V_CMP_GT_U16_fake16_e64: V_CMP_LT_U16_fake16_e64
 	{22679, 22680, DPPForm},             // V_CMP_GT_U16_fake16_e64: V_CMP_GT_U16_fake16_e64_dpp
 	{22679, 20567, ExecWritingForm},     // V_CMP_GT_U16_fake16_e64: V_CMPX_GT_U16_fake16_nosdst_e64
 	{22679, 22665, ShortForm},           // V_CMP_GT_U16_fake16_e64: V_CMP_GT_U16_fake16_e32
+	{22679, 22701, HalvesForm},          // V_CMP_GT_U16_fake16_e64: V_CMP_GT_U16_t16_e64
+	{22680, 22702, HalvesForm},          // V_CMP_GT_U16_fake16_e64_dpp: V_CMP_GT_U16_t16_e64_dpp
+	{22681, 22703, HalvesForm},          // V_CMP_GT_U16_fake16_e64_dpp8_gfx11: V_CMP_GT_U16_t16_e64_dpp8_gfx11
+	{22682, 22704, HalvesForm},          // V_CMP_GT_U16_fake16_e64_dpp8_gfx12: V_CMP_GT_U16_t16_e64_dpp8_gfx12
+	{22683, 22705, HalvesForm},          // V_CMP_GT_U16_fake16_e64_dpp_gfx11: V_CMP_GT_U16_t16_e64_dpp_gfx11
+	{22684, 22706, HalvesForm},          // V_CMP_GT_U16_fake16_e64_dpp_gfx12: V_CMP_GT_U16_t16_e64_dpp_gfx12
 	{22685, 22665, WithoutSDWA},         // V_CMP_GT_U16_fake16_sdwa: V_CMP_GT_U16_fake16_e32
+	{22685, 22707, HalvesForm},          // V_CMP_GT_U16_fake16_sdwa: V_CMP_GT_U16_t16_sdwa
 	{22686, 22661, WithoutSDWA},         // V_CMP_GT_U16_sdwa: V_CMP_GT_U16_e32
 	{22687, 23177, Reversed},            // V_CMP_GT_U16_t16_e32: V_CMP_LT_U16_t16_e32
 	{22687, 22688, DPPForm},             // V_CMP_GT_U16_t16_e32: V_CMP_GT_U16_t16_e32_dpp
@@ -7114,11 +7967,32 @@ var relations = [...]relation{
 	{22735, 22755, SDWAForm},            // V_CMP_LE_F16_fake16_e32: V_CMP_LE_F16_fake16_sdwa
 	{22735, 20633, ExecWritingForm},     // V_CMP_LE_F16_fake16_e32: V_CMPX_LE_F16_fake16_nosdst_e32
 	{22735, 22749, VOP3Form},            // V_CMP_LE_F16_fake16_e32: V_CMP_LE_F16_fake16_e64
+	{22735, 22757, HalvesForm},          // V_CMP_LE_F16_fake16_e32: V_CMP_LE_F16_t16_e32
+	{22736, 22758, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp: V_CMP_LE_F16_t16_e32_dpp
+	{22737, 22759, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp8_gfx11: V_CMP_LE_F16_t16_e32_dpp8_gfx11
+	{22738, 22760, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp8_gfx12: V_CMP_LE_F16_t16_e32_dpp8_gfx12
+	{22739, 22761, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_LE_F16_t16_e32_dpp8_w32_gfx11
+	{22740, 22762, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_LE_F16_t16_e32_dpp8_w32_gfx12
+	{22741, 22763, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_LE_F16_t16_e32_dpp8_w64_gfx11
+	{22742, 22764, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_LE_F16_t16_e32_dpp8_w64_gfx12
+	{22743, 22765, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp_gfx11: V_CMP_LE_F16_t16_e32_dpp_gfx11
+	{22744, 22766, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp_gfx12: V_CMP_LE_F16_t16_e32_dpp_gfx12
+	{22745, 22767, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp_w32_gfx11: V_CMP_LE_F16_t16_e32_dpp_w32_gfx11
+	{22746, 22768, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp_w32_gfx12: V_CMP_LE_F16_t16_e32_dpp_w32_gfx12
+	{22747, 22769, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp_w64_gfx11: V_CMP_LE_F16_t16_e32_dpp_w64_gfx11
+	{22748, 22770, HalvesForm},          // V_CMP_LE_F16_fake16_e32_dpp_w64_gfx12: V_CMP_LE_F16_t16_e32_dpp_w64_gfx12
 	{22749, 22329, Reversed},            // V_CMP_LE_F16_fake16_e64: V_CMP_GE_F16_fake16_e64
 	{22749, 22750, DPPForm},             // V_CMP_LE_F16_fake16_e64: V_CMP_LE_F16_fake16_e64_dpp
 	{22749, 20635, ExecWritingForm},     // V_CMP_LE_F16_fake16_e64: V_CMPX_LE_F16_fake16_nosdst_e64
 	{22749, 22735, ShortForm},           // V_CMP_LE_F16_fake16_e64: V_CMP_LE_F16_fake16_e32
+	{22749, 22771, HalvesForm},          // V_CMP_LE_F16_fake16_e64: V_CMP_LE_F16_t16_e64
+	{22750, 22772, HalvesForm},          // V_CMP_LE_F16_fake16_e64_dpp: V_CMP_LE_F16_t16_e64_dpp
+	{22751, 22773, HalvesForm},          // V_CMP_LE_F16_fake16_e64_dpp8_gfx11: V_CMP_LE_F16_t16_e64_dpp8_gfx11
+	{22752, 22774, HalvesForm},          // V_CMP_LE_F16_fake16_e64_dpp8_gfx12: V_CMP_LE_F16_t16_e64_dpp8_gfx12
+	{22753, 22775, HalvesForm},          // V_CMP_LE_F16_fake16_e64_dpp_gfx11: V_CMP_LE_F16_t16_e64_dpp_gfx11
+	{22754, 22776, HalvesForm},          // V_CMP_LE_F16_fake16_e64_dpp_gfx12: V_CMP_LE_F16_t16_e64_dpp_gfx12
 	{22755, 22735, WithoutSDWA},         // V_CMP_LE_F16_fake16_sdwa: V_CMP_LE_F16_fake16_e32
+	{22755, 22777, HalvesForm},          // V_CMP_LE_F16_fake16_sdwa: V_CMP_LE_F16_t16_sdwa
 	{22756, 22731, WithoutSDWA},         // V_CMP_LE_F16_sdwa: V_CMP_LE_F16_e32
 	{22757, 22337, Reversed},            // V_CMP_LE_F16_t16_e32: V_CMP_GE_F16_t16_e32
 	{22757, 22758, DPPForm},             // V_CMP_LE_F16_t16_e32: V_CMP_LE_F16_t16_e32_dpp
@@ -7160,11 +8034,32 @@ var relations = [...]relation{
 	{22805, 22825, SDWAForm},            // V_CMP_LE_I16_fake16_e32: V_CMP_LE_I16_fake16_sdwa
 	{22805, 20701, ExecWritingForm},     // V_CMP_LE_I16_fake16_e32: V_CMPX_LE_I16_fake16_nosdst_e32
 	{22805, 22819, VOP3Form},            // V_CMP_LE_I16_fake16_e32: V_CMP_LE_I16_fake16_e64
+	{22805, 22827, HalvesForm},          // V_CMP_LE_I16_fake16_e32: V_CMP_LE_I16_t16_e32
+	{22806, 22828, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp: V_CMP_LE_I16_t16_e32_dpp
+	{22807, 22829, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp8_gfx11: V_CMP_LE_I16_t16_e32_dpp8_gfx11
+	{22808, 22830, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp8_gfx12: V_CMP_LE_I16_t16_e32_dpp8_gfx12
+	{22809, 22831, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp8_w32_gfx11: V_CMP_LE_I16_t16_e32_dpp8_w32_gfx11
+	{22810, 22832, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp8_w32_gfx12: V_CMP_LE_I16_t16_e32_dpp8_w32_gfx12
+	{22811, 22833, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp8_w64_gfx11: V_CMP_LE_I16_t16_e32_dpp8_w64_gfx11
+	{22812, 22834, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp8_w64_gfx12: V_CMP_LE_I16_t16_e32_dpp8_w64_gfx12
+	{22813, 22835, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp_gfx11: V_CMP_LE_I16_t16_e32_dpp_gfx11
+	{22814, 22836, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp_gfx12: V_CMP_LE_I16_t16_e32_dpp_gfx12
+	{22815, 22837, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp_w32_gfx11: V_CMP_LE_I16_t16_e32_dpp_w32_gfx11
+	{22816, 22838, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp_w32_gfx12: V_CMP_LE_I16_t16_e32_dpp_w32_gfx12
+	{22817, 22839, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp_w64_gfx11: V_CMP_LE_I16_t16_e32_dpp_w64_gfx11
+	{22818, 22840, HalvesForm},          // V_CMP_LE_I16_fake16_e32_dpp_w64_gfx12: V_CMP_LE_I16_t16_e32_dpp_w64_gfx12
 	{22819, 22399, Reversed},            // V_CMP_LE_I16_fake16_e64: V_CMP_GE_I16_fake16_e64
 	{22819, 22820, DPPForm},             // V_CMP_LE_I16_fake16_e64: V_CMP_LE_I16_fake16_e64_dpp
 	{22819, 20703, ExecWritingForm},     // V_CMP_LE_I16_fake16_e64: V_CMPX_LE_I16_fake16_nosdst_e64
 	{22819, 22805, ShortForm},           // V_CMP_LE_I16_fake16_e64: V_CMP_LE_I16_fake16_e32
+	{22819, 22841, HalvesForm},          // V_CMP_LE_I16_fake16_e64: V_CMP_LE_I16_t16_e64
+	{22820, 22842, HalvesForm},          // V_CMP_LE_I16_fake16_e64_dpp: V_CMP_LE_I16_t16_e64_dpp
+	{22821, 22843, HalvesForm},          // V_CMP_LE_I16_fake16_e64_dpp8_gfx11: V_CMP_LE_I16_t16_e64_dpp8_gfx11
+	{22822, 22844, HalvesForm},          // V_CMP_LE_I16_fake16_e64_dpp8_gfx12: V_CMP_LE_I16_t16_e64_dpp8_gfx12
+	{22823, 22845, HalvesForm},          // V_CMP_LE_I16_fake16_e64_dpp_gfx11: V_CMP_LE_I16_t16_e64_dpp_gfx11
+	{22824, 22846, HalvesForm},          // V_CMP_LE_I16_fake16_e64_dpp_gfx12: V_CMP_LE_I16_t16_e64_dpp_gfx12
 	{22825, 22805, WithoutSDWA},         // V_CMP_LE_I16_fake16_sdwa: V_CMP_LE_I16_fake16_e32
+	{22825, 22847, HalvesForm},          // V_CMP_LE_I16_fake16_sdwa: V_CMP_LE_I16_t16_sdwa
 	{22826, 22801, WithoutSDWA},         // V_CMP_LE_I16_sdwa: V_CMP_LE_I16_e32
 	{22827, 22407, Reversed},            // V_CMP_LE_I16_t16_e32: V_CMP_GE_I16_t16_e32
 	{22827, 22828, DPPForm},             // V_CMP_LE_I16_t16_e32: V_CMP_LE_I16_t16_e32_dpp
@@ -7206,11 +8101,32 @@ var relations = [...]relation{
 	{22875, 22895, SDWAForm},            // V_CMP_LE_U16_fake16_e32: V_CMP_LE_U16_fake16_sdwa
 	{22875, 20769, ExecWritingForm},     // V_CMP_LE_U16_fake16_e32: V_CMPX_LE_U16_fake16_nosdst_e32
 	{22875, 22889, VOP3Form},            // V_CMP_LE_U16_fake16_e32: V_CMP_LE_U16_fake16_e64
+	{22875, 22897, HalvesForm},          // V_CMP_LE_U16_fake16_e32: V_CMP_LE_U16_t16_e32
+	{22876, 22898, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp: V_CMP_LE_U16_t16_e32_dpp
+	{22877, 22899, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp8_gfx11: V_CMP_LE_U16_t16_e32_dpp8_gfx11
+	{22878, 22900, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp8_gfx12: V_CMP_LE_U16_t16_e32_dpp8_gfx12
+	{22879, 22901, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp8_w32_gfx11: V_CMP_LE_U16_t16_e32_dpp8_w32_gfx11
+	{22880, 22902, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp8_w32_gfx12: V_CMP_LE_U16_t16_e32_dpp8_w32_gfx12
+	{22881, 22903, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp8_w64_gfx11: V_CMP_LE_U16_t16_e32_dpp8_w64_gfx11
+	{22882, 22904, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp8_w64_gfx12: V_CMP_LE_U16_t16_e32_dpp8_w64_gfx12
+	{22883, 22905, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp_gfx11: V_CMP_LE_U16_t16_e32_dpp_gfx11
+	{22884, 22906, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp_gfx12: V_CMP_LE_U16_t16_e32_dpp_gfx12
+	{22885, 22907, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp_w32_gfx11: V_CMP_LE_U16_t16_e32_dpp_w32_gfx11
+	{22886, 22908, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp_w32_gfx12: V_CMP_LE_U16_t16_e32_dpp_w32_gfx12
+	{22887, 22909, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp_w64_gfx11: V_CMP_LE_U16_t16_e32_dpp_w64_gfx11
+	{22888, 22910, HalvesForm},          // V_CMP_LE_U16_fake16_e32_dpp_w64_gfx12: V_CMP_LE_U16_t16_e32_dpp_w64_gfx12
 	{22889, 22469, Reversed},            // V_CMP_LE_U16_fake16_e64: V_CMP_GE_U16_fake16_e64
 	{22889, 22890, DPPForm},             // V_CMP_LE_U16_fake16_e64: V_CMP_LE_U16_fake16_e64_dpp
 	{22889, 20771, ExecWritingForm},     // V_CMP_LE_U16_fake16_e64: V_CMPX_LE_U16_fake16_nosdst_e64
 	{22889, 22875, ShortForm},           // V_CMP_LE_U16_fake16_e64: V_CMP_LE_U16_fake16_e32
+	{22889, 22911, HalvesForm},          // V_CMP_LE_U16_fake16_e64: V_CMP_LE_U16_t16_e64
+	{22890, 22912, HalvesForm},          // V_CMP_LE_U16_fake16_e64_dpp: V_CMP_LE_U16_t16_e64_dpp
+	{22891, 22913, HalvesForm},          // V_CMP_LE_U16_fake16_e64_dpp8_gfx11: V_CMP_LE_U16_t16_e64_dpp8_gfx11
+	{22892, 22914, HalvesForm},          // V_CMP_LE_U16_fake16_e64_dpp8_gfx12: V_CMP_LE_U16_t16_e64_dpp8_gfx12
+	{22893, 22915, HalvesForm},          // V_CMP_LE_U16_fake16_e64_dpp_gfx11: V_CMP_LE_U16_t16_e64_dpp_gfx11
+	{22894, 22916, HalvesForm},          // V_CMP_LE_U16_fake16_e64_dpp_gfx12: V_CMP_LE_U16_t16_e64_dpp_gfx12
 	{22895, 22875, WithoutSDWA},         // V_CMP_LE_U16_fake16_sdwa: V_CMP_LE_U16_fake16_e32
+	{22895, 22917, HalvesForm},          // V_CMP_LE_U16_fake16_sdwa: V_CMP_LE_U16_t16_sdwa
 	{22896, 22871, WithoutSDWA},         // V_CMP_LE_U16_sdwa: V_CMP_LE_U16_e32
 	{22897, 22477, Reversed},            // V_CMP_LE_U16_t16_e32: V_CMP_GE_U16_t16_e32
 	{22897, 22898, DPPForm},             // V_CMP_LE_U16_t16_e32: V_CMP_LE_U16_t16_e32_dpp
@@ -7249,10 +8165,31 @@ var relations = [...]relation{
 	{22945, 22965, SDWAForm},            // V_CMP_LG_F16_fake16_e32: V_CMP_LG_F16_fake16_sdwa
 	{22945, 20837, ExecWritingForm},     // V_CMP_LG_F16_fake16_e32: V_CMPX_LG_F16_fake16_nosdst_e32
 	{22945, 22959, VOP3Form},            // V_CMP_LG_F16_fake16_e32: V_CMP_LG_F16_fake16_e64
+	{22945, 22967, HalvesForm},          // V_CMP_LG_F16_fake16_e32: V_CMP_LG_F16_t16_e32
+	{22946, 22968, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp: V_CMP_LG_F16_t16_e32_dpp
+	{22947, 22969, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp8_gfx11: V_CMP_LG_F16_t16_e32_dpp8_gfx11
+	{22948, 22970, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp8_gfx12: V_CMP_LG_F16_t16_e32_dpp8_gfx12
+	{22949, 22971, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_LG_F16_t16_e32_dpp8_w32_gfx11
+	{22950, 22972, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_LG_F16_t16_e32_dpp8_w32_gfx12
+	{22951, 22973, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_LG_F16_t16_e32_dpp8_w64_gfx11
+	{22952, 22974, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_LG_F16_t16_e32_dpp8_w64_gfx12
+	{22953, 22975, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp_gfx11: V_CMP_LG_F16_t16_e32_dpp_gfx11
+	{22954, 22976, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp_gfx12: V_CMP_LG_F16_t16_e32_dpp_gfx12
+	{22955, 22977, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp_w32_gfx11: V_CMP_LG_F16_t16_e32_dpp_w32_gfx11
+	{22956, 22978, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp_w32_gfx12: V_CMP_LG_F16_t16_e32_dpp_w32_gfx12
+	{22957, 22979, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp_w64_gfx11: V_CMP_LG_F16_t16_e32_dpp_w64_gfx11
+	{22958, 22980, HalvesForm},          // V_CMP_LG_F16_fake16_e32_dpp_w64_gfx12: V_CMP_LG_F16_t16_e32_dpp_w64_gfx12
 	{22959, 22960, DPPForm},             // V_CMP_LG_F16_fake16_e64: V_CMP_LG_F16_fake16_e64_dpp
 	{22959, 20839, ExecWritingForm},     // V_CMP_LG_F16_fake16_e64: V_CMPX_LG_F16_fake16_nosdst_e64
 	{22959, 22945, ShortForm},           // V_CMP_LG_F16_fake16_e64: V_CMP_LG_F16_fake16_e32
+	{22959, 22981, HalvesForm},          // V_CMP_LG_F16_fake16_e64: V_CMP_LG_F16_t16_e64
+	{22960, 22982, HalvesForm},          // V_CMP_LG_F16_fake16_e64_dpp: V_CMP_LG_F16_t16_e64_dpp
+	{22961, 22983, HalvesForm},          // V_CMP_LG_F16_fake16_e64_dpp8_gfx11: V_CMP_LG_F16_t16_e64_dpp8_gfx11
+	{22962, 22984, HalvesForm},          // V_CMP_LG_F16_fake16_e64_dpp8_gfx12: V_CMP_LG_F16_t16_e64_dpp8_gfx12
+	{22963, 22985, HalvesForm},          // V_CMP_LG_F16_fake16_e64_dpp_gfx11: V_CMP_LG_F16_t16_e64_dpp_gfx11
+	{22964, 22986, HalvesForm},          // V_CMP_LG_F16_fake16_e64_dpp_gfx12: V_CMP_LG_F16_t16_e64_dpp_gfx12
 	{22965, 22945, WithoutSDWA},         // V_CMP_LG_F16_fake16_sdwa: V_CMP_LG_F16_fake16_e32
+	{22965, 22987, HalvesForm},          // V_CMP_LG_F16_fake16_sdwa: V_CMP_LG_F16_t16_sdwa
 	{22966, 22941, WithoutSDWA},         // V_CMP_LG_F16_sdwa: V_CMP_LG_F16_e32
 	{22967, 22968, DPPForm},             // V_CMP_LG_F16_t16_e32: V_CMP_LG_F16_t16_e32_dpp
 	{22967, 22987, SDWAForm},            // V_CMP_LG_F16_t16_e32: V_CMP_LG_F16_t16_sdwa
@@ -7288,11 +8225,32 @@ var relations = [...]relation{
 	{23015, 23035, SDWAForm},            // V_CMP_LT_F16_fake16_e32: V_CMP_LT_F16_fake16_sdwa
 	{23015, 20905, ExecWritingForm},     // V_CMP_LT_F16_fake16_e32: V_CMPX_LT_F16_fake16_nosdst_e32
 	{23015, 23029, VOP3Form},            // V_CMP_LT_F16_fake16_e32: V_CMP_LT_F16_fake16_e64
+	{23015, 23037, HalvesForm},          // V_CMP_LT_F16_fake16_e32: V_CMP_LT_F16_t16_e32
+	{23016, 23038, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp: V_CMP_LT_F16_t16_e32_dpp
+	{23017, 23039, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp8_gfx11: V_CMP_LT_F16_t16_e32_dpp8_gfx11
+	{23018, 23040, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp8_gfx12: V_CMP_LT_F16_t16_e32_dpp8_gfx12
+	{23019, 23041, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_LT_F16_t16_e32_dpp8_w32_gfx11
+	{23020, 23042, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_LT_F16_t16_e32_dpp8_w32_gfx12
+	{23021, 23043, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_LT_F16_t16_e32_dpp8_w64_gfx11
+	{23022, 23044, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_LT_F16_t16_e32_dpp8_w64_gfx12
+	{23023, 23045, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp_gfx11: V_CMP_LT_F16_t16_e32_dpp_gfx11
+	{23024, 23046, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp_gfx12: V_CMP_LT_F16_t16_e32_dpp_gfx12
+	{23025, 23047, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp_w32_gfx11: V_CMP_LT_F16_t16_e32_dpp_w32_gfx11
+	{23026, 23048, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp_w32_gfx12: V_CMP_LT_F16_t16_e32_dpp_w32_gfx12
+	{23027, 23049, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp_w64_gfx11: V_CMP_LT_F16_t16_e32_dpp_w64_gfx11
+	{23028, 23050, HalvesForm},          // V_CMP_LT_F16_fake16_e32_dpp_w64_gfx12: V_CMP_LT_F16_t16_e32_dpp_w64_gfx12
 	{23029, 22539, Reversed},            // V_CMP_LT_F16_fake16_e64: V_CMP_GT_F16_fake16_e64
 	{23029, 23030, DPPForm},             // V_CMP_LT_F16_fake16_e64: V_CMP_LT_F16_fake16_e64_dpp
 	{23029, 20907, ExecWritingForm},     // V_CMP_LT_F16_fake16_e64: V_CMPX_LT_F16_fake16_nosdst_e64
 	{23029, 23015, ShortForm},           // V_CMP_LT_F16_fake16_e64: V_CMP_LT_F16_fake16_e32
+	{23029, 23051, HalvesForm},          // V_CMP_LT_F16_fake16_e64: V_CMP_LT_F16_t16_e64
+	{23030, 23052, HalvesForm},          // V_CMP_LT_F16_fake16_e64_dpp: V_CMP_LT_F16_t16_e64_dpp
+	{23031, 23053, HalvesForm},          // V_CMP_LT_F16_fake16_e64_dpp8_gfx11: V_CMP_LT_F16_t16_e64_dpp8_gfx11
+	{23032, 23054, HalvesForm},          // V_CMP_LT_F16_fake16_e64_dpp8_gfx12: V_CMP_LT_F16_t16_e64_dpp8_gfx12
+	{23033, 23055, HalvesForm},          // V_CMP_LT_F16_fake16_e64_dpp_gfx11: V_CMP_LT_F16_t16_e64_dpp_gfx11
+	{23034, 23056, HalvesForm},          // V_CMP_LT_F16_fake16_e64_dpp_gfx12: V_CMP_LT_F16_t16_e64_dpp_gfx12
 	{23035, 23015, WithoutSDWA},         // V_CMP_LT_F16_fake16_sdwa: V_CMP_LT_F16_fake16_e32
+	{23035, 23057, HalvesForm},          // V_CMP_LT_F16_fake16_sdwa: V_CMP_LT_F16_t16_sdwa
 	{23036, 23011, WithoutSDWA},         // V_CMP_LT_F16_sdwa: V_CMP_LT_F16_e32
 	{23037, 22547, Reversed},            // V_CMP_LT_F16_t16_e32: V_CMP_GT_F16_t16_e32
 	{23037, 23038, DPPForm},             // V_CMP_LT_F16_t16_e32: V_CMP_LT_F16_t16_e32_dpp
@@ -7334,11 +8292,32 @@ var relations = [...]relation{
 	{23085, 23105, SDWAForm},            // V_CMP_LT_I16_fake16_e32: V_CMP_LT_I16_fake16_sdwa
 	{23085, 20973, ExecWritingForm},     // V_CMP_LT_I16_fake16_e32: V_CMPX_LT_I16_fake16_nosdst_e32
 	{23085, 23099, VOP3Form},            // V_CMP_LT_I16_fake16_e32: V_CMP_LT_I16_fake16_e64
+	{23085, 23107, HalvesForm},          // V_CMP_LT_I16_fake16_e32: V_CMP_LT_I16_t16_e32
+	{23086, 23108, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp: V_CMP_LT_I16_t16_e32_dpp
+	{23087, 23109, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp8_gfx11: V_CMP_LT_I16_t16_e32_dpp8_gfx11
+	{23088, 23110, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp8_gfx12: V_CMP_LT_I16_t16_e32_dpp8_gfx12
+	{23089, 23111, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp8_w32_gfx11: V_CMP_LT_I16_t16_e32_dpp8_w32_gfx11
+	{23090, 23112, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp8_w32_gfx12: V_CMP_LT_I16_t16_e32_dpp8_w32_gfx12
+	{23091, 23113, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp8_w64_gfx11: V_CMP_LT_I16_t16_e32_dpp8_w64_gfx11
+	{23092, 23114, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp8_w64_gfx12: V_CMP_LT_I16_t16_e32_dpp8_w64_gfx12
+	{23093, 23115, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp_gfx11: V_CMP_LT_I16_t16_e32_dpp_gfx11
+	{23094, 23116, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp_gfx12: V_CMP_LT_I16_t16_e32_dpp_gfx12
+	{23095, 23117, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp_w32_gfx11: V_CMP_LT_I16_t16_e32_dpp_w32_gfx11
+	{23096, 23118, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp_w32_gfx12: V_CMP_LT_I16_t16_e32_dpp_w32_gfx12
+	{23097, 23119, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp_w64_gfx11: V_CMP_LT_I16_t16_e32_dpp_w64_gfx11
+	{23098, 23120, HalvesForm},          // V_CMP_LT_I16_fake16_e32_dpp_w64_gfx12: V_CMP_LT_I16_t16_e32_dpp_w64_gfx12
 	{23099, 22609, Reversed},            // V_CMP_LT_I16_fake16_e64: V_CMP_GT_I16_fake16_e64
 	{23099, 23100, DPPForm},             // V_CMP_LT_I16_fake16_e64: V_CMP_LT_I16_fake16_e64_dpp
 	{23099, 20975, ExecWritingForm},     // V_CMP_LT_I16_fake16_e64: V_CMPX_LT_I16_fake16_nosdst_e64
 	{23099, 23085, ShortForm},           // V_CMP_LT_I16_fake16_e64: V_CMP_LT_I16_fake16_e32
+	{23099, 23121, HalvesForm},          // V_CMP_LT_I16_fake16_e64: V_CMP_LT_I16_t16_e64
+	{23100, 23122, HalvesForm},          // V_CMP_LT_I16_fake16_e64_dpp: V_CMP_LT_I16_t16_e64_dpp
+	{23101, 23123, HalvesForm},          // V_CMP_LT_I16_fake16_e64_dpp8_gfx11: V_CMP_LT_I16_t16_e64_dpp8_gfx11
+	{23102, 23124, HalvesForm},          // V_CMP_LT_I16_fake16_e64_dpp8_gfx12: V_CMP_LT_I16_t16_e64_dpp8_gfx12
+	{23103, 23125, HalvesForm},          // V_CMP_LT_I16_fake16_e64_dpp_gfx11: V_CMP_LT_I16_t16_e64_dpp_gfx11
+	{23104, 23126, HalvesForm},          // V_CMP_LT_I16_fake16_e64_dpp_gfx12: V_CMP_LT_I16_t16_e64_dpp_gfx12
 	{23105, 23085, WithoutSDWA},         // V_CMP_LT_I16_fake16_sdwa: V_CMP_LT_I16_fake16_e32
+	{23105, 23127, HalvesForm},          // V_CMP_LT_I16_fake16_sdwa: V_CMP_LT_I16_t16_sdwa
 	{23106, 23081, WithoutSDWA},         // V_CMP_LT_I16_sdwa: V_CMP_LT_I16_e32
 	{23107, 22617, Reversed},            // V_CMP_LT_I16_t16_e32: V_CMP_GT_I16_t16_e32
 	{23107, 23108, DPPForm},             // V_CMP_LT_I16_t16_e32: V_CMP_LT_I16_t16_e32_dpp
@@ -7380,11 +8359,32 @@ var relations = [...]relation{
 	{23155, 23175, SDWAForm},            // V_CMP_LT_U16_fake16_e32: V_CMP_LT_U16_fake16_sdwa
 	{23155, 21041, ExecWritingForm},     // V_CMP_LT_U16_fake16_e32: V_CMPX_LT_U16_fake16_nosdst_e32
 	{23155, 23169, VOP3Form},            // V_CMP_LT_U16_fake16_e32: V_CMP_LT_U16_fake16_e64
+	{23155, 23177, HalvesForm},          // V_CMP_LT_U16_fake16_e32: V_CMP_LT_U16_t16_e32
+	{23156, 23178, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp: V_CMP_LT_U16_t16_e32_dpp
+	{23157, 23179, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp8_gfx11: V_CMP_LT_U16_t16_e32_dpp8_gfx11
+	{23158, 23180, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp8_gfx12: V_CMP_LT_U16_t16_e32_dpp8_gfx12
+	{23159, 23181, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp8_w32_gfx11: V_CMP_LT_U16_t16_e32_dpp8_w32_gfx11
+	{23160, 23182, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp8_w32_gfx12: V_CMP_LT_U16_t16_e32_dpp8_w32_gfx12
+	{23161, 23183, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp8_w64_gfx11: V_CMP_LT_U16_t16_e32_dpp8_w64_gfx11
+	{23162, 23184, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp8_w64_gfx12: V_CMP_LT_U16_t16_e32_dpp8_w64_gfx12
+	{23163, 23185, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp_gfx11: V_CMP_LT_U16_t16_e32_dpp_gfx11
+	{23164, 23186, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp_gfx12: V_CMP_LT_U16_t16_e32_dpp_gfx12
+	{23165, 23187, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp_w32_gfx11: V_CMP_LT_U16_t16_e32_dpp_w32_gfx11
+	{23166, 23188, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp_w32_gfx12: V_CMP_LT_U16_t16_e32_dpp_w32_gfx12
+	{23167, 23189, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp_w64_gfx11: V_CMP_LT_U16_t16_e32_dpp_w64_gfx11
+	{23168, 23190, HalvesForm},          // V_CMP_LT_U16_fake16_e32_dpp_w64_gfx12: V_CMP_LT_U16_t16_e32_dpp_w64_gfx12
 	{23169, 22679, Reversed},            // V_CMP_LT_U16_fake16_e64: V_CMP_GT_U16_fake16_e64
 	{23169, 23170, DPPForm},             // V_CMP_LT_U16_fake16_e64: V_CMP_LT_U16_fake16_e64_dpp
 	{23169, 21043, ExecWritingForm},     // V_CMP_LT_U16_fake16_e64: V_CMPX_LT_U16_fake16_nosdst_e64
 	{23169, 23155, ShortForm},           // V_CMP_LT_U16_fake16_e64: V_CMP_LT_U16_fake16_e32
+	{23169, 23191, HalvesForm},          // V_CMP_LT_U16_fake16_e64: V_CMP_LT_U16_t16_e64
+	{23170, 23192, HalvesForm},          // V_CMP_LT_U16_fake16_e64_dpp: V_CMP_LT_U16_t16_e64_dpp
+	{23171, 23193, HalvesForm},          // V_CMP_LT_U16_fake16_e64_dpp8_gfx11: V_CMP_LT_U16_t16_e64_dpp8_gfx11
+	{23172, 23194, HalvesForm},          // V_CMP_LT_U16_fake16_e64_dpp8_gfx12: V_CMP_LT_U16_t16_e64_dpp8_gfx12
+	{23173, 23195, HalvesForm},          // V_CMP_LT_U16_fake16_e64_dpp_gfx11: V_CMP_LT_U16_t16_e64_dpp_gfx11
+	{23174, 23196, HalvesForm},          // V_CMP_LT_U16_fake16_e64_dpp_gfx12: V_CMP_LT_U16_t16_e64_dpp_gfx12
 	{23175, 23155, WithoutSDWA},         // V_CMP_LT_U16_fake16_sdwa: V_CMP_LT_U16_fake16_e32
+	{23175, 23197, HalvesForm},          // V_CMP_LT_U16_fake16_sdwa: V_CMP_LT_U16_t16_sdwa
 	{23176, 23151, WithoutSDWA},         // V_CMP_LT_U16_sdwa: V_CMP_LT_U16_e32
 	{23177, 22687, Reversed},            // V_CMP_LT_U16_t16_e32: V_CMP_GT_U16_t16_e32
 	{23177, 23178, DPPForm},             // V_CMP_LT_U16_t16_e32: V_CMP_LT_U16_t16_e32_dpp
@@ -7423,10 +8423,31 @@ var relations = [...]relation{
 	{23225, 23245, SDWAForm},            // V_CMP_NEQ_F16_fake16_e32: V_CMP_NEQ_F16_fake16_sdwa
 	{23225, 21109, ExecWritingForm},     // V_CMP_NEQ_F16_fake16_e32: V_CMPX_NEQ_F16_fake16_nosdst_e32
 	{23225, 23239, VOP3Form},            // V_CMP_NEQ_F16_fake16_e32: V_CMP_NEQ_F16_fake16_e64
+	{23225, 23247, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32: V_CMP_NEQ_F16_t16_e32
+	{23226, 23248, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp: V_CMP_NEQ_F16_t16_e32_dpp
+	{23227, 23249, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp8_gfx11: V_CMP_NEQ_F16_t16_e32_dpp8_gfx11
+	{23228, 23250, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp8_gfx12: V_CMP_NEQ_F16_t16_e32_dpp8_gfx12
+	{23229, 23251, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_NEQ_F16_t16_e32_dpp8_w32_gfx11
+	{23230, 23252, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_NEQ_F16_t16_e32_dpp8_w32_gfx12
+	{23231, 23253, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_NEQ_F16_t16_e32_dpp8_w64_gfx11
+	{23232, 23254, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_NEQ_F16_t16_e32_dpp8_w64_gfx12
+	{23233, 23255, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp_gfx11: V_CMP_NEQ_F16_t16_e32_dpp_gfx11
+	{23234, 23256, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp_gfx12: V_CMP_NEQ_F16_t16_e32_dpp_gfx12
+	{23235, 23257, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp_w32_gfx11: V_CMP_NEQ_F16_t16_e32_dpp_w32_gfx11
+	{23236, 23258, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp_w32_gfx12: V_CMP_NEQ_F16_t16_e32_dpp_w32_gfx12
+	{23237, 23259, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp_w64_gfx11: V_CMP_NEQ_F16_t16_e32_dpp_w64_gfx11
+	{23238, 23260, HalvesForm},          // V_CMP_NEQ_F16_fake16_e32_dpp_w64_gfx12: V_CMP_NEQ_F16_t16_e32_dpp_w64_gfx12
 	{23239, 23240, DPPForm},             // V_CMP_NEQ_F16_fake16_e64: V_CMP_NEQ_F16_fake16_e64_dpp
 	{23239, 21111, ExecWritingForm},     // V_CMP_NEQ_F16_fake16_e64: V_CMPX_NEQ_F16_fake16_nosdst_e64
 	{23239, 23225, ShortForm},           // V_CMP_NEQ_F16_fake16_e64: V_CMP_NEQ_F16_fake16_e32
+	{23239, 23261, HalvesForm},          // V_CMP_NEQ_F16_fake16_e64: V_CMP_NEQ_F16_t16_e64
+	{23240, 23262, HalvesForm},          // V_CMP_NEQ_F16_fake16_e64_dpp: V_CMP_NEQ_F16_t16_e64_dpp
+	{23241, 23263, HalvesForm},          // V_CMP_NEQ_F16_fake16_e64_dpp8_gfx11: V_CMP_NEQ_F16_t16_e64_dpp8_gfx11
+	{23242, 23264, HalvesForm},          // V_CMP_NEQ_F16_fake16_e64_dpp8_gfx12: V_CMP_NEQ_F16_t16_e64_dpp8_gfx12
+	{23243, 23265, HalvesForm},          // V_CMP_NEQ_F16_fake16_e64_dpp_gfx11: V_CMP_NEQ_F16_t16_e64_dpp_gfx11
+	{23244, 23266, HalvesForm},          // V_CMP_NEQ_F16_fake16_e64_dpp_gfx12: V_CMP_NEQ_F16_t16_e64_dpp_gfx12
 	{23245, 23225, WithoutSDWA},         // V_CMP_NEQ_F16_fake16_sdwa: V_CMP_NEQ_F16_fake16_e32
+	{23245, 23267, HalvesForm},          // V_CMP_NEQ_F16_fake16_sdwa: V_CMP_NEQ_F16_t16_sdwa
 	{23246, 23221, WithoutSDWA},         // V_CMP_NEQ_F16_sdwa: V_CMP_NEQ_F16_e32
 	{23247, 23248, DPPForm},             // V_CMP_NEQ_F16_t16_e32: V_CMP_NEQ_F16_t16_e32_dpp
 	{23247, 23267, SDWAForm},            // V_CMP_NEQ_F16_t16_e32: V_CMP_NEQ_F16_t16_sdwa
@@ -7459,10 +8480,31 @@ var relations = [...]relation{
 	{23295, 23315, SDWAForm},            // V_CMP_NE_I16_fake16_e32: V_CMP_NE_I16_fake16_sdwa
 	{23295, 21177, ExecWritingForm},     // V_CMP_NE_I16_fake16_e32: V_CMPX_NE_I16_fake16_nosdst_e32
 	{23295, 23309, VOP3Form},            // V_CMP_NE_I16_fake16_e32: V_CMP_NE_I16_fake16_e64
+	{23295, 23317, HalvesForm},          // V_CMP_NE_I16_fake16_e32: V_CMP_NE_I16_t16_e32
+	{23296, 23318, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp: V_CMP_NE_I16_t16_e32_dpp
+	{23297, 23319, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp8_gfx11: V_CMP_NE_I16_t16_e32_dpp8_gfx11
+	{23298, 23320, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp8_gfx12: V_CMP_NE_I16_t16_e32_dpp8_gfx12
+	{23299, 23321, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp8_w32_gfx11: V_CMP_NE_I16_t16_e32_dpp8_w32_gfx11
+	{23300, 23322, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp8_w32_gfx12: V_CMP_NE_I16_t16_e32_dpp8_w32_gfx12
+	{23301, 23323, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp8_w64_gfx11: V_CMP_NE_I16_t16_e32_dpp8_w64_gfx11
+	{23302, 23324, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp8_w64_gfx12: V_CMP_NE_I16_t16_e32_dpp8_w64_gfx12
+	{23303, 23325, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp_gfx11: V_CMP_NE_I16_t16_e32_dpp_gfx11
+	{23304, 23326, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp_gfx12: V_CMP_NE_I16_t16_e32_dpp_gfx12
+	{23305, 23327, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp_w32_gfx11: V_CMP_NE_I16_t16_e32_dpp_w32_gfx11
+	{23306, 23328, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp_w32_gfx12: V_CMP_NE_I16_t16_e32_dpp_w32_gfx12
+	{23307, 23329, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp_w64_gfx11: V_CMP_NE_I16_t16_e32_dpp_w64_gfx11
+	{23308, 23330, HalvesForm},          // V_CMP_NE_I16_fake16_e32_dpp_w64_gfx12: V_CMP_NE_I16_t16_e32_dpp_w64_gfx12
 	{23309, 23310, DPPForm},             // V_CMP_NE_I16_fake16_e64: V_CMP_NE_I16_fake16_e64_dpp
 	{23309, 21179, ExecWritingForm},     // V_CMP_NE_I16_fake16_e64: V_CMPX_NE_I16_fake16_nosdst_e64
 	{23309, 23295, ShortForm},           // V_CMP_NE_I16_fake16_e64: V_CMP_NE_I16_fake16_e32
+	{23309, 23331, HalvesForm},          // V_CMP_NE_I16_fake16_e64: V_CMP_NE_I16_t16_e64
+	{23310, 23332, HalvesForm},          // V_CMP_NE_I16_fake16_e64_dpp: V_CMP_NE_I16_t16_e64_dpp
+	{23311, 23333, HalvesForm},          // V_CMP_NE_I16_fake16_e64_dpp8_gfx11: V_CMP_NE_I16_t16_e64_dpp8_gfx11
+	{23312, 23334, HalvesForm},          // V_CMP_NE_I16_fake16_e64_dpp8_gfx12: V_CMP_NE_I16_t16_e64_dpp8_gfx12
+	{23313, 23335, HalvesForm},          // V_CMP_NE_I16_fake16_e64_dpp_gfx11: V_CMP_NE_I16_t16_e64_dpp_gfx11
+	{23314, 23336, HalvesForm},          // V_CMP_NE_I16_fake16_e64_dpp_gfx12: V_CMP_NE_I16_t16_e64_dpp_gfx12
 	{23315, 23295, WithoutSDWA},         // V_CMP_NE_I16_fake16_sdwa: V_CMP_NE_I16_fake16_e32
+	{23315, 23337, HalvesForm},          // V_CMP_NE_I16_fake16_sdwa: V_CMP_NE_I16_t16_sdwa
 	{23316, 23291, WithoutSDWA},         // V_CMP_NE_I16_sdwa: V_CMP_NE_I16_e32
 	{23317, 23318, DPPForm},             // V_CMP_NE_I16_t16_e32: V_CMP_NE_I16_t16_e32_dpp
 	{23317, 23337, SDWAForm},            // V_CMP_NE_I16_t16_e32: V_CMP_NE_I16_t16_sdwa
@@ -7495,10 +8537,31 @@ var relations = [...]relation{
 	{23365, 23385, SDWAForm},            // V_CMP_NE_U16_fake16_e32: V_CMP_NE_U16_fake16_sdwa
 	{23365, 21245, ExecWritingForm},     // V_CMP_NE_U16_fake16_e32: V_CMPX_NE_U16_fake16_nosdst_e32
 	{23365, 23379, VOP3Form},            // V_CMP_NE_U16_fake16_e32: V_CMP_NE_U16_fake16_e64
+	{23365, 23387, HalvesForm},          // V_CMP_NE_U16_fake16_e32: V_CMP_NE_U16_t16_e32
+	{23366, 23388, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp: V_CMP_NE_U16_t16_e32_dpp
+	{23367, 23389, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp8_gfx11: V_CMP_NE_U16_t16_e32_dpp8_gfx11
+	{23368, 23390, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp8_gfx12: V_CMP_NE_U16_t16_e32_dpp8_gfx12
+	{23369, 23391, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp8_w32_gfx11: V_CMP_NE_U16_t16_e32_dpp8_w32_gfx11
+	{23370, 23392, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp8_w32_gfx12: V_CMP_NE_U16_t16_e32_dpp8_w32_gfx12
+	{23371, 23393, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp8_w64_gfx11: V_CMP_NE_U16_t16_e32_dpp8_w64_gfx11
+	{23372, 23394, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp8_w64_gfx12: V_CMP_NE_U16_t16_e32_dpp8_w64_gfx12
+	{23373, 23395, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp_gfx11: V_CMP_NE_U16_t16_e32_dpp_gfx11
+	{23374, 23396, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp_gfx12: V_CMP_NE_U16_t16_e32_dpp_gfx12
+	{23375, 23397, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp_w32_gfx11: V_CMP_NE_U16_t16_e32_dpp_w32_gfx11
+	{23376, 23398, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp_w32_gfx12: V_CMP_NE_U16_t16_e32_dpp_w32_gfx12
+	{23377, 23399, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp_w64_gfx11: V_CMP_NE_U16_t16_e32_dpp_w64_gfx11
+	{23378, 23400, HalvesForm},          // V_CMP_NE_U16_fake16_e32_dpp_w64_gfx12: V_CMP_NE_U16_t16_e32_dpp_w64_gfx12
 	{23379, 23380, DPPForm},             // V_CMP_NE_U16_fake16_e64: V_CMP_NE_U16_fake16_e64_dpp
 	{23379, 21247, ExecWritingForm},     // V_CMP_NE_U16_fake16_e64: V_CMPX_NE_U16_fake16_nosdst_e64
 	{23379, 23365, ShortForm},           // V_CMP_NE_U16_fake16_e64: V_CMP_NE_U16_fake16_e32
+	{23379, 23401, HalvesForm},          // V_CMP_NE_U16_fake16_e64: V_CMP_NE_U16_t16_e64
+	{23380, 23402, HalvesForm},          // V_CMP_NE_U16_fake16_e64_dpp: V_CMP_NE_U16_t16_e64_dpp
+	{23381, 23403, HalvesForm},          // V_CMP_NE_U16_fake16_e64_dpp8_gfx11: V_CMP_NE_U16_t16_e64_dpp8_gfx11
+	{23382, 23404, HalvesForm},          // V_CMP_NE_U16_fake16_e64_dpp8_gfx12: V_CMP_NE_U16_t16_e64_dpp8_gfx12
+	{23383, 23405, HalvesForm},          // V_CMP_NE_U16_fake16_e64_dpp_gfx11: V_CMP_NE_U16_t16_e64_dpp_gfx11
+	{23384, 23406, HalvesForm},          // V_CMP_NE_U16_fake16_e64_dpp_gfx12: V_CMP_NE_U16_t16_e64_dpp_gfx12
 	{23385, 23365, WithoutSDWA},         // V_CMP_NE_U16_fake16_sdwa: V_CMP_NE_U16_fake16_e32
+	{23385, 23407, HalvesForm},          // V_CMP_NE_U16_fake16_sdwa: V_CMP_NE_U16_t16_sdwa
 	{23386, 23361, WithoutSDWA},         // V_CMP_NE_U16_sdwa: V_CMP_NE_U16_e32
 	{23387, 23388, DPPForm},             // V_CMP_NE_U16_t16_e32: V_CMP_NE_U16_t16_e32_dpp
 	{23387, 23407, SDWAForm},            // V_CMP_NE_U16_t16_e32: V_CMP_NE_U16_t16_sdwa
@@ -7534,11 +8597,32 @@ var relations = [...]relation{
 	{23435, 23455, SDWAForm},            // V_CMP_NGE_F16_fake16_e32: V_CMP_NGE_F16_fake16_sdwa
 	{23435, 21313, ExecWritingForm},     // V_CMP_NGE_F16_fake16_e32: V_CMPX_NGE_F16_fake16_nosdst_e32
 	{23435, 23449, VOP3Form},            // V_CMP_NGE_F16_fake16_e32: V_CMP_NGE_F16_fake16_e64
+	{23435, 23457, HalvesForm},          // V_CMP_NGE_F16_fake16_e32: V_CMP_NGE_F16_t16_e32
+	{23436, 23458, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp: V_CMP_NGE_F16_t16_e32_dpp
+	{23437, 23459, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp8_gfx11: V_CMP_NGE_F16_t16_e32_dpp8_gfx11
+	{23438, 23460, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp8_gfx12: V_CMP_NGE_F16_t16_e32_dpp8_gfx12
+	{23439, 23461, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_NGE_F16_t16_e32_dpp8_w32_gfx11
+	{23440, 23462, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_NGE_F16_t16_e32_dpp8_w32_gfx12
+	{23441, 23463, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_NGE_F16_t16_e32_dpp8_w64_gfx11
+	{23442, 23464, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_NGE_F16_t16_e32_dpp8_w64_gfx12
+	{23443, 23465, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp_gfx11: V_CMP_NGE_F16_t16_e32_dpp_gfx11
+	{23444, 23466, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp_gfx12: V_CMP_NGE_F16_t16_e32_dpp_gfx12
+	{23445, 23467, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp_w32_gfx11: V_CMP_NGE_F16_t16_e32_dpp_w32_gfx11
+	{23446, 23468, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp_w32_gfx12: V_CMP_NGE_F16_t16_e32_dpp_w32_gfx12
+	{23447, 23469, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp_w64_gfx11: V_CMP_NGE_F16_t16_e32_dpp_w64_gfx11
+	{23448, 23470, HalvesForm},          // V_CMP_NGE_F16_fake16_e32_dpp_w64_gfx12: V_CMP_NGE_F16_t16_e32_dpp_w64_gfx12
 	{23449, 23589, Reversed},            // V_CMP_NGE_F16_fake16_e64: V_CMP_NLE_F16_fake16_e64
 	{23449, 23450, DPPForm},             // V_CMP_NGE_F16_fake16_e64: V_CMP_NGE_F16_fake16_e64_dpp
 	{23449, 21315, ExecWritingForm},     // V_CMP_NGE_F16_fake16_e64: V_CMPX_NGE_F16_fake16_nosdst_e64
 	{23449, 23435, ShortForm},           // V_CMP_NGE_F16_fake16_e64: V_CMP_NGE_F16_fake16_e32
+	{23449, 23471, HalvesForm},          // V_CMP_NGE_F16_fake16_e64: V_CMP_NGE_F16_t16_e64
+	{23450, 23472, HalvesForm},          // V_CMP_NGE_F16_fake16_e64_dpp: V_CMP_NGE_F16_t16_e64_dpp
+	{23451, 23473, HalvesForm},          // V_CMP_NGE_F16_fake16_e64_dpp8_gfx11: V_CMP_NGE_F16_t16_e64_dpp8_gfx11
+	{23452, 23474, HalvesForm},          // V_CMP_NGE_F16_fake16_e64_dpp8_gfx12: V_CMP_NGE_F16_t16_e64_dpp8_gfx12
+	{23453, 23475, HalvesForm},          // V_CMP_NGE_F16_fake16_e64_dpp_gfx11: V_CMP_NGE_F16_t16_e64_dpp_gfx11
+	{23454, 23476, HalvesForm},          // V_CMP_NGE_F16_fake16_e64_dpp_gfx12: V_CMP_NGE_F16_t16_e64_dpp_gfx12
 	{23455, 23435, WithoutSDWA},         // V_CMP_NGE_F16_fake16_sdwa: V_CMP_NGE_F16_fake16_e32
+	{23455, 23477, HalvesForm},          // V_CMP_NGE_F16_fake16_sdwa: V_CMP_NGE_F16_t16_sdwa
 	{23456, 23431, WithoutSDWA},         // V_CMP_NGE_F16_sdwa: V_CMP_NGE_F16_e32
 	{23457, 23597, Reversed},            // V_CMP_NGE_F16_t16_e32: V_CMP_NLE_F16_t16_e32
 	{23457, 23458, DPPForm},             // V_CMP_NGE_F16_t16_e32: V_CMP_NGE_F16_t16_e32_dpp
@@ -7580,11 +8664,32 @@ var relations = [...]relation{
 	{23505, 23525, SDWAForm},            // V_CMP_NGT_F16_fake16_e32: V_CMP_NGT_F16_fake16_sdwa
 	{23505, 21381, ExecWritingForm},     // V_CMP_NGT_F16_fake16_e32: V_CMPX_NGT_F16_fake16_nosdst_e32
 	{23505, 23519, VOP3Form},            // V_CMP_NGT_F16_fake16_e32: V_CMP_NGT_F16_fake16_e64
+	{23505, 23527, HalvesForm},          // V_CMP_NGT_F16_fake16_e32: V_CMP_NGT_F16_t16_e32
+	{23506, 23528, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp: V_CMP_NGT_F16_t16_e32_dpp
+	{23507, 23529, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp8_gfx11: V_CMP_NGT_F16_t16_e32_dpp8_gfx11
+	{23508, 23530, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp8_gfx12: V_CMP_NGT_F16_t16_e32_dpp8_gfx12
+	{23509, 23531, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_NGT_F16_t16_e32_dpp8_w32_gfx11
+	{23510, 23532, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_NGT_F16_t16_e32_dpp8_w32_gfx12
+	{23511, 23533, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_NGT_F16_t16_e32_dpp8_w64_gfx11
+	{23512, 23534, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_NGT_F16_t16_e32_dpp8_w64_gfx12
+	{23513, 23535, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp_gfx11: V_CMP_NGT_F16_t16_e32_dpp_gfx11
+	{23514, 23536, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp_gfx12: V_CMP_NGT_F16_t16_e32_dpp_gfx12
+	{23515, 23537, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp_w32_gfx11: V_CMP_NGT_F16_t16_e32_dpp_w32_gfx11
+	{23516, 23538, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp_w32_gfx12: V_CMP_NGT_F16_t16_e32_dpp_w32_gfx12
+	{23517, 23539, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp_w64_gfx11: V_CMP_NGT_F16_t16_e32_dpp_w64_gfx11
+	{23518, 23540, HalvesForm},          // V_CMP_NGT_F16_fake16_e32_dpp_w64_gfx12: V_CMP_NGT_F16_t16_e32_dpp_w64_gfx12
 	{23519, 23729, Reversed},            // V_CMP_NGT_F16_fake16_e64: V_CMP_NLT_F16_fake16_e64
 	{23519, 23520, DPPForm},             // V_CMP_NGT_F16_fake16_e64: V_CMP_NGT_F16_fake16_e64_dpp
 	{23519, 21383, ExecWritingForm},     // V_CMP_NGT_F16_fake16_e64: V_CMPX_NGT_F16_fake16_nosdst_e64
 	{23519, 23505, ShortForm},           // V_CMP_NGT_F16_fake16_e64: V_CMP_NGT_F16_fake16_e32
+	{23519, 23541, HalvesForm},          // V_CMP_NGT_F16_fake16_e64: V_CMP_NGT_F16_t16_e64
+	{23520, 23542, HalvesForm},          // V_CMP_NGT_F16_fake16_e64_dpp: V_CMP_NGT_F16_t16_e64_dpp
+	{23521, 23543, HalvesForm},          // V_CMP_NGT_F16_fake16_e64_dpp8_gfx11: V_CMP_NGT_F16_t16_e64_dpp8_gfx11
+	{23522, 23544, HalvesForm},          // V_CMP_NGT_F16_fake16_e64_dpp8_gfx12: V_CMP_NGT_F16_t16_e64_dpp8_gfx12
+	{23523, 23545, HalvesForm},          // V_CMP_NGT_F16_fake16_e64_dpp_gfx11: V_CMP_NGT_F16_t16_e64_dpp_gfx11
+	{23524, 23546, HalvesForm},          // V_CMP_NGT_F16_fake16_e64_dpp_gfx12: V_CMP_NGT_F16_t16_e64_dpp_gfx12
 	{23525, 23505, WithoutSDWA},         // V_CMP_NGT_F16_fake16_sdwa: V_CMP_NGT_F16_fake16_e32
+	{23525, 23547, HalvesForm},          // V_CMP_NGT_F16_fake16_sdwa: V_CMP_NGT_F16_t16_sdwa
 	{23526, 23501, WithoutSDWA},         // V_CMP_NGT_F16_sdwa: V_CMP_NGT_F16_e32
 	{23527, 23737, Reversed},            // V_CMP_NGT_F16_t16_e32: V_CMP_NLT_F16_t16_e32
 	{23527, 23528, DPPForm},             // V_CMP_NGT_F16_t16_e32: V_CMP_NGT_F16_t16_e32_dpp
@@ -7626,11 +8731,32 @@ var relations = [...]relation{
 	{23575, 23595, SDWAForm},            // V_CMP_NLE_F16_fake16_e32: V_CMP_NLE_F16_fake16_sdwa
 	{23575, 21449, ExecWritingForm},     // V_CMP_NLE_F16_fake16_e32: V_CMPX_NLE_F16_fake16_nosdst_e32
 	{23575, 23589, VOP3Form},            // V_CMP_NLE_F16_fake16_e32: V_CMP_NLE_F16_fake16_e64
+	{23575, 23597, HalvesForm},          // V_CMP_NLE_F16_fake16_e32: V_CMP_NLE_F16_t16_e32
+	{23576, 23598, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp: V_CMP_NLE_F16_t16_e32_dpp
+	{23577, 23599, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp8_gfx11: V_CMP_NLE_F16_t16_e32_dpp8_gfx11
+	{23578, 23600, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp8_gfx12: V_CMP_NLE_F16_t16_e32_dpp8_gfx12
+	{23579, 23601, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_NLE_F16_t16_e32_dpp8_w32_gfx11
+	{23580, 23602, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_NLE_F16_t16_e32_dpp8_w32_gfx12
+	{23581, 23603, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_NLE_F16_t16_e32_dpp8_w64_gfx11
+	{23582, 23604, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_NLE_F16_t16_e32_dpp8_w64_gfx12
+	{23583, 23605, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp_gfx11: V_CMP_NLE_F16_t16_e32_dpp_gfx11
+	{23584, 23606, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp_gfx12: V_CMP_NLE_F16_t16_e32_dpp_gfx12
+	{23585, 23607, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp_w32_gfx11: V_CMP_NLE_F16_t16_e32_dpp_w32_gfx11
+	{23586, 23608, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp_w32_gfx12: V_CMP_NLE_F16_t16_e32_dpp_w32_gfx12
+	{23587, 23609, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp_w64_gfx11: V_CMP_NLE_F16_t16_e32_dpp_w64_gfx11
+	{23588, 23610, HalvesForm},          // V_CMP_NLE_F16_fake16_e32_dpp_w64_gfx12: V_CMP_NLE_F16_t16_e32_dpp_w64_gfx12
 	{23589, 23449, Reversed},            // V_CMP_NLE_F16_fake16_e64: V_CMP_NGE_F16_fake16_e64
 	{23589, 23590, DPPForm},             // V_CMP_NLE_F16_fake16_e64: V_CMP_NLE_F16_fake16_e64_dpp
 	{23589, 21451, ExecWritingForm},     // V_CMP_NLE_F16_fake16_e64: V_CMPX_NLE_F16_fake16_nosdst_e64
 	{23589, 23575, ShortForm},           // V_CMP_NLE_F16_fake16_e64: V_CMP_NLE_F16_fake16_e32
+	{23589, 23611, HalvesForm},          // V_CMP_NLE_F16_fake16_e64: V_CMP_NLE_F16_t16_e64
+	{23590, 23612, HalvesForm},          // V_CMP_NLE_F16_fake16_e64_dpp: V_CMP_NLE_F16_t16_e64_dpp
+	{23591, 23613, HalvesForm},          // V_CMP_NLE_F16_fake16_e64_dpp8_gfx11: V_CMP_NLE_F16_t16_e64_dpp8_gfx11
+	{23592, 23614, HalvesForm},          // V_CMP_NLE_F16_fake16_e64_dpp8_gfx12: V_CMP_NLE_F16_t16_e64_dpp8_gfx12
+	{23593, 23615, HalvesForm},          // V_CMP_NLE_F16_fake16_e64_dpp_gfx11: V_CMP_NLE_F16_t16_e64_dpp_gfx11
+	{23594, 23616, HalvesForm},          // V_CMP_NLE_F16_fake16_e64_dpp_gfx12: V_CMP_NLE_F16_t16_e64_dpp_gfx12
 	{23595, 23575, WithoutSDWA},         // V_CMP_NLE_F16_fake16_sdwa: V_CMP_NLE_F16_fake16_e32
+	{23595, 23617, HalvesForm},          // V_CMP_NLE_F16_fake16_sdwa: V_CMP_NLE_F16_t16_sdwa
 	{23596, 23571, WithoutSDWA},         // V_CMP_NLE_F16_sdwa: V_CMP_NLE_F16_e32
 	{23597, 23457, Reversed},            // V_CMP_NLE_F16_t16_e32: V_CMP_NGE_F16_t16_e32
 	{23597, 23598, DPPForm},             // V_CMP_NLE_F16_t16_e32: V_CMP_NLE_F16_t16_e32_dpp
@@ -7669,10 +8795,31 @@ var relations = [...]relation{
 	{23645, 23665, SDWAForm},            // V_CMP_NLG_F16_fake16_e32: V_CMP_NLG_F16_fake16_sdwa
 	{23645, 21517, ExecWritingForm},     // V_CMP_NLG_F16_fake16_e32: V_CMPX_NLG_F16_fake16_nosdst_e32
 	{23645, 23659, VOP3Form},            // V_CMP_NLG_F16_fake16_e32: V_CMP_NLG_F16_fake16_e64
+	{23645, 23667, HalvesForm},          // V_CMP_NLG_F16_fake16_e32: V_CMP_NLG_F16_t16_e32
+	{23646, 23668, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp: V_CMP_NLG_F16_t16_e32_dpp
+	{23647, 23669, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp8_gfx11: V_CMP_NLG_F16_t16_e32_dpp8_gfx11
+	{23648, 23670, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp8_gfx12: V_CMP_NLG_F16_t16_e32_dpp8_gfx12
+	{23649, 23671, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_NLG_F16_t16_e32_dpp8_w32_gfx11
+	{23650, 23672, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_NLG_F16_t16_e32_dpp8_w32_gfx12
+	{23651, 23673, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_NLG_F16_t16_e32_dpp8_w64_gfx11
+	{23652, 23674, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_NLG_F16_t16_e32_dpp8_w64_gfx12
+	{23653, 23675, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp_gfx11: V_CMP_NLG_F16_t16_e32_dpp_gfx11
+	{23654, 23676, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp_gfx12: V_CMP_NLG_F16_t16_e32_dpp_gfx12
+	{23655, 23677, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp_w32_gfx11: V_CMP_NLG_F16_t16_e32_dpp_w32_gfx11
+	{23656, 23678, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp_w32_gfx12: V_CMP_NLG_F16_t16_e32_dpp_w32_gfx12
+	{23657, 23679, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp_w64_gfx11: V_CMP_NLG_F16_t16_e32_dpp_w64_gfx11
+	{23658, 23680, HalvesForm},          // V_CMP_NLG_F16_fake16_e32_dpp_w64_gfx12: V_CMP_NLG_F16_t16_e32_dpp_w64_gfx12
 	{23659, 23660, DPPForm},             // V_CMP_NLG_F16_fake16_e64: V_CMP_NLG_F16_fake16_e64_dpp
 	{23659, 21519, ExecWritingForm},     // V_CMP_NLG_F16_fake16_e64: V_CMPX_NLG_F16_fake16_nosdst_e64
 	{23659, 23645, ShortForm},           // V_CMP_NLG_F16_fake16_e64: V_CMP_NLG_F16_fake16_e32
+	{23659, 23681, HalvesForm},          // V_CMP_NLG_F16_fake16_e64: V_CMP_NLG_F16_t16_e64
+	{23660, 23682, HalvesForm},          // V_CMP_NLG_F16_fake16_e64_dpp: V_CMP_NLG_F16_t16_e64_dpp
+	{23661, 23683, HalvesForm},          // V_CMP_NLG_F16_fake16_e64_dpp8_gfx11: V_CMP_NLG_F16_t16_e64_dpp8_gfx11
+	{23662, 23684, HalvesForm},          // V_CMP_NLG_F16_fake16_e64_dpp8_gfx12: V_CMP_NLG_F16_t16_e64_dpp8_gfx12
+	{23663, 23685, HalvesForm},          // V_CMP_NLG_F16_fake16_e64_dpp_gfx11: V_CMP_NLG_F16_t16_e64_dpp_gfx11
+	{23664, 23686, HalvesForm},          // V_CMP_NLG_F16_fake16_e64_dpp_gfx12: V_CMP_NLG_F16_t16_e64_dpp_gfx12
 	{23665, 23645, WithoutSDWA},         // V_CMP_NLG_F16_fake16_sdwa: V_CMP_NLG_F16_fake16_e32
+	{23665, 23687, HalvesForm},          // V_CMP_NLG_F16_fake16_sdwa: V_CMP_NLG_F16_t16_sdwa
 	{23666, 23641, WithoutSDWA},         // V_CMP_NLG_F16_sdwa: V_CMP_NLG_F16_e32
 	{23667, 23668, DPPForm},             // V_CMP_NLG_F16_t16_e32: V_CMP_NLG_F16_t16_e32_dpp
 	{23667, 23687, SDWAForm},            // V_CMP_NLG_F16_t16_e32: V_CMP_NLG_F16_t16_sdwa
@@ -7708,11 +8855,32 @@ var relations = [...]relation{
 	{23715, 23735, SDWAForm},            // V_CMP_NLT_F16_fake16_e32: V_CMP_NLT_F16_fake16_sdwa
 	{23715, 21585, ExecWritingForm},     // V_CMP_NLT_F16_fake16_e32: V_CMPX_NLT_F16_fake16_nosdst_e32
 	{23715, 23729, VOP3Form},            // V_CMP_NLT_F16_fake16_e32: V_CMP_NLT_F16_fake16_e64
+	{23715, 23737, HalvesForm},          // V_CMP_NLT_F16_fake16_e32: V_CMP_NLT_F16_t16_e32
+	{23716, 23738, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp: V_CMP_NLT_F16_t16_e32_dpp
+	{23717, 23739, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp8_gfx11: V_CMP_NLT_F16_t16_e32_dpp8_gfx11
+	{23718, 23740, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp8_gfx12: V_CMP_NLT_F16_t16_e32_dpp8_gfx12
+	{23719, 23741, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_NLT_F16_t16_e32_dpp8_w32_gfx11
+	{23720, 23742, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_NLT_F16_t16_e32_dpp8_w32_gfx12
+	{23721, 23743, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_NLT_F16_t16_e32_dpp8_w64_gfx11
+	{23722, 23744, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_NLT_F16_t16_e32_dpp8_w64_gfx12
+	{23723, 23745, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp_gfx11: V_CMP_NLT_F16_t16_e32_dpp_gfx11
+	{23724, 23746, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp_gfx12: V_CMP_NLT_F16_t16_e32_dpp_gfx12
+	{23725, 23747, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp_w32_gfx11: V_CMP_NLT_F16_t16_e32_dpp_w32_gfx11
+	{23726, 23748, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp_w32_gfx12: V_CMP_NLT_F16_t16_e32_dpp_w32_gfx12
+	{23727, 23749, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp_w64_gfx11: V_CMP_NLT_F16_t16_e32_dpp_w64_gfx11
+	{23728, 23750, HalvesForm},          // V_CMP_NLT_F16_fake16_e32_dpp_w64_gfx12: V_CMP_NLT_F16_t16_e32_dpp_w64_gfx12
 	{23729, 23519, Reversed},            // V_CMP_NLT_F16_fake16_e64: V_CMP_NGT_F16_fake16_e64
 	{23729, 23730, DPPForm},             // V_CMP_NLT_F16_fake16_e64: V_CMP_NLT_F16_fake16_e64_dpp
 	{23729, 21587, ExecWritingForm},     // V_CMP_NLT_F16_fake16_e64: V_CMPX_NLT_F16_fake16_nosdst_e64
 	{23729, 23715, ShortForm},           // V_CMP_NLT_F16_fake16_e64: V_CMP_NLT_F16_fake16_e32
+	{23729, 23751, HalvesForm},          // V_CMP_NLT_F16_fake16_e64: V_CMP_NLT_F16_t16_e64
+	{23730, 23752, HalvesForm},          // V_CMP_NLT_F16_fake16_e64_dpp: V_CMP_NLT_F16_t16_e64_dpp
+	{23731, 23753, HalvesForm},          // V_CMP_NLT_F16_fake16_e64_dpp8_gfx11: V_CMP_NLT_F16_t16_e64_dpp8_gfx11
+	{23732, 23754, HalvesForm},          // V_CMP_NLT_F16_fake16_e64_dpp8_gfx12: V_CMP_NLT_F16_t16_e64_dpp8_gfx12
+	{23733, 23755, HalvesForm},          // V_CMP_NLT_F16_fake16_e64_dpp_gfx11: V_CMP_NLT_F16_t16_e64_dpp_gfx11
+	{23734, 23756, HalvesForm},          // V_CMP_NLT_F16_fake16_e64_dpp_gfx12: V_CMP_NLT_F16_t16_e64_dpp_gfx12
 	{23735, 23715, WithoutSDWA},         // V_CMP_NLT_F16_fake16_sdwa: V_CMP_NLT_F16_fake16_e32
+	{23735, 23757, HalvesForm},          // V_CMP_NLT_F16_fake16_sdwa: V_CMP_NLT_F16_t16_sdwa
 	{23736, 23711, WithoutSDWA},         // V_CMP_NLT_F16_sdwa: V_CMP_NLT_F16_e32
 	{23737, 23527, Reversed},            // V_CMP_NLT_F16_t16_e32: V_CMP_NGT_F16_t16_e32
 	{23737, 23738, DPPForm},             // V_CMP_NLT_F16_t16_e32: V_CMP_NLT_F16_t16_e32_dpp
@@ -7751,10 +8919,31 @@ var relations = [...]relation{
 	{23785, 23805, SDWAForm},            // V_CMP_O_F16_fake16_e32: V_CMP_O_F16_fake16_sdwa
 	{23785, 21653, ExecWritingForm},     // V_CMP_O_F16_fake16_e32: V_CMPX_O_F16_fake16_nosdst_e32
 	{23785, 23799, VOP3Form},            // V_CMP_O_F16_fake16_e32: V_CMP_O_F16_fake16_e64
+	{23785, 23807, HalvesForm},          // V_CMP_O_F16_fake16_e32: V_CMP_O_F16_t16_e32
+	{23786, 23808, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp: V_CMP_O_F16_t16_e32_dpp
+	{23787, 23809, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp8_gfx11: V_CMP_O_F16_t16_e32_dpp8_gfx11
+	{23788, 23810, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp8_gfx12: V_CMP_O_F16_t16_e32_dpp8_gfx12
+	{23789, 23811, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_O_F16_t16_e32_dpp8_w32_gfx11
+	{23790, 23812, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_O_F16_t16_e32_dpp8_w32_gfx12
+	{23791, 23813, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_O_F16_t16_e32_dpp8_w64_gfx11
+	{23792, 23814, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_O_F16_t16_e32_dpp8_w64_gfx12
+	{23793, 23815, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp_gfx11: V_CMP_O_F16_t16_e32_dpp_gfx11
+	{23794, 23816, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp_gfx12: V_CMP_O_F16_t16_e32_dpp_gfx12
+	{23795, 23817, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp_w32_gfx11: V_CMP_O_F16_t16_e32_dpp_w32_gfx11
+	{23796, 23818, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp_w32_gfx12: V_CMP_O_F16_t16_e32_dpp_w32_gfx12
+	{23797, 23819, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp_w64_gfx11: V_CMP_O_F16_t16_e32_dpp_w64_gfx11
+	{23798, 23820, HalvesForm},          // V_CMP_O_F16_fake16_e32_dpp_w64_gfx12: V_CMP_O_F16_t16_e32_dpp_w64_gfx12
 	{23799, 23800, DPPForm},             // V_CMP_O_F16_fake16_e64: V_CMP_O_F16_fake16_e64_dpp
 	{23799, 21655, ExecWritingForm},     // V_CMP_O_F16_fake16_e64: V_CMPX_O_F16_fake16_nosdst_e64
 	{23799, 23785, ShortForm},           // V_CMP_O_F16_fake16_e64: V_CMP_O_F16_fake16_e32
+	{23799, 23821, HalvesForm},          // V_CMP_O_F16_fake16_e64: V_CMP_O_F16_t16_e64
+	{23800, 23822, HalvesForm},          // V_CMP_O_F16_fake16_e64_dpp: V_CMP_O_F16_t16_e64_dpp
+	{23801, 23823, HalvesForm},          // V_CMP_O_F16_fake16_e64_dpp8_gfx11: V_CMP_O_F16_t16_e64_dpp8_gfx11
+	{23802, 23824, HalvesForm},          // V_CMP_O_F16_fake16_e64_dpp8_gfx12: V_CMP_O_F16_t16_e64_dpp8_gfx12
+	{23803, 23825, HalvesForm},          // V_CMP_O_F16_fake16_e64_dpp_gfx11: V_CMP_O_F16_t16_e64_dpp_gfx11
+	{23804, 23826, HalvesForm},          // V_CMP_O_F16_fake16_e64_dpp_gfx12: V_CMP_O_F16_t16_e64_dpp_gfx12
 	{23805, 23785, WithoutSDWA},         // V_CMP_O_F16_fake16_sdwa: V_CMP_O_F16_fake16_e32
+	{23805, 23827, HalvesForm},          // V_CMP_O_F16_fake16_sdwa: V_CMP_O_F16_t16_sdwa
 	{23806, 23781, WithoutSDWA},         // V_CMP_O_F16_sdwa: V_CMP_O_F16_e32
 	{23807, 23808, DPPForm},             // V_CMP_O_F16_t16_e32: V_CMP_O_F16_t16_e32_dpp
 	{23807, 23827, SDWAForm},            // V_CMP_O_F16_t16_e32: V_CMP_O_F16_t16_sdwa
@@ -7787,10 +8976,15 @@ var relations = [...]relation{
 	{23855, 23859, SDWAForm},            // V_CMP_TRU_F16_fake16_e32: V_CMP_TRU_F16_fake16_sdwa
 	{23855, 21713, ExecWritingForm},     // V_CMP_TRU_F16_fake16_e32: V_CMPX_TRU_F16_fake16_nosdst_e32
 	{23855, 23857, VOP3Form},            // V_CMP_TRU_F16_fake16_e32: V_CMP_TRU_F16_fake16_e64
+	{23855, 23861, HalvesForm},          // V_CMP_TRU_F16_fake16_e32: V_CMP_TRU_F16_t16_e32
+	{23856, 23862, HalvesForm},          // V_CMP_TRU_F16_fake16_e32_dpp: V_CMP_TRU_F16_t16_e32_dpp
 	{23857, 23858, DPPForm},             // V_CMP_TRU_F16_fake16_e64: V_CMP_TRU_F16_fake16_e64_dpp
 	{23857, 21715, ExecWritingForm},     // V_CMP_TRU_F16_fake16_e64: V_CMPX_TRU_F16_fake16_nosdst_e64
 	{23857, 23855, ShortForm},           // V_CMP_TRU_F16_fake16_e64: V_CMP_TRU_F16_fake16_e32
+	{23857, 23863, HalvesForm},          // V_CMP_TRU_F16_fake16_e64: V_CMP_TRU_F16_t16_e64
+	{23858, 23864, HalvesForm},          // V_CMP_TRU_F16_fake16_e64_dpp: V_CMP_TRU_F16_t16_e64_dpp
 	{23859, 23855, WithoutSDWA},         // V_CMP_TRU_F16_fake16_sdwa: V_CMP_TRU_F16_fake16_e32
+	{23859, 23865, HalvesForm},          // V_CMP_TRU_F16_fake16_sdwa: V_CMP_TRU_F16_t16_sdwa
 	{23860, 23851, WithoutSDWA},         // V_CMP_TRU_F16_sdwa: V_CMP_TRU_F16_e32
 	{23861, 23862, DPPForm},             // V_CMP_TRU_F16_t16_e32: V_CMP_TRU_F16_t16_e32_dpp
 	{23861, 23865, SDWAForm},            // V_CMP_TRU_F16_t16_e32: V_CMP_TRU_F16_t16_sdwa
@@ -7812,6 +9006,14 @@ var relations = [...]relation{
 	{23871, 23872, VOP3Form},            // V_CMP_TRU_F64_e32: V_CMP_TRU_F64_e64
 	{23872, 21748, ExecWritingForm},     // V_CMP_TRU_F64_e64: V_CMPX_TRU_F64_nosdst_e64
 	{23872, 23871, ShortForm},           // V_CMP_TRU_F64_e64: V_CMP_TRU_F64_e32
+	{23873, 23881, HalvesForm},          // V_CMP_T_F16_fake16_e32_dpp8_gfx11: V_CMP_T_F16_t16_e32_dpp8_gfx11
+	{23874, 23882, HalvesForm},          // V_CMP_T_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_T_F16_t16_e32_dpp8_w32_gfx11
+	{23875, 23883, HalvesForm},          // V_CMP_T_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_T_F16_t16_e32_dpp8_w64_gfx11
+	{23876, 23884, HalvesForm},          // V_CMP_T_F16_fake16_e32_dpp_gfx11: V_CMP_T_F16_t16_e32_dpp_gfx11
+	{23877, 23885, HalvesForm},          // V_CMP_T_F16_fake16_e32_dpp_w32_gfx11: V_CMP_T_F16_t16_e32_dpp_w32_gfx11
+	{23878, 23886, HalvesForm},          // V_CMP_T_F16_fake16_e32_dpp_w64_gfx11: V_CMP_T_F16_t16_e32_dpp_w64_gfx11
+	{23879, 23887, HalvesForm},          // V_CMP_T_F16_fake16_e64_dpp8_gfx11: V_CMP_T_F16_t16_e64_dpp8_gfx11
+	{23880, 23888, HalvesForm},          // V_CMP_T_F16_fake16_e64_dpp_gfx11: V_CMP_T_F16_t16_e64_dpp_gfx11
 	{23897, 23898, DPPForm},             // V_CMP_T_I16_e32: V_CMP_T_I16_e32_dpp
 	{23897, 23906, SDWAForm},            // V_CMP_T_I16_e32: V_CMP_T_I16_sdwa
 	{23897, 21775, ExecWritingForm},     // V_CMP_T_I16_e32: V_CMPX_T_I16_nosdst_e32
@@ -7823,10 +9025,15 @@ var relations = [...]relation{
 	{23901, 23905, SDWAForm},            // V_CMP_T_I16_fake16_e32: V_CMP_T_I16_fake16_sdwa
 	{23901, 21769, ExecWritingForm},     // V_CMP_T_I16_fake16_e32: V_CMPX_T_I16_fake16_nosdst_e32
 	{23901, 23903, VOP3Form},            // V_CMP_T_I16_fake16_e32: V_CMP_T_I16_fake16_e64
+	{23901, 23907, HalvesForm},          // V_CMP_T_I16_fake16_e32: V_CMP_T_I16_t16_e32
+	{23902, 23908, HalvesForm},          // V_CMP_T_I16_fake16_e32_dpp: V_CMP_T_I16_t16_e32_dpp
 	{23903, 23904, DPPForm},             // V_CMP_T_I16_fake16_e64: V_CMP_T_I16_fake16_e64_dpp
 	{23903, 21771, ExecWritingForm},     // V_CMP_T_I16_fake16_e64: V_CMPX_T_I16_fake16_nosdst_e64
 	{23903, 23901, ShortForm},           // V_CMP_T_I16_fake16_e64: V_CMP_T_I16_fake16_e32
+	{23903, 23909, HalvesForm},          // V_CMP_T_I16_fake16_e64: V_CMP_T_I16_t16_e64
+	{23904, 23910, HalvesForm},          // V_CMP_T_I16_fake16_e64_dpp: V_CMP_T_I16_t16_e64_dpp
 	{23905, 23901, WithoutSDWA},         // V_CMP_T_I16_fake16_sdwa: V_CMP_T_I16_fake16_e32
+	{23905, 23911, HalvesForm},          // V_CMP_T_I16_fake16_sdwa: V_CMP_T_I16_t16_sdwa
 	{23906, 23897, WithoutSDWA},         // V_CMP_T_I16_sdwa: V_CMP_T_I16_e32
 	{23907, 23908, DPPForm},             // V_CMP_T_I16_t16_e32: V_CMP_T_I16_t16_e32_dpp
 	{23907, 23911, SDWAForm},            // V_CMP_T_I16_t16_e32: V_CMP_T_I16_t16_sdwa
@@ -7859,10 +9066,15 @@ var relations = [...]relation{
 	{23931, 23935, SDWAForm},            // V_CMP_T_U16_fake16_e32: V_CMP_T_U16_fake16_sdwa
 	{23931, 21817, ExecWritingForm},     // V_CMP_T_U16_fake16_e32: V_CMPX_T_U16_fake16_nosdst_e32
 	{23931, 23933, VOP3Form},            // V_CMP_T_U16_fake16_e32: V_CMP_T_U16_fake16_e64
+	{23931, 23937, HalvesForm},          // V_CMP_T_U16_fake16_e32: V_CMP_T_U16_t16_e32
+	{23932, 23938, HalvesForm},          // V_CMP_T_U16_fake16_e32_dpp: V_CMP_T_U16_t16_e32_dpp
 	{23933, 23934, DPPForm},             // V_CMP_T_U16_fake16_e64: V_CMP_T_U16_fake16_e64_dpp
 	{23933, 21819, ExecWritingForm},     // V_CMP_T_U16_fake16_e64: V_CMPX_T_U16_fake16_nosdst_e64
 	{23933, 23931, ShortForm},           // V_CMP_T_U16_fake16_e64: V_CMP_T_U16_fake16_e32
+	{23933, 23939, HalvesForm},          // V_CMP_T_U16_fake16_e64: V_CMP_T_U16_t16_e64
+	{23934, 23940, HalvesForm},          // V_CMP_T_U16_fake16_e64_dpp: V_CMP_T_U16_t16_e64_dpp
 	{23935, 23931, WithoutSDWA},         // V_CMP_T_U16_fake16_sdwa: V_CMP_T_U16_fake16_e32
+	{23935, 23941, HalvesForm},          // V_CMP_T_U16_fake16_sdwa: V_CMP_T_U16_t16_sdwa
 	{23936, 23927, WithoutSDWA},         // V_CMP_T_U16_sdwa: V_CMP_T_U16_e32
 	{23937, 23938, DPPForm},             // V_CMP_T_U16_t16_e32: V_CMP_T_U16_t16_e32_dpp
 	{23937, 23941, SDWAForm},            // V_CMP_T_U16_t16_e32: V_CMP_T_U16_t16_sdwa
@@ -7895,10 +9107,31 @@ var relations = [...]relation{
 	{23961, 23981, SDWAForm},            // V_CMP_U_F16_fake16_e32: V_CMP_U_F16_fake16_sdwa
 	{23961, 21873, ExecWritingForm},     // V_CMP_U_F16_fake16_e32: V_CMPX_U_F16_fake16_nosdst_e32
 	{23961, 23975, VOP3Form},            // V_CMP_U_F16_fake16_e32: V_CMP_U_F16_fake16_e64
+	{23961, 23983, HalvesForm},          // V_CMP_U_F16_fake16_e32: V_CMP_U_F16_t16_e32
+	{23962, 23984, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp: V_CMP_U_F16_t16_e32_dpp
+	{23963, 23985, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp8_gfx11: V_CMP_U_F16_t16_e32_dpp8_gfx11
+	{23964, 23986, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp8_gfx12: V_CMP_U_F16_t16_e32_dpp8_gfx12
+	{23965, 23987, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp8_w32_gfx11: V_CMP_U_F16_t16_e32_dpp8_w32_gfx11
+	{23966, 23988, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp8_w32_gfx12: V_CMP_U_F16_t16_e32_dpp8_w32_gfx12
+	{23967, 23989, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp8_w64_gfx11: V_CMP_U_F16_t16_e32_dpp8_w64_gfx11
+	{23968, 23990, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp8_w64_gfx12: V_CMP_U_F16_t16_e32_dpp8_w64_gfx12
+	{23969, 23991, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp_gfx11: V_CMP_U_F16_t16_e32_dpp_gfx11
+	{23970, 23992, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp_gfx12: V_CMP_U_F16_t16_e32_dpp_gfx12
+	{23971, 23993, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp_w32_gfx11: V_CMP_U_F16_t16_e32_dpp_w32_gfx11
+	{23972, 23994, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp_w32_gfx12: V_CMP_U_F16_t16_e32_dpp_w32_gfx12
+	{23973, 23995, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp_w64_gfx11: V_CMP_U_F16_t16_e32_dpp_w64_gfx11
+	{23974, 23996, HalvesForm},          // V_CMP_U_F16_fake16_e32_dpp_w64_gfx12: V_CMP_U_F16_t16_e32_dpp_w64_gfx12
 	{23975, 23976, DPPForm},             // V_CMP_U_F16_fake16_e64: V_CMP_U_F16_fake16_e64_dpp
 	{23975, 21875, ExecWritingForm},     // V_CMP_U_F16_fake16_e64: V_CMPX_U_F16_fake16_nosdst_e64
 	{23975, 23961, ShortForm},           // V_CMP_U_F16_fake16_e64: V_CMP_U_F16_fake16_e32
+	{23975, 23997, HalvesForm},          // V_CMP_U_F16_fake16_e64: V_CMP_U_F16_t16_e64
+	{23976, 23998, HalvesForm},          // V_CMP_U_F16_fake16_e64_dpp: V_CMP_U_F16_t16_e64_dpp
+	{23977, 23999, HalvesForm},          // V_CMP_U_F16_fake16_e64_dpp8_gfx11: V_CMP_U_F16_t16_e64_dpp8_gfx11
+	{23978, 24000, HalvesForm},          // V_CMP_U_F16_fake16_e64_dpp8_gfx12: V_CMP_U_F16_t16_e64_dpp8_gfx12
+	{23979, 24001, HalvesForm},          // V_CMP_U_F16_fake16_e64_dpp_gfx11: V_CMP_U_F16_t16_e64_dpp_gfx11
+	{23980, 24002, HalvesForm},          // V_CMP_U_F16_fake16_e64_dpp_gfx12: V_CMP_U_F16_t16_e64_dpp_gfx12
 	{23981, 23961, WithoutSDWA},         // V_CMP_U_F16_fake16_sdwa: V_CMP_U_F16_fake16_e32
+	{23981, 24003, HalvesForm},          // V_CMP_U_F16_fake16_sdwa: V_CMP_U_F16_t16_sdwa
 	{23982, 23957, WithoutSDWA},         // V_CMP_U_F16_sdwa: V_CMP_U_F16_e32
 	{23983, 23984, DPPForm},             // V_CMP_U_F16_t16_e32: V_CMP_U_F16_t16_e32_dpp
 	{23983, 24003, SDWAForm},            // V_CMP_U_F16_t16_e32: V_CMP_U_F16_t16_sdwa
@@ -7920,12 +9153,21 @@ var relations = [...]relation{
 	{24025, 24026, VOP3Form},            // V_CMP_U_F64_e32: V_CMP_U_F64_e64
 	{24026, 21924, ExecWritingForm},     // V_CMP_U_F64_e64: V_CMPX_U_F64_nosdst_e64
 	{24026, 24025, ShortForm},           // V_CMP_U_F64_e64: V_CMP_U_F64_e32
+	{24027, 24036, HalvesForm},          // V_CNDMASK_B16_fake16_dpp: V_CNDMASK_B16_t16_dpp
 	{24028, 24027, DPPForm},             // V_CNDMASK_B16_fake16_e32: V_CNDMASK_B16_fake16_dpp
 	{24028, 24035, SDWAForm},            // V_CNDMASK_B16_fake16_e32: V_CNDMASK_B16_fake16_sdwa
 	{24028, 24029, VOP3Form},            // V_CNDMASK_B16_fake16_e32: V_CNDMASK_B16_fake16_e64
+	{24028, 24037, HalvesForm},          // V_CNDMASK_B16_fake16_e32: V_CNDMASK_B16_t16_e32
 	{24029, 24030, DPPForm},             // V_CNDMASK_B16_fake16_e64: V_CNDMASK_B16_fake16_e64_dpp
 	{24029, 24028, ShortForm},           // V_CNDMASK_B16_fake16_e64: V_CNDMASK_B16_fake16_e32
+	{24029, 24038, HalvesForm},          // V_CNDMASK_B16_fake16_e64: V_CNDMASK_B16_t16_e64
+	{24030, 24039, HalvesForm},          // V_CNDMASK_B16_fake16_e64_dpp: V_CNDMASK_B16_t16_e64_dpp
+	{24031, 24040, HalvesForm},          // V_CNDMASK_B16_fake16_e64_dpp8_gfx11: V_CNDMASK_B16_t16_e64_dpp8_gfx11
+	{24032, 24041, HalvesForm},          // V_CNDMASK_B16_fake16_e64_dpp8_gfx12: V_CNDMASK_B16_t16_e64_dpp8_gfx12
+	{24033, 24042, HalvesForm},          // V_CNDMASK_B16_fake16_e64_dpp_gfx11: V_CNDMASK_B16_t16_e64_dpp_gfx11
+	{24034, 24043, HalvesForm},          // V_CNDMASK_B16_fake16_e64_dpp_gfx12: V_CNDMASK_B16_t16_e64_dpp_gfx12
 	{24035, 24028, WithoutSDWA},         // V_CNDMASK_B16_fake16_sdwa: V_CNDMASK_B16_fake16_e32
+	{24035, 24044, HalvesForm},          // V_CNDMASK_B16_fake16_sdwa: V_CNDMASK_B16_t16_sdwa
 	{24037, 24036, DPPForm},             // V_CNDMASK_B16_t16_e32: V_CNDMASK_B16_t16_dpp
 	{24037, 24044, SDWAForm},            // V_CNDMASK_B16_t16_e32: V_CNDMASK_B16_t16_sdwa
 	{24037, 24038, VOP3Form},            // V_CNDMASK_B16_t16_e32: V_CNDMASK_B16_t16_e64
@@ -7938,17 +9180,26 @@ var relations = [...]relation{
 	{24065, 24066, DPPForm},             // V_CNDMASK_B32_e64: V_CNDMASK_B32_e64_dpp
 	{24065, 24064, ShortForm},           // V_CNDMASK_B32_e64: V_CNDMASK_B32_e32
 	{24071, 24064, WithoutSDWA},         // V_CNDMASK_B32_sdwa: V_CNDMASK_B32_e32
+	{24073, 24077, HalvesForm},          // V_COS_BF16V_COS_BF16_fake16_dpp8_gfx1250: V_COS_BF16V_COS_BF16_t16_dpp8_gfx1250
+	{24074, 24078, HalvesForm},          // V_COS_BF16V_COS_BF16_fake16_dpp_gfx1250: V_COS_BF16V_COS_BF16_t16_dpp_gfx1250
+	{24075, 24079, HalvesForm},          // V_COS_BF16V_COS_BF16_fake16_e64_dpp8_gfx1250: V_COS_BF16V_COS_BF16_t16_e64_dpp8_gfx1250
+	{24076, 24080, HalvesForm},          // V_COS_BF16V_COS_BF16_fake16_e64_dpp_gfx1250: V_COS_BF16V_COS_BF16_t16_e64_dpp_gfx1250
 	{24082, 24081, DPPForm},             // V_COS_BF16_e32: V_COS_BF16_dpp
 	{24082, 24090, SDWAForm},            // V_COS_BF16_e32: V_COS_BF16_sdwa
 	{24082, 24083, VOP3Form},            // V_COS_BF16_e32: V_COS_BF16_e64
 	{24083, 24084, DPPForm},             // V_COS_BF16_e64: V_COS_BF16_e64_dpp
 	{24083, 24082, ShortForm},           // V_COS_BF16_e64: V_COS_BF16_e32
+	{24085, 24091, HalvesForm},          // V_COS_BF16_fake16_dpp: V_COS_BF16_t16_dpp
 	{24086, 24085, DPPForm},             // V_COS_BF16_fake16_e32: V_COS_BF16_fake16_dpp
 	{24086, 24089, SDWAForm},            // V_COS_BF16_fake16_e32: V_COS_BF16_fake16_sdwa
 	{24086, 24087, VOP3Form},            // V_COS_BF16_fake16_e32: V_COS_BF16_fake16_e64
+	{24086, 24092, HalvesForm},          // V_COS_BF16_fake16_e32: V_COS_BF16_t16_e32
 	{24087, 24088, DPPForm},             // V_COS_BF16_fake16_e64: V_COS_BF16_fake16_e64_dpp
 	{24087, 24086, ShortForm},           // V_COS_BF16_fake16_e64: V_COS_BF16_fake16_e32
+	{24087, 24093, HalvesForm},          // V_COS_BF16_fake16_e64: V_COS_BF16_t16_e64
+	{24088, 24094, HalvesForm},          // V_COS_BF16_fake16_e64_dpp: V_COS_BF16_t16_e64_dpp
 	{24089, 24086, WithoutSDWA},         // V_COS_BF16_fake16_sdwa: V_COS_BF16_fake16_e32
+	{24089, 24095, HalvesForm},          // V_COS_BF16_fake16_sdwa: V_COS_BF16_t16_sdwa
 	{24090, 24082, WithoutSDWA},         // V_COS_BF16_sdwa: V_COS_BF16_e32
 	{24092, 24091, DPPForm},             // V_COS_BF16_t16_e32: V_COS_BF16_t16_dpp
 	{24092, 24095, SDWAForm},            // V_COS_BF16_t16_e32: V_COS_BF16_t16_sdwa
@@ -7956,17 +9207,30 @@ var relations = [...]relation{
 	{24093, 24094, DPPForm},             // V_COS_BF16_t16_e64: V_COS_BF16_t16_e64_dpp
 	{24093, 24092, ShortForm},           // V_COS_BF16_t16_e64: V_COS_BF16_t16_e32
 	{24095, 24092, WithoutSDWA},         // V_COS_BF16_t16_sdwa: V_COS_BF16_t16_e32
+	{24096, 24104, HalvesForm},          // V_COS_F16V_COS_F16_fake16_dpp8_gfx11: V_COS_F16V_COS_F16_t16_dpp8_gfx11
+	{24097, 24105, HalvesForm},          // V_COS_F16V_COS_F16_fake16_dpp8_gfx12: V_COS_F16V_COS_F16_t16_dpp8_gfx12
+	{24098, 24106, HalvesForm},          // V_COS_F16V_COS_F16_fake16_dpp_gfx11: V_COS_F16V_COS_F16_t16_dpp_gfx11
+	{24099, 24107, HalvesForm},          // V_COS_F16V_COS_F16_fake16_dpp_gfx12: V_COS_F16V_COS_F16_t16_dpp_gfx12
+	{24100, 24108, HalvesForm},          // V_COS_F16V_COS_F16_fake16_e64_dpp8_gfx11: V_COS_F16V_COS_F16_t16_e64_dpp8_gfx11
+	{24101, 24109, HalvesForm},          // V_COS_F16V_COS_F16_fake16_e64_dpp8_gfx12: V_COS_F16V_COS_F16_t16_e64_dpp8_gfx12
+	{24102, 24110, HalvesForm},          // V_COS_F16V_COS_F16_fake16_e64_dpp_gfx11: V_COS_F16V_COS_F16_t16_e64_dpp_gfx11
+	{24103, 24111, HalvesForm},          // V_COS_F16V_COS_F16_fake16_e64_dpp_gfx12: V_COS_F16V_COS_F16_t16_e64_dpp_gfx12
 	{24115, 24112, DPPForm},             // V_COS_F16_e32: V_COS_F16_dpp
 	{24115, 24123, SDWAForm},            // V_COS_F16_e32: V_COS_F16_sdwa
 	{24115, 24116, VOP3Form},            // V_COS_F16_e32: V_COS_F16_e64
 	{24116, 24117, DPPForm},             // V_COS_F16_e64: V_COS_F16_e64_dpp
 	{24116, 24115, ShortForm},           // V_COS_F16_e64: V_COS_F16_e32
+	{24118, 24124, HalvesForm},          // V_COS_F16_fake16_dpp: V_COS_F16_t16_dpp
 	{24119, 24118, DPPForm},             // V_COS_F16_fake16_e32: V_COS_F16_fake16_dpp
 	{24119, 24122, SDWAForm},            // V_COS_F16_fake16_e32: V_COS_F16_fake16_sdwa
 	{24119, 24120, VOP3Form},            // V_COS_F16_fake16_e32: V_COS_F16_fake16_e64
+	{24119, 24125, HalvesForm},          // V_COS_F16_fake16_e32: V_COS_F16_t16_e32
 	{24120, 24121, DPPForm},             // V_COS_F16_fake16_e64: V_COS_F16_fake16_e64_dpp
 	{24120, 24119, ShortForm},           // V_COS_F16_fake16_e64: V_COS_F16_fake16_e32
+	{24120, 24126, HalvesForm},          // V_COS_F16_fake16_e64: V_COS_F16_t16_e64
+	{24121, 24127, HalvesForm},          // V_COS_F16_fake16_e64_dpp: V_COS_F16_t16_e64_dpp
 	{24122, 24119, WithoutSDWA},         // V_COS_F16_fake16_sdwa: V_COS_F16_fake16_e32
+	{24122, 24128, HalvesForm},          // V_COS_F16_fake16_sdwa: V_COS_F16_t16_sdwa
 	{24123, 24115, WithoutSDWA},         // V_COS_F16_sdwa: V_COS_F16_e32
 	{24125, 24124, DPPForm},             // V_COS_F16_t16_e32: V_COS_F16_t16_dpp
 	{24125, 24128, SDWAForm},            // V_COS_F16_t16_e32: V_COS_F16_t16_sdwa
@@ -7984,33 +9248,55 @@ var relations = [...]relation{
 	{24158, 24159, DPPForm},             // V_CUBEMA_F32_e64: V_CUBEMA_F32_e64_dpp
 	{24164, 24165, DPPForm},             // V_CUBESC_F32_e64: V_CUBESC_F32_e64_dpp
 	{24170, 24171, DPPForm},             // V_CUBETC_F32_e64: V_CUBETC_F32_e64_dpp
+	{24176, 24180, HalvesForm},          // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_dpp8_gfx1250: V_CVT_F16_BF8V_CVT_F16_BF8_t16_dpp8_gfx1250
+	{24177, 24181, HalvesForm},          // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_dpp_gfx1250: V_CVT_F16_BF8V_CVT_F16_BF8_t16_dpp_gfx1250
+	{24178, 24182, HalvesForm},          // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_e64_dpp8_gfx1250: V_CVT_F16_BF8V_CVT_F16_BF8_t16_e64_dpp8_gfx1250
+	{24179, 24183, HalvesForm},          // V_CVT_F16_BF8V_CVT_F16_BF8_fake16_e64_dpp_gfx1250: V_CVT_F16_BF8V_CVT_F16_BF8_t16_e64_dpp_gfx1250
 	{24185, 24184, DPPForm},             // V_CVT_F16_BF8_e32: V_CVT_F16_BF8_dpp
 	{24185, 24186, VOP3Form},            // V_CVT_F16_BF8_e32: V_CVT_F16_BF8_e64
 	{24186, 24187, DPPForm},             // V_CVT_F16_BF8_e64: V_CVT_F16_BF8_e64_dpp
 	{24186, 24185, ShortForm},           // V_CVT_F16_BF8_e64: V_CVT_F16_BF8_e32
+	{24188, 24193, HalvesForm},          // V_CVT_F16_BF8_fake16_dpp: V_CVT_F16_BF8_t16_dpp
 	{24189, 24188, DPPForm},             // V_CVT_F16_BF8_fake16_e32: V_CVT_F16_BF8_fake16_dpp
 	{24189, 24192, SDWAForm},            // V_CVT_F16_BF8_fake16_e32: V_CVT_F16_BF8_fake16_sdwa
 	{24189, 24190, VOP3Form},            // V_CVT_F16_BF8_fake16_e32: V_CVT_F16_BF8_fake16_e64
+	{24189, 24194, HalvesForm},          // V_CVT_F16_BF8_fake16_e32: V_CVT_F16_BF8_t16_e32
 	{24190, 24191, DPPForm},             // V_CVT_F16_BF8_fake16_e64: V_CVT_F16_BF8_fake16_e64_dpp
 	{24190, 24189, ShortForm},           // V_CVT_F16_BF8_fake16_e64: V_CVT_F16_BF8_fake16_e32
+	{24190, 24195, HalvesForm},          // V_CVT_F16_BF8_fake16_e64: V_CVT_F16_BF8_t16_e64
+	{24191, 24196, HalvesForm},          // V_CVT_F16_BF8_fake16_e64_dpp: V_CVT_F16_BF8_t16_e64_dpp
 	{24192, 24189, WithoutSDWA},         // V_CVT_F16_BF8_fake16_sdwa: V_CVT_F16_BF8_fake16_e32
+	{24192, 24197, HalvesForm},          // V_CVT_F16_BF8_fake16_sdwa: V_CVT_F16_BF8_t16_sdwa
 	{24194, 24193, DPPForm},             // V_CVT_F16_BF8_t16_e32: V_CVT_F16_BF8_t16_dpp
 	{24194, 24197, SDWAForm},            // V_CVT_F16_BF8_t16_e32: V_CVT_F16_BF8_t16_sdwa
 	{24194, 24195, VOP3Form},            // V_CVT_F16_BF8_t16_e32: V_CVT_F16_BF8_t16_e64
 	{24195, 24196, DPPForm},             // V_CVT_F16_BF8_t16_e64: V_CVT_F16_BF8_t16_e64_dpp
 	{24195, 24194, ShortForm},           // V_CVT_F16_BF8_t16_e64: V_CVT_F16_BF8_t16_e32
 	{24197, 24194, WithoutSDWA},         // V_CVT_F16_BF8_t16_sdwa: V_CVT_F16_BF8_t16_e32
+	{24198, 24206, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_dpp8_gfx11: V_CVT_F16_F32V_CVT_F16_F32_t16_dpp8_gfx11
+	{24199, 24207, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_dpp8_gfx12: V_CVT_F16_F32V_CVT_F16_F32_t16_dpp8_gfx12
+	{24200, 24208, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_dpp_gfx11: V_CVT_F16_F32V_CVT_F16_F32_t16_dpp_gfx11
+	{24201, 24209, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_dpp_gfx12: V_CVT_F16_F32V_CVT_F16_F32_t16_dpp_gfx12
+	{24202, 24210, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp8_gfx11: V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp8_gfx11
+	{24203, 24211, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp8_gfx12: V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp8_gfx12
+	{24204, 24212, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp_gfx11: V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp_gfx11
+	{24205, 24213, HalvesForm},          // V_CVT_F16_F32V_CVT_F16_F32_fake16_e64_dpp_gfx12: V_CVT_F16_F32V_CVT_F16_F32_t16_e64_dpp_gfx12
 	{24217, 24214, DPPForm},             // V_CVT_F16_F32_e32: V_CVT_F16_F32_dpp
 	{24217, 24225, SDWAForm},            // V_CVT_F16_F32_e32: V_CVT_F16_F32_sdwa
 	{24217, 24218, VOP3Form},            // V_CVT_F16_F32_e32: V_CVT_F16_F32_e64
 	{24218, 24219, DPPForm},             // V_CVT_F16_F32_e64: V_CVT_F16_F32_e64_dpp
 	{24218, 24217, ShortForm},           // V_CVT_F16_F32_e64: V_CVT_F16_F32_e32
+	{24220, 24226, HalvesForm},          // V_CVT_F16_F32_fake16_dpp: V_CVT_F16_F32_t16_dpp
 	{24221, 24220, DPPForm},             // V_CVT_F16_F32_fake16_e32: V_CVT_F16_F32_fake16_dpp
 	{24221, 24224, SDWAForm},            // V_CVT_F16_F32_fake16_e32: V_CVT_F16_F32_fake16_sdwa
 	{24221, 24222, VOP3Form},            // V_CVT_F16_F32_fake16_e32: V_CVT_F16_F32_fake16_e64
+	{24221, 24227, HalvesForm},          // V_CVT_F16_F32_fake16_e32: V_CVT_F16_F32_t16_e32
 	{24222, 24223, DPPForm},             // V_CVT_F16_F32_fake16_e64: V_CVT_F16_F32_fake16_e64_dpp
 	{24222, 24221, ShortForm},           // V_CVT_F16_F32_fake16_e64: V_CVT_F16_F32_fake16_e32
+	{24222, 24228, HalvesForm},          // V_CVT_F16_F32_fake16_e64: V_CVT_F16_F32_t16_e64
+	{24223, 24229, HalvesForm},          // V_CVT_F16_F32_fake16_e64_dpp: V_CVT_F16_F32_t16_e64_dpp
 	{24224, 24221, WithoutSDWA},         // V_CVT_F16_F32_fake16_sdwa: V_CVT_F16_F32_fake16_e32
+	{24224, 24230, HalvesForm},          // V_CVT_F16_F32_fake16_sdwa: V_CVT_F16_F32_t16_sdwa
 	{24225, 24217, WithoutSDWA},         // V_CVT_F16_F32_sdwa: V_CVT_F16_F32_e32
 	{24227, 24226, DPPForm},             // V_CVT_F16_F32_t16_e32: V_CVT_F16_F32_t16_dpp
 	{24227, 24230, SDWAForm},            // V_CVT_F16_F32_t16_e32: V_CVT_F16_F32_t16_sdwa
@@ -8018,33 +9304,55 @@ var relations = [...]relation{
 	{24228, 24229, DPPForm},             // V_CVT_F16_F32_t16_e64: V_CVT_F16_F32_t16_e64_dpp
 	{24228, 24227, ShortForm},           // V_CVT_F16_F32_t16_e64: V_CVT_F16_F32_t16_e32
 	{24230, 24227, WithoutSDWA},         // V_CVT_F16_F32_t16_sdwa: V_CVT_F16_F32_t16_e32
+	{24231, 24235, HalvesForm},          // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_dpp8_gfx1250: V_CVT_F16_FP8V_CVT_F16_FP8_t16_dpp8_gfx1250
+	{24232, 24236, HalvesForm},          // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_dpp_gfx1250: V_CVT_F16_FP8V_CVT_F16_FP8_t16_dpp_gfx1250
+	{24233, 24237, HalvesForm},          // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_e64_dpp8_gfx1250: V_CVT_F16_FP8V_CVT_F16_FP8_t16_e64_dpp8_gfx1250
+	{24234, 24238, HalvesForm},          // V_CVT_F16_FP8V_CVT_F16_FP8_fake16_e64_dpp_gfx1250: V_CVT_F16_FP8V_CVT_F16_FP8_t16_e64_dpp_gfx1250
 	{24240, 24239, DPPForm},             // V_CVT_F16_FP8_e32: V_CVT_F16_FP8_dpp
 	{24240, 24241, VOP3Form},            // V_CVT_F16_FP8_e32: V_CVT_F16_FP8_e64
 	{24241, 24242, DPPForm},             // V_CVT_F16_FP8_e64: V_CVT_F16_FP8_e64_dpp
 	{24241, 24240, ShortForm},           // V_CVT_F16_FP8_e64: V_CVT_F16_FP8_e32
+	{24243, 24248, HalvesForm},          // V_CVT_F16_FP8_fake16_dpp: V_CVT_F16_FP8_t16_dpp
 	{24244, 24243, DPPForm},             // V_CVT_F16_FP8_fake16_e32: V_CVT_F16_FP8_fake16_dpp
 	{24244, 24247, SDWAForm},            // V_CVT_F16_FP8_fake16_e32: V_CVT_F16_FP8_fake16_sdwa
 	{24244, 24245, VOP3Form},            // V_CVT_F16_FP8_fake16_e32: V_CVT_F16_FP8_fake16_e64
+	{24244, 24249, HalvesForm},          // V_CVT_F16_FP8_fake16_e32: V_CVT_F16_FP8_t16_e32
 	{24245, 24246, DPPForm},             // V_CVT_F16_FP8_fake16_e64: V_CVT_F16_FP8_fake16_e64_dpp
 	{24245, 24244, ShortForm},           // V_CVT_F16_FP8_fake16_e64: V_CVT_F16_FP8_fake16_e32
+	{24245, 24250, HalvesForm},          // V_CVT_F16_FP8_fake16_e64: V_CVT_F16_FP8_t16_e64
+	{24246, 24251, HalvesForm},          // V_CVT_F16_FP8_fake16_e64_dpp: V_CVT_F16_FP8_t16_e64_dpp
 	{24247, 24244, WithoutSDWA},         // V_CVT_F16_FP8_fake16_sdwa: V_CVT_F16_FP8_fake16_e32
+	{24247, 24252, HalvesForm},          // V_CVT_F16_FP8_fake16_sdwa: V_CVT_F16_FP8_t16_sdwa
 	{24249, 24248, DPPForm},             // V_CVT_F16_FP8_t16_e32: V_CVT_F16_FP8_t16_dpp
 	{24249, 24252, SDWAForm},            // V_CVT_F16_FP8_t16_e32: V_CVT_F16_FP8_t16_sdwa
 	{24249, 24250, VOP3Form},            // V_CVT_F16_FP8_t16_e32: V_CVT_F16_FP8_t16_e64
 	{24250, 24251, DPPForm},             // V_CVT_F16_FP8_t16_e64: V_CVT_F16_FP8_t16_e64_dpp
 	{24250, 24249, ShortForm},           // V_CVT_F16_FP8_t16_e64: V_CVT_F16_FP8_t16_e32
 	{24252, 24249, WithoutSDWA},         // V_CVT_F16_FP8_t16_sdwa: V_CVT_F16_FP8_t16_e32
+	{24253, 24261, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_dpp8_gfx11: V_CVT_F16_I16V_CVT_F16_I16_t16_dpp8_gfx11
+	{24254, 24262, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_dpp8_gfx12: V_CVT_F16_I16V_CVT_F16_I16_t16_dpp8_gfx12
+	{24255, 24263, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_dpp_gfx11: V_CVT_F16_I16V_CVT_F16_I16_t16_dpp_gfx11
+	{24256, 24264, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_dpp_gfx12: V_CVT_F16_I16V_CVT_F16_I16_t16_dpp_gfx12
+	{24257, 24265, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp8_gfx11: V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp8_gfx11
+	{24258, 24266, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp8_gfx12: V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp8_gfx12
+	{24259, 24267, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp_gfx11: V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp_gfx11
+	{24260, 24268, HalvesForm},          // V_CVT_F16_I16V_CVT_F16_I16_fake16_e64_dpp_gfx12: V_CVT_F16_I16V_CVT_F16_I16_t16_e64_dpp_gfx12
 	{24272, 24269, DPPForm},             // V_CVT_F16_I16_e32: V_CVT_F16_I16_dpp
 	{24272, 24280, SDWAForm},            // V_CVT_F16_I16_e32: V_CVT_F16_I16_sdwa
 	{24272, 24273, VOP3Form},            // V_CVT_F16_I16_e32: V_CVT_F16_I16_e64
 	{24273, 24274, DPPForm},             // V_CVT_F16_I16_e64: V_CVT_F16_I16_e64_dpp
 	{24273, 24272, ShortForm},           // V_CVT_F16_I16_e64: V_CVT_F16_I16_e32
+	{24275, 24281, HalvesForm},          // V_CVT_F16_I16_fake16_dpp: V_CVT_F16_I16_t16_dpp
 	{24276, 24275, DPPForm},             // V_CVT_F16_I16_fake16_e32: V_CVT_F16_I16_fake16_dpp
 	{24276, 24279, SDWAForm},            // V_CVT_F16_I16_fake16_e32: V_CVT_F16_I16_fake16_sdwa
 	{24276, 24277, VOP3Form},            // V_CVT_F16_I16_fake16_e32: V_CVT_F16_I16_fake16_e64
+	{24276, 24282, HalvesForm},          // V_CVT_F16_I16_fake16_e32: V_CVT_F16_I16_t16_e32
 	{24277, 24278, DPPForm},             // V_CVT_F16_I16_fake16_e64: V_CVT_F16_I16_fake16_e64_dpp
 	{24277, 24276, ShortForm},           // V_CVT_F16_I16_fake16_e64: V_CVT_F16_I16_fake16_e32
+	{24277, 24283, HalvesForm},          // V_CVT_F16_I16_fake16_e64: V_CVT_F16_I16_t16_e64
+	{24278, 24284, HalvesForm},          // V_CVT_F16_I16_fake16_e64_dpp: V_CVT_F16_I16_t16_e64_dpp
 	{24279, 24276, WithoutSDWA},         // V_CVT_F16_I16_fake16_sdwa: V_CVT_F16_I16_fake16_e32
+	{24279, 24285, HalvesForm},          // V_CVT_F16_I16_fake16_sdwa: V_CVT_F16_I16_t16_sdwa
 	{24280, 24272, WithoutSDWA},         // V_CVT_F16_I16_sdwa: V_CVT_F16_I16_e32
 	{24282, 24281, DPPForm},             // V_CVT_F16_I16_t16_e32: V_CVT_F16_I16_t16_dpp
 	{24282, 24285, SDWAForm},            // V_CVT_F16_I16_t16_e32: V_CVT_F16_I16_t16_sdwa
@@ -8052,17 +9360,30 @@ var relations = [...]relation{
 	{24283, 24284, DPPForm},             // V_CVT_F16_I16_t16_e64: V_CVT_F16_I16_t16_e64_dpp
 	{24283, 24282, ShortForm},           // V_CVT_F16_I16_t16_e64: V_CVT_F16_I16_t16_e32
 	{24285, 24282, WithoutSDWA},         // V_CVT_F16_I16_t16_sdwa: V_CVT_F16_I16_t16_e32
+	{24286, 24294, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_dpp8_gfx11: V_CVT_F16_U16V_CVT_F16_U16_t16_dpp8_gfx11
+	{24287, 24295, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_dpp8_gfx12: V_CVT_F16_U16V_CVT_F16_U16_t16_dpp8_gfx12
+	{24288, 24296, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_dpp_gfx11: V_CVT_F16_U16V_CVT_F16_U16_t16_dpp_gfx11
+	{24289, 24297, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_dpp_gfx12: V_CVT_F16_U16V_CVT_F16_U16_t16_dpp_gfx12
+	{24290, 24298, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp8_gfx11: V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp8_gfx11
+	{24291, 24299, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp8_gfx12: V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp8_gfx12
+	{24292, 24300, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp_gfx11: V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp_gfx11
+	{24293, 24301, HalvesForm},          // V_CVT_F16_U16V_CVT_F16_U16_fake16_e64_dpp_gfx12: V_CVT_F16_U16V_CVT_F16_U16_t16_e64_dpp_gfx12
 	{24305, 24302, DPPForm},             // V_CVT_F16_U16_e32: V_CVT_F16_U16_dpp
 	{24305, 24313, SDWAForm},            // V_CVT_F16_U16_e32: V_CVT_F16_U16_sdwa
 	{24305, 24306, VOP3Form},            // V_CVT_F16_U16_e32: V_CVT_F16_U16_e64
 	{24306, 24307, DPPForm},             // V_CVT_F16_U16_e64: V_CVT_F16_U16_e64_dpp
 	{24306, 24305, ShortForm},           // V_CVT_F16_U16_e64: V_CVT_F16_U16_e32
+	{24308, 24314, HalvesForm},          // V_CVT_F16_U16_fake16_dpp: V_CVT_F16_U16_t16_dpp
 	{24309, 24308, DPPForm},             // V_CVT_F16_U16_fake16_e32: V_CVT_F16_U16_fake16_dpp
 	{24309, 24312, SDWAForm},            // V_CVT_F16_U16_fake16_e32: V_CVT_F16_U16_fake16_sdwa
 	{24309, 24310, VOP3Form},            // V_CVT_F16_U16_fake16_e32: V_CVT_F16_U16_fake16_e64
+	{24309, 24315, HalvesForm},          // V_CVT_F16_U16_fake16_e32: V_CVT_F16_U16_t16_e32
 	{24310, 24311, DPPForm},             // V_CVT_F16_U16_fake16_e64: V_CVT_F16_U16_fake16_e64_dpp
 	{24310, 24309, ShortForm},           // V_CVT_F16_U16_fake16_e64: V_CVT_F16_U16_fake16_e32
+	{24310, 24316, HalvesForm},          // V_CVT_F16_U16_fake16_e64: V_CVT_F16_U16_t16_e64
+	{24311, 24317, HalvesForm},          // V_CVT_F16_U16_fake16_e64_dpp: V_CVT_F16_U16_t16_e64_dpp
 	{24312, 24309, WithoutSDWA},         // V_CVT_F16_U16_fake16_sdwa: V_CVT_F16_U16_fake16_e32
+	{24312, 24318, HalvesForm},          // V_CVT_F16_U16_fake16_sdwa: V_CVT_F16_U16_t16_sdwa
 	{24313, 24305, WithoutSDWA},         // V_CVT_F16_U16_sdwa: V_CVT_F16_U16_e32
 	{24315, 24314, DPPForm},             // V_CVT_F16_U16_t16_e32: V_CVT_F16_U16_t16_dpp
 	{24315, 24318, SDWAForm},            // V_CVT_F16_U16_t16_e32: V_CVT_F16_U16_t16_sdwa
@@ -8075,18 +9396,32 @@ var relations = [...]relation{
 	{24320, 24321, VOP3Form},            // V_CVT_F32_BF16_e32: V_CVT_F32_BF16_e64
 	{24321, 24322, DPPForm},             // V_CVT_F32_BF16_e64: V_CVT_F32_BF16_e64_dpp
 	{24321, 24320, ShortForm},           // V_CVT_F32_BF16_e64: V_CVT_F32_BF16_e32
+	{24323, 24347, HalvesForm},          // V_CVT_F32_BF16_fake16_dpp: V_CVT_F32_BF16_t16_dpp
 	{24324, 24323, DPPForm},             // V_CVT_F32_BF16_fake16_e32: V_CVT_F32_BF16_fake16_dpp
 	{24324, 24327, SDWAForm},            // V_CVT_F32_BF16_fake16_e32: V_CVT_F32_BF16_fake16_sdwa
 	{24324, 24325, VOP3Form},            // V_CVT_F32_BF16_fake16_e32: V_CVT_F32_BF16_fake16_e64
+	{24324, 24348, HalvesForm},          // V_CVT_F32_BF16_fake16_e32: V_CVT_F32_BF16_t16_e32
 	{24325, 24326, DPPForm},             // V_CVT_F32_BF16_fake16_e64: V_CVT_F32_BF16_fake16_e64_dpp
 	{24325, 24324, ShortForm},           // V_CVT_F32_BF16_fake16_e64: V_CVT_F32_BF16_fake16_e32
+	{24325, 24349, HalvesForm},          // V_CVT_F32_BF16_fake16_e64: V_CVT_F32_BF16_t16_e64
+	{24326, 24350, HalvesForm},          // V_CVT_F32_BF16_fake16_e64_dpp: V_CVT_F32_BF16_t16_e64_dpp
 	{24327, 24324, WithoutSDWA},         // V_CVT_F32_BF16_fake16_sdwa: V_CVT_F32_BF16_fake16_e32
+	{24327, 24351, HalvesForm},          // V_CVT_F32_BF16_fake16_sdwa: V_CVT_F32_BF16_t16_sdwa
+	{24328, 24332, HalvesForm},          // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_dpp8_gfx1250: V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_dpp8_gfx1250
+	{24329, 24333, HalvesForm},          // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_dpp_gfx1250: V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_dpp_gfx1250
+	{24330, 24334, HalvesForm},          // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_e64_dpp8_gfx1250: V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_e64_dpp8_gfx1250
+	{24331, 24335, HalvesForm},          // V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_fake16_e64_dpp_gfx1250: V_CVT_F32_BF16_gfx1250V_CVT_F32_BF16_gfx1250_t16_e64_dpp_gfx1250
+	{24336, 24341, HalvesForm},          // V_CVT_F32_BF16_gfx1250_fake16_dpp: V_CVT_F32_BF16_gfx1250_t16_dpp
 	{24337, 24336, DPPForm},             // V_CVT_F32_BF16_gfx1250_fake16_e32: V_CVT_F32_BF16_gfx1250_fake16_dpp
 	{24337, 24340, SDWAForm},            // V_CVT_F32_BF16_gfx1250_fake16_e32: V_CVT_F32_BF16_gfx1250_fake16_sdwa
 	{24337, 24338, VOP3Form},            // V_CVT_F32_BF16_gfx1250_fake16_e32: V_CVT_F32_BF16_gfx1250_fake16_e64
+	{24337, 24342, HalvesForm},          // V_CVT_F32_BF16_gfx1250_fake16_e32: V_CVT_F32_BF16_gfx1250_t16_e32
 	{24338, 24339, DPPForm},             // V_CVT_F32_BF16_gfx1250_fake16_e64: V_CVT_F32_BF16_gfx1250_fake16_e64_dpp
 	{24338, 24337, ShortForm},           // V_CVT_F32_BF16_gfx1250_fake16_e64: V_CVT_F32_BF16_gfx1250_fake16_e32
+	{24338, 24343, HalvesForm},          // V_CVT_F32_BF16_gfx1250_fake16_e64: V_CVT_F32_BF16_gfx1250_t16_e64
+	{24339, 24344, HalvesForm},          // V_CVT_F32_BF16_gfx1250_fake16_e64_dpp: V_CVT_F32_BF16_gfx1250_t16_e64_dpp
 	{24340, 24337, WithoutSDWA},         // V_CVT_F32_BF16_gfx1250_fake16_sdwa: V_CVT_F32_BF16_gfx1250_fake16_e32
+	{24340, 24345, HalvesForm},          // V_CVT_F32_BF16_gfx1250_fake16_sdwa: V_CVT_F32_BF16_gfx1250_t16_sdwa
 	{24342, 24341, DPPForm},             // V_CVT_F32_BF16_gfx1250_t16_e32: V_CVT_F32_BF16_gfx1250_t16_dpp
 	{24342, 24345, SDWAForm},            // V_CVT_F32_BF16_gfx1250_t16_e32: V_CVT_F32_BF16_gfx1250_t16_sdwa
 	{24342, 24343, VOP3Form},            // V_CVT_F32_BF16_gfx1250_t16_e32: V_CVT_F32_BF16_gfx1250_t16_e64
@@ -8110,17 +9445,30 @@ var relations = [...]relation{
 	{24360, 24361, DPPForm},             // V_CVT_F32_BF8_e64: V_CVT_F32_BF8_e64_dpp
 	{24360, 24359, ShortForm},           // V_CVT_F32_BF8_e64: V_CVT_F32_BF8_e32
 	{24364, 24359, WithoutSDWA},         // V_CVT_F32_BF8_sdwa: V_CVT_F32_BF8_e32
+	{24365, 24373, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_dpp8_gfx11: V_CVT_F32_F16V_CVT_F32_F16_t16_dpp8_gfx11
+	{24366, 24374, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_dpp8_gfx12: V_CVT_F32_F16V_CVT_F32_F16_t16_dpp8_gfx12
+	{24367, 24375, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_dpp_gfx11: V_CVT_F32_F16V_CVT_F32_F16_t16_dpp_gfx11
+	{24368, 24376, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_dpp_gfx12: V_CVT_F32_F16V_CVT_F32_F16_t16_dpp_gfx12
+	{24369, 24377, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp8_gfx11: V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp8_gfx11
+	{24370, 24378, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp8_gfx12: V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp8_gfx12
+	{24371, 24379, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp_gfx11: V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp_gfx11
+	{24372, 24380, HalvesForm},          // V_CVT_F32_F16V_CVT_F32_F16_fake16_e64_dpp_gfx12: V_CVT_F32_F16V_CVT_F32_F16_t16_e64_dpp_gfx12
 	{24384, 24381, DPPForm},             // V_CVT_F32_F16_e32: V_CVT_F32_F16_dpp
 	{24384, 24392, SDWAForm},            // V_CVT_F32_F16_e32: V_CVT_F32_F16_sdwa
 	{24384, 24385, VOP3Form},            // V_CVT_F32_F16_e32: V_CVT_F32_F16_e64
 	{24385, 24386, DPPForm},             // V_CVT_F32_F16_e64: V_CVT_F32_F16_e64_dpp
 	{24385, 24384, ShortForm},           // V_CVT_F32_F16_e64: V_CVT_F32_F16_e32
+	{24387, 24393, HalvesForm},          // V_CVT_F32_F16_fake16_dpp: V_CVT_F32_F16_t16_dpp
 	{24388, 24387, DPPForm},             // V_CVT_F32_F16_fake16_e32: V_CVT_F32_F16_fake16_dpp
 	{24388, 24391, SDWAForm},            // V_CVT_F32_F16_fake16_e32: V_CVT_F32_F16_fake16_sdwa
 	{24388, 24389, VOP3Form},            // V_CVT_F32_F16_fake16_e32: V_CVT_F32_F16_fake16_e64
+	{24388, 24394, HalvesForm},          // V_CVT_F32_F16_fake16_e32: V_CVT_F32_F16_t16_e32
 	{24389, 24390, DPPForm},             // V_CVT_F32_F16_fake16_e64: V_CVT_F32_F16_fake16_e64_dpp
 	{24389, 24388, ShortForm},           // V_CVT_F32_F16_fake16_e64: V_CVT_F32_F16_fake16_e32
+	{24389, 24395, HalvesForm},          // V_CVT_F32_F16_fake16_e64: V_CVT_F32_F16_t16_e64
+	{24390, 24396, HalvesForm},          // V_CVT_F32_F16_fake16_e64_dpp: V_CVT_F32_F16_t16_e64_dpp
 	{24391, 24388, WithoutSDWA},         // V_CVT_F32_F16_fake16_sdwa: V_CVT_F32_F16_fake16_e32
+	{24391, 24397, HalvesForm},          // V_CVT_F32_F16_fake16_sdwa: V_CVT_F32_F16_t16_sdwa
 	{24392, 24384, WithoutSDWA},         // V_CVT_F32_F16_sdwa: V_CVT_F32_F16_e32
 	{24394, 24393, DPPForm},             // V_CVT_F32_F16_t16_e32: V_CVT_F32_F16_t16_dpp
 	{24394, 24397, SDWAForm},            // V_CVT_F32_F16_t16_e32: V_CVT_F32_F16_t16_sdwa
@@ -8200,17 +9548,30 @@ var relations = [...]relation{
 	{24545, 24546, DPPForm},             // V_CVT_FLR_I32_F32_e64: V_CVT_FLR_I32_F32_e64_dpp
 	{24545, 24544, ShortForm},           // V_CVT_FLR_I32_F32_e64: V_CVT_FLR_I32_F32_e32
 	{24547, 24544, WithoutSDWA},         // V_CVT_FLR_I32_F32_sdwa: V_CVT_FLR_I32_F32_e32
+	{24548, 24556, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_dpp8_gfx11: V_CVT_I16_F16V_CVT_I16_F16_t16_dpp8_gfx11
+	{24549, 24557, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_dpp8_gfx12: V_CVT_I16_F16V_CVT_I16_F16_t16_dpp8_gfx12
+	{24550, 24558, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_dpp_gfx11: V_CVT_I16_F16V_CVT_I16_F16_t16_dpp_gfx11
+	{24551, 24559, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_dpp_gfx12: V_CVT_I16_F16V_CVT_I16_F16_t16_dpp_gfx12
+	{24552, 24560, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp8_gfx11: V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp8_gfx11
+	{24553, 24561, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp8_gfx12: V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp8_gfx12
+	{24554, 24562, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp_gfx11: V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp_gfx11
+	{24555, 24563, HalvesForm},          // V_CVT_I16_F16V_CVT_I16_F16_fake16_e64_dpp_gfx12: V_CVT_I16_F16V_CVT_I16_F16_t16_e64_dpp_gfx12
 	{24567, 24564, DPPForm},             // V_CVT_I16_F16_e32: V_CVT_I16_F16_dpp
 	{24567, 24575, SDWAForm},            // V_CVT_I16_F16_e32: V_CVT_I16_F16_sdwa
 	{24567, 24568, VOP3Form},            // V_CVT_I16_F16_e32: V_CVT_I16_F16_e64
 	{24568, 24569, DPPForm},             // V_CVT_I16_F16_e64: V_CVT_I16_F16_e64_dpp
 	{24568, 24567, ShortForm},           // V_CVT_I16_F16_e64: V_CVT_I16_F16_e32
+	{24570, 24576, HalvesForm},          // V_CVT_I16_F16_fake16_dpp: V_CVT_I16_F16_t16_dpp
 	{24571, 24570, DPPForm},             // V_CVT_I16_F16_fake16_e32: V_CVT_I16_F16_fake16_dpp
 	{24571, 24574, SDWAForm},            // V_CVT_I16_F16_fake16_e32: V_CVT_I16_F16_fake16_sdwa
 	{24571, 24572, VOP3Form},            // V_CVT_I16_F16_fake16_e32: V_CVT_I16_F16_fake16_e64
+	{24571, 24577, HalvesForm},          // V_CVT_I16_F16_fake16_e32: V_CVT_I16_F16_t16_e32
 	{24572, 24573, DPPForm},             // V_CVT_I16_F16_fake16_e64: V_CVT_I16_F16_fake16_e64_dpp
 	{24572, 24571, ShortForm},           // V_CVT_I16_F16_fake16_e64: V_CVT_I16_F16_fake16_e32
+	{24572, 24578, HalvesForm},          // V_CVT_I16_F16_fake16_e64: V_CVT_I16_F16_t16_e64
+	{24573, 24579, HalvesForm},          // V_CVT_I16_F16_fake16_e64_dpp: V_CVT_I16_F16_t16_e64_dpp
 	{24574, 24571, WithoutSDWA},         // V_CVT_I16_F16_fake16_sdwa: V_CVT_I16_F16_fake16_e32
+	{24574, 24580, HalvesForm},          // V_CVT_I16_F16_fake16_sdwa: V_CVT_I16_F16_t16_sdwa
 	{24575, 24567, WithoutSDWA},         // V_CVT_I16_F16_sdwa: V_CVT_I16_F16_e32
 	{24577, 24576, DPPForm},             // V_CVT_I16_F16_t16_e32: V_CVT_I16_F16_t16_dpp
 	{24577, 24580, SDWAForm},            // V_CVT_I16_F16_t16_e32: V_CVT_I16_F16_t16_sdwa
@@ -8228,17 +9589,30 @@ var relations = [...]relation{
 	{24598, 24599, VOP3Form},            // V_CVT_I32_F64_e32: V_CVT_I32_F64_e64
 	{24599, 24600, DPPForm},             // V_CVT_I32_F64_e64: V_CVT_I32_F64_e64_dpp
 	{24599, 24598, ShortForm},           // V_CVT_I32_F64_e64: V_CVT_I32_F64_e32
+	{24602, 24610, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_dpp8_gfx11: V_CVT_I32_I16V_CVT_I32_I16_t16_dpp8_gfx11
+	{24603, 24611, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_dpp8_gfx12: V_CVT_I32_I16V_CVT_I32_I16_t16_dpp8_gfx12
+	{24604, 24612, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_dpp_gfx11: V_CVT_I32_I16V_CVT_I32_I16_t16_dpp_gfx11
+	{24605, 24613, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_dpp_gfx12: V_CVT_I32_I16V_CVT_I32_I16_t16_dpp_gfx12
+	{24606, 24614, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp8_gfx11: V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp8_gfx11
+	{24607, 24615, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp8_gfx12: V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp8_gfx12
+	{24608, 24616, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp_gfx11: V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp_gfx11
+	{24609, 24617, HalvesForm},          // V_CVT_I32_I16V_CVT_I32_I16_fake16_e64_dpp_gfx12: V_CVT_I32_I16V_CVT_I32_I16_t16_e64_dpp_gfx12
 	{24619, 24618, DPPForm},             // V_CVT_I32_I16_e32: V_CVT_I32_I16_dpp
 	{24619, 24627, SDWAForm},            // V_CVT_I32_I16_e32: V_CVT_I32_I16_sdwa
 	{24619, 24620, VOP3Form},            // V_CVT_I32_I16_e32: V_CVT_I32_I16_e64
 	{24620, 24621, DPPForm},             // V_CVT_I32_I16_e64: V_CVT_I32_I16_e64_dpp
 	{24620, 24619, ShortForm},           // V_CVT_I32_I16_e64: V_CVT_I32_I16_e32
+	{24622, 24628, HalvesForm},          // V_CVT_I32_I16_fake16_dpp: V_CVT_I32_I16_t16_dpp
 	{24623, 24622, DPPForm},             // V_CVT_I32_I16_fake16_e32: V_CVT_I32_I16_fake16_dpp
 	{24623, 24626, SDWAForm},            // V_CVT_I32_I16_fake16_e32: V_CVT_I32_I16_fake16_sdwa
 	{24623, 24624, VOP3Form},            // V_CVT_I32_I16_fake16_e32: V_CVT_I32_I16_fake16_e64
+	{24623, 24629, HalvesForm},          // V_CVT_I32_I16_fake16_e32: V_CVT_I32_I16_t16_e32
 	{24624, 24625, DPPForm},             // V_CVT_I32_I16_fake16_e64: V_CVT_I32_I16_fake16_e64_dpp
 	{24624, 24623, ShortForm},           // V_CVT_I32_I16_fake16_e64: V_CVT_I32_I16_fake16_e32
+	{24624, 24630, HalvesForm},          // V_CVT_I32_I16_fake16_e64: V_CVT_I32_I16_t16_e64
+	{24625, 24631, HalvesForm},          // V_CVT_I32_I16_fake16_e64_dpp: V_CVT_I32_I16_t16_e64_dpp
 	{24626, 24623, WithoutSDWA},         // V_CVT_I32_I16_fake16_sdwa: V_CVT_I32_I16_fake16_e32
+	{24626, 24632, HalvesForm},          // V_CVT_I32_I16_fake16_sdwa: V_CVT_I32_I16_t16_sdwa
 	{24627, 24619, WithoutSDWA},         // V_CVT_I32_I16_sdwa: V_CVT_I32_I16_e32
 	{24629, 24628, DPPForm},             // V_CVT_I32_I16_t16_e32: V_CVT_I32_I16_t16_dpp
 	{24629, 24632, SDWAForm},            // V_CVT_I32_I16_t16_e32: V_CVT_I32_I16_t16_sdwa
@@ -8246,17 +9620,30 @@ var relations = [...]relation{
 	{24630, 24631, DPPForm},             // V_CVT_I32_I16_t16_e64: V_CVT_I32_I16_t16_e64_dpp
 	{24630, 24629, ShortForm},           // V_CVT_I32_I16_t16_e64: V_CVT_I32_I16_t16_e32
 	{24632, 24629, WithoutSDWA},         // V_CVT_I32_I16_t16_sdwa: V_CVT_I32_I16_t16_e32
+	{24641, 24649, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_dpp8_gfx11: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp8_gfx11
+	{24642, 24650, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_dpp8_gfx12: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp8_gfx12
+	{24643, 24651, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_dpp_gfx11: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp_gfx11
+	{24644, 24652, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_dpp_gfx12: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_dpp_gfx12
+	{24645, 24653, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp8_gfx11: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp8_gfx11
+	{24646, 24654, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp8_gfx12: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp8_gfx12
+	{24647, 24655, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp_gfx11: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp_gfx11
+	{24648, 24656, HalvesForm},          // V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_fake16_e64_dpp_gfx12: V_CVT_NORM_I16_F16V_CVT_NORM_I16_F16_t16_e64_dpp_gfx12
 	{24660, 24657, DPPForm},             // V_CVT_NORM_I16_F16_e32: V_CVT_NORM_I16_F16_dpp
 	{24660, 24668, SDWAForm},            // V_CVT_NORM_I16_F16_e32: V_CVT_NORM_I16_F16_sdwa
 	{24660, 24661, VOP3Form},            // V_CVT_NORM_I16_F16_e32: V_CVT_NORM_I16_F16_e64
 	{24661, 24662, DPPForm},             // V_CVT_NORM_I16_F16_e64: V_CVT_NORM_I16_F16_e64_dpp
 	{24661, 24660, ShortForm},           // V_CVT_NORM_I16_F16_e64: V_CVT_NORM_I16_F16_e32
+	{24663, 24669, HalvesForm},          // V_CVT_NORM_I16_F16_fake16_dpp: V_CVT_NORM_I16_F16_t16_dpp
 	{24664, 24663, DPPForm},             // V_CVT_NORM_I16_F16_fake16_e32: V_CVT_NORM_I16_F16_fake16_dpp
 	{24664, 24667, SDWAForm},            // V_CVT_NORM_I16_F16_fake16_e32: V_CVT_NORM_I16_F16_fake16_sdwa
 	{24664, 24665, VOP3Form},            // V_CVT_NORM_I16_F16_fake16_e32: V_CVT_NORM_I16_F16_fake16_e64
+	{24664, 24670, HalvesForm},          // V_CVT_NORM_I16_F16_fake16_e32: V_CVT_NORM_I16_F16_t16_e32
 	{24665, 24666, DPPForm},             // V_CVT_NORM_I16_F16_fake16_e64: V_CVT_NORM_I16_F16_fake16_e64_dpp
 	{24665, 24664, ShortForm},           // V_CVT_NORM_I16_F16_fake16_e64: V_CVT_NORM_I16_F16_fake16_e32
+	{24665, 24671, HalvesForm},          // V_CVT_NORM_I16_F16_fake16_e64: V_CVT_NORM_I16_F16_t16_e64
+	{24666, 24672, HalvesForm},          // V_CVT_NORM_I16_F16_fake16_e64_dpp: V_CVT_NORM_I16_F16_t16_e64_dpp
 	{24667, 24664, WithoutSDWA},         // V_CVT_NORM_I16_F16_fake16_sdwa: V_CVT_NORM_I16_F16_fake16_e32
+	{24667, 24673, HalvesForm},          // V_CVT_NORM_I16_F16_fake16_sdwa: V_CVT_NORM_I16_F16_t16_sdwa
 	{24668, 24660, WithoutSDWA},         // V_CVT_NORM_I16_F16_sdwa: V_CVT_NORM_I16_F16_e32
 	{24670, 24669, DPPForm},             // V_CVT_NORM_I16_F16_t16_e32: V_CVT_NORM_I16_F16_t16_dpp
 	{24670, 24673, SDWAForm},            // V_CVT_NORM_I16_F16_t16_e32: V_CVT_NORM_I16_F16_t16_sdwa
@@ -8264,17 +9651,30 @@ var relations = [...]relation{
 	{24671, 24672, DPPForm},             // V_CVT_NORM_I16_F16_t16_e64: V_CVT_NORM_I16_F16_t16_e64_dpp
 	{24671, 24670, ShortForm},           // V_CVT_NORM_I16_F16_t16_e64: V_CVT_NORM_I16_F16_t16_e32
 	{24673, 24670, WithoutSDWA},         // V_CVT_NORM_I16_F16_t16_sdwa: V_CVT_NORM_I16_F16_t16_e32
+	{24674, 24682, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_dpp8_gfx11: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp8_gfx11
+	{24675, 24683, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_dpp8_gfx12: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp8_gfx12
+	{24676, 24684, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_dpp_gfx11: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp_gfx11
+	{24677, 24685, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_dpp_gfx12: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_dpp_gfx12
+	{24678, 24686, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp8_gfx11: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp8_gfx11
+	{24679, 24687, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp8_gfx12: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp8_gfx12
+	{24680, 24688, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp_gfx11: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp_gfx11
+	{24681, 24689, HalvesForm},          // V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_fake16_e64_dpp_gfx12: V_CVT_NORM_U16_F16V_CVT_NORM_U16_F16_t16_e64_dpp_gfx12
 	{24693, 24690, DPPForm},             // V_CVT_NORM_U16_F16_e32: V_CVT_NORM_U16_F16_dpp
 	{24693, 24701, SDWAForm},            // V_CVT_NORM_U16_F16_e32: V_CVT_NORM_U16_F16_sdwa
 	{24693, 24694, VOP3Form},            // V_CVT_NORM_U16_F16_e32: V_CVT_NORM_U16_F16_e64
 	{24694, 24695, DPPForm},             // V_CVT_NORM_U16_F16_e64: V_CVT_NORM_U16_F16_e64_dpp
 	{24694, 24693, ShortForm},           // V_CVT_NORM_U16_F16_e64: V_CVT_NORM_U16_F16_e32
+	{24696, 24702, HalvesForm},          // V_CVT_NORM_U16_F16_fake16_dpp: V_CVT_NORM_U16_F16_t16_dpp
 	{24697, 24696, DPPForm},             // V_CVT_NORM_U16_F16_fake16_e32: V_CVT_NORM_U16_F16_fake16_dpp
 	{24697, 24700, SDWAForm},            // V_CVT_NORM_U16_F16_fake16_e32: V_CVT_NORM_U16_F16_fake16_sdwa
 	{24697, 24698, VOP3Form},            // V_CVT_NORM_U16_F16_fake16_e32: V_CVT_NORM_U16_F16_fake16_e64
+	{24697, 24703, HalvesForm},          // V_CVT_NORM_U16_F16_fake16_e32: V_CVT_NORM_U16_F16_t16_e32
 	{24698, 24699, DPPForm},             // V_CVT_NORM_U16_F16_fake16_e64: V_CVT_NORM_U16_F16_fake16_e64_dpp
 	{24698, 24697, ShortForm},           // V_CVT_NORM_U16_F16_fake16_e64: V_CVT_NORM_U16_F16_fake16_e32
+	{24698, 24704, HalvesForm},          // V_CVT_NORM_U16_F16_fake16_e64: V_CVT_NORM_U16_F16_t16_e64
+	{24699, 24705, HalvesForm},          // V_CVT_NORM_U16_F16_fake16_e64_dpp: V_CVT_NORM_U16_F16_t16_e64_dpp
 	{24700, 24697, WithoutSDWA},         // V_CVT_NORM_U16_F16_fake16_sdwa: V_CVT_NORM_U16_F16_fake16_e32
+	{24700, 24706, HalvesForm},          // V_CVT_NORM_U16_F16_fake16_sdwa: V_CVT_NORM_U16_F16_t16_sdwa
 	{24701, 24693, WithoutSDWA},         // V_CVT_NORM_U16_F16_sdwa: V_CVT_NORM_U16_F16_e32
 	{24703, 24702, DPPForm},             // V_CVT_NORM_U16_F16_t16_e32: V_CVT_NORM_U16_F16_t16_dpp
 	{24703, 24706, SDWAForm},            // V_CVT_NORM_U16_F16_t16_e32: V_CVT_NORM_U16_F16_t16_sdwa
@@ -8292,6 +9692,8 @@ var relations = [...]relation{
 	{24723, 24722, ShortForm},           // V_CVT_PKACCUM_U8_F32_e64: V_CVT_PKACCUM_U8_F32_e32
 	{24724, 24725, DPPForm},             // V_CVT_PKNORM_I16_F16_e64: V_CVT_PKNORM_I16_F16_e64_dpp
 	{24726, 24727, DPPForm},             // V_CVT_PKNORM_I16_F16_fake16_e64: V_CVT_PKNORM_I16_F16_fake16_e64_dpp
+	{24726, 24728, HalvesForm},          // V_CVT_PKNORM_I16_F16_fake16_e64: V_CVT_PKNORM_I16_F16_t16_e64
+	{24727, 24729, HalvesForm},          // V_CVT_PKNORM_I16_F16_fake16_e64_dpp: V_CVT_PKNORM_I16_F16_t16_e64_dpp
 	{24728, 24729, DPPForm},             // V_CVT_PKNORM_I16_F16_t16_e64: V_CVT_PKNORM_I16_F16_t16_e64_dpp
 	{24731, 24730, DPPForm},             // V_CVT_PKNORM_I16_F32_e32: V_CVT_PKNORM_I16_F32_dpp
 	{24731, 24734, SDWAForm},            // V_CVT_PKNORM_I16_F32_e32: V_CVT_PKNORM_I16_F32_sdwa
@@ -8301,6 +9703,8 @@ var relations = [...]relation{
 	{24734, 24731, WithoutSDWA},         // V_CVT_PKNORM_I16_F32_sdwa: V_CVT_PKNORM_I16_F32_e32
 	{24735, 24736, DPPForm},             // V_CVT_PKNORM_U16_F16_e64: V_CVT_PKNORM_U16_F16_e64_dpp
 	{24737, 24738, DPPForm},             // V_CVT_PKNORM_U16_F16_fake16_e64: V_CVT_PKNORM_U16_F16_fake16_e64_dpp
+	{24737, 24739, HalvesForm},          // V_CVT_PKNORM_U16_F16_fake16_e64: V_CVT_PKNORM_U16_F16_t16_e64
+	{24738, 24740, HalvesForm},          // V_CVT_PKNORM_U16_F16_fake16_e64_dpp: V_CVT_PKNORM_U16_F16_t16_e64_dpp
 	{24739, 24740, DPPForm},             // V_CVT_PKNORM_U16_F16_t16_e64: V_CVT_PKNORM_U16_F16_t16_e64_dpp
 	{24742, 24741, DPPForm},             // V_CVT_PKNORM_U16_F32_e32: V_CVT_PKNORM_U16_F32_dpp
 	{24742, 24745, SDWAForm},            // V_CVT_PKNORM_U16_F32_e32: V_CVT_PKNORM_U16_F32_sdwa
@@ -8317,31 +9721,55 @@ var relations = [...]relation{
 	{24753, 24754, DPPForm},             // V_CVT_PK_BF16_F32_e64: V_CVT_PK_BF16_F32_e64_dpp
 	{24757, 24758, DPPForm},             // V_CVT_PK_BF8_F16_gfx1250_e64: V_CVT_PK_BF8_F16_gfx1250_e64_dpp
 	{24759, 24760, DPPForm},             // V_CVT_PK_BF8_F16_gfx1250_fake16_e64: V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp
+	{24759, 24763, HalvesForm},          // V_CVT_PK_BF8_F16_gfx1250_fake16_e64: V_CVT_PK_BF8_F16_gfx1250_t16_e64
+	{24760, 24764, HalvesForm},          // V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp: V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp
+	{24761, 24765, HalvesForm},          // V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp8_gfx1250: V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp8_gfx1250
+	{24762, 24766, HalvesForm},          // V_CVT_PK_BF8_F16_gfx1250_fake16_e64_dpp_gfx1250: V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp_gfx1250
 	{24763, 24764, DPPForm},             // V_CVT_PK_BF8_F16_gfx1250_t16_e64: V_CVT_PK_BF8_F16_gfx1250_t16_e64_dpp
 	{24767, 24768, DPPForm},             // V_CVT_PK_BF8_F32_e64: V_CVT_PK_BF8_F32_e64_dpp
 	{24769, 24770, DPPForm},             // V_CVT_PK_BF8_F32_fake16_e64: V_CVT_PK_BF8_F32_fake16_e64_dpp
+	{24769, 24773, HalvesForm},          // V_CVT_PK_BF8_F32_fake16_e64: V_CVT_PK_BF8_F32_t16_e64
+	{24770, 24774, HalvesForm},          // V_CVT_PK_BF8_F32_fake16_e64_dpp: V_CVT_PK_BF8_F32_t16_e64_dpp
+	{24771, 24775, HalvesForm},          // V_CVT_PK_BF8_F32_fake16_e64_dpp8_gfx12: V_CVT_PK_BF8_F32_t16_e64_dpp8_gfx12
+	{24772, 24776, HalvesForm},          // V_CVT_PK_BF8_F32_fake16_e64_dpp_gfx12: V_CVT_PK_BF8_F32_t16_e64_dpp_gfx12
 	{24773, 24774, DPPForm},             // V_CVT_PK_BF8_F32_t16_e64: V_CVT_PK_BF8_F32_t16_e64_dpp
+	{24777, 24781, HalvesForm},          // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_dpp8_gfx1250: V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_dpp8_gfx1250
+	{24778, 24782, HalvesForm},          // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_dpp_gfx1250: V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_dpp_gfx1250
+	{24779, 24783, HalvesForm},          // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_e64_dpp8_gfx1250: V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_e64_dpp8_gfx1250
+	{24780, 24784, HalvesForm},          // V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_fake16_e64_dpp_gfx1250: V_CVT_PK_F16_BF8V_CVT_PK_F16_BF8_t16_e64_dpp_gfx1250
 	{24786, 24785, DPPForm},             // V_CVT_PK_F16_BF8_e32: V_CVT_PK_F16_BF8_dpp
 	{24786, 24787, VOP3Form},            // V_CVT_PK_F16_BF8_e32: V_CVT_PK_F16_BF8_e64
 	{24787, 24788, DPPForm},             // V_CVT_PK_F16_BF8_e64: V_CVT_PK_F16_BF8_e64_dpp
 	{24787, 24786, ShortForm},           // V_CVT_PK_F16_BF8_e64: V_CVT_PK_F16_BF8_e32
+	{24789, 24793, HalvesForm},          // V_CVT_PK_F16_BF8_fake16_dpp: V_CVT_PK_F16_BF8_t16_dpp
 	{24790, 24789, DPPForm},             // V_CVT_PK_F16_BF8_fake16_e32: V_CVT_PK_F16_BF8_fake16_dpp
 	{24790, 24791, VOP3Form},            // V_CVT_PK_F16_BF8_fake16_e32: V_CVT_PK_F16_BF8_fake16_e64
+	{24790, 24794, HalvesForm},          // V_CVT_PK_F16_BF8_fake16_e32: V_CVT_PK_F16_BF8_t16_e32
 	{24791, 24792, DPPForm},             // V_CVT_PK_F16_BF8_fake16_e64: V_CVT_PK_F16_BF8_fake16_e64_dpp
 	{24791, 24790, ShortForm},           // V_CVT_PK_F16_BF8_fake16_e64: V_CVT_PK_F16_BF8_fake16_e32
+	{24791, 24795, HalvesForm},          // V_CVT_PK_F16_BF8_fake16_e64: V_CVT_PK_F16_BF8_t16_e64
+	{24792, 24796, HalvesForm},          // V_CVT_PK_F16_BF8_fake16_e64_dpp: V_CVT_PK_F16_BF8_t16_e64_dpp
 	{24794, 24793, DPPForm},             // V_CVT_PK_F16_BF8_t16_e32: V_CVT_PK_F16_BF8_t16_dpp
 	{24794, 24795, VOP3Form},            // V_CVT_PK_F16_BF8_t16_e32: V_CVT_PK_F16_BF8_t16_e64
 	{24795, 24796, DPPForm},             // V_CVT_PK_F16_BF8_t16_e64: V_CVT_PK_F16_BF8_t16_e64_dpp
 	{24795, 24794, ShortForm},           // V_CVT_PK_F16_BF8_t16_e64: V_CVT_PK_F16_BF8_t16_e32
 	{24797, 24798, DPPForm},             // V_CVT_PK_F16_F32_e64: V_CVT_PK_F16_F32_e64_dpp
+	{24801, 24805, HalvesForm},          // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_dpp8_gfx1250: V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_dpp8_gfx1250
+	{24802, 24806, HalvesForm},          // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_dpp_gfx1250: V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_dpp_gfx1250
+	{24803, 24807, HalvesForm},          // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_e64_dpp8_gfx1250: V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_e64_dpp8_gfx1250
+	{24804, 24808, HalvesForm},          // V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_fake16_e64_dpp_gfx1250: V_CVT_PK_F16_FP8V_CVT_PK_F16_FP8_t16_e64_dpp_gfx1250
 	{24810, 24809, DPPForm},             // V_CVT_PK_F16_FP8_e32: V_CVT_PK_F16_FP8_dpp
 	{24810, 24811, VOP3Form},            // V_CVT_PK_F16_FP8_e32: V_CVT_PK_F16_FP8_e64
 	{24811, 24812, DPPForm},             // V_CVT_PK_F16_FP8_e64: V_CVT_PK_F16_FP8_e64_dpp
 	{24811, 24810, ShortForm},           // V_CVT_PK_F16_FP8_e64: V_CVT_PK_F16_FP8_e32
+	{24813, 24817, HalvesForm},          // V_CVT_PK_F16_FP8_fake16_dpp: V_CVT_PK_F16_FP8_t16_dpp
 	{24814, 24813, DPPForm},             // V_CVT_PK_F16_FP8_fake16_e32: V_CVT_PK_F16_FP8_fake16_dpp
 	{24814, 24815, VOP3Form},            // V_CVT_PK_F16_FP8_fake16_e32: V_CVT_PK_F16_FP8_fake16_e64
+	{24814, 24818, HalvesForm},          // V_CVT_PK_F16_FP8_fake16_e32: V_CVT_PK_F16_FP8_t16_e32
 	{24815, 24816, DPPForm},             // V_CVT_PK_F16_FP8_fake16_e64: V_CVT_PK_F16_FP8_fake16_e64_dpp
 	{24815, 24814, ShortForm},           // V_CVT_PK_F16_FP8_fake16_e64: V_CVT_PK_F16_FP8_fake16_e32
+	{24815, 24819, HalvesForm},          // V_CVT_PK_F16_FP8_fake16_e64: V_CVT_PK_F16_FP8_t16_e64
+	{24816, 24820, HalvesForm},          // V_CVT_PK_F16_FP8_fake16_e64_dpp: V_CVT_PK_F16_FP8_t16_e64_dpp
 	{24818, 24817, DPPForm},             // V_CVT_PK_F16_FP8_t16_e32: V_CVT_PK_F16_FP8_t16_dpp
 	{24818, 24819, VOP3Form},            // V_CVT_PK_F16_FP8_t16_e32: V_CVT_PK_F16_FP8_t16_e64
 	{24819, 24820, DPPForm},             // V_CVT_PK_F16_FP8_t16_e64: V_CVT_PK_F16_FP8_t16_e64_dpp
@@ -8352,8 +9780,11 @@ var relations = [...]relation{
 	{24824, 24825, DPPForm},             // V_CVT_PK_F32_BF8_e64: V_CVT_PK_F32_BF8_e64_dpp
 	{24824, 24823, ShortForm},           // V_CVT_PK_F32_BF8_e64: V_CVT_PK_F32_BF8_e32
 	{24826, 24827, VOP3Form},            // V_CVT_PK_F32_BF8_fake16_e32: V_CVT_PK_F32_BF8_fake16_e64
+	{24826, 24830, HalvesForm},          // V_CVT_PK_F32_BF8_fake16_e32: V_CVT_PK_F32_BF8_t16_e32
 	{24827, 24828, DPPForm},             // V_CVT_PK_F32_BF8_fake16_e64: V_CVT_PK_F32_BF8_fake16_e64_dpp
 	{24827, 24826, ShortForm},           // V_CVT_PK_F32_BF8_fake16_e64: V_CVT_PK_F32_BF8_fake16_e32
+	{24827, 24831, HalvesForm},          // V_CVT_PK_F32_BF8_fake16_e64: V_CVT_PK_F32_BF8_t16_e64
+	{24828, 24832, HalvesForm},          // V_CVT_PK_F32_BF8_fake16_e64_dpp: V_CVT_PK_F32_BF8_t16_e64_dpp
 	{24829, 24823, WithoutSDWA},         // V_CVT_PK_F32_BF8_sdwa: V_CVT_PK_F32_BF8_e32
 	{24830, 24831, VOP3Form},            // V_CVT_PK_F32_BF8_t16_e32: V_CVT_PK_F32_BF8_t16_e64
 	{24831, 24832, DPPForm},             // V_CVT_PK_F32_BF8_t16_e64: V_CVT_PK_F32_BF8_t16_e64_dpp
@@ -8364,19 +9795,34 @@ var relations = [...]relation{
 	{24836, 24837, DPPForm},             // V_CVT_PK_F32_FP8_e64: V_CVT_PK_F32_FP8_e64_dpp
 	{24836, 24835, ShortForm},           // V_CVT_PK_F32_FP8_e64: V_CVT_PK_F32_FP8_e32
 	{24838, 24839, VOP3Form},            // V_CVT_PK_F32_FP8_fake16_e32: V_CVT_PK_F32_FP8_fake16_e64
+	{24838, 24842, HalvesForm},          // V_CVT_PK_F32_FP8_fake16_e32: V_CVT_PK_F32_FP8_t16_e32
 	{24839, 24840, DPPForm},             // V_CVT_PK_F32_FP8_fake16_e64: V_CVT_PK_F32_FP8_fake16_e64_dpp
 	{24839, 24838, ShortForm},           // V_CVT_PK_F32_FP8_fake16_e64: V_CVT_PK_F32_FP8_fake16_e32
+	{24839, 24843, HalvesForm},          // V_CVT_PK_F32_FP8_fake16_e64: V_CVT_PK_F32_FP8_t16_e64
+	{24840, 24844, HalvesForm},          // V_CVT_PK_F32_FP8_fake16_e64_dpp: V_CVT_PK_F32_FP8_t16_e64_dpp
 	{24841, 24835, WithoutSDWA},         // V_CVT_PK_F32_FP8_sdwa: V_CVT_PK_F32_FP8_e32
 	{24842, 24843, VOP3Form},            // V_CVT_PK_F32_FP8_t16_e32: V_CVT_PK_F32_FP8_t16_e64
 	{24843, 24844, DPPForm},             // V_CVT_PK_F32_FP8_t16_e64: V_CVT_PK_F32_FP8_t16_e64_dpp
 	{24843, 24842, ShortForm},           // V_CVT_PK_F32_FP8_t16_e64: V_CVT_PK_F32_FP8_t16_e32
 	{24845, 24846, DPPForm},             // V_CVT_PK_FP8_F16_gfx1250_e64: V_CVT_PK_FP8_F16_gfx1250_e64_dpp
 	{24847, 24848, DPPForm},             // V_CVT_PK_FP8_F16_gfx1250_fake16_e64: V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp
+	{24847, 24851, HalvesForm},          // V_CVT_PK_FP8_F16_gfx1250_fake16_e64: V_CVT_PK_FP8_F16_gfx1250_t16_e64
+	{24848, 24852, HalvesForm},          // V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp: V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp
+	{24849, 24853, HalvesForm},          // V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp8_gfx1250: V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp8_gfx1250
+	{24850, 24854, HalvesForm},          // V_CVT_PK_FP8_F16_gfx1250_fake16_e64_dpp_gfx1250: V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp_gfx1250
 	{24851, 24852, DPPForm},             // V_CVT_PK_FP8_F16_gfx1250_t16_e64: V_CVT_PK_FP8_F16_gfx1250_t16_e64_dpp
 	{24855, 24856, DPPForm},             // V_CVT_PK_FP8_F32_e64: V_CVT_PK_FP8_F32_e64_dpp
 	{24857, 24858, DPPForm},             // V_CVT_PK_FP8_F32_fake16_e64: V_CVT_PK_FP8_F32_fake16_e64_dpp
+	{24857, 24871, HalvesForm},          // V_CVT_PK_FP8_F32_fake16_e64: V_CVT_PK_FP8_F32_t16_e64
+	{24858, 24872, HalvesForm},          // V_CVT_PK_FP8_F32_fake16_e64_dpp: V_CVT_PK_FP8_F32_t16_e64_dpp
+	{24859, 24873, HalvesForm},          // V_CVT_PK_FP8_F32_fake16_e64_dpp8_gfx12: V_CVT_PK_FP8_F32_t16_e64_dpp8_gfx12
+	{24860, 24874, HalvesForm},          // V_CVT_PK_FP8_F32_fake16_e64_dpp_gfx12: V_CVT_PK_FP8_F32_t16_e64_dpp_gfx12
 	{24861, 24862, DPPForm},             // V_CVT_PK_FP8_F32_gfx1250_e64: V_CVT_PK_FP8_F32_gfx1250_e64_dpp
 	{24863, 24864, DPPForm},             // V_CVT_PK_FP8_F32_gfx1250_fake16_e64: V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp
+	{24863, 24867, HalvesForm},          // V_CVT_PK_FP8_F32_gfx1250_fake16_e64: V_CVT_PK_FP8_F32_gfx1250_t16_e64
+	{24864, 24868, HalvesForm},          // V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp: V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp
+	{24865, 24869, HalvesForm},          // V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp8_gfx1250: V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp8_gfx1250
+	{24866, 24870, HalvesForm},          // V_CVT_PK_FP8_F32_gfx1250_fake16_e64_dpp_gfx1250: V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp_gfx1250
 	{24867, 24868, DPPForm},             // V_CVT_PK_FP8_F32_gfx1250_t16_e64: V_CVT_PK_FP8_F32_gfx1250_t16_e64_dpp
 	{24871, 24872, DPPForm},             // V_CVT_PK_FP8_F32_t16_e64: V_CVT_PK_FP8_F32_t16_e64_dpp
 	{24875, 24876, DPPForm},             // V_CVT_PK_I16_F32_e64: V_CVT_PK_I16_F32_e64_dpp
@@ -8386,6 +9832,14 @@ var relations = [...]relation{
 	{24883, 24884, DPPForm},             // V_CVT_PK_I16_I32_e64: V_CVT_PK_I16_I32_e64_dpp
 	{24883, 24882, ShortForm},           // V_CVT_PK_I16_I32_e64: V_CVT_PK_I16_I32_e32
 	{24889, 24882, WithoutSDWA},         // V_CVT_PK_I16_I32_sdwa: V_CVT_PK_I16_I32_e32
+	{24890, 24894, HalvesForm},          // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp8_gfx11: V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp8_gfx11
+	{24891, 24895, HalvesForm},          // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp8_gfx12: V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp8_gfx12
+	{24892, 24896, HalvesForm},          // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp_gfx11: V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp_gfx11
+	{24893, 24897, HalvesForm},          // V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_fake16_e64_dpp_gfx12: V_CVT_PK_NORM_I16_F16V_CVT_PKNORM_I16_F16_t16_e64_dpp_gfx12
+	{24902, 24906, HalvesForm},          // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp8_gfx11: V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp8_gfx11
+	{24903, 24907, HalvesForm},          // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp8_gfx12: V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp8_gfx12
+	{24904, 24908, HalvesForm},          // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp_gfx11: V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp_gfx11
+	{24905, 24909, HalvesForm},          // V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_fake16_e64_dpp_gfx12: V_CVT_PK_NORM_U16_F16V_CVT_PKNORM_U16_F16_t16_e64_dpp_gfx12
 	{24922, 24923, DPPForm},             // V_CVT_PK_U16_F32_e64: V_CVT_PK_U16_F32_e64_dpp
 	{24929, 24928, DPPForm},             // V_CVT_PK_U16_U32_e32: V_CVT_PK_U16_U32_dpp
 	{24929, 24936, SDWAForm},            // V_CVT_PK_U16_U32_e32: V_CVT_PK_U16_U32_sdwa
@@ -8405,28 +9859,49 @@ var relations = [...]relation{
 	{24994, 24995, DPPForm},             // V_CVT_SCALEF32_PK_F32_FP8_e64: V_CVT_SCALEF32_PK_F32_FP8_e64_dpp
 	{25048, 25049, DPPForm},             // V_CVT_SR_BF8_F16_e64: V_CVT_SR_BF8_F16_e64_dpp
 	{25050, 25051, DPPForm},             // V_CVT_SR_BF8_F16_fake16_e64: V_CVT_SR_BF8_F16_fake16_e64_dpp
+	{25050, 25054, HalvesForm},          // V_CVT_SR_BF8_F16_fake16_e64: V_CVT_SR_BF8_F16_t16_e64
+	{25051, 25055, HalvesForm},          // V_CVT_SR_BF8_F16_fake16_e64_dpp: V_CVT_SR_BF8_F16_t16_e64_dpp
+	{25052, 25056, HalvesForm},          // V_CVT_SR_BF8_F16_fake16_e64_dpp8_gfx1250: V_CVT_SR_BF8_F16_t16_e64_dpp8_gfx1250
+	{25053, 25057, HalvesForm},          // V_CVT_SR_BF8_F16_fake16_e64_dpp_gfx1250: V_CVT_SR_BF8_F16_t16_e64_dpp_gfx1250
 	{25054, 25055, DPPForm},             // V_CVT_SR_BF8_F16_t16_e64: V_CVT_SR_BF8_F16_t16_e64_dpp
 	{25058, 25059, DPPForm},             // V_CVT_SR_BF8_F32_e64: V_CVT_SR_BF8_F32_e64_dpp
 	{25060, 25061, DPPForm},             // V_CVT_SR_BF8_F32_gfx12_e64: V_CVT_SR_BF8_F32_gfx12_e64_dpp
 	{25065, 25066, DPPForm},             // V_CVT_SR_FP8_F16_e64: V_CVT_SR_FP8_F16_e64_dpp
 	{25067, 25068, DPPForm},             // V_CVT_SR_FP8_F16_fake16_e64: V_CVT_SR_FP8_F16_fake16_e64_dpp
+	{25067, 25071, HalvesForm},          // V_CVT_SR_FP8_F16_fake16_e64: V_CVT_SR_FP8_F16_t16_e64
+	{25068, 25072, HalvesForm},          // V_CVT_SR_FP8_F16_fake16_e64_dpp: V_CVT_SR_FP8_F16_t16_e64_dpp
+	{25069, 25073, HalvesForm},          // V_CVT_SR_FP8_F16_fake16_e64_dpp8_gfx1250: V_CVT_SR_FP8_F16_t16_e64_dpp8_gfx1250
+	{25070, 25074, HalvesForm},          // V_CVT_SR_FP8_F16_fake16_e64_dpp_gfx1250: V_CVT_SR_FP8_F16_t16_e64_dpp_gfx1250
 	{25071, 25072, DPPForm},             // V_CVT_SR_FP8_F16_t16_e64: V_CVT_SR_FP8_F16_t16_e64_dpp
 	{25075, 25076, DPPForm},             // V_CVT_SR_FP8_F32_e64: V_CVT_SR_FP8_F32_e64_dpp
 	{25077, 25078, DPPForm},             // V_CVT_SR_FP8_F32_gfx1250_e64: V_CVT_SR_FP8_F32_gfx1250_e64_dpp
 	{25081, 25082, DPPForm},             // V_CVT_SR_FP8_F32_gfx12_e64: V_CVT_SR_FP8_F32_gfx12_e64_dpp
 	{25085, 25086, DPPForm},             // V_CVT_SR_PK_BF16_F32_e64: V_CVT_SR_PK_BF16_F32_e64_dpp
 	{25089, 25090, DPPForm},             // V_CVT_SR_PK_F16_F32_e64: V_CVT_SR_PK_F16_F32_e64_dpp
+	{25093, 25101, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_dpp8_gfx11: V_CVT_U16_F16V_CVT_U16_F16_t16_dpp8_gfx11
+	{25094, 25102, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_dpp8_gfx12: V_CVT_U16_F16V_CVT_U16_F16_t16_dpp8_gfx12
+	{25095, 25103, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_dpp_gfx11: V_CVT_U16_F16V_CVT_U16_F16_t16_dpp_gfx11
+	{25096, 25104, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_dpp_gfx12: V_CVT_U16_F16V_CVT_U16_F16_t16_dpp_gfx12
+	{25097, 25105, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp8_gfx11: V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp8_gfx11
+	{25098, 25106, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp8_gfx12: V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp8_gfx12
+	{25099, 25107, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp_gfx11: V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp_gfx11
+	{25100, 25108, HalvesForm},          // V_CVT_U16_F16V_CVT_U16_F16_fake16_e64_dpp_gfx12: V_CVT_U16_F16V_CVT_U16_F16_t16_e64_dpp_gfx12
 	{25112, 25109, DPPForm},             // V_CVT_U16_F16_e32: V_CVT_U16_F16_dpp
 	{25112, 25120, SDWAForm},            // V_CVT_U16_F16_e32: V_CVT_U16_F16_sdwa
 	{25112, 25113, VOP3Form},            // V_CVT_U16_F16_e32: V_CVT_U16_F16_e64
 	{25113, 25114, DPPForm},             // V_CVT_U16_F16_e64: V_CVT_U16_F16_e64_dpp
 	{25113, 25112, ShortForm},           // V_CVT_U16_F16_e64: V_CVT_U16_F16_e32
+	{25115, 25121, HalvesForm},          // V_CVT_U16_F16_fake16_dpp: V_CVT_U16_F16_t16_dpp
 	{25116, 25115, DPPForm},             // V_CVT_U16_F16_fake16_e32: V_CVT_U16_F16_fake16_dpp
 	{25116, 25119, SDWAForm},            // V_CVT_U16_F16_fake16_e32: V_CVT_U16_F16_fake16_sdwa
 	{25116, 25117, VOP3Form},            // V_CVT_U16_F16_fake16_e32: V_CVT_U16_F16_fake16_e64
+	{25116, 25122, HalvesForm},          // V_CVT_U16_F16_fake16_e32: V_CVT_U16_F16_t16_e32
 	{25117, 25118, DPPForm},             // V_CVT_U16_F16_fake16_e64: V_CVT_U16_F16_fake16_e64_dpp
 	{25117, 25116, ShortForm},           // V_CVT_U16_F16_fake16_e64: V_CVT_U16_F16_fake16_e32
+	{25117, 25123, HalvesForm},          // V_CVT_U16_F16_fake16_e64: V_CVT_U16_F16_t16_e64
+	{25118, 25124, HalvesForm},          // V_CVT_U16_F16_fake16_e64_dpp: V_CVT_U16_F16_t16_e64_dpp
 	{25119, 25116, WithoutSDWA},         // V_CVT_U16_F16_fake16_sdwa: V_CVT_U16_F16_fake16_e32
+	{25119, 25125, HalvesForm},          // V_CVT_U16_F16_fake16_sdwa: V_CVT_U16_F16_t16_sdwa
 	{25120, 25112, WithoutSDWA},         // V_CVT_U16_F16_sdwa: V_CVT_U16_F16_e32
 	{25122, 25121, DPPForm},             // V_CVT_U16_F16_t16_e32: V_CVT_U16_F16_t16_dpp
 	{25122, 25125, SDWAForm},            // V_CVT_U16_F16_t16_e32: V_CVT_U16_F16_t16_sdwa
@@ -8444,17 +9919,30 @@ var relations = [...]relation{
 	{25143, 25144, VOP3Form},            // V_CVT_U32_F64_e32: V_CVT_U32_F64_e64
 	{25144, 25145, DPPForm},             // V_CVT_U32_F64_e64: V_CVT_U32_F64_e64_dpp
 	{25144, 25143, ShortForm},           // V_CVT_U32_F64_e64: V_CVT_U32_F64_e32
+	{25147, 25155, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_dpp8_gfx11: V_CVT_U32_U16V_CVT_U32_U16_t16_dpp8_gfx11
+	{25148, 25156, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_dpp8_gfx12: V_CVT_U32_U16V_CVT_U32_U16_t16_dpp8_gfx12
+	{25149, 25157, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_dpp_gfx11: V_CVT_U32_U16V_CVT_U32_U16_t16_dpp_gfx11
+	{25150, 25158, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_dpp_gfx12: V_CVT_U32_U16V_CVT_U32_U16_t16_dpp_gfx12
+	{25151, 25159, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp8_gfx11: V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp8_gfx11
+	{25152, 25160, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp8_gfx12: V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp8_gfx12
+	{25153, 25161, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp_gfx11: V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp_gfx11
+	{25154, 25162, HalvesForm},          // V_CVT_U32_U16V_CVT_U32_U16_fake16_e64_dpp_gfx12: V_CVT_U32_U16V_CVT_U32_U16_t16_e64_dpp_gfx12
 	{25164, 25163, DPPForm},             // V_CVT_U32_U16_e32: V_CVT_U32_U16_dpp
 	{25164, 25172, SDWAForm},            // V_CVT_U32_U16_e32: V_CVT_U32_U16_sdwa
 	{25164, 25165, VOP3Form},            // V_CVT_U32_U16_e32: V_CVT_U32_U16_e64
 	{25165, 25166, DPPForm},             // V_CVT_U32_U16_e64: V_CVT_U32_U16_e64_dpp
 	{25165, 25164, ShortForm},           // V_CVT_U32_U16_e64: V_CVT_U32_U16_e32
+	{25167, 25173, HalvesForm},          // V_CVT_U32_U16_fake16_dpp: V_CVT_U32_U16_t16_dpp
 	{25168, 25167, DPPForm},             // V_CVT_U32_U16_fake16_e32: V_CVT_U32_U16_fake16_dpp
 	{25168, 25171, SDWAForm},            // V_CVT_U32_U16_fake16_e32: V_CVT_U32_U16_fake16_sdwa
 	{25168, 25169, VOP3Form},            // V_CVT_U32_U16_fake16_e32: V_CVT_U32_U16_fake16_e64
+	{25168, 25174, HalvesForm},          // V_CVT_U32_U16_fake16_e32: V_CVT_U32_U16_t16_e32
 	{25169, 25170, DPPForm},             // V_CVT_U32_U16_fake16_e64: V_CVT_U32_U16_fake16_e64_dpp
 	{25169, 25168, ShortForm},           // V_CVT_U32_U16_fake16_e64: V_CVT_U32_U16_fake16_e32
+	{25169, 25175, HalvesForm},          // V_CVT_U32_U16_fake16_e64: V_CVT_U32_U16_t16_e64
+	{25170, 25176, HalvesForm},          // V_CVT_U32_U16_fake16_e64_dpp: V_CVT_U32_U16_t16_e64_dpp
 	{25171, 25168, WithoutSDWA},         // V_CVT_U32_U16_fake16_sdwa: V_CVT_U32_U16_fake16_e32
+	{25171, 25177, HalvesForm},          // V_CVT_U32_U16_fake16_sdwa: V_CVT_U32_U16_t16_sdwa
 	{25172, 25164, WithoutSDWA},         // V_CVT_U32_U16_sdwa: V_CVT_U32_U16_e32
 	{25174, 25173, DPPForm},             // V_CVT_U32_U16_t16_e32: V_CVT_U32_U16_t16_dpp
 	{25174, 25177, SDWAForm},            // V_CVT_U32_U16_t16_e32: V_CVT_U32_U16_t16_sdwa
@@ -8462,9 +9950,15 @@ var relations = [...]relation{
 	{25175, 25176, DPPForm},             // V_CVT_U32_U16_t16_e64: V_CVT_U32_U16_t16_e64_dpp
 	{25175, 25174, ShortForm},           // V_CVT_U32_U16_t16_e64: V_CVT_U32_U16_t16_e32
 	{25177, 25174, WithoutSDWA},         // V_CVT_U32_U16_t16_sdwa: V_CVT_U32_U16_t16_e32
+	{25178, 25182, HalvesForm},          // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp8_gfx11: V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp8_gfx11
+	{25179, 25183, HalvesForm},          // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp8_gfx12: V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp8_gfx12
+	{25180, 25184, HalvesForm},          // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp_gfx11: V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp_gfx11
+	{25181, 25185, HalvesForm},          // V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp_gfx12: V_DIV_FIXUP_F16V_DIV_FIXUP_F16_gfx9_t16_e64_dpp_gfx12
 	{25186, 25187, DPPForm},             // V_DIV_FIXUP_F16_e64: V_DIV_FIXUP_F16_e64_dpp
 	{25188, 25189, DPPForm},             // V_DIV_FIXUP_F16_gfx9_e64: V_DIV_FIXUP_F16_gfx9_e64_dpp
 	{25190, 25191, DPPForm},             // V_DIV_FIXUP_F16_gfx9_fake16_e64: V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp
+	{25190, 25192, HalvesForm},          // V_DIV_FIXUP_F16_gfx9_fake16_e64: V_DIV_FIXUP_F16_gfx9_t16_e64
+	{25191, 25193, HalvesForm},          // V_DIV_FIXUP_F16_gfx9_fake16_e64_dpp: V_DIV_FIXUP_F16_gfx9_t16_e64_dpp
 	{25192, 25193, DPPForm},             // V_DIV_FIXUP_F16_gfx9_t16_e64: V_DIV_FIXUP_F16_gfx9_t16_e64_dpp
 	{25195, 25196, DPPForm},             // V_DIV_FIXUP_F64_e64: V_DIV_FIXUP_F64_e64_dpp
 	{25200, 25201, DPPForm},             // V_DIV_FMAS_F64_e64: V_DIV_FMAS_F64_e64_dpp
@@ -8482,9 +9976,21 @@ var relations = [...]relation{
 	{25222, 25221, ShortForm},           // V_DOT2C_I32_I16_e64: V_DOT2C_I32_I16_e32
 	{25223, 25224, DPPForm},             // V_DOT2_BF16_BF16_e64: V_DOT2_BF16_BF16_e64_dpp
 	{25225, 25226, DPPForm},             // V_DOT2_BF16_BF16_fake16_e64: V_DOT2_BF16_BF16_fake16_e64_dpp
+	{25225, 25231, HalvesForm},          // V_DOT2_BF16_BF16_fake16_e64: V_DOT2_BF16_BF16_t16_e64
+	{25226, 25232, HalvesForm},          // V_DOT2_BF16_BF16_fake16_e64_dpp: V_DOT2_BF16_BF16_t16_e64_dpp
+	{25227, 25233, HalvesForm},          // V_DOT2_BF16_BF16_fake16_e64_dpp8_gfx11: V_DOT2_BF16_BF16_t16_e64_dpp8_gfx11
+	{25228, 25234, HalvesForm},          // V_DOT2_BF16_BF16_fake16_e64_dpp8_gfx12: V_DOT2_BF16_BF16_t16_e64_dpp8_gfx12
+	{25229, 25235, HalvesForm},          // V_DOT2_BF16_BF16_fake16_e64_dpp_gfx11: V_DOT2_BF16_BF16_t16_e64_dpp_gfx11
+	{25230, 25236, HalvesForm},          // V_DOT2_BF16_BF16_fake16_e64_dpp_gfx12: V_DOT2_BF16_BF16_t16_e64_dpp_gfx12
 	{25231, 25232, DPPForm},             // V_DOT2_BF16_BF16_t16_e64: V_DOT2_BF16_BF16_t16_e64_dpp
 	{25237, 25238, DPPForm},             // V_DOT2_F16_F16_e64: V_DOT2_F16_F16_e64_dpp
 	{25239, 25240, DPPForm},             // V_DOT2_F16_F16_fake16_e64: V_DOT2_F16_F16_fake16_e64_dpp
+	{25239, 25245, HalvesForm},          // V_DOT2_F16_F16_fake16_e64: V_DOT2_F16_F16_t16_e64
+	{25240, 25246, HalvesForm},          // V_DOT2_F16_F16_fake16_e64_dpp: V_DOT2_F16_F16_t16_e64_dpp
+	{25241, 25247, HalvesForm},          // V_DOT2_F16_F16_fake16_e64_dpp8_gfx11: V_DOT2_F16_F16_t16_e64_dpp8_gfx11
+	{25242, 25248, HalvesForm},          // V_DOT2_F16_F16_fake16_e64_dpp8_gfx12: V_DOT2_F16_F16_t16_e64_dpp8_gfx12
+	{25243, 25249, HalvesForm},          // V_DOT2_F16_F16_fake16_e64_dpp_gfx11: V_DOT2_F16_F16_t16_e64_dpp_gfx11
+	{25244, 25250, HalvesForm},          // V_DOT2_F16_F16_fake16_e64_dpp_gfx12: V_DOT2_F16_F16_t16_e64_dpp_gfx12
 	{25245, 25246, DPPForm},             // V_DOT2_F16_F16_t16_e64: V_DOT2_F16_F16_t16_e64_dpp
 	{25251, 25252, DPPForm},             // V_DOT2_F32_BF16: V_DOT2_F32_BF16_dpp
 	{25257, 25258, DPPForm},             // V_DOT2_F32_F16: V_DOT2_F32_F16_dpp
@@ -11004,17 +12510,26 @@ var relations = [...]relation{
 	{26548, 29480, DualY},               // V_DUAL_SUB_U32_e32_X_SUB_F32_e32_e96_gfx1250: V_SUB_F32_e32
 	{26549, 29538, DualX},               // V_DUAL_SUB_U32_e32_X_SUB_U32_e32_e96_gfx1250: V_SUB_U32_e32
 	{26549, 29538, DualY},               // V_DUAL_SUB_U32_e32_X_SUB_U32_e32_e96_gfx1250: V_SUB_U32_e32
+	{26550, 26554, HalvesForm},          // V_EXP_BF16V_EXP_BF16_fake16_dpp8_gfx1250: V_EXP_BF16V_EXP_BF16_t16_dpp8_gfx1250
+	{26551, 26555, HalvesForm},          // V_EXP_BF16V_EXP_BF16_fake16_dpp_gfx1250: V_EXP_BF16V_EXP_BF16_t16_dpp_gfx1250
+	{26552, 26556, HalvesForm},          // V_EXP_BF16V_EXP_BF16_fake16_e64_dpp8_gfx1250: V_EXP_BF16V_EXP_BF16_t16_e64_dpp8_gfx1250
+	{26553, 26557, HalvesForm},          // V_EXP_BF16V_EXP_BF16_fake16_e64_dpp_gfx1250: V_EXP_BF16V_EXP_BF16_t16_e64_dpp_gfx1250
 	{26559, 26558, DPPForm},             // V_EXP_BF16_e32: V_EXP_BF16_dpp
 	{26559, 26567, SDWAForm},            // V_EXP_BF16_e32: V_EXP_BF16_sdwa
 	{26559, 26560, VOP3Form},            // V_EXP_BF16_e32: V_EXP_BF16_e64
 	{26560, 26561, DPPForm},             // V_EXP_BF16_e64: V_EXP_BF16_e64_dpp
 	{26560, 26559, ShortForm},           // V_EXP_BF16_e64: V_EXP_BF16_e32
+	{26562, 26568, HalvesForm},          // V_EXP_BF16_fake16_dpp: V_EXP_BF16_t16_dpp
 	{26563, 26562, DPPForm},             // V_EXP_BF16_fake16_e32: V_EXP_BF16_fake16_dpp
 	{26563, 26566, SDWAForm},            // V_EXP_BF16_fake16_e32: V_EXP_BF16_fake16_sdwa
 	{26563, 26564, VOP3Form},            // V_EXP_BF16_fake16_e32: V_EXP_BF16_fake16_e64
+	{26563, 26569, HalvesForm},          // V_EXP_BF16_fake16_e32: V_EXP_BF16_t16_e32
 	{26564, 26565, DPPForm},             // V_EXP_BF16_fake16_e64: V_EXP_BF16_fake16_e64_dpp
 	{26564, 26563, ShortForm},           // V_EXP_BF16_fake16_e64: V_EXP_BF16_fake16_e32
+	{26564, 26570, HalvesForm},          // V_EXP_BF16_fake16_e64: V_EXP_BF16_t16_e64
+	{26565, 26571, HalvesForm},          // V_EXP_BF16_fake16_e64_dpp: V_EXP_BF16_t16_e64_dpp
 	{26566, 26563, WithoutSDWA},         // V_EXP_BF16_fake16_sdwa: V_EXP_BF16_fake16_e32
+	{26566, 26572, HalvesForm},          // V_EXP_BF16_fake16_sdwa: V_EXP_BF16_t16_sdwa
 	{26567, 26559, WithoutSDWA},         // V_EXP_BF16_sdwa: V_EXP_BF16_e32
 	{26569, 26568, DPPForm},             // V_EXP_BF16_t16_e32: V_EXP_BF16_t16_dpp
 	{26569, 26572, SDWAForm},            // V_EXP_BF16_t16_e32: V_EXP_BF16_t16_sdwa
@@ -11027,12 +12542,25 @@ var relations = [...]relation{
 	{26576, 26577, VOP3Form},            // V_EXP_F16_e32: V_EXP_F16_e64
 	{26577, 26578, DPPForm},             // V_EXP_F16_e64: V_EXP_F16_e64_dpp
 	{26577, 26576, ShortForm},           // V_EXP_F16_e64: V_EXP_F16_e32
+	{26579, 26593, HalvesForm},          // V_EXP_F16_fake16_dpp: V_EXP_F16_t16_dpp
+	{26580, 26594, HalvesForm},          // V_EXP_F16_fake16_dpp8_gfx11: V_EXP_F16_t16_dpp8_gfx11
+	{26581, 26595, HalvesForm},          // V_EXP_F16_fake16_dpp8_gfx12: V_EXP_F16_t16_dpp8_gfx12
+	{26582, 26596, HalvesForm},          // V_EXP_F16_fake16_dpp_gfx11: V_EXP_F16_t16_dpp_gfx11
+	{26583, 26597, HalvesForm},          // V_EXP_F16_fake16_dpp_gfx12: V_EXP_F16_t16_dpp_gfx12
 	{26584, 26579, DPPForm},             // V_EXP_F16_fake16_e32: V_EXP_F16_fake16_dpp
 	{26584, 26591, SDWAForm},            // V_EXP_F16_fake16_e32: V_EXP_F16_fake16_sdwa
 	{26584, 26585, VOP3Form},            // V_EXP_F16_fake16_e32: V_EXP_F16_fake16_e64
+	{26584, 26598, HalvesForm},          // V_EXP_F16_fake16_e32: V_EXP_F16_t16_e32
 	{26585, 26586, DPPForm},             // V_EXP_F16_fake16_e64: V_EXP_F16_fake16_e64_dpp
 	{26585, 26584, ShortForm},           // V_EXP_F16_fake16_e64: V_EXP_F16_fake16_e32
+	{26585, 26599, HalvesForm},          // V_EXP_F16_fake16_e64: V_EXP_F16_t16_e64
+	{26586, 26600, HalvesForm},          // V_EXP_F16_fake16_e64_dpp: V_EXP_F16_t16_e64_dpp
+	{26587, 26601, HalvesForm},          // V_EXP_F16_fake16_e64_dpp8_gfx11: V_EXP_F16_t16_e64_dpp8_gfx11
+	{26588, 26602, HalvesForm},          // V_EXP_F16_fake16_e64_dpp8_gfx12: V_EXP_F16_t16_e64_dpp8_gfx12
+	{26589, 26603, HalvesForm},          // V_EXP_F16_fake16_e64_dpp_gfx11: V_EXP_F16_t16_e64_dpp_gfx11
+	{26590, 26604, HalvesForm},          // V_EXP_F16_fake16_e64_dpp_gfx12: V_EXP_F16_t16_e64_dpp_gfx12
 	{26591, 26584, WithoutSDWA},         // V_EXP_F16_fake16_sdwa: V_EXP_F16_fake16_e32
+	{26591, 26605, HalvesForm},          // V_EXP_F16_fake16_sdwa: V_EXP_F16_t16_sdwa
 	{26592, 26576, WithoutSDWA},         // V_EXP_F16_sdwa: V_EXP_F16_e32
 	{26598, 26593, DPPForm},             // V_EXP_F16_t16_e32: V_EXP_F16_t16_dpp
 	{26598, 26605, SDWAForm},            // V_EXP_F16_t16_e32: V_EXP_F16_t16_sdwa
@@ -11075,12 +12603,25 @@ var relations = [...]relation{
 	{26650, 26651, VOP3Form},            // V_FLOOR_F16_e32: V_FLOOR_F16_e64
 	{26651, 26652, DPPForm},             // V_FLOOR_F16_e64: V_FLOOR_F16_e64_dpp
 	{26651, 26650, ShortForm},           // V_FLOOR_F16_e64: V_FLOOR_F16_e32
+	{26653, 26667, HalvesForm},          // V_FLOOR_F16_fake16_dpp: V_FLOOR_F16_t16_dpp
+	{26654, 26668, HalvesForm},          // V_FLOOR_F16_fake16_dpp8_gfx11: V_FLOOR_F16_t16_dpp8_gfx11
+	{26655, 26669, HalvesForm},          // V_FLOOR_F16_fake16_dpp8_gfx12: V_FLOOR_F16_t16_dpp8_gfx12
+	{26656, 26670, HalvesForm},          // V_FLOOR_F16_fake16_dpp_gfx11: V_FLOOR_F16_t16_dpp_gfx11
+	{26657, 26671, HalvesForm},          // V_FLOOR_F16_fake16_dpp_gfx12: V_FLOOR_F16_t16_dpp_gfx12
 	{26658, 26653, DPPForm},             // V_FLOOR_F16_fake16_e32: V_FLOOR_F16_fake16_dpp
 	{26658, 26665, SDWAForm},            // V_FLOOR_F16_fake16_e32: V_FLOOR_F16_fake16_sdwa
 	{26658, 26659, VOP3Form},            // V_FLOOR_F16_fake16_e32: V_FLOOR_F16_fake16_e64
+	{26658, 26672, HalvesForm},          // V_FLOOR_F16_fake16_e32: V_FLOOR_F16_t16_e32
 	{26659, 26660, DPPForm},             // V_FLOOR_F16_fake16_e64: V_FLOOR_F16_fake16_e64_dpp
 	{26659, 26658, ShortForm},           // V_FLOOR_F16_fake16_e64: V_FLOOR_F16_fake16_e32
+	{26659, 26673, HalvesForm},          // V_FLOOR_F16_fake16_e64: V_FLOOR_F16_t16_e64
+	{26660, 26674, HalvesForm},          // V_FLOOR_F16_fake16_e64_dpp: V_FLOOR_F16_t16_e64_dpp
+	{26661, 26675, HalvesForm},          // V_FLOOR_F16_fake16_e64_dpp8_gfx11: V_FLOOR_F16_t16_e64_dpp8_gfx11
+	{26662, 26676, HalvesForm},          // V_FLOOR_F16_fake16_e64_dpp8_gfx12: V_FLOOR_F16_t16_e64_dpp8_gfx12
+	{26663, 26677, HalvesForm},          // V_FLOOR_F16_fake16_e64_dpp_gfx11: V_FLOOR_F16_t16_e64_dpp_gfx11
+	{26664, 26678, HalvesForm},          // V_FLOOR_F16_fake16_e64_dpp_gfx12: V_FLOOR_F16_t16_e64_dpp_gfx12
 	{26665, 26658, WithoutSDWA},         // V_FLOOR_F16_fake16_sdwa: V_FLOOR_F16_fake16_e32
+	{26665, 26679, HalvesForm},          // V_FLOOR_F16_fake16_sdwa: V_FLOOR_F16_t16_sdwa
 	{26666, 26650, WithoutSDWA},         // V_FLOOR_F16_sdwa: V_FLOOR_F16_e32
 	{26672, 26667, DPPForm},             // V_FLOOR_F16_t16_e32: V_FLOOR_F16_t16_dpp
 	{26672, 26679, SDWAForm},            // V_FLOOR_F16_t16_e32: V_FLOOR_F16_t16_sdwa
@@ -11098,17 +12639,31 @@ var relations = [...]relation{
 	{26697, 26698, VOP3Form},            // V_FLOOR_F64_e32: V_FLOOR_F64_e64
 	{26698, 26699, DPPForm},             // V_FLOOR_F64_e64: V_FLOOR_F64_e64_dpp
 	{26698, 26697, ShortForm},           // V_FLOOR_F64_e64: V_FLOOR_F64_e32
+	{26702, 26703, HalvesForm},          // V_FMAAK_F16_fake16: V_FMAAK_F16_t16
 	{26709, 26706, DPPForm},             // V_FMAC_F16_e32: V_FMAC_F16_dpp
 	{26709, 26725, SDWAForm},            // V_FMAC_F16_e32: V_FMAC_F16_sdwa
 	{26709, 26710, VOP3Form},            // V_FMAC_F16_e32: V_FMAC_F16_e64
 	{26710, 26711, DPPForm},             // V_FMAC_F16_e64: V_FMAC_F16_e64_dpp
 	{26710, 26709, ShortForm},           // V_FMAC_F16_e64: V_FMAC_F16_e32
+	{26712, 26726, HalvesForm},          // V_FMAC_F16_fake16_dpp: V_FMAC_F16_t16_dpp
+	{26713, 26727, HalvesForm},          // V_FMAC_F16_fake16_dpp8_gfx11: V_FMAC_F16_t16_dpp8_gfx11
+	{26714, 26728, HalvesForm},          // V_FMAC_F16_fake16_dpp8_gfx12: V_FMAC_F16_t16_dpp8_gfx12
+	{26715, 26729, HalvesForm},          // V_FMAC_F16_fake16_dpp_gfx11: V_FMAC_F16_t16_dpp_gfx11
+	{26716, 26730, HalvesForm},          // V_FMAC_F16_fake16_dpp_gfx12: V_FMAC_F16_t16_dpp_gfx12
 	{26717, 26712, DPPForm},             // V_FMAC_F16_fake16_e32: V_FMAC_F16_fake16_dpp
 	{26717, 26724, SDWAForm},            // V_FMAC_F16_fake16_e32: V_FMAC_F16_fake16_sdwa
 	{26717, 26718, VOP3Form},            // V_FMAC_F16_fake16_e32: V_FMAC_F16_fake16_e64
+	{26717, 26731, HalvesForm},          // V_FMAC_F16_fake16_e32: V_FMAC_F16_t16_e32
 	{26718, 26719, DPPForm},             // V_FMAC_F16_fake16_e64: V_FMAC_F16_fake16_e64_dpp
 	{26718, 26717, ShortForm},           // V_FMAC_F16_fake16_e64: V_FMAC_F16_fake16_e32
+	{26718, 26732, HalvesForm},          // V_FMAC_F16_fake16_e64: V_FMAC_F16_t16_e64
+	{26719, 26733, HalvesForm},          // V_FMAC_F16_fake16_e64_dpp: V_FMAC_F16_t16_e64_dpp
+	{26720, 26734, HalvesForm},          // V_FMAC_F16_fake16_e64_dpp8_gfx11: V_FMAC_F16_t16_e64_dpp8_gfx11
+	{26721, 26735, HalvesForm},          // V_FMAC_F16_fake16_e64_dpp8_gfx12: V_FMAC_F16_t16_e64_dpp8_gfx12
+	{26722, 26736, HalvesForm},          // V_FMAC_F16_fake16_e64_dpp_gfx11: V_FMAC_F16_t16_e64_dpp_gfx11
+	{26723, 26737, HalvesForm},          // V_FMAC_F16_fake16_e64_dpp_gfx12: V_FMAC_F16_t16_e64_dpp_gfx12
 	{26724, 26717, WithoutSDWA},         // V_FMAC_F16_fake16_sdwa: V_FMAC_F16_fake16_e32
+	{26724, 26738, HalvesForm},          // V_FMAC_F16_fake16_sdwa: V_FMAC_F16_t16_sdwa
 	{26725, 26709, WithoutSDWA},         // V_FMAC_F16_sdwa: V_FMAC_F16_e32
 	{26731, 26726, DPPForm},             // V_FMAC_F16_t16_e32: V_FMAC_F16_t16_dpp
 	{26731, 26738, SDWAForm},            // V_FMAC_F16_t16_e32: V_FMAC_F16_t16_sdwa
@@ -11131,9 +12686,16 @@ var relations = [...]relation{
 	{26761, 26762, DPPForm},             // V_FMAC_LEGACY_F32_e64: V_FMAC_LEGACY_F32_e64_dpp
 	{26761, 26760, ShortForm},           // V_FMAC_LEGACY_F32_e64: V_FMAC_LEGACY_F32_e32
 	{26763, 26760, WithoutSDWA},         // V_FMAC_LEGACY_F32_sdwa: V_FMAC_LEGACY_F32_e32
+	{26765, 26766, HalvesForm},          // V_FMAMK_F16_fake16: V_FMAMK_F16_t16
+	{26769, 26773, HalvesForm},          // V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp8_gfx11: V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp8_gfx11
+	{26770, 26774, HalvesForm},          // V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp8_gfx12: V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp8_gfx12
+	{26771, 26775, HalvesForm},          // V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp_gfx11: V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp_gfx11
+	{26772, 26776, HalvesForm},          // V_FMA_F16V_FMA_F16_gfx9_fake16_e64_dpp_gfx12: V_FMA_F16V_FMA_F16_gfx9_t16_e64_dpp_gfx12
 	{26777, 26778, DPPForm},             // V_FMA_F16_e64: V_FMA_F16_e64_dpp
 	{26779, 26780, DPPForm},             // V_FMA_F16_gfx9_e64: V_FMA_F16_gfx9_e64_dpp
 	{26781, 26782, DPPForm},             // V_FMA_F16_gfx9_fake16_e64: V_FMA_F16_gfx9_fake16_e64_dpp
+	{26781, 26783, HalvesForm},          // V_FMA_F16_gfx9_fake16_e64: V_FMA_F16_gfx9_t16_e64
+	{26782, 26784, HalvesForm},          // V_FMA_F16_gfx9_fake16_e64_dpp: V_FMA_F16_gfx9_t16_e64_dpp
 	{26783, 26784, DPPForm},             // V_FMA_F16_gfx9_t16_e64: V_FMA_F16_gfx9_t16_e64_dpp
 	{26785, 26786, DPPForm},             // V_FMA_F32_e64: V_FMA_F32_e64_dpp
 	{26791, 26792, DPPForm},             // V_FMA_F64_e64: V_FMA_F64_e64_dpp
@@ -11148,17 +12710,30 @@ var relations = [...]relation{
 	{26819, 26811, LowHalfForm},         // V_FMA_MIX_F16_t16: V_FMA_MIXLO_F16
 	{26821, 26826, DPPForm},             // V_FMA_MIX_F32: V_FMA_MIX_F32_dpp
 	{26822, 26823, DPPForm},             // V_FMA_MIX_F32_BF16: V_FMA_MIX_F32_BF16_dpp
+	{26831, 26839, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_dpp8_gfx11: V_FRACT_F16V_FRACT_F16_t16_dpp8_gfx11
+	{26832, 26840, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_dpp8_gfx12: V_FRACT_F16V_FRACT_F16_t16_dpp8_gfx12
+	{26833, 26841, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_dpp_gfx11: V_FRACT_F16V_FRACT_F16_t16_dpp_gfx11
+	{26834, 26842, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_dpp_gfx12: V_FRACT_F16V_FRACT_F16_t16_dpp_gfx12
+	{26835, 26843, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_e64_dpp8_gfx11: V_FRACT_F16V_FRACT_F16_t16_e64_dpp8_gfx11
+	{26836, 26844, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_e64_dpp8_gfx12: V_FRACT_F16V_FRACT_F16_t16_e64_dpp8_gfx12
+	{26837, 26845, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_e64_dpp_gfx11: V_FRACT_F16V_FRACT_F16_t16_e64_dpp_gfx11
+	{26838, 26846, HalvesForm},          // V_FRACT_F16V_FRACT_F16_fake16_e64_dpp_gfx12: V_FRACT_F16V_FRACT_F16_t16_e64_dpp_gfx12
 	{26850, 26847, DPPForm},             // V_FRACT_F16_e32: V_FRACT_F16_dpp
 	{26850, 26858, SDWAForm},            // V_FRACT_F16_e32: V_FRACT_F16_sdwa
 	{26850, 26851, VOP3Form},            // V_FRACT_F16_e32: V_FRACT_F16_e64
 	{26851, 26852, DPPForm},             // V_FRACT_F16_e64: V_FRACT_F16_e64_dpp
 	{26851, 26850, ShortForm},           // V_FRACT_F16_e64: V_FRACT_F16_e32
+	{26853, 26859, HalvesForm},          // V_FRACT_F16_fake16_dpp: V_FRACT_F16_t16_dpp
 	{26854, 26853, DPPForm},             // V_FRACT_F16_fake16_e32: V_FRACT_F16_fake16_dpp
 	{26854, 26857, SDWAForm},            // V_FRACT_F16_fake16_e32: V_FRACT_F16_fake16_sdwa
 	{26854, 26855, VOP3Form},            // V_FRACT_F16_fake16_e32: V_FRACT_F16_fake16_e64
+	{26854, 26860, HalvesForm},          // V_FRACT_F16_fake16_e32: V_FRACT_F16_t16_e32
 	{26855, 26856, DPPForm},             // V_FRACT_F16_fake16_e64: V_FRACT_F16_fake16_e64_dpp
 	{26855, 26854, ShortForm},           // V_FRACT_F16_fake16_e64: V_FRACT_F16_fake16_e32
+	{26855, 26861, HalvesForm},          // V_FRACT_F16_fake16_e64: V_FRACT_F16_t16_e64
+	{26856, 26862, HalvesForm},          // V_FRACT_F16_fake16_e64_dpp: V_FRACT_F16_t16_e64_dpp
 	{26857, 26854, WithoutSDWA},         // V_FRACT_F16_fake16_sdwa: V_FRACT_F16_fake16_e32
+	{26857, 26863, HalvesForm},          // V_FRACT_F16_fake16_sdwa: V_FRACT_F16_t16_sdwa
 	{26858, 26850, WithoutSDWA},         // V_FRACT_F16_sdwa: V_FRACT_F16_e32
 	{26860, 26859, DPPForm},             // V_FRACT_F16_t16_e32: V_FRACT_F16_t16_dpp
 	{26860, 26863, SDWAForm},            // V_FRACT_F16_t16_e32: V_FRACT_F16_t16_sdwa
@@ -11176,17 +12751,30 @@ var relations = [...]relation{
 	{26881, 26882, VOP3Form},            // V_FRACT_F64_e32: V_FRACT_F64_e64
 	{26882, 26883, DPPForm},             // V_FRACT_F64_e64: V_FRACT_F64_e64_dpp
 	{26882, 26881, ShortForm},           // V_FRACT_F64_e64: V_FRACT_F64_e32
+	{26885, 26893, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_dpp8_gfx11: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp8_gfx11
+	{26886, 26894, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_dpp8_gfx12: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp8_gfx12
+	{26887, 26895, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_dpp_gfx11: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp_gfx11
+	{26888, 26896, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_dpp_gfx12: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_dpp_gfx12
+	{26889, 26897, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp8_gfx11: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp8_gfx11
+	{26890, 26898, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp8_gfx12: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp8_gfx12
+	{26891, 26899, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp_gfx11: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp_gfx11
+	{26892, 26900, HalvesForm},          // V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_fake16_e64_dpp_gfx12: V_FREXP_EXP_I16_F16V_FREXP_EXP_I16_F16_t16_e64_dpp_gfx12
 	{26904, 26901, DPPForm},             // V_FREXP_EXP_I16_F16_e32: V_FREXP_EXP_I16_F16_dpp
 	{26904, 26912, SDWAForm},            // V_FREXP_EXP_I16_F16_e32: V_FREXP_EXP_I16_F16_sdwa
 	{26904, 26905, VOP3Form},            // V_FREXP_EXP_I16_F16_e32: V_FREXP_EXP_I16_F16_e64
 	{26905, 26906, DPPForm},             // V_FREXP_EXP_I16_F16_e64: V_FREXP_EXP_I16_F16_e64_dpp
 	{26905, 26904, ShortForm},           // V_FREXP_EXP_I16_F16_e64: V_FREXP_EXP_I16_F16_e32
+	{26907, 26913, HalvesForm},          // V_FREXP_EXP_I16_F16_fake16_dpp: V_FREXP_EXP_I16_F16_t16_dpp
 	{26908, 26907, DPPForm},             // V_FREXP_EXP_I16_F16_fake16_e32: V_FREXP_EXP_I16_F16_fake16_dpp
 	{26908, 26911, SDWAForm},            // V_FREXP_EXP_I16_F16_fake16_e32: V_FREXP_EXP_I16_F16_fake16_sdwa
 	{26908, 26909, VOP3Form},            // V_FREXP_EXP_I16_F16_fake16_e32: V_FREXP_EXP_I16_F16_fake16_e64
+	{26908, 26914, HalvesForm},          // V_FREXP_EXP_I16_F16_fake16_e32: V_FREXP_EXP_I16_F16_t16_e32
 	{26909, 26910, DPPForm},             // V_FREXP_EXP_I16_F16_fake16_e64: V_FREXP_EXP_I16_F16_fake16_e64_dpp
 	{26909, 26908, ShortForm},           // V_FREXP_EXP_I16_F16_fake16_e64: V_FREXP_EXP_I16_F16_fake16_e32
+	{26909, 26915, HalvesForm},          // V_FREXP_EXP_I16_F16_fake16_e64: V_FREXP_EXP_I16_F16_t16_e64
+	{26910, 26916, HalvesForm},          // V_FREXP_EXP_I16_F16_fake16_e64_dpp: V_FREXP_EXP_I16_F16_t16_e64_dpp
 	{26911, 26908, WithoutSDWA},         // V_FREXP_EXP_I16_F16_fake16_sdwa: V_FREXP_EXP_I16_F16_fake16_e32
+	{26911, 26917, HalvesForm},          // V_FREXP_EXP_I16_F16_fake16_sdwa: V_FREXP_EXP_I16_F16_t16_sdwa
 	{26912, 26904, WithoutSDWA},         // V_FREXP_EXP_I16_F16_sdwa: V_FREXP_EXP_I16_F16_e32
 	{26914, 26913, DPPForm},             // V_FREXP_EXP_I16_F16_t16_e32: V_FREXP_EXP_I16_F16_t16_dpp
 	{26914, 26917, SDWAForm},            // V_FREXP_EXP_I16_F16_t16_e32: V_FREXP_EXP_I16_F16_t16_sdwa
@@ -11204,17 +12792,30 @@ var relations = [...]relation{
 	{26935, 26936, VOP3Form},            // V_FREXP_EXP_I32_F64_e32: V_FREXP_EXP_I32_F64_e64
 	{26936, 26937, DPPForm},             // V_FREXP_EXP_I32_F64_e64: V_FREXP_EXP_I32_F64_e64_dpp
 	{26936, 26935, ShortForm},           // V_FREXP_EXP_I32_F64_e64: V_FREXP_EXP_I32_F64_e32
+	{26939, 26947, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_dpp8_gfx11: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp8_gfx11
+	{26940, 26948, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_dpp8_gfx12: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp8_gfx12
+	{26941, 26949, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_dpp_gfx11: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp_gfx11
+	{26942, 26950, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_dpp_gfx12: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_dpp_gfx12
+	{26943, 26951, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp8_gfx11: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp8_gfx11
+	{26944, 26952, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp8_gfx12: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp8_gfx12
+	{26945, 26953, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp_gfx11: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp_gfx11
+	{26946, 26954, HalvesForm},          // V_FREXP_MANT_F16V_FREXP_MANT_F16_fake16_e64_dpp_gfx12: V_FREXP_MANT_F16V_FREXP_MANT_F16_t16_e64_dpp_gfx12
 	{26958, 26955, DPPForm},             // V_FREXP_MANT_F16_e32: V_FREXP_MANT_F16_dpp
 	{26958, 26966, SDWAForm},            // V_FREXP_MANT_F16_e32: V_FREXP_MANT_F16_sdwa
 	{26958, 26959, VOP3Form},            // V_FREXP_MANT_F16_e32: V_FREXP_MANT_F16_e64
 	{26959, 26960, DPPForm},             // V_FREXP_MANT_F16_e64: V_FREXP_MANT_F16_e64_dpp
 	{26959, 26958, ShortForm},           // V_FREXP_MANT_F16_e64: V_FREXP_MANT_F16_e32
+	{26961, 26967, HalvesForm},          // V_FREXP_MANT_F16_fake16_dpp: V_FREXP_MANT_F16_t16_dpp
 	{26962, 26961, DPPForm},             // V_FREXP_MANT_F16_fake16_e32: V_FREXP_MANT_F16_fake16_dpp
 	{26962, 26965, SDWAForm},            // V_FREXP_MANT_F16_fake16_e32: V_FREXP_MANT_F16_fake16_sdwa
 	{26962, 26963, VOP3Form},            // V_FREXP_MANT_F16_fake16_e32: V_FREXP_MANT_F16_fake16_e64
+	{26962, 26968, HalvesForm},          // V_FREXP_MANT_F16_fake16_e32: V_FREXP_MANT_F16_t16_e32
 	{26963, 26964, DPPForm},             // V_FREXP_MANT_F16_fake16_e64: V_FREXP_MANT_F16_fake16_e64_dpp
 	{26963, 26962, ShortForm},           // V_FREXP_MANT_F16_fake16_e64: V_FREXP_MANT_F16_fake16_e32
+	{26963, 26969, HalvesForm},          // V_FREXP_MANT_F16_fake16_e64: V_FREXP_MANT_F16_t16_e64
+	{26964, 26970, HalvesForm},          // V_FREXP_MANT_F16_fake16_e64_dpp: V_FREXP_MANT_F16_t16_e64_dpp
 	{26965, 26962, WithoutSDWA},         // V_FREXP_MANT_F16_fake16_sdwa: V_FREXP_MANT_F16_fake16_e32
+	{26965, 26971, HalvesForm},          // V_FREXP_MANT_F16_fake16_sdwa: V_FREXP_MANT_F16_t16_sdwa
 	{26966, 26958, WithoutSDWA},         // V_FREXP_MANT_F16_sdwa: V_FREXP_MANT_F16_e32
 	{26968, 26967, DPPForm},             // V_FREXP_MANT_F16_t16_e32: V_FREXP_MANT_F16_t16_dpp
 	{26968, 26971, SDWAForm},            // V_FREXP_MANT_F16_t16_e32: V_FREXP_MANT_F16_t16_sdwa
@@ -11274,17 +12875,34 @@ var relations = [...]relation{
 	{27033, 27022, NarrowestForm},       // V_INDIRECT_REG_WRITE_MOVREL_B32_V7: V_INDIRECT_REG_WRITE_MOVREL_B32_V1
 	{27034, 27022, NarrowestForm},       // V_INDIRECT_REG_WRITE_MOVREL_B32_V8: V_INDIRECT_REG_WRITE_MOVREL_B32_V1
 	{27035, 27022, NarrowestForm},       // V_INDIRECT_REG_WRITE_MOVREL_B32_V9: V_INDIRECT_REG_WRITE_MOVREL_B32_V1
+	{27038, 27039, HalvesForm},          // V_INTERP_P10_F16_F32_inreg_fake16: V_INTERP_P10_F16_F32_inreg_t16
+	{27041, 27042, HalvesForm},          // V_INTERP_P10_RTZ_F16_F32_inreg_fake16: V_INTERP_P10_RTZ_F16_F32_inreg_t16
+	{27049, 27050, HalvesForm},          // V_INTERP_P2_F16_F32_inreg_fake16: V_INTERP_P2_F16_F32_inreg_t16
+	{27056, 27057, HalvesForm},          // V_INTERP_P2_RTZ_F16_F32_inreg_fake16: V_INTERP_P2_RTZ_F16_F32_inreg_t16
 	{27061, 27058, DPPForm},             // V_LDEXP_F16_e32: V_LDEXP_F16_dpp
 	{27061, 27077, SDWAForm},            // V_LDEXP_F16_e32: V_LDEXP_F16_sdwa
 	{27061, 27062, VOP3Form},            // V_LDEXP_F16_e32: V_LDEXP_F16_e64
 	{27062, 27063, DPPForm},             // V_LDEXP_F16_e64: V_LDEXP_F16_e64_dpp
 	{27062, 27061, ShortForm},           // V_LDEXP_F16_e64: V_LDEXP_F16_e32
+	{27064, 27078, HalvesForm},          // V_LDEXP_F16_fake16_dpp: V_LDEXP_F16_t16_dpp
+	{27065, 27079, HalvesForm},          // V_LDEXP_F16_fake16_dpp8_gfx11: V_LDEXP_F16_t16_dpp8_gfx11
+	{27066, 27080, HalvesForm},          // V_LDEXP_F16_fake16_dpp8_gfx12: V_LDEXP_F16_t16_dpp8_gfx12
+	{27067, 27081, HalvesForm},          // V_LDEXP_F16_fake16_dpp_gfx11: V_LDEXP_F16_t16_dpp_gfx11
+	{27068, 27082, HalvesForm},          // V_LDEXP_F16_fake16_dpp_gfx12: V_LDEXP_F16_t16_dpp_gfx12
 	{27069, 27064, DPPForm},             // V_LDEXP_F16_fake16_e32: V_LDEXP_F16_fake16_dpp
 	{27069, 27076, SDWAForm},            // V_LDEXP_F16_fake16_e32: V_LDEXP_F16_fake16_sdwa
 	{27069, 27070, VOP3Form},            // V_LDEXP_F16_fake16_e32: V_LDEXP_F16_fake16_e64
+	{27069, 27083, HalvesForm},          // V_LDEXP_F16_fake16_e32: V_LDEXP_F16_t16_e32
 	{27070, 27071, DPPForm},             // V_LDEXP_F16_fake16_e64: V_LDEXP_F16_fake16_e64_dpp
 	{27070, 27069, ShortForm},           // V_LDEXP_F16_fake16_e64: V_LDEXP_F16_fake16_e32
+	{27070, 27084, HalvesForm},          // V_LDEXP_F16_fake16_e64: V_LDEXP_F16_t16_e64
+	{27071, 27085, HalvesForm},          // V_LDEXP_F16_fake16_e64_dpp: V_LDEXP_F16_t16_e64_dpp
+	{27072, 27086, HalvesForm},          // V_LDEXP_F16_fake16_e64_dpp8_gfx11: V_LDEXP_F16_t16_e64_dpp8_gfx11
+	{27073, 27087, HalvesForm},          // V_LDEXP_F16_fake16_e64_dpp8_gfx12: V_LDEXP_F16_t16_e64_dpp8_gfx12
+	{27074, 27088, HalvesForm},          // V_LDEXP_F16_fake16_e64_dpp_gfx11: V_LDEXP_F16_t16_e64_dpp_gfx11
+	{27075, 27089, HalvesForm},          // V_LDEXP_F16_fake16_e64_dpp_gfx12: V_LDEXP_F16_t16_e64_dpp_gfx12
 	{27076, 27069, WithoutSDWA},         // V_LDEXP_F16_fake16_sdwa: V_LDEXP_F16_fake16_e32
+	{27076, 27090, HalvesForm},          // V_LDEXP_F16_fake16_sdwa: V_LDEXP_F16_t16_sdwa
 	{27077, 27061, WithoutSDWA},         // V_LDEXP_F16_sdwa: V_LDEXP_F16_e32
 	{27083, 27078, DPPForm},             // V_LDEXP_F16_t16_e32: V_LDEXP_F16_t16_dpp
 	{27083, 27090, SDWAForm},            // V_LDEXP_F16_t16_e32: V_LDEXP_F16_t16_sdwa
@@ -11300,17 +12918,26 @@ var relations = [...]relation{
 	{27099, 27092, WithoutSDWA},         // V_LDEXP_F32_sdwa: V_LDEXP_F32_e32
 	{27100, 27101, DPPForm},             // V_LDEXP_F64_e64: V_LDEXP_F64_e64_dpp
 	{27103, 27104, DPPForm},             // V_LERP_U8_e64: V_LERP_U8_e64_dpp
+	{27109, 27113, HalvesForm},          // V_LOG_BF16V_LOG_BF16_fake16_dpp8_gfx1250: V_LOG_BF16V_LOG_BF16_t16_dpp8_gfx1250
+	{27110, 27114, HalvesForm},          // V_LOG_BF16V_LOG_BF16_fake16_dpp_gfx1250: V_LOG_BF16V_LOG_BF16_t16_dpp_gfx1250
+	{27111, 27115, HalvesForm},          // V_LOG_BF16V_LOG_BF16_fake16_e64_dpp8_gfx1250: V_LOG_BF16V_LOG_BF16_t16_e64_dpp8_gfx1250
+	{27112, 27116, HalvesForm},          // V_LOG_BF16V_LOG_BF16_fake16_e64_dpp_gfx1250: V_LOG_BF16V_LOG_BF16_t16_e64_dpp_gfx1250
 	{27118, 27117, DPPForm},             // V_LOG_BF16_e32: V_LOG_BF16_dpp
 	{27118, 27126, SDWAForm},            // V_LOG_BF16_e32: V_LOG_BF16_sdwa
 	{27118, 27119, VOP3Form},            // V_LOG_BF16_e32: V_LOG_BF16_e64
 	{27119, 27120, DPPForm},             // V_LOG_BF16_e64: V_LOG_BF16_e64_dpp
 	{27119, 27118, ShortForm},           // V_LOG_BF16_e64: V_LOG_BF16_e32
+	{27121, 27127, HalvesForm},          // V_LOG_BF16_fake16_dpp: V_LOG_BF16_t16_dpp
 	{27122, 27121, DPPForm},             // V_LOG_BF16_fake16_e32: V_LOG_BF16_fake16_dpp
 	{27122, 27125, SDWAForm},            // V_LOG_BF16_fake16_e32: V_LOG_BF16_fake16_sdwa
 	{27122, 27123, VOP3Form},            // V_LOG_BF16_fake16_e32: V_LOG_BF16_fake16_e64
+	{27122, 27128, HalvesForm},          // V_LOG_BF16_fake16_e32: V_LOG_BF16_t16_e32
 	{27123, 27124, DPPForm},             // V_LOG_BF16_fake16_e64: V_LOG_BF16_fake16_e64_dpp
 	{27123, 27122, ShortForm},           // V_LOG_BF16_fake16_e64: V_LOG_BF16_fake16_e32
+	{27123, 27129, HalvesForm},          // V_LOG_BF16_fake16_e64: V_LOG_BF16_t16_e64
+	{27124, 27130, HalvesForm},          // V_LOG_BF16_fake16_e64_dpp: V_LOG_BF16_t16_e64_dpp
 	{27125, 27122, WithoutSDWA},         // V_LOG_BF16_fake16_sdwa: V_LOG_BF16_fake16_e32
+	{27125, 27131, HalvesForm},          // V_LOG_BF16_fake16_sdwa: V_LOG_BF16_t16_sdwa
 	{27126, 27118, WithoutSDWA},         // V_LOG_BF16_sdwa: V_LOG_BF16_e32
 	{27128, 27127, DPPForm},             // V_LOG_BF16_t16_e32: V_LOG_BF16_t16_dpp
 	{27128, 27131, SDWAForm},            // V_LOG_BF16_t16_e32: V_LOG_BF16_t16_sdwa
@@ -11329,12 +12956,25 @@ var relations = [...]relation{
 	{27140, 27141, VOP3Form},            // V_LOG_F16_e32: V_LOG_F16_e64
 	{27141, 27142, DPPForm},             // V_LOG_F16_e64: V_LOG_F16_e64_dpp
 	{27141, 27140, ShortForm},           // V_LOG_F16_e64: V_LOG_F16_e32
+	{27143, 27157, HalvesForm},          // V_LOG_F16_fake16_dpp: V_LOG_F16_t16_dpp
+	{27144, 27158, HalvesForm},          // V_LOG_F16_fake16_dpp8_gfx11: V_LOG_F16_t16_dpp8_gfx11
+	{27145, 27159, HalvesForm},          // V_LOG_F16_fake16_dpp8_gfx12: V_LOG_F16_t16_dpp8_gfx12
+	{27146, 27160, HalvesForm},          // V_LOG_F16_fake16_dpp_gfx11: V_LOG_F16_t16_dpp_gfx11
+	{27147, 27161, HalvesForm},          // V_LOG_F16_fake16_dpp_gfx12: V_LOG_F16_t16_dpp_gfx12
 	{27148, 27143, DPPForm},             // V_LOG_F16_fake16_e32: V_LOG_F16_fake16_dpp
 	{27148, 27155, SDWAForm},            // V_LOG_F16_fake16_e32: V_LOG_F16_fake16_sdwa
 	{27148, 27149, VOP3Form},            // V_LOG_F16_fake16_e32: V_LOG_F16_fake16_e64
+	{27148, 27162, HalvesForm},          // V_LOG_F16_fake16_e32: V_LOG_F16_t16_e32
 	{27149, 27150, DPPForm},             // V_LOG_F16_fake16_e64: V_LOG_F16_fake16_e64_dpp
 	{27149, 27148, ShortForm},           // V_LOG_F16_fake16_e64: V_LOG_F16_fake16_e32
+	{27149, 27163, HalvesForm},          // V_LOG_F16_fake16_e64: V_LOG_F16_t16_e64
+	{27150, 27164, HalvesForm},          // V_LOG_F16_fake16_e64_dpp: V_LOG_F16_t16_e64_dpp
+	{27151, 27165, HalvesForm},          // V_LOG_F16_fake16_e64_dpp8_gfx11: V_LOG_F16_t16_e64_dpp8_gfx11
+	{27152, 27166, HalvesForm},          // V_LOG_F16_fake16_e64_dpp8_gfx12: V_LOG_F16_t16_e64_dpp8_gfx12
+	{27153, 27167, HalvesForm},          // V_LOG_F16_fake16_e64_dpp_gfx11: V_LOG_F16_t16_e64_dpp_gfx11
+	{27154, 27168, HalvesForm},          // V_LOG_F16_fake16_e64_dpp_gfx12: V_LOG_F16_t16_e64_dpp_gfx12
 	{27155, 27148, WithoutSDWA},         // V_LOG_F16_fake16_sdwa: V_LOG_F16_fake16_e32
+	{27155, 27169, HalvesForm},          // V_LOG_F16_fake16_sdwa: V_LOG_F16_t16_sdwa
 	{27156, 27140, WithoutSDWA},         // V_LOG_F16_sdwa: V_LOG_F16_e32
 	{27162, 27157, DPPForm},             // V_LOG_F16_t16_e32: V_LOG_F16_t16_dpp
 	{27162, 27169, SDWAForm},            // V_LOG_F16_t16_e32: V_LOG_F16_t16_sdwa
@@ -11360,6 +13000,12 @@ var relations = [...]relation{
 	{27192, 27193, DPPForm},             // V_LSHLREV_B16_e64: V_LSHLREV_B16_e64_dpp
 	{27192, 27191, ShortForm},           // V_LSHLREV_B16_e64: V_LSHLREV_B16_e32
 	{27194, 27195, DPPForm},             // V_LSHLREV_B16_fake16_e64: V_LSHLREV_B16_fake16_e64_dpp
+	{27194, 27202, HalvesForm},          // V_LSHLREV_B16_fake16_e64: V_LSHLREV_B16_t16_e64
+	{27195, 27203, HalvesForm},          // V_LSHLREV_B16_fake16_e64_dpp: V_LSHLREV_B16_t16_e64_dpp
+	{27196, 27204, HalvesForm},          // V_LSHLREV_B16_fake16_e64_dpp8_gfx11: V_LSHLREV_B16_t16_e64_dpp8_gfx11
+	{27197, 27205, HalvesForm},          // V_LSHLREV_B16_fake16_e64_dpp8_gfx12: V_LSHLREV_B16_t16_e64_dpp8_gfx12
+	{27198, 27206, HalvesForm},          // V_LSHLREV_B16_fake16_e64_dpp_gfx11: V_LSHLREV_B16_t16_e64_dpp_gfx11
+	{27199, 27207, HalvesForm},          // V_LSHLREV_B16_fake16_e64_dpp_gfx12: V_LSHLREV_B16_t16_e64_dpp_gfx12
 	{27201, 27191, WithoutSDWA},         // V_LSHLREV_B16_sdwa: V_LSHLREV_B16_e32
 	{27202, 27203, DPPForm},             // V_LSHLREV_B16_t16_e64: V_LSHLREV_B16_t16_e64_dpp
 	{27215, 27241, Reversed},            // V_LSHLREV_B32_e32: V_LSHL_B32_e32
@@ -11395,6 +13041,12 @@ var relations = [...]relation{
 	{27255, 27256, DPPForm},             // V_LSHRREV_B16_e64: V_LSHRREV_B16_e64_dpp
 	{27255, 27254, ShortForm},           // V_LSHRREV_B16_e64: V_LSHRREV_B16_e32
 	{27257, 27258, DPPForm},             // V_LSHRREV_B16_fake16_e64: V_LSHRREV_B16_fake16_e64_dpp
+	{27257, 27265, HalvesForm},          // V_LSHRREV_B16_fake16_e64: V_LSHRREV_B16_t16_e64
+	{27258, 27266, HalvesForm},          // V_LSHRREV_B16_fake16_e64_dpp: V_LSHRREV_B16_t16_e64_dpp
+	{27259, 27267, HalvesForm},          // V_LSHRREV_B16_fake16_e64_dpp8_gfx11: V_LSHRREV_B16_t16_e64_dpp8_gfx11
+	{27260, 27268, HalvesForm},          // V_LSHRREV_B16_fake16_e64_dpp8_gfx12: V_LSHRREV_B16_t16_e64_dpp8_gfx12
+	{27261, 27269, HalvesForm},          // V_LSHRREV_B16_fake16_e64_dpp_gfx11: V_LSHRREV_B16_t16_e64_dpp_gfx11
+	{27262, 27270, HalvesForm},          // V_LSHRREV_B16_fake16_e64_dpp_gfx12: V_LSHRREV_B16_t16_e64_dpp_gfx12
 	{27264, 27254, WithoutSDWA},         // V_LSHRREV_B16_sdwa: V_LSHRREV_B16_e32
 	{27265, 27266, DPPForm},             // V_LSHRREV_B16_t16_e64: V_LSHRREV_B16_t16_e64_dpp
 	{27278, 27290, Reversed},            // V_LSHRREV_B32_e32: V_LSHR_B32_e32
@@ -11437,12 +13089,24 @@ var relations = [...]relation{
 	{27318, 27319, DPPForm},             // V_MAD_F16_e64: V_MAD_F16_e64_dpp
 	{27320, 27321, DPPForm},             // V_MAD_F16_gfx9_e64: V_MAD_F16_gfx9_e64_dpp
 	{27323, 27324, DPPForm},             // V_MAD_F32_e64: V_MAD_F32_e64_dpp
+	{27325, 27329, HalvesForm},          // V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp8_gfx11: V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp8_gfx11
+	{27326, 27330, HalvesForm},          // V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp8_gfx12: V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp8_gfx12
+	{27327, 27331, HalvesForm},          // V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp_gfx11: V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp_gfx11
+	{27328, 27332, HalvesForm},          // V_MAD_I16V_MAD_I16_gfx9_fake16_e64_dpp_gfx12: V_MAD_I16V_MAD_I16_gfx9_t16_e64_dpp_gfx12
 	{27333, 27334, DPPForm},             // V_MAD_I16_e64: V_MAD_I16_e64_dpp
 	{27335, 27336, DPPForm},             // V_MAD_I16_gfx9_e64: V_MAD_I16_gfx9_e64_dpp
 	{27337, 27338, DPPForm},             // V_MAD_I16_gfx9_fake16_e64: V_MAD_I16_gfx9_fake16_e64_dpp
+	{27337, 27340, HalvesForm},          // V_MAD_I16_gfx9_fake16_e64: V_MAD_I16_gfx9_t16_e64
+	{27338, 27341, HalvesForm},          // V_MAD_I16_gfx9_fake16_e64_dpp: V_MAD_I16_gfx9_t16_e64_dpp
 	{27340, 27341, DPPForm},             // V_MAD_I16_gfx9_t16_e64: V_MAD_I16_gfx9_t16_e64_dpp
+	{27342, 27346, HalvesForm},          // V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp8_gfx11: V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp8_gfx11
+	{27343, 27347, HalvesForm},          // V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp8_gfx12: V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp8_gfx12
+	{27344, 27348, HalvesForm},          // V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp_gfx11: V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp_gfx11
+	{27345, 27349, HalvesForm},          // V_MAD_I32_I16V_MAD_I32_I16_fake16_e64_dpp_gfx12: V_MAD_I32_I16V_MAD_I32_I16_t16_e64_dpp_gfx12
 	{27350, 27351, DPPForm},             // V_MAD_I32_I16_e64: V_MAD_I32_I16_e64_dpp
 	{27352, 27353, DPPForm},             // V_MAD_I32_I16_fake16_e64: V_MAD_I32_I16_fake16_e64_dpp
+	{27352, 27354, HalvesForm},          // V_MAD_I32_I16_fake16_e64: V_MAD_I32_I16_t16_e64
+	{27353, 27355, HalvesForm},          // V_MAD_I32_I16_fake16_e64_dpp: V_MAD_I32_I16_t16_e64_dpp
 	{27354, 27355, DPPForm},             // V_MAD_I32_I16_t16_e64: V_MAD_I32_I16_t16_e64_dpp
 	{27356, 27357, DPPForm},             // V_MAD_I32_I24_e64: V_MAD_I32_I24_e64_dpp
 	{27362, 27363, DPPForm},             // V_MAD_I64_I32_e64: V_MAD_I64_I32_e64_dpp
@@ -11453,12 +13117,24 @@ var relations = [...]relation{
 	{27371, 27372, DPPForm},             // V_MAD_MIX_F32: V_MAD_MIX_F32_dpp
 	{27373, 27374, DPPForm},             // V_MAD_NC_I64_I32_e64: V_MAD_NC_I64_I32_e64_dpp
 	{27376, 27377, DPPForm},             // V_MAD_NC_U64_U32_e64: V_MAD_NC_U64_U32_e64_dpp
+	{27379, 27383, HalvesForm},          // V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp8_gfx11: V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp8_gfx11
+	{27380, 27384, HalvesForm},          // V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp8_gfx12: V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp8_gfx12
+	{27381, 27385, HalvesForm},          // V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp_gfx11: V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp_gfx11
+	{27382, 27386, HalvesForm},          // V_MAD_U16V_MAD_U16_gfx9_fake16_e64_dpp_gfx12: V_MAD_U16V_MAD_U16_gfx9_t16_e64_dpp_gfx12
 	{27387, 27388, DPPForm},             // V_MAD_U16_e64: V_MAD_U16_e64_dpp
 	{27389, 27390, DPPForm},             // V_MAD_U16_gfx9_e64: V_MAD_U16_gfx9_e64_dpp
 	{27391, 27392, DPPForm},             // V_MAD_U16_gfx9_fake16_e64: V_MAD_U16_gfx9_fake16_e64_dpp
+	{27391, 27394, HalvesForm},          // V_MAD_U16_gfx9_fake16_e64: V_MAD_U16_gfx9_t16_e64
+	{27392, 27395, HalvesForm},          // V_MAD_U16_gfx9_fake16_e64_dpp: V_MAD_U16_gfx9_t16_e64_dpp
 	{27394, 27395, DPPForm},             // V_MAD_U16_gfx9_t16_e64: V_MAD_U16_gfx9_t16_e64_dpp
+	{27396, 27400, HalvesForm},          // V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp8_gfx11: V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp8_gfx11
+	{27397, 27401, HalvesForm},          // V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp8_gfx12: V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp8_gfx12
+	{27398, 27402, HalvesForm},          // V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp_gfx11: V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp_gfx11
+	{27399, 27403, HalvesForm},          // V_MAD_U32_U16V_MAD_U32_U16_fake16_e64_dpp_gfx12: V_MAD_U32_U16V_MAD_U32_U16_t16_e64_dpp_gfx12
 	{27404, 27405, DPPForm},             // V_MAD_U32_U16_e64: V_MAD_U32_U16_e64_dpp
 	{27406, 27407, DPPForm},             // V_MAD_U32_U16_fake16_e64: V_MAD_U32_U16_fake16_e64_dpp
+	{27406, 27408, HalvesForm},          // V_MAD_U32_U16_fake16_e64: V_MAD_U32_U16_t16_e64
+	{27407, 27409, HalvesForm},          // V_MAD_U32_U16_fake16_e64_dpp: V_MAD_U32_U16_t16_e64_dpp
 	{27408, 27409, DPPForm},             // V_MAD_U32_U16_t16_e64: V_MAD_U32_U16_t16_e64_dpp
 	{27410, 27411, DPPForm},             // V_MAD_U32_U24_e64: V_MAD_U32_U24_e64_dpp
 	{27416, 27417, DPPForm},             // V_MAD_U32_e64: V_MAD_U32_e64_dpp
@@ -11466,47 +13142,92 @@ var relations = [...]relation{
 	{27421, 27420, DPPForm},             // V_MAD_U64_U32_gfx11_e64: V_MAD_U64_U32_e64_dpp
 	{27422, 27423, DPPForm},             // V_MAX3_F16_e64: V_MAX3_F16_e64_dpp
 	{27424, 27425, DPPForm},             // V_MAX3_F16_fake16_e64: V_MAX3_F16_fake16_e64_dpp
+	{27424, 27428, HalvesForm},          // V_MAX3_F16_fake16_e64: V_MAX3_F16_t16_e64
+	{27425, 27429, HalvesForm},          // V_MAX3_F16_fake16_e64_dpp: V_MAX3_F16_t16_e64_dpp
+	{27426, 27430, HalvesForm},          // V_MAX3_F16_fake16_e64_dpp8_gfx11: V_MAX3_F16_t16_e64_dpp8_gfx11
+	{27427, 27431, HalvesForm},          // V_MAX3_F16_fake16_e64_dpp_gfx11: V_MAX3_F16_t16_e64_dpp_gfx11
 	{27428, 27429, DPPForm},             // V_MAX3_F16_t16_e64: V_MAX3_F16_t16_e64_dpp
 	{27432, 27433, DPPForm},             // V_MAX3_F32_e64: V_MAX3_F32_e64_dpp
 	{27436, 27437, DPPForm},             // V_MAX3_I16_e64: V_MAX3_I16_e64_dpp
 	{27438, 27439, DPPForm},             // V_MAX3_I16_fake16_e64: V_MAX3_I16_fake16_e64_dpp
+	{27438, 27444, HalvesForm},          // V_MAX3_I16_fake16_e64: V_MAX3_I16_t16_e64
+	{27439, 27445, HalvesForm},          // V_MAX3_I16_fake16_e64_dpp: V_MAX3_I16_t16_e64_dpp
+	{27440, 27446, HalvesForm},          // V_MAX3_I16_fake16_e64_dpp8_gfx11: V_MAX3_I16_t16_e64_dpp8_gfx11
+	{27441, 27447, HalvesForm},          // V_MAX3_I16_fake16_e64_dpp8_gfx12: V_MAX3_I16_t16_e64_dpp8_gfx12
+	{27442, 27448, HalvesForm},          // V_MAX3_I16_fake16_e64_dpp_gfx11: V_MAX3_I16_t16_e64_dpp_gfx11
+	{27443, 27449, HalvesForm},          // V_MAX3_I16_fake16_e64_dpp_gfx12: V_MAX3_I16_t16_e64_dpp_gfx12
 	{27444, 27445, DPPForm},             // V_MAX3_I16_t16_e64: V_MAX3_I16_t16_e64_dpp
 	{27450, 27451, DPPForm},             // V_MAX3_I32_e64: V_MAX3_I32_e64_dpp
+	{27456, 27458, HalvesForm},          // V_MAX3_NUM_F16_fake16_e64_dpp8_gfx12: V_MAX3_NUM_F16_t16_e64_dpp8_gfx12
+	{27457, 27459, HalvesForm},          // V_MAX3_NUM_F16_fake16_e64_dpp_gfx12: V_MAX3_NUM_F16_t16_e64_dpp_gfx12
 	{27462, 27463, DPPForm},             // V_MAX3_U16_e64: V_MAX3_U16_e64_dpp
 	{27464, 27465, DPPForm},             // V_MAX3_U16_fake16_e64: V_MAX3_U16_fake16_e64_dpp
+	{27464, 27470, HalvesForm},          // V_MAX3_U16_fake16_e64: V_MAX3_U16_t16_e64
+	{27465, 27471, HalvesForm},          // V_MAX3_U16_fake16_e64_dpp: V_MAX3_U16_t16_e64_dpp
+	{27466, 27472, HalvesForm},          // V_MAX3_U16_fake16_e64_dpp8_gfx11: V_MAX3_U16_t16_e64_dpp8_gfx11
+	{27467, 27473, HalvesForm},          // V_MAX3_U16_fake16_e64_dpp8_gfx12: V_MAX3_U16_t16_e64_dpp8_gfx12
+	{27468, 27474, HalvesForm},          // V_MAX3_U16_fake16_e64_dpp_gfx11: V_MAX3_U16_t16_e64_dpp_gfx11
+	{27469, 27475, HalvesForm},          // V_MAX3_U16_fake16_e64_dpp_gfx12: V_MAX3_U16_t16_e64_dpp_gfx12
 	{27470, 27471, DPPForm},             // V_MAX3_U16_t16_e64: V_MAX3_U16_t16_e64_dpp
 	{27476, 27477, DPPForm},             // V_MAX3_U32_e64: V_MAX3_U32_e64_dpp
 	{27482, 27483, DPPForm},             // V_MAXIMUM3_F16_e64: V_MAXIMUM3_F16_e64_dpp
 	{27484, 27485, DPPForm},             // V_MAXIMUM3_F16_fake16_e64: V_MAXIMUM3_F16_fake16_e64_dpp
+	{27484, 27488, HalvesForm},          // V_MAXIMUM3_F16_fake16_e64: V_MAXIMUM3_F16_t16_e64
+	{27485, 27489, HalvesForm},          // V_MAXIMUM3_F16_fake16_e64_dpp: V_MAXIMUM3_F16_t16_e64_dpp
+	{27486, 27490, HalvesForm},          // V_MAXIMUM3_F16_fake16_e64_dpp8_gfx12: V_MAXIMUM3_F16_t16_e64_dpp8_gfx12
+	{27487, 27491, HalvesForm},          // V_MAXIMUM3_F16_fake16_e64_dpp_gfx12: V_MAXIMUM3_F16_t16_e64_dpp_gfx12
 	{27488, 27489, DPPForm},             // V_MAXIMUM3_F16_t16_e64: V_MAXIMUM3_F16_t16_e64_dpp
 	{27492, 27493, DPPForm},             // V_MAXIMUM3_F32_e64: V_MAXIMUM3_F32_e64_dpp
 	{27496, 27497, DPPForm},             // V_MAXIMUMMINIMUM_F16_e64: V_MAXIMUMMINIMUM_F16_e64_dpp
 	{27498, 27499, DPPForm},             // V_MAXIMUMMINIMUM_F16_fake16_e64: V_MAXIMUMMINIMUM_F16_fake16_e64_dpp
+	{27498, 27502, HalvesForm},          // V_MAXIMUMMINIMUM_F16_fake16_e64: V_MAXIMUMMINIMUM_F16_t16_e64
+	{27499, 27503, HalvesForm},          // V_MAXIMUMMINIMUM_F16_fake16_e64_dpp: V_MAXIMUMMINIMUM_F16_t16_e64_dpp
+	{27500, 27504, HalvesForm},          // V_MAXIMUMMINIMUM_F16_fake16_e64_dpp8_gfx12: V_MAXIMUMMINIMUM_F16_t16_e64_dpp8_gfx12
+	{27501, 27505, HalvesForm},          // V_MAXIMUMMINIMUM_F16_fake16_e64_dpp_gfx12: V_MAXIMUMMINIMUM_F16_t16_e64_dpp_gfx12
 	{27502, 27503, DPPForm},             // V_MAXIMUMMINIMUM_F16_t16_e64: V_MAXIMUMMINIMUM_F16_t16_e64_dpp
 	{27506, 27507, DPPForm},             // V_MAXIMUMMINIMUM_F32_e64: V_MAXIMUMMINIMUM_F32_e64_dpp
 	{27510, 27511, DPPForm},             // V_MAXIMUM_F16_e64: V_MAXIMUM_F16_e64_dpp
 	{27512, 27513, DPPForm},             // V_MAXIMUM_F16_fake16_e64: V_MAXIMUM_F16_fake16_e64_dpp
+	{27512, 27516, HalvesForm},          // V_MAXIMUM_F16_fake16_e64: V_MAXIMUM_F16_t16_e64
+	{27513, 27517, HalvesForm},          // V_MAXIMUM_F16_fake16_e64_dpp: V_MAXIMUM_F16_t16_e64_dpp
+	{27514, 27518, HalvesForm},          // V_MAXIMUM_F16_fake16_e64_dpp8_gfx12: V_MAXIMUM_F16_t16_e64_dpp8_gfx12
+	{27515, 27519, HalvesForm},          // V_MAXIMUM_F16_fake16_e64_dpp_gfx12: V_MAXIMUM_F16_t16_e64_dpp_gfx12
 	{27516, 27517, DPPForm},             // V_MAXIMUM_F16_t16_e64: V_MAXIMUM_F16_t16_e64_dpp
 	{27520, 27521, DPPForm},             // V_MAXIMUM_F32_e64: V_MAXIMUM_F32_e64_dpp
 	{27524, 27525, DPPForm},             // V_MAXIMUM_F64_e64: V_MAXIMUM_F64_e64_dpp
 	{27527, 27528, DPPForm},             // V_MAXMIN_F16_e64: V_MAXMIN_F16_e64_dpp
 	{27529, 27530, DPPForm},             // V_MAXMIN_F16_fake16_e64: V_MAXMIN_F16_fake16_e64_dpp
+	{27529, 27533, HalvesForm},          // V_MAXMIN_F16_fake16_e64: V_MAXMIN_F16_t16_e64
+	{27530, 27534, HalvesForm},          // V_MAXMIN_F16_fake16_e64_dpp: V_MAXMIN_F16_t16_e64_dpp
+	{27531, 27535, HalvesForm},          // V_MAXMIN_F16_fake16_e64_dpp8_gfx11: V_MAXMIN_F16_t16_e64_dpp8_gfx11
+	{27532, 27536, HalvesForm},          // V_MAXMIN_F16_fake16_e64_dpp_gfx11: V_MAXMIN_F16_t16_e64_dpp_gfx11
 	{27533, 27534, DPPForm},             // V_MAXMIN_F16_t16_e64: V_MAXMIN_F16_t16_e64_dpp
 	{27537, 27538, DPPForm},             // V_MAXMIN_F32_e64: V_MAXMIN_F32_e64_dpp
 	{27541, 27542, DPPForm},             // V_MAXMIN_I32_e64: V_MAXMIN_I32_e64_dpp
+	{27547, 27549, HalvesForm},          // V_MAXMIN_NUM_F16_fake16_e64_dpp8_gfx12: V_MAXMIN_NUM_F16_t16_e64_dpp8_gfx12
+	{27548, 27550, HalvesForm},          // V_MAXMIN_NUM_F16_fake16_e64_dpp_gfx12: V_MAXMIN_NUM_F16_t16_e64_dpp_gfx12
 	{27553, 27554, DPPForm},             // V_MAXMIN_U32_e64: V_MAXMIN_U32_e64_dpp
 	{27559, 27560, DPPForm},             // V_MAX_BF16_PSEUDO_e64: V_MAX_BF16_PSEUDO_e64_dpp
+	{27561, 27565, HalvesForm},          // V_MAX_F16V_MAX_F16_fake16_dpp8_gfx11: V_MAX_F16V_MAX_F16_t16_dpp8_gfx11
+	{27562, 27566, HalvesForm},          // V_MAX_F16V_MAX_F16_fake16_dpp_gfx11: V_MAX_F16V_MAX_F16_t16_dpp_gfx11
+	{27563, 27567, HalvesForm},          // V_MAX_F16V_MAX_F16_fake16_e64_dpp8_gfx11: V_MAX_F16V_MAX_F16_t16_e64_dpp8_gfx11
+	{27564, 27568, HalvesForm},          // V_MAX_F16V_MAX_F16_fake16_e64_dpp_gfx11: V_MAX_F16V_MAX_F16_t16_e64_dpp_gfx11
 	{27572, 27569, DPPForm},             // V_MAX_F16_e32: V_MAX_F16_dpp
 	{27572, 27580, SDWAForm},            // V_MAX_F16_e32: V_MAX_F16_sdwa
 	{27572, 27573, VOP3Form},            // V_MAX_F16_e32: V_MAX_F16_e64
 	{27573, 27574, DPPForm},             // V_MAX_F16_e64: V_MAX_F16_e64_dpp
 	{27573, 27572, ShortForm},           // V_MAX_F16_e64: V_MAX_F16_e32
+	{27575, 27581, HalvesForm},          // V_MAX_F16_fake16_dpp: V_MAX_F16_t16_dpp
 	{27576, 27575, DPPForm},             // V_MAX_F16_fake16_e32: V_MAX_F16_fake16_dpp
 	{27576, 27579, SDWAForm},            // V_MAX_F16_fake16_e32: V_MAX_F16_fake16_sdwa
 	{27576, 27577, VOP3Form},            // V_MAX_F16_fake16_e32: V_MAX_F16_fake16_e64
+	{27576, 27582, HalvesForm},          // V_MAX_F16_fake16_e32: V_MAX_F16_t16_e32
 	{27577, 27578, DPPForm},             // V_MAX_F16_fake16_e64: V_MAX_F16_fake16_e64_dpp
 	{27577, 27576, ShortForm},           // V_MAX_F16_fake16_e64: V_MAX_F16_fake16_e32
+	{27577, 27583, HalvesForm},          // V_MAX_F16_fake16_e64: V_MAX_F16_t16_e64
+	{27578, 27584, HalvesForm},          // V_MAX_F16_fake16_e64_dpp: V_MAX_F16_t16_e64_dpp
 	{27579, 27576, WithoutSDWA},         // V_MAX_F16_fake16_sdwa: V_MAX_F16_fake16_e32
+	{27579, 27585, HalvesForm},          // V_MAX_F16_fake16_sdwa: V_MAX_F16_t16_sdwa
 	{27580, 27572, WithoutSDWA},         // V_MAX_F16_sdwa: V_MAX_F16_e32
 	{27582, 27581, DPPForm},             // V_MAX_F16_t16_e32: V_MAX_F16_t16_dpp
 	{27582, 27585, SDWAForm},            // V_MAX_F16_t16_e32: V_MAX_F16_t16_sdwa
@@ -11527,6 +13248,12 @@ var relations = [...]relation{
 	{27601, 27602, DPPForm},             // V_MAX_I16_e64: V_MAX_I16_e64_dpp
 	{27601, 27600, ShortForm},           // V_MAX_I16_e64: V_MAX_I16_e32
 	{27603, 27604, DPPForm},             // V_MAX_I16_fake16_e64: V_MAX_I16_fake16_e64_dpp
+	{27603, 27611, HalvesForm},          // V_MAX_I16_fake16_e64: V_MAX_I16_t16_e64
+	{27604, 27612, HalvesForm},          // V_MAX_I16_fake16_e64_dpp: V_MAX_I16_t16_e64_dpp
+	{27605, 27613, HalvesForm},          // V_MAX_I16_fake16_e64_dpp8_gfx11: V_MAX_I16_t16_e64_dpp8_gfx11
+	{27606, 27614, HalvesForm},          // V_MAX_I16_fake16_e64_dpp8_gfx12: V_MAX_I16_t16_e64_dpp8_gfx12
+	{27607, 27615, HalvesForm},          // V_MAX_I16_fake16_e64_dpp_gfx11: V_MAX_I16_t16_e64_dpp_gfx11
+	{27608, 27616, HalvesForm},          // V_MAX_I16_fake16_e64_dpp_gfx12: V_MAX_I16_t16_e64_dpp_gfx12
 	{27610, 27600, WithoutSDWA},         // V_MAX_I16_sdwa: V_MAX_I16_e32
 	{27611, 27612, DPPForm},             // V_MAX_I16_t16_e64: V_MAX_I16_t16_e64_dpp
 	{27624, 27617, DPPForm},             // V_MAX_I32_e32: V_MAX_I32_dpp
@@ -11542,6 +13269,10 @@ var relations = [...]relation{
 	{27637, 27638, DPPForm},             // V_MAX_LEGACY_F32_e64: V_MAX_LEGACY_F32_e64_dpp
 	{27637, 27636, ShortForm},           // V_MAX_LEGACY_F32_e64: V_MAX_LEGACY_F32_e32
 	{27639, 27636, WithoutSDWA},         // V_MAX_LEGACY_F32_sdwa: V_MAX_LEGACY_F32_e32
+	{27640, 27644, HalvesForm},          // V_MAX_NUM_F16_fake16_dpp8_gfx12: V_MAX_NUM_F16_t16_dpp8_gfx12
+	{27641, 27645, HalvesForm},          // V_MAX_NUM_F16_fake16_dpp_gfx12: V_MAX_NUM_F16_t16_dpp_gfx12
+	{27642, 27646, HalvesForm},          // V_MAX_NUM_F16_fake16_e64_dpp8_gfx12: V_MAX_NUM_F16_t16_e64_dpp8_gfx12
+	{27643, 27647, HalvesForm},          // V_MAX_NUM_F16_fake16_e64_dpp_gfx12: V_MAX_NUM_F16_t16_e64_dpp_gfx12
 	{27654, 27652, DPPForm},             // V_MAX_NUM_F64_e32: V_MAX_NUM_F64_dpp
 	{27654, 27655, VOP3Form},            // V_MAX_NUM_F64_e32: V_MAX_NUM_F64_e64
 	{27655, 27656, DPPForm},             // V_MAX_NUM_F64_e64: V_MAX_NUM_F64_e64_dpp
@@ -11552,6 +13283,12 @@ var relations = [...]relation{
 	{27660, 27661, DPPForm},             // V_MAX_U16_e64: V_MAX_U16_e64_dpp
 	{27660, 27659, ShortForm},           // V_MAX_U16_e64: V_MAX_U16_e32
 	{27662, 27663, DPPForm},             // V_MAX_U16_fake16_e64: V_MAX_U16_fake16_e64_dpp
+	{27662, 27670, HalvesForm},          // V_MAX_U16_fake16_e64: V_MAX_U16_t16_e64
+	{27663, 27671, HalvesForm},          // V_MAX_U16_fake16_e64_dpp: V_MAX_U16_t16_e64_dpp
+	{27664, 27672, HalvesForm},          // V_MAX_U16_fake16_e64_dpp8_gfx11: V_MAX_U16_t16_e64_dpp8_gfx11
+	{27665, 27673, HalvesForm},          // V_MAX_U16_fake16_e64_dpp8_gfx12: V_MAX_U16_t16_e64_dpp8_gfx12
+	{27666, 27674, HalvesForm},          // V_MAX_U16_fake16_e64_dpp_gfx11: V_MAX_U16_t16_e64_dpp_gfx11
+	{27667, 27675, HalvesForm},          // V_MAX_U16_fake16_e64_dpp_gfx12: V_MAX_U16_t16_e64_dpp_gfx12
 	{27669, 27659, WithoutSDWA},         // V_MAX_U16_sdwa: V_MAX_U16_e32
 	{27670, 27671, DPPForm},             // V_MAX_U16_t16_e64: V_MAX_U16_t16_e64_dpp
 	{27683, 27676, DPPForm},             // V_MAX_U32_e32: V_MAX_U32_dpp
@@ -11575,14 +13312,32 @@ var relations = [...]relation{
 	{27711, 27704, WithoutSDWA},         // V_MBCNT_LO_U32_B32_sdwa: V_MBCNT_LO_U32_B32_e32
 	{27712, 27713, DPPForm},             // V_MED3_F16_e64: V_MED3_F16_e64_dpp
 	{27714, 27715, DPPForm},             // V_MED3_F16_fake16_e64: V_MED3_F16_fake16_e64_dpp
+	{27714, 27718, HalvesForm},          // V_MED3_F16_fake16_e64: V_MED3_F16_t16_e64
+	{27715, 27719, HalvesForm},          // V_MED3_F16_fake16_e64_dpp: V_MED3_F16_t16_e64_dpp
+	{27716, 27720, HalvesForm},          // V_MED3_F16_fake16_e64_dpp8_gfx11: V_MED3_F16_t16_e64_dpp8_gfx11
+	{27717, 27721, HalvesForm},          // V_MED3_F16_fake16_e64_dpp_gfx11: V_MED3_F16_t16_e64_dpp_gfx11
 	{27718, 27719, DPPForm},             // V_MED3_F16_t16_e64: V_MED3_F16_t16_e64_dpp
 	{27722, 27723, DPPForm},             // V_MED3_F32_e64: V_MED3_F32_e64_dpp
 	{27726, 27727, DPPForm},             // V_MED3_I16_e64: V_MED3_I16_e64_dpp
 	{27728, 27729, DPPForm},             // V_MED3_I16_fake16_e64: V_MED3_I16_fake16_e64_dpp
+	{27728, 27734, HalvesForm},          // V_MED3_I16_fake16_e64: V_MED3_I16_t16_e64
+	{27729, 27735, HalvesForm},          // V_MED3_I16_fake16_e64_dpp: V_MED3_I16_t16_e64_dpp
+	{27730, 27736, HalvesForm},          // V_MED3_I16_fake16_e64_dpp8_gfx11: V_MED3_I16_t16_e64_dpp8_gfx11
+	{27731, 27737, HalvesForm},          // V_MED3_I16_fake16_e64_dpp8_gfx12: V_MED3_I16_t16_e64_dpp8_gfx12
+	{27732, 27738, HalvesForm},          // V_MED3_I16_fake16_e64_dpp_gfx11: V_MED3_I16_t16_e64_dpp_gfx11
+	{27733, 27739, HalvesForm},          // V_MED3_I16_fake16_e64_dpp_gfx12: V_MED3_I16_t16_e64_dpp_gfx12
 	{27734, 27735, DPPForm},             // V_MED3_I16_t16_e64: V_MED3_I16_t16_e64_dpp
 	{27740, 27741, DPPForm},             // V_MED3_I32_e64: V_MED3_I32_e64_dpp
+	{27746, 27748, HalvesForm},          // V_MED3_NUM_F16_fake16_e64_dpp8_gfx12: V_MED3_NUM_F16_t16_e64_dpp8_gfx12
+	{27747, 27749, HalvesForm},          // V_MED3_NUM_F16_fake16_e64_dpp_gfx12: V_MED3_NUM_F16_t16_e64_dpp_gfx12
+	{27752, 27756, HalvesForm},          // V_MED3_U16V_MED3_U16_fake16_e64_dpp8_gfx11: V_MED3_U16V_MED3_U16_t16_e64_dpp8_gfx11
+	{27753, 27757, HalvesForm},          // V_MED3_U16V_MED3_U16_fake16_e64_dpp8_gfx12: V_MED3_U16V_MED3_U16_t16_e64_dpp8_gfx12
+	{27754, 27758, HalvesForm},          // V_MED3_U16V_MED3_U16_fake16_e64_dpp_gfx11: V_MED3_U16V_MED3_U16_t16_e64_dpp_gfx11
+	{27755, 27759, HalvesForm},          // V_MED3_U16V_MED3_U16_fake16_e64_dpp_gfx12: V_MED3_U16V_MED3_U16_t16_e64_dpp_gfx12
 	{27760, 27761, DPPForm},             // V_MED3_U16_e64: V_MED3_U16_e64_dpp
 	{27762, 27763, DPPForm},             // V_MED3_U16_fake16_e64: V_MED3_U16_fake16_e64_dpp
+	{27762, 27764, HalvesForm},          // V_MED3_U16_fake16_e64: V_MED3_U16_t16_e64
+	{27763, 27765, HalvesForm},          // V_MED3_U16_fake16_e64_dpp: V_MED3_U16_t16_e64_dpp
 	{27764, 27765, DPPForm},             // V_MED3_U16_t16_e64: V_MED3_U16_t16_e64_dpp
 	{27766, 27767, DPPForm},             // V_MED3_U32_e64: V_MED3_U32_e64_dpp
 	{27773, 27772, AGPRForm},            // V_MFMA_F32_16X16X128_F8F6F4_f4_f4_vgprcd_e64: V_MFMA_F32_16X16X128_F8F6F4_f4_f4_e64
@@ -11797,46 +13552,91 @@ var relations = [...]relation{
 	{28020, 28017, AGPRForm},            // V_MFMA_SCALE_F32_32X32X64_F8F6F4_f8_f8_vgprcd_e64: V_MFMA_SCALE_F32_32X32X64_F8F6F4_f8_f8_e64
 	{28021, 28022, DPPForm},             // V_MIN3_F16_e64: V_MIN3_F16_e64_dpp
 	{28023, 28024, DPPForm},             // V_MIN3_F16_fake16_e64: V_MIN3_F16_fake16_e64_dpp
+	{28023, 28027, HalvesForm},          // V_MIN3_F16_fake16_e64: V_MIN3_F16_t16_e64
+	{28024, 28028, HalvesForm},          // V_MIN3_F16_fake16_e64_dpp: V_MIN3_F16_t16_e64_dpp
+	{28025, 28029, HalvesForm},          // V_MIN3_F16_fake16_e64_dpp8_gfx11: V_MIN3_F16_t16_e64_dpp8_gfx11
+	{28026, 28030, HalvesForm},          // V_MIN3_F16_fake16_e64_dpp_gfx11: V_MIN3_F16_t16_e64_dpp_gfx11
 	{28027, 28028, DPPForm},             // V_MIN3_F16_t16_e64: V_MIN3_F16_t16_e64_dpp
 	{28031, 28032, DPPForm},             // V_MIN3_F32_e64: V_MIN3_F32_e64_dpp
+	{28035, 28039, HalvesForm},          // V_MIN3_I16V_MIN3_I16_fake16_e64_dpp8_gfx11: V_MIN3_I16V_MIN3_I16_t16_e64_dpp8_gfx11
+	{28036, 28040, HalvesForm},          // V_MIN3_I16V_MIN3_I16_fake16_e64_dpp8_gfx12: V_MIN3_I16V_MIN3_I16_t16_e64_dpp8_gfx12
+	{28037, 28041, HalvesForm},          // V_MIN3_I16V_MIN3_I16_fake16_e64_dpp_gfx11: V_MIN3_I16V_MIN3_I16_t16_e64_dpp_gfx11
+	{28038, 28042, HalvesForm},          // V_MIN3_I16V_MIN3_I16_fake16_e64_dpp_gfx12: V_MIN3_I16V_MIN3_I16_t16_e64_dpp_gfx12
 	{28043, 28044, DPPForm},             // V_MIN3_I16_e64: V_MIN3_I16_e64_dpp
 	{28045, 28046, DPPForm},             // V_MIN3_I16_fake16_e64: V_MIN3_I16_fake16_e64_dpp
+	{28045, 28047, HalvesForm},          // V_MIN3_I16_fake16_e64: V_MIN3_I16_t16_e64
+	{28046, 28048, HalvesForm},          // V_MIN3_I16_fake16_e64_dpp: V_MIN3_I16_t16_e64_dpp
 	{28047, 28048, DPPForm},             // V_MIN3_I16_t16_e64: V_MIN3_I16_t16_e64_dpp
 	{28049, 28050, DPPForm},             // V_MIN3_I32_e64: V_MIN3_I32_e64_dpp
+	{28055, 28057, HalvesForm},          // V_MIN3_NUM_F16_fake16_e64_dpp8_gfx12: V_MIN3_NUM_F16_t16_e64_dpp8_gfx12
+	{28056, 28058, HalvesForm},          // V_MIN3_NUM_F16_fake16_e64_dpp_gfx12: V_MIN3_NUM_F16_t16_e64_dpp_gfx12
+	{28061, 28065, HalvesForm},          // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp8_gfx11: V_MIN3_U16V_MIN3_U16_t16_e64_dpp8_gfx11
+	{28062, 28066, HalvesForm},          // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp8_gfx12: V_MIN3_U16V_MIN3_U16_t16_e64_dpp8_gfx12
+	{28063, 28067, HalvesForm},          // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp_gfx11: V_MIN3_U16V_MIN3_U16_t16_e64_dpp_gfx11
+	{28064, 28068, HalvesForm},          // V_MIN3_U16V_MIN3_U16_fake16_e64_dpp_gfx12: V_MIN3_U16V_MIN3_U16_t16_e64_dpp_gfx12
 	{28069, 28070, DPPForm},             // V_MIN3_U16_e64: V_MIN3_U16_e64_dpp
 	{28071, 28072, DPPForm},             // V_MIN3_U16_fake16_e64: V_MIN3_U16_fake16_e64_dpp
+	{28071, 28073, HalvesForm},          // V_MIN3_U16_fake16_e64: V_MIN3_U16_t16_e64
+	{28072, 28074, HalvesForm},          // V_MIN3_U16_fake16_e64_dpp: V_MIN3_U16_t16_e64_dpp
 	{28073, 28074, DPPForm},             // V_MIN3_U16_t16_e64: V_MIN3_U16_t16_e64_dpp
 	{28075, 28076, DPPForm},             // V_MIN3_U32_e64: V_MIN3_U32_e64_dpp
 	{28081, 28082, DPPForm},             // V_MINIMUM3_F16_e64: V_MINIMUM3_F16_e64_dpp
 	{28083, 28084, DPPForm},             // V_MINIMUM3_F16_fake16_e64: V_MINIMUM3_F16_fake16_e64_dpp
+	{28083, 28087, HalvesForm},          // V_MINIMUM3_F16_fake16_e64: V_MINIMUM3_F16_t16_e64
+	{28084, 28088, HalvesForm},          // V_MINIMUM3_F16_fake16_e64_dpp: V_MINIMUM3_F16_t16_e64_dpp
+	{28085, 28089, HalvesForm},          // V_MINIMUM3_F16_fake16_e64_dpp8_gfx12: V_MINIMUM3_F16_t16_e64_dpp8_gfx12
+	{28086, 28090, HalvesForm},          // V_MINIMUM3_F16_fake16_e64_dpp_gfx12: V_MINIMUM3_F16_t16_e64_dpp_gfx12
 	{28087, 28088, DPPForm},             // V_MINIMUM3_F16_t16_e64: V_MINIMUM3_F16_t16_e64_dpp
 	{28091, 28092, DPPForm},             // V_MINIMUM3_F32_e64: V_MINIMUM3_F32_e64_dpp
 	{28095, 28096, DPPForm},             // V_MINIMUMMAXIMUM_F16_e64: V_MINIMUMMAXIMUM_F16_e64_dpp
 	{28097, 28098, DPPForm},             // V_MINIMUMMAXIMUM_F16_fake16_e64: V_MINIMUMMAXIMUM_F16_fake16_e64_dpp
+	{28097, 28101, HalvesForm},          // V_MINIMUMMAXIMUM_F16_fake16_e64: V_MINIMUMMAXIMUM_F16_t16_e64
+	{28098, 28102, HalvesForm},          // V_MINIMUMMAXIMUM_F16_fake16_e64_dpp: V_MINIMUMMAXIMUM_F16_t16_e64_dpp
+	{28099, 28103, HalvesForm},          // V_MINIMUMMAXIMUM_F16_fake16_e64_dpp8_gfx12: V_MINIMUMMAXIMUM_F16_t16_e64_dpp8_gfx12
+	{28100, 28104, HalvesForm},          // V_MINIMUMMAXIMUM_F16_fake16_e64_dpp_gfx12: V_MINIMUMMAXIMUM_F16_t16_e64_dpp_gfx12
 	{28101, 28102, DPPForm},             // V_MINIMUMMAXIMUM_F16_t16_e64: V_MINIMUMMAXIMUM_F16_t16_e64_dpp
 	{28105, 28106, DPPForm},             // V_MINIMUMMAXIMUM_F32_e64: V_MINIMUMMAXIMUM_F32_e64_dpp
 	{28109, 28110, DPPForm},             // V_MINIMUM_F16_e64: V_MINIMUM_F16_e64_dpp
 	{28111, 28112, DPPForm},             // V_MINIMUM_F16_fake16_e64: V_MINIMUM_F16_fake16_e64_dpp
+	{28111, 28115, HalvesForm},          // V_MINIMUM_F16_fake16_e64: V_MINIMUM_F16_t16_e64
+	{28112, 28116, HalvesForm},          // V_MINIMUM_F16_fake16_e64_dpp: V_MINIMUM_F16_t16_e64_dpp
+	{28113, 28117, HalvesForm},          // V_MINIMUM_F16_fake16_e64_dpp8_gfx12: V_MINIMUM_F16_t16_e64_dpp8_gfx12
+	{28114, 28118, HalvesForm},          // V_MINIMUM_F16_fake16_e64_dpp_gfx12: V_MINIMUM_F16_t16_e64_dpp_gfx12
 	{28115, 28116, DPPForm},             // V_MINIMUM_F16_t16_e64: V_MINIMUM_F16_t16_e64_dpp
 	{28119, 28120, DPPForm},             // V_MINIMUM_F32_e64: V_MINIMUM_F32_e64_dpp
 	{28123, 28124, DPPForm},             // V_MINIMUM_F64_e64: V_MINIMUM_F64_e64_dpp
 	{28126, 28127, DPPForm},             // V_MINMAX_F16_e64: V_MINMAX_F16_e64_dpp
 	{28128, 28129, DPPForm},             // V_MINMAX_F16_fake16_e64: V_MINMAX_F16_fake16_e64_dpp
+	{28128, 28132, HalvesForm},          // V_MINMAX_F16_fake16_e64: V_MINMAX_F16_t16_e64
+	{28129, 28133, HalvesForm},          // V_MINMAX_F16_fake16_e64_dpp: V_MINMAX_F16_t16_e64_dpp
+	{28130, 28134, HalvesForm},          // V_MINMAX_F16_fake16_e64_dpp8_gfx11: V_MINMAX_F16_t16_e64_dpp8_gfx11
+	{28131, 28135, HalvesForm},          // V_MINMAX_F16_fake16_e64_dpp_gfx11: V_MINMAX_F16_t16_e64_dpp_gfx11
 	{28132, 28133, DPPForm},             // V_MINMAX_F16_t16_e64: V_MINMAX_F16_t16_e64_dpp
 	{28136, 28137, DPPForm},             // V_MINMAX_F32_e64: V_MINMAX_F32_e64_dpp
 	{28140, 28141, DPPForm},             // V_MINMAX_I32_e64: V_MINMAX_I32_e64_dpp
+	{28146, 28148, HalvesForm},          // V_MINMAX_NUM_F16_fake16_e64_dpp8_gfx12: V_MINMAX_NUM_F16_t16_e64_dpp8_gfx12
+	{28147, 28149, HalvesForm},          // V_MINMAX_NUM_F16_fake16_e64_dpp_gfx12: V_MINMAX_NUM_F16_t16_e64_dpp_gfx12
 	{28152, 28153, DPPForm},             // V_MINMAX_U32_e64: V_MINMAX_U32_e64_dpp
+	{28158, 28162, HalvesForm},          // V_MIN_F16V_MIN_F16_fake16_dpp8_gfx11: V_MIN_F16V_MIN_F16_t16_dpp8_gfx11
+	{28159, 28163, HalvesForm},          // V_MIN_F16V_MIN_F16_fake16_dpp_gfx11: V_MIN_F16V_MIN_F16_t16_dpp_gfx11
+	{28160, 28164, HalvesForm},          // V_MIN_F16V_MIN_F16_fake16_e64_dpp8_gfx11: V_MIN_F16V_MIN_F16_t16_e64_dpp8_gfx11
+	{28161, 28165, HalvesForm},          // V_MIN_F16V_MIN_F16_fake16_e64_dpp_gfx11: V_MIN_F16V_MIN_F16_t16_e64_dpp_gfx11
 	{28169, 28166, DPPForm},             // V_MIN_F16_e32: V_MIN_F16_dpp
 	{28169, 28177, SDWAForm},            // V_MIN_F16_e32: V_MIN_F16_sdwa
 	{28169, 28170, VOP3Form},            // V_MIN_F16_e32: V_MIN_F16_e64
 	{28170, 28171, DPPForm},             // V_MIN_F16_e64: V_MIN_F16_e64_dpp
 	{28170, 28169, ShortForm},           // V_MIN_F16_e64: V_MIN_F16_e32
+	{28172, 28178, HalvesForm},          // V_MIN_F16_fake16_dpp: V_MIN_F16_t16_dpp
 	{28173, 28172, DPPForm},             // V_MIN_F16_fake16_e32: V_MIN_F16_fake16_dpp
 	{28173, 28176, SDWAForm},            // V_MIN_F16_fake16_e32: V_MIN_F16_fake16_sdwa
 	{28173, 28174, VOP3Form},            // V_MIN_F16_fake16_e32: V_MIN_F16_fake16_e64
+	{28173, 28179, HalvesForm},          // V_MIN_F16_fake16_e32: V_MIN_F16_t16_e32
 	{28174, 28175, DPPForm},             // V_MIN_F16_fake16_e64: V_MIN_F16_fake16_e64_dpp
 	{28174, 28173, ShortForm},           // V_MIN_F16_fake16_e64: V_MIN_F16_fake16_e32
+	{28174, 28180, HalvesForm},          // V_MIN_F16_fake16_e64: V_MIN_F16_t16_e64
+	{28175, 28181, HalvesForm},          // V_MIN_F16_fake16_e64_dpp: V_MIN_F16_t16_e64_dpp
 	{28176, 28173, WithoutSDWA},         // V_MIN_F16_fake16_sdwa: V_MIN_F16_fake16_e32
+	{28176, 28182, HalvesForm},          // V_MIN_F16_fake16_sdwa: V_MIN_F16_t16_sdwa
 	{28177, 28169, WithoutSDWA},         // V_MIN_F16_sdwa: V_MIN_F16_e32
 	{28179, 28178, DPPForm},             // V_MIN_F16_t16_e32: V_MIN_F16_t16_dpp
 	{28179, 28182, SDWAForm},            // V_MIN_F16_t16_e32: V_MIN_F16_t16_sdwa
@@ -11857,6 +13657,12 @@ var relations = [...]relation{
 	{28198, 28199, DPPForm},             // V_MIN_I16_e64: V_MIN_I16_e64_dpp
 	{28198, 28197, ShortForm},           // V_MIN_I16_e64: V_MIN_I16_e32
 	{28200, 28201, DPPForm},             // V_MIN_I16_fake16_e64: V_MIN_I16_fake16_e64_dpp
+	{28200, 28208, HalvesForm},          // V_MIN_I16_fake16_e64: V_MIN_I16_t16_e64
+	{28201, 28209, HalvesForm},          // V_MIN_I16_fake16_e64_dpp: V_MIN_I16_t16_e64_dpp
+	{28202, 28210, HalvesForm},          // V_MIN_I16_fake16_e64_dpp8_gfx11: V_MIN_I16_t16_e64_dpp8_gfx11
+	{28203, 28211, HalvesForm},          // V_MIN_I16_fake16_e64_dpp8_gfx12: V_MIN_I16_t16_e64_dpp8_gfx12
+	{28204, 28212, HalvesForm},          // V_MIN_I16_fake16_e64_dpp_gfx11: V_MIN_I16_t16_e64_dpp_gfx11
+	{28205, 28213, HalvesForm},          // V_MIN_I16_fake16_e64_dpp_gfx12: V_MIN_I16_t16_e64_dpp_gfx12
 	{28207, 28197, WithoutSDWA},         // V_MIN_I16_sdwa: V_MIN_I16_e32
 	{28208, 28209, DPPForm},             // V_MIN_I16_t16_e64: V_MIN_I16_t16_e64_dpp
 	{28221, 28214, DPPForm},             // V_MIN_I32_e32: V_MIN_I32_dpp
@@ -11872,6 +13678,10 @@ var relations = [...]relation{
 	{28234, 28235, DPPForm},             // V_MIN_LEGACY_F32_e64: V_MIN_LEGACY_F32_e64_dpp
 	{28234, 28233, ShortForm},           // V_MIN_LEGACY_F32_e64: V_MIN_LEGACY_F32_e32
 	{28236, 28233, WithoutSDWA},         // V_MIN_LEGACY_F32_sdwa: V_MIN_LEGACY_F32_e32
+	{28237, 28241, HalvesForm},          // V_MIN_NUM_F16_fake16_dpp8_gfx12: V_MIN_NUM_F16_t16_dpp8_gfx12
+	{28238, 28242, HalvesForm},          // V_MIN_NUM_F16_fake16_dpp_gfx12: V_MIN_NUM_F16_t16_dpp_gfx12
+	{28239, 28243, HalvesForm},          // V_MIN_NUM_F16_fake16_e64_dpp8_gfx12: V_MIN_NUM_F16_t16_e64_dpp8_gfx12
+	{28240, 28244, HalvesForm},          // V_MIN_NUM_F16_fake16_e64_dpp_gfx12: V_MIN_NUM_F16_t16_e64_dpp_gfx12
 	{28251, 28249, DPPForm},             // V_MIN_NUM_F64_e32: V_MIN_NUM_F64_dpp
 	{28251, 28252, VOP3Form},            // V_MIN_NUM_F64_e32: V_MIN_NUM_F64_e64
 	{28252, 28253, DPPForm},             // V_MIN_NUM_F64_e64: V_MIN_NUM_F64_e64_dpp
@@ -11882,6 +13692,12 @@ var relations = [...]relation{
 	{28257, 28258, DPPForm},             // V_MIN_U16_e64: V_MIN_U16_e64_dpp
 	{28257, 28256, ShortForm},           // V_MIN_U16_e64: V_MIN_U16_e32
 	{28259, 28260, DPPForm},             // V_MIN_U16_fake16_e64: V_MIN_U16_fake16_e64_dpp
+	{28259, 28267, HalvesForm},          // V_MIN_U16_fake16_e64: V_MIN_U16_t16_e64
+	{28260, 28268, HalvesForm},          // V_MIN_U16_fake16_e64_dpp: V_MIN_U16_t16_e64_dpp
+	{28261, 28269, HalvesForm},          // V_MIN_U16_fake16_e64_dpp8_gfx11: V_MIN_U16_t16_e64_dpp8_gfx11
+	{28262, 28270, HalvesForm},          // V_MIN_U16_fake16_e64_dpp8_gfx12: V_MIN_U16_t16_e64_dpp8_gfx12
+	{28263, 28271, HalvesForm},          // V_MIN_U16_fake16_e64_dpp_gfx11: V_MIN_U16_t16_e64_dpp_gfx11
+	{28264, 28272, HalvesForm},          // V_MIN_U16_fake16_e64_dpp_gfx12: V_MIN_U16_t16_e64_dpp_gfx12
 	{28266, 28256, WithoutSDWA},         // V_MIN_U16_sdwa: V_MIN_U16_e32
 	{28267, 28268, DPPForm},             // V_MIN_U16_t16_e64: V_MIN_U16_t16_e64_dpp
 	{28280, 28273, DPPForm},             // V_MIN_U32_e32: V_MIN_U32_dpp
@@ -11920,12 +13736,17 @@ var relations = [...]relation{
 	{28356, 28357, VOP3Form},            // V_MOV_B16_e32: V_MOV_B16_e64
 	{28357, 28358, DPPForm},             // V_MOV_B16_e64: V_MOV_B16_e64_dpp
 	{28357, 28356, ShortForm},           // V_MOV_B16_e64: V_MOV_B16_e32
+	{28359, 28365, HalvesForm},          // V_MOV_B16_fake16_dpp: V_MOV_B16_t16_dpp
 	{28360, 28359, DPPForm},             // V_MOV_B16_fake16_e32: V_MOV_B16_fake16_dpp
 	{28360, 28363, SDWAForm},            // V_MOV_B16_fake16_e32: V_MOV_B16_fake16_sdwa
 	{28360, 28361, VOP3Form},            // V_MOV_B16_fake16_e32: V_MOV_B16_fake16_e64
+	{28360, 28370, HalvesForm},          // V_MOV_B16_fake16_e32: V_MOV_B16_t16_e32
 	{28361, 28362, DPPForm},             // V_MOV_B16_fake16_e64: V_MOV_B16_fake16_e64_dpp
 	{28361, 28360, ShortForm},           // V_MOV_B16_fake16_e64: V_MOV_B16_fake16_e32
+	{28361, 28371, HalvesForm},          // V_MOV_B16_fake16_e64: V_MOV_B16_t16_e64
+	{28362, 28372, HalvesForm},          // V_MOV_B16_fake16_e64_dpp: V_MOV_B16_t16_e64_dpp
 	{28363, 28360, WithoutSDWA},         // V_MOV_B16_fake16_sdwa: V_MOV_B16_fake16_e32
+	{28363, 28377, HalvesForm},          // V_MOV_B16_fake16_sdwa: V_MOV_B16_t16_sdwa
 	{28364, 28356, WithoutSDWA},         // V_MOV_B16_sdwa: V_MOV_B16_e32
 	{28370, 28365, DPPForm},             // V_MOV_B16_t16_e32: V_MOV_B16_t16_dpp
 	{28370, 28377, SDWAForm},            // V_MOV_B16_t16_e32: V_MOV_B16_t16_sdwa
@@ -11950,12 +13771,25 @@ var relations = [...]relation{
 	{28428, 28429, VOP3Form},            // V_MUL_F16_e32: V_MUL_F16_e64
 	{28429, 28430, DPPForm},             // V_MUL_F16_e64: V_MUL_F16_e64_dpp
 	{28429, 28428, ShortForm},           // V_MUL_F16_e64: V_MUL_F16_e32
+	{28431, 28445, HalvesForm},          // V_MUL_F16_fake16_dpp: V_MUL_F16_t16_dpp
+	{28432, 28446, HalvesForm},          // V_MUL_F16_fake16_dpp8_gfx11: V_MUL_F16_t16_dpp8_gfx11
+	{28433, 28447, HalvesForm},          // V_MUL_F16_fake16_dpp8_gfx12: V_MUL_F16_t16_dpp8_gfx12
+	{28434, 28448, HalvesForm},          // V_MUL_F16_fake16_dpp_gfx11: V_MUL_F16_t16_dpp_gfx11
+	{28435, 28449, HalvesForm},          // V_MUL_F16_fake16_dpp_gfx12: V_MUL_F16_t16_dpp_gfx12
 	{28436, 28431, DPPForm},             // V_MUL_F16_fake16_e32: V_MUL_F16_fake16_dpp
 	{28436, 28443, SDWAForm},            // V_MUL_F16_fake16_e32: V_MUL_F16_fake16_sdwa
 	{28436, 28437, VOP3Form},            // V_MUL_F16_fake16_e32: V_MUL_F16_fake16_e64
+	{28436, 28450, HalvesForm},          // V_MUL_F16_fake16_e32: V_MUL_F16_t16_e32
 	{28437, 28438, DPPForm},             // V_MUL_F16_fake16_e64: V_MUL_F16_fake16_e64_dpp
 	{28437, 28436, ShortForm},           // V_MUL_F16_fake16_e64: V_MUL_F16_fake16_e32
+	{28437, 28451, HalvesForm},          // V_MUL_F16_fake16_e64: V_MUL_F16_t16_e64
+	{28438, 28452, HalvesForm},          // V_MUL_F16_fake16_e64_dpp: V_MUL_F16_t16_e64_dpp
+	{28439, 28453, HalvesForm},          // V_MUL_F16_fake16_e64_dpp8_gfx11: V_MUL_F16_t16_e64_dpp8_gfx11
+	{28440, 28454, HalvesForm},          // V_MUL_F16_fake16_e64_dpp8_gfx12: V_MUL_F16_t16_e64_dpp8_gfx12
+	{28441, 28455, HalvesForm},          // V_MUL_F16_fake16_e64_dpp_gfx11: V_MUL_F16_t16_e64_dpp_gfx11
+	{28442, 28456, HalvesForm},          // V_MUL_F16_fake16_e64_dpp_gfx12: V_MUL_F16_t16_e64_dpp_gfx12
 	{28443, 28436, WithoutSDWA},         // V_MUL_F16_fake16_sdwa: V_MUL_F16_fake16_e32
+	{28443, 28457, HalvesForm},          // V_MUL_F16_fake16_sdwa: V_MUL_F16_t16_sdwa
 	{28444, 28428, WithoutSDWA},         // V_MUL_F16_sdwa: V_MUL_F16_e32
 	{28450, 28445, DPPForm},             // V_MUL_F16_t16_e32: V_MUL_F16_t16_dpp
 	{28450, 28457, SDWAForm},            // V_MUL_F16_t16_e32: V_MUL_F16_t16_sdwa
@@ -12007,6 +13841,12 @@ var relations = [...]relation{
 	{28543, 28544, DPPForm},             // V_MUL_LO_U16_e64: V_MUL_LO_U16_e64_dpp
 	{28543, 28542, ShortForm},           // V_MUL_LO_U16_e64: V_MUL_LO_U16_e32
 	{28545, 28546, DPPForm},             // V_MUL_LO_U16_fake16_e64: V_MUL_LO_U16_fake16_e64_dpp
+	{28545, 28553, HalvesForm},          // V_MUL_LO_U16_fake16_e64: V_MUL_LO_U16_t16_e64
+	{28546, 28554, HalvesForm},          // V_MUL_LO_U16_fake16_e64_dpp: V_MUL_LO_U16_t16_e64_dpp
+	{28547, 28555, HalvesForm},          // V_MUL_LO_U16_fake16_e64_dpp8_gfx11: V_MUL_LO_U16_t16_e64_dpp8_gfx11
+	{28548, 28556, HalvesForm},          // V_MUL_LO_U16_fake16_e64_dpp8_gfx12: V_MUL_LO_U16_t16_e64_dpp8_gfx12
+	{28549, 28557, HalvesForm},          // V_MUL_LO_U16_fake16_e64_dpp_gfx11: V_MUL_LO_U16_t16_e64_dpp_gfx11
+	{28550, 28558, HalvesForm},          // V_MUL_LO_U16_fake16_e64_dpp_gfx12: V_MUL_LO_U16_t16_e64_dpp_gfx12
 	{28552, 28542, WithoutSDWA},         // V_MUL_LO_U16_sdwa: V_MUL_LO_U16_e32
 	{28553, 28554, DPPForm},             // V_MUL_LO_U16_t16_e64: V_MUL_LO_U16_t16_e64_dpp
 	{28559, 28560, DPPForm},             // V_MUL_LO_U32_e64: V_MUL_LO_U32_e64_dpp
@@ -12025,17 +13865,30 @@ var relations = [...]relation{
 	{28584, 28585, VOP3Form},            // V_NOP_e32: V_NOP_e64
 	{28585, 28584, ShortForm},           // V_NOP_e64: V_NOP_e32
 	{28586, 28584, WithoutSDWA},         // V_NOP_sdwa: V_NOP_e32
+	{28587, 28595, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_dpp8_gfx11: V_NOT_B16V_NOT_B16_t16_dpp8_gfx11
+	{28588, 28596, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_dpp8_gfx12: V_NOT_B16V_NOT_B16_t16_dpp8_gfx12
+	{28589, 28597, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_dpp_gfx11: V_NOT_B16V_NOT_B16_t16_dpp_gfx11
+	{28590, 28598, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_dpp_gfx12: V_NOT_B16V_NOT_B16_t16_dpp_gfx12
+	{28591, 28599, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_e64_dpp8_gfx11: V_NOT_B16V_NOT_B16_t16_e64_dpp8_gfx11
+	{28592, 28600, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_e64_dpp8_gfx12: V_NOT_B16V_NOT_B16_t16_e64_dpp8_gfx12
+	{28593, 28601, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_e64_dpp_gfx11: V_NOT_B16V_NOT_B16_t16_e64_dpp_gfx11
+	{28594, 28602, HalvesForm},          // V_NOT_B16V_NOT_B16_fake16_e64_dpp_gfx12: V_NOT_B16V_NOT_B16_t16_e64_dpp_gfx12
 	{28604, 28603, DPPForm},             // V_NOT_B16_e32: V_NOT_B16_dpp
 	{28604, 28612, SDWAForm},            // V_NOT_B16_e32: V_NOT_B16_sdwa
 	{28604, 28605, VOP3Form},            // V_NOT_B16_e32: V_NOT_B16_e64
 	{28605, 28606, DPPForm},             // V_NOT_B16_e64: V_NOT_B16_e64_dpp
 	{28605, 28604, ShortForm},           // V_NOT_B16_e64: V_NOT_B16_e32
+	{28607, 28613, HalvesForm},          // V_NOT_B16_fake16_dpp: V_NOT_B16_t16_dpp
 	{28608, 28607, DPPForm},             // V_NOT_B16_fake16_e32: V_NOT_B16_fake16_dpp
 	{28608, 28611, SDWAForm},            // V_NOT_B16_fake16_e32: V_NOT_B16_fake16_sdwa
 	{28608, 28609, VOP3Form},            // V_NOT_B16_fake16_e32: V_NOT_B16_fake16_e64
+	{28608, 28614, HalvesForm},          // V_NOT_B16_fake16_e32: V_NOT_B16_t16_e32
 	{28609, 28610, DPPForm},             // V_NOT_B16_fake16_e64: V_NOT_B16_fake16_e64_dpp
 	{28609, 28608, ShortForm},           // V_NOT_B16_fake16_e64: V_NOT_B16_fake16_e32
+	{28609, 28615, HalvesForm},          // V_NOT_B16_fake16_e64: V_NOT_B16_t16_e64
+	{28610, 28616, HalvesForm},          // V_NOT_B16_fake16_e64_dpp: V_NOT_B16_t16_e64_dpp
 	{28611, 28608, WithoutSDWA},         // V_NOT_B16_fake16_sdwa: V_NOT_B16_fake16_e32
+	{28611, 28617, HalvesForm},          // V_NOT_B16_fake16_sdwa: V_NOT_B16_t16_sdwa
 	{28612, 28604, WithoutSDWA},         // V_NOT_B16_sdwa: V_NOT_B16_e32
 	{28614, 28613, DPPForm},             // V_NOT_B16_t16_e32: V_NOT_B16_t16_dpp
 	{28614, 28617, SDWAForm},            // V_NOT_B16_t16_e32: V_NOT_B16_t16_sdwa
@@ -12051,6 +13904,12 @@ var relations = [...]relation{
 	{28632, 28625, WithoutSDWA},         // V_NOT_B32_sdwa: V_NOT_B32_e32
 	{28633, 28634, DPPForm},             // V_OR3_B32_e64: V_OR3_B32_e64_dpp
 	{28639, 28640, DPPForm},             // V_OR_B16_fake16_e64: V_OR_B16_fake16_e64_dpp
+	{28639, 28645, HalvesForm},          // V_OR_B16_fake16_e64: V_OR_B16_t16_e64
+	{28640, 28646, HalvesForm},          // V_OR_B16_fake16_e64_dpp: V_OR_B16_t16_e64_dpp
+	{28641, 28647, HalvesForm},          // V_OR_B16_fake16_e64_dpp8_gfx11: V_OR_B16_t16_e64_dpp8_gfx11
+	{28642, 28648, HalvesForm},          // V_OR_B16_fake16_e64_dpp8_gfx12: V_OR_B16_t16_e64_dpp8_gfx12
+	{28643, 28649, HalvesForm},          // V_OR_B16_fake16_e64_dpp_gfx11: V_OR_B16_t16_e64_dpp_gfx11
+	{28644, 28650, HalvesForm},          // V_OR_B16_fake16_e64_dpp_gfx12: V_OR_B16_t16_e64_dpp_gfx12
 	{28645, 28646, DPPForm},             // V_OR_B16_t16_e64: V_OR_B16_t16_e64_dpp
 	{28658, 28651, DPPForm},             // V_OR_B32_e32: V_OR_B32_dpp
 	{28658, 28665, SDWAForm},            // V_OR_B32_e32: V_OR_B32_sdwa
@@ -12058,8 +13917,14 @@ var relations = [...]relation{
 	{28659, 28660, DPPForm},             // V_OR_B32_e64: V_OR_B32_e64_dpp
 	{28659, 28658, ShortForm},           // V_OR_B32_e64: V_OR_B32_e32
 	{28665, 28658, WithoutSDWA},         // V_OR_B32_sdwa: V_OR_B32_e32
+	{28666, 28670, HalvesForm},          // V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp8_gfx11: V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp8_gfx11
+	{28667, 28671, HalvesForm},          // V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp8_gfx12: V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp8_gfx12
+	{28668, 28672, HalvesForm},          // V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp_gfx11: V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp_gfx11
+	{28669, 28673, HalvesForm},          // V_PACK_B32_F16V_PACK_B32_F16_fake16_e64_dpp_gfx12: V_PACK_B32_F16V_PACK_B32_F16_t16_e64_dpp_gfx12
 	{28674, 28675, DPPForm},             // V_PACK_B32_F16_e64: V_PACK_B32_F16_e64_dpp
 	{28676, 28677, DPPForm},             // V_PACK_B32_F16_fake16_e64: V_PACK_B32_F16_fake16_e64_dpp
+	{28676, 28678, HalvesForm},          // V_PACK_B32_F16_fake16_e64: V_PACK_B32_F16_t16_e64
+	{28677, 28679, HalvesForm},          // V_PACK_B32_F16_fake16_e64_dpp: V_PACK_B32_F16_t16_e64_dpp
 	{28678, 28679, DPPForm},             // V_PACK_B32_F16_t16_e64: V_PACK_B32_F16_t16_e64_dpp
 	{28681, 28682, VOP3Form},            // V_PERMLANE16_SWAP_B32_e32: V_PERMLANE16_SWAP_B32_e64
 	{28682, 28681, ShortForm},           // V_PERMLANE16_SWAP_B32_e64: V_PERMLANE16_SWAP_B32_e32
@@ -12080,17 +13945,26 @@ var relations = [...]relation{
 	{28760, 28761, DPPForm},             // V_PRNG_B32_e64: V_PRNG_B32_e64_dpp
 	{28760, 28759, ShortForm},           // V_PRNG_B32_e64: V_PRNG_B32_e32
 	{28764, 28759, WithoutSDWA},         // V_PRNG_B32_sdwa: V_PRNG_B32_e32
+	{28766, 28770, HalvesForm},          // V_RCP_BF16V_RCP_BF16_fake16_dpp8_gfx1250: V_RCP_BF16V_RCP_BF16_t16_dpp8_gfx1250
+	{28767, 28771, HalvesForm},          // V_RCP_BF16V_RCP_BF16_fake16_dpp_gfx1250: V_RCP_BF16V_RCP_BF16_t16_dpp_gfx1250
+	{28768, 28772, HalvesForm},          // V_RCP_BF16V_RCP_BF16_fake16_e64_dpp8_gfx1250: V_RCP_BF16V_RCP_BF16_t16_e64_dpp8_gfx1250
+	{28769, 28773, HalvesForm},          // V_RCP_BF16V_RCP_BF16_fake16_e64_dpp_gfx1250: V_RCP_BF16V_RCP_BF16_t16_e64_dpp_gfx1250
 	{28775, 28774, DPPForm},             // V_RCP_BF16_e32: V_RCP_BF16_dpp
 	{28775, 28783, SDWAForm},            // V_RCP_BF16_e32: V_RCP_BF16_sdwa
 	{28775, 28776, VOP3Form},            // V_RCP_BF16_e32: V_RCP_BF16_e64
 	{28776, 28777, DPPForm},             // V_RCP_BF16_e64: V_RCP_BF16_e64_dpp
 	{28776, 28775, ShortForm},           // V_RCP_BF16_e64: V_RCP_BF16_e32
+	{28778, 28784, HalvesForm},          // V_RCP_BF16_fake16_dpp: V_RCP_BF16_t16_dpp
 	{28779, 28778, DPPForm},             // V_RCP_BF16_fake16_e32: V_RCP_BF16_fake16_dpp
 	{28779, 28782, SDWAForm},            // V_RCP_BF16_fake16_e32: V_RCP_BF16_fake16_sdwa
 	{28779, 28780, VOP3Form},            // V_RCP_BF16_fake16_e32: V_RCP_BF16_fake16_e64
+	{28779, 28785, HalvesForm},          // V_RCP_BF16_fake16_e32: V_RCP_BF16_t16_e32
 	{28780, 28781, DPPForm},             // V_RCP_BF16_fake16_e64: V_RCP_BF16_fake16_e64_dpp
 	{28780, 28779, ShortForm},           // V_RCP_BF16_fake16_e64: V_RCP_BF16_fake16_e32
+	{28780, 28786, HalvesForm},          // V_RCP_BF16_fake16_e64: V_RCP_BF16_t16_e64
+	{28781, 28787, HalvesForm},          // V_RCP_BF16_fake16_e64_dpp: V_RCP_BF16_t16_e64_dpp
 	{28782, 28779, WithoutSDWA},         // V_RCP_BF16_fake16_sdwa: V_RCP_BF16_fake16_e32
+	{28782, 28788, HalvesForm},          // V_RCP_BF16_fake16_sdwa: V_RCP_BF16_t16_sdwa
 	{28783, 28775, WithoutSDWA},         // V_RCP_BF16_sdwa: V_RCP_BF16_e32
 	{28785, 28784, DPPForm},             // V_RCP_BF16_t16_e32: V_RCP_BF16_t16_dpp
 	{28785, 28788, SDWAForm},            // V_RCP_BF16_t16_e32: V_RCP_BF16_t16_sdwa
@@ -12113,12 +13987,25 @@ var relations = [...]relation{
 	{28801, 28802, VOP3Form},            // V_RCP_F16_e32: V_RCP_F16_e64
 	{28802, 28803, DPPForm},             // V_RCP_F16_e64: V_RCP_F16_e64_dpp
 	{28802, 28801, ShortForm},           // V_RCP_F16_e64: V_RCP_F16_e32
+	{28804, 28818, HalvesForm},          // V_RCP_F16_fake16_dpp: V_RCP_F16_t16_dpp
+	{28805, 28819, HalvesForm},          // V_RCP_F16_fake16_dpp8_gfx11: V_RCP_F16_t16_dpp8_gfx11
+	{28806, 28820, HalvesForm},          // V_RCP_F16_fake16_dpp8_gfx12: V_RCP_F16_t16_dpp8_gfx12
+	{28807, 28821, HalvesForm},          // V_RCP_F16_fake16_dpp_gfx11: V_RCP_F16_t16_dpp_gfx11
+	{28808, 28822, HalvesForm},          // V_RCP_F16_fake16_dpp_gfx12: V_RCP_F16_t16_dpp_gfx12
 	{28809, 28804, DPPForm},             // V_RCP_F16_fake16_e32: V_RCP_F16_fake16_dpp
 	{28809, 28816, SDWAForm},            // V_RCP_F16_fake16_e32: V_RCP_F16_fake16_sdwa
 	{28809, 28810, VOP3Form},            // V_RCP_F16_fake16_e32: V_RCP_F16_fake16_e64
+	{28809, 28823, HalvesForm},          // V_RCP_F16_fake16_e32: V_RCP_F16_t16_e32
 	{28810, 28811, DPPForm},             // V_RCP_F16_fake16_e64: V_RCP_F16_fake16_e64_dpp
 	{28810, 28809, ShortForm},           // V_RCP_F16_fake16_e64: V_RCP_F16_fake16_e32
+	{28810, 28824, HalvesForm},          // V_RCP_F16_fake16_e64: V_RCP_F16_t16_e64
+	{28811, 28825, HalvesForm},          // V_RCP_F16_fake16_e64_dpp: V_RCP_F16_t16_e64_dpp
+	{28812, 28826, HalvesForm},          // V_RCP_F16_fake16_e64_dpp8_gfx11: V_RCP_F16_t16_e64_dpp8_gfx11
+	{28813, 28827, HalvesForm},          // V_RCP_F16_fake16_e64_dpp8_gfx12: V_RCP_F16_t16_e64_dpp8_gfx12
+	{28814, 28828, HalvesForm},          // V_RCP_F16_fake16_e64_dpp_gfx11: V_RCP_F16_t16_e64_dpp_gfx11
+	{28815, 28829, HalvesForm},          // V_RCP_F16_fake16_e64_dpp_gfx12: V_RCP_F16_t16_e64_dpp_gfx12
 	{28816, 28809, WithoutSDWA},         // V_RCP_F16_fake16_sdwa: V_RCP_F16_fake16_e32
+	{28816, 28830, HalvesForm},          // V_RCP_F16_fake16_sdwa: V_RCP_F16_t16_sdwa
 	{28817, 28801, WithoutSDWA},         // V_RCP_F16_sdwa: V_RCP_F16_e32
 	{28823, 28818, DPPForm},             // V_RCP_F16_t16_e32: V_RCP_F16_t16_dpp
 	{28823, 28830, SDWAForm},            // V_RCP_F16_t16_e32: V_RCP_F16_t16_sdwa
@@ -12147,17 +14034,30 @@ var relations = [...]relation{
 	{28866, 28867, DPPForm},             // V_RCP_LEGACY_F32_e64: V_RCP_LEGACY_F32_e64_dpp
 	{28866, 28865, ShortForm},           // V_RCP_LEGACY_F32_e64: V_RCP_LEGACY_F32_e32
 	{28868, 28865, WithoutSDWA},         // V_RCP_LEGACY_F32_sdwa: V_RCP_LEGACY_F32_e32
+	{28871, 28879, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_dpp8_gfx11: V_RNDNE_F16V_RNDNE_F16_t16_dpp8_gfx11
+	{28872, 28880, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_dpp8_gfx12: V_RNDNE_F16V_RNDNE_F16_t16_dpp8_gfx12
+	{28873, 28881, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_dpp_gfx11: V_RNDNE_F16V_RNDNE_F16_t16_dpp_gfx11
+	{28874, 28882, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_dpp_gfx12: V_RNDNE_F16V_RNDNE_F16_t16_dpp_gfx12
+	{28875, 28883, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp8_gfx11: V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp8_gfx11
+	{28876, 28884, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp8_gfx12: V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp8_gfx12
+	{28877, 28885, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp_gfx11: V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp_gfx11
+	{28878, 28886, HalvesForm},          // V_RNDNE_F16V_RNDNE_F16_fake16_e64_dpp_gfx12: V_RNDNE_F16V_RNDNE_F16_t16_e64_dpp_gfx12
 	{28890, 28887, DPPForm},             // V_RNDNE_F16_e32: V_RNDNE_F16_dpp
 	{28890, 28898, SDWAForm},            // V_RNDNE_F16_e32: V_RNDNE_F16_sdwa
 	{28890, 28891, VOP3Form},            // V_RNDNE_F16_e32: V_RNDNE_F16_e64
 	{28891, 28892, DPPForm},             // V_RNDNE_F16_e64: V_RNDNE_F16_e64_dpp
 	{28891, 28890, ShortForm},           // V_RNDNE_F16_e64: V_RNDNE_F16_e32
+	{28893, 28899, HalvesForm},          // V_RNDNE_F16_fake16_dpp: V_RNDNE_F16_t16_dpp
 	{28894, 28893, DPPForm},             // V_RNDNE_F16_fake16_e32: V_RNDNE_F16_fake16_dpp
 	{28894, 28897, SDWAForm},            // V_RNDNE_F16_fake16_e32: V_RNDNE_F16_fake16_sdwa
 	{28894, 28895, VOP3Form},            // V_RNDNE_F16_fake16_e32: V_RNDNE_F16_fake16_e64
+	{28894, 28900, HalvesForm},          // V_RNDNE_F16_fake16_e32: V_RNDNE_F16_t16_e32
 	{28895, 28896, DPPForm},             // V_RNDNE_F16_fake16_e64: V_RNDNE_F16_fake16_e64_dpp
 	{28895, 28894, ShortForm},           // V_RNDNE_F16_fake16_e64: V_RNDNE_F16_fake16_e32
+	{28895, 28901, HalvesForm},          // V_RNDNE_F16_fake16_e64: V_RNDNE_F16_t16_e64
+	{28896, 28902, HalvesForm},          // V_RNDNE_F16_fake16_e64_dpp: V_RNDNE_F16_t16_e64_dpp
 	{28897, 28894, WithoutSDWA},         // V_RNDNE_F16_fake16_sdwa: V_RNDNE_F16_fake16_e32
+	{28897, 28903, HalvesForm},          // V_RNDNE_F16_fake16_sdwa: V_RNDNE_F16_t16_sdwa
 	{28898, 28890, WithoutSDWA},         // V_RNDNE_F16_sdwa: V_RNDNE_F16_e32
 	{28900, 28899, DPPForm},             // V_RNDNE_F16_t16_e32: V_RNDNE_F16_t16_dpp
 	{28900, 28903, SDWAForm},            // V_RNDNE_F16_t16_e32: V_RNDNE_F16_t16_sdwa
@@ -12175,17 +14075,26 @@ var relations = [...]relation{
 	{28921, 28922, VOP3Form},            // V_RNDNE_F64_e32: V_RNDNE_F64_e64
 	{28922, 28923, DPPForm},             // V_RNDNE_F64_e64: V_RNDNE_F64_e64_dpp
 	{28922, 28921, ShortForm},           // V_RNDNE_F64_e64: V_RNDNE_F64_e32
+	{28925, 28929, HalvesForm},          // V_RSQ_BF16V_RSQ_BF16_fake16_dpp8_gfx1250: V_RSQ_BF16V_RSQ_BF16_t16_dpp8_gfx1250
+	{28926, 28930, HalvesForm},          // V_RSQ_BF16V_RSQ_BF16_fake16_dpp_gfx1250: V_RSQ_BF16V_RSQ_BF16_t16_dpp_gfx1250
+	{28927, 28931, HalvesForm},          // V_RSQ_BF16V_RSQ_BF16_fake16_e64_dpp8_gfx1250: V_RSQ_BF16V_RSQ_BF16_t16_e64_dpp8_gfx1250
+	{28928, 28932, HalvesForm},          // V_RSQ_BF16V_RSQ_BF16_fake16_e64_dpp_gfx1250: V_RSQ_BF16V_RSQ_BF16_t16_e64_dpp_gfx1250
 	{28934, 28933, DPPForm},             // V_RSQ_BF16_e32: V_RSQ_BF16_dpp
 	{28934, 28942, SDWAForm},            // V_RSQ_BF16_e32: V_RSQ_BF16_sdwa
 	{28934, 28935, VOP3Form},            // V_RSQ_BF16_e32: V_RSQ_BF16_e64
 	{28935, 28936, DPPForm},             // V_RSQ_BF16_e64: V_RSQ_BF16_e64_dpp
 	{28935, 28934, ShortForm},           // V_RSQ_BF16_e64: V_RSQ_BF16_e32
+	{28937, 28943, HalvesForm},          // V_RSQ_BF16_fake16_dpp: V_RSQ_BF16_t16_dpp
 	{28938, 28937, DPPForm},             // V_RSQ_BF16_fake16_e32: V_RSQ_BF16_fake16_dpp
 	{28938, 28941, SDWAForm},            // V_RSQ_BF16_fake16_e32: V_RSQ_BF16_fake16_sdwa
 	{28938, 28939, VOP3Form},            // V_RSQ_BF16_fake16_e32: V_RSQ_BF16_fake16_e64
+	{28938, 28944, HalvesForm},          // V_RSQ_BF16_fake16_e32: V_RSQ_BF16_t16_e32
 	{28939, 28940, DPPForm},             // V_RSQ_BF16_fake16_e64: V_RSQ_BF16_fake16_e64_dpp
 	{28939, 28938, ShortForm},           // V_RSQ_BF16_fake16_e64: V_RSQ_BF16_fake16_e32
+	{28939, 28945, HalvesForm},          // V_RSQ_BF16_fake16_e64: V_RSQ_BF16_t16_e64
+	{28940, 28946, HalvesForm},          // V_RSQ_BF16_fake16_e64_dpp: V_RSQ_BF16_t16_e64_dpp
 	{28941, 28938, WithoutSDWA},         // V_RSQ_BF16_fake16_sdwa: V_RSQ_BF16_fake16_e32
+	{28941, 28947, HalvesForm},          // V_RSQ_BF16_fake16_sdwa: V_RSQ_BF16_t16_sdwa
 	{28942, 28934, WithoutSDWA},         // V_RSQ_BF16_sdwa: V_RSQ_BF16_e32
 	{28944, 28943, DPPForm},             // V_RSQ_BF16_t16_e32: V_RSQ_BF16_t16_dpp
 	{28944, 28947, SDWAForm},            // V_RSQ_BF16_t16_e32: V_RSQ_BF16_t16_sdwa
@@ -12208,12 +14117,25 @@ var relations = [...]relation{
 	{28960, 28961, VOP3Form},            // V_RSQ_F16_e32: V_RSQ_F16_e64
 	{28961, 28962, DPPForm},             // V_RSQ_F16_e64: V_RSQ_F16_e64_dpp
 	{28961, 28960, ShortForm},           // V_RSQ_F16_e64: V_RSQ_F16_e32
+	{28963, 28977, HalvesForm},          // V_RSQ_F16_fake16_dpp: V_RSQ_F16_t16_dpp
+	{28964, 28978, HalvesForm},          // V_RSQ_F16_fake16_dpp8_gfx11: V_RSQ_F16_t16_dpp8_gfx11
+	{28965, 28979, HalvesForm},          // V_RSQ_F16_fake16_dpp8_gfx12: V_RSQ_F16_t16_dpp8_gfx12
+	{28966, 28980, HalvesForm},          // V_RSQ_F16_fake16_dpp_gfx11: V_RSQ_F16_t16_dpp_gfx11
+	{28967, 28981, HalvesForm},          // V_RSQ_F16_fake16_dpp_gfx12: V_RSQ_F16_t16_dpp_gfx12
 	{28968, 28963, DPPForm},             // V_RSQ_F16_fake16_e32: V_RSQ_F16_fake16_dpp
 	{28968, 28975, SDWAForm},            // V_RSQ_F16_fake16_e32: V_RSQ_F16_fake16_sdwa
 	{28968, 28969, VOP3Form},            // V_RSQ_F16_fake16_e32: V_RSQ_F16_fake16_e64
+	{28968, 28982, HalvesForm},          // V_RSQ_F16_fake16_e32: V_RSQ_F16_t16_e32
 	{28969, 28970, DPPForm},             // V_RSQ_F16_fake16_e64: V_RSQ_F16_fake16_e64_dpp
 	{28969, 28968, ShortForm},           // V_RSQ_F16_fake16_e64: V_RSQ_F16_fake16_e32
+	{28969, 28983, HalvesForm},          // V_RSQ_F16_fake16_e64: V_RSQ_F16_t16_e64
+	{28970, 28984, HalvesForm},          // V_RSQ_F16_fake16_e64_dpp: V_RSQ_F16_t16_e64_dpp
+	{28971, 28985, HalvesForm},          // V_RSQ_F16_fake16_e64_dpp8_gfx11: V_RSQ_F16_t16_e64_dpp8_gfx11
+	{28972, 28986, HalvesForm},          // V_RSQ_F16_fake16_e64_dpp8_gfx12: V_RSQ_F16_t16_e64_dpp8_gfx12
+	{28973, 28987, HalvesForm},          // V_RSQ_F16_fake16_e64_dpp_gfx11: V_RSQ_F16_t16_e64_dpp_gfx11
+	{28974, 28988, HalvesForm},          // V_RSQ_F16_fake16_e64_dpp_gfx12: V_RSQ_F16_t16_e64_dpp_gfx12
 	{28975, 28968, WithoutSDWA},         // V_RSQ_F16_fake16_sdwa: V_RSQ_F16_fake16_e32
+	{28975, 28989, HalvesForm},          // V_RSQ_F16_fake16_sdwa: V_RSQ_F16_t16_sdwa
 	{28976, 28960, WithoutSDWA},         // V_RSQ_F16_sdwa: V_RSQ_F16_e32
 	{28982, 28977, DPPForm},             // V_RSQ_F16_t16_e32: V_RSQ_F16_t16_dpp
 	{28982, 28989, SDWAForm},            // V_RSQ_F16_t16_e32: V_RSQ_F16_t16_sdwa
@@ -12240,17 +14162,26 @@ var relations = [...]relation{
 	{29019, 29020, DPPForm},             // V_SAD_U16_e64: V_SAD_U16_e64_dpp
 	{29025, 29026, DPPForm},             // V_SAD_U32_e64: V_SAD_U32_e64_dpp
 	{29031, 29032, DPPForm},             // V_SAD_U8_e64: V_SAD_U8_e64_dpp
+	{29037, 29041, HalvesForm},          // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_dpp8_gfx1250: V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_dpp8_gfx1250
+	{29038, 29042, HalvesForm},          // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_dpp_gfx1250: V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_dpp_gfx1250
+	{29039, 29043, HalvesForm},          // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_e64_dpp8_gfx1250: V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_e64_dpp8_gfx1250
+	{29040, 29044, HalvesForm},          // V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_fake16_e64_dpp_gfx1250: V_SAT_PK4_I4_I8V_SAT_PK4_I4_I8_t16_e64_dpp_gfx1250
 	{29046, 29045, DPPForm},             // V_SAT_PK4_I4_I8_e32: V_SAT_PK4_I4_I8_dpp
 	{29046, 29054, SDWAForm},            // V_SAT_PK4_I4_I8_e32: V_SAT_PK4_I4_I8_sdwa
 	{29046, 29047, VOP3Form},            // V_SAT_PK4_I4_I8_e32: V_SAT_PK4_I4_I8_e64
 	{29047, 29048, DPPForm},             // V_SAT_PK4_I4_I8_e64: V_SAT_PK4_I4_I8_e64_dpp
 	{29047, 29046, ShortForm},           // V_SAT_PK4_I4_I8_e64: V_SAT_PK4_I4_I8_e32
+	{29049, 29055, HalvesForm},          // V_SAT_PK4_I4_I8_fake16_dpp: V_SAT_PK4_I4_I8_t16_dpp
 	{29050, 29049, DPPForm},             // V_SAT_PK4_I4_I8_fake16_e32: V_SAT_PK4_I4_I8_fake16_dpp
 	{29050, 29053, SDWAForm},            // V_SAT_PK4_I4_I8_fake16_e32: V_SAT_PK4_I4_I8_fake16_sdwa
 	{29050, 29051, VOP3Form},            // V_SAT_PK4_I4_I8_fake16_e32: V_SAT_PK4_I4_I8_fake16_e64
+	{29050, 29056, HalvesForm},          // V_SAT_PK4_I4_I8_fake16_e32: V_SAT_PK4_I4_I8_t16_e32
 	{29051, 29052, DPPForm},             // V_SAT_PK4_I4_I8_fake16_e64: V_SAT_PK4_I4_I8_fake16_e64_dpp
 	{29051, 29050, ShortForm},           // V_SAT_PK4_I4_I8_fake16_e64: V_SAT_PK4_I4_I8_fake16_e32
+	{29051, 29057, HalvesForm},          // V_SAT_PK4_I4_I8_fake16_e64: V_SAT_PK4_I4_I8_t16_e64
+	{29052, 29058, HalvesForm},          // V_SAT_PK4_I4_I8_fake16_e64_dpp: V_SAT_PK4_I4_I8_t16_e64_dpp
 	{29053, 29050, WithoutSDWA},         // V_SAT_PK4_I4_I8_fake16_sdwa: V_SAT_PK4_I4_I8_fake16_e32
+	{29053, 29059, HalvesForm},          // V_SAT_PK4_I4_I8_fake16_sdwa: V_SAT_PK4_I4_I8_t16_sdwa
 	{29054, 29046, WithoutSDWA},         // V_SAT_PK4_I4_I8_sdwa: V_SAT_PK4_I4_I8_e32
 	{29056, 29055, DPPForm},             // V_SAT_PK4_I4_I8_t16_e32: V_SAT_PK4_I4_I8_t16_dpp
 	{29056, 29059, SDWAForm},            // V_SAT_PK4_I4_I8_t16_e32: V_SAT_PK4_I4_I8_t16_sdwa
@@ -12258,17 +14189,26 @@ var relations = [...]relation{
 	{29057, 29058, DPPForm},             // V_SAT_PK4_I4_I8_t16_e64: V_SAT_PK4_I4_I8_t16_e64_dpp
 	{29057, 29056, ShortForm},           // V_SAT_PK4_I4_I8_t16_e64: V_SAT_PK4_I4_I8_t16_e32
 	{29059, 29056, WithoutSDWA},         // V_SAT_PK4_I4_I8_t16_sdwa: V_SAT_PK4_I4_I8_t16_e32
+	{29060, 29064, HalvesForm},          // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_dpp8_gfx1250: V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_dpp8_gfx1250
+	{29061, 29065, HalvesForm},          // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_dpp_gfx1250: V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_dpp_gfx1250
+	{29062, 29066, HalvesForm},          // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_e64_dpp8_gfx1250: V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_e64_dpp8_gfx1250
+	{29063, 29067, HalvesForm},          // V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_fake16_e64_dpp_gfx1250: V_SAT_PK4_U4_U8V_SAT_PK4_U4_U8_t16_e64_dpp_gfx1250
 	{29069, 29068, DPPForm},             // V_SAT_PK4_U4_U8_e32: V_SAT_PK4_U4_U8_dpp
 	{29069, 29077, SDWAForm},            // V_SAT_PK4_U4_U8_e32: V_SAT_PK4_U4_U8_sdwa
 	{29069, 29070, VOP3Form},            // V_SAT_PK4_U4_U8_e32: V_SAT_PK4_U4_U8_e64
 	{29070, 29071, DPPForm},             // V_SAT_PK4_U4_U8_e64: V_SAT_PK4_U4_U8_e64_dpp
 	{29070, 29069, ShortForm},           // V_SAT_PK4_U4_U8_e64: V_SAT_PK4_U4_U8_e32
+	{29072, 29078, HalvesForm},          // V_SAT_PK4_U4_U8_fake16_dpp: V_SAT_PK4_U4_U8_t16_dpp
 	{29073, 29072, DPPForm},             // V_SAT_PK4_U4_U8_fake16_e32: V_SAT_PK4_U4_U8_fake16_dpp
 	{29073, 29076, SDWAForm},            // V_SAT_PK4_U4_U8_fake16_e32: V_SAT_PK4_U4_U8_fake16_sdwa
 	{29073, 29074, VOP3Form},            // V_SAT_PK4_U4_U8_fake16_e32: V_SAT_PK4_U4_U8_fake16_e64
+	{29073, 29079, HalvesForm},          // V_SAT_PK4_U4_U8_fake16_e32: V_SAT_PK4_U4_U8_t16_e32
 	{29074, 29075, DPPForm},             // V_SAT_PK4_U4_U8_fake16_e64: V_SAT_PK4_U4_U8_fake16_e64_dpp
 	{29074, 29073, ShortForm},           // V_SAT_PK4_U4_U8_fake16_e64: V_SAT_PK4_U4_U8_fake16_e32
+	{29074, 29080, HalvesForm},          // V_SAT_PK4_U4_U8_fake16_e64: V_SAT_PK4_U4_U8_t16_e64
+	{29075, 29081, HalvesForm},          // V_SAT_PK4_U4_U8_fake16_e64_dpp: V_SAT_PK4_U4_U8_t16_e64_dpp
 	{29076, 29073, WithoutSDWA},         // V_SAT_PK4_U4_U8_fake16_sdwa: V_SAT_PK4_U4_U8_fake16_e32
+	{29076, 29082, HalvesForm},          // V_SAT_PK4_U4_U8_fake16_sdwa: V_SAT_PK4_U4_U8_t16_sdwa
 	{29077, 29069, WithoutSDWA},         // V_SAT_PK4_U4_U8_sdwa: V_SAT_PK4_U4_U8_e32
 	{29079, 29078, DPPForm},             // V_SAT_PK4_U4_U8_t16_e32: V_SAT_PK4_U4_U8_t16_dpp
 	{29079, 29082, SDWAForm},            // V_SAT_PK4_U4_U8_t16_e32: V_SAT_PK4_U4_U8_t16_sdwa
@@ -12276,17 +14216,30 @@ var relations = [...]relation{
 	{29080, 29081, DPPForm},             // V_SAT_PK4_U4_U8_t16_e64: V_SAT_PK4_U4_U8_t16_e64_dpp
 	{29080, 29079, ShortForm},           // V_SAT_PK4_U4_U8_t16_e64: V_SAT_PK4_U4_U8_t16_e32
 	{29082, 29079, WithoutSDWA},         // V_SAT_PK4_U4_U8_t16_sdwa: V_SAT_PK4_U4_U8_t16_e32
+	{29083, 29091, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_dpp8_gfx11: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp8_gfx11
+	{29084, 29092, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_dpp8_gfx12: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp8_gfx12
+	{29085, 29093, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_dpp_gfx11: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp_gfx11
+	{29086, 29094, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_dpp_gfx12: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_dpp_gfx12
+	{29087, 29095, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp8_gfx11: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp8_gfx11
+	{29088, 29096, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp8_gfx12: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp8_gfx12
+	{29089, 29097, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp_gfx11: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp_gfx11
+	{29090, 29098, HalvesForm},          // V_SAT_PK_U8_I16V_SAT_PK_U8_I16_fake16_e64_dpp_gfx12: V_SAT_PK_U8_I16V_SAT_PK_U8_I16_t16_e64_dpp_gfx12
 	{29102, 29099, DPPForm},             // V_SAT_PK_U8_I16_e32: V_SAT_PK_U8_I16_dpp
 	{29102, 29110, SDWAForm},            // V_SAT_PK_U8_I16_e32: V_SAT_PK_U8_I16_sdwa
 	{29102, 29103, VOP3Form},            // V_SAT_PK_U8_I16_e32: V_SAT_PK_U8_I16_e64
 	{29103, 29104, DPPForm},             // V_SAT_PK_U8_I16_e64: V_SAT_PK_U8_I16_e64_dpp
 	{29103, 29102, ShortForm},           // V_SAT_PK_U8_I16_e64: V_SAT_PK_U8_I16_e32
+	{29105, 29111, HalvesForm},          // V_SAT_PK_U8_I16_fake16_dpp: V_SAT_PK_U8_I16_t16_dpp
 	{29106, 29105, DPPForm},             // V_SAT_PK_U8_I16_fake16_e32: V_SAT_PK_U8_I16_fake16_dpp
 	{29106, 29109, SDWAForm},            // V_SAT_PK_U8_I16_fake16_e32: V_SAT_PK_U8_I16_fake16_sdwa
 	{29106, 29107, VOP3Form},            // V_SAT_PK_U8_I16_fake16_e32: V_SAT_PK_U8_I16_fake16_e64
+	{29106, 29112, HalvesForm},          // V_SAT_PK_U8_I16_fake16_e32: V_SAT_PK_U8_I16_t16_e32
 	{29107, 29108, DPPForm},             // V_SAT_PK_U8_I16_fake16_e64: V_SAT_PK_U8_I16_fake16_e64_dpp
 	{29107, 29106, ShortForm},           // V_SAT_PK_U8_I16_fake16_e64: V_SAT_PK_U8_I16_fake16_e32
+	{29107, 29113, HalvesForm},          // V_SAT_PK_U8_I16_fake16_e64: V_SAT_PK_U8_I16_t16_e64
+	{29108, 29114, HalvesForm},          // V_SAT_PK_U8_I16_fake16_e64_dpp: V_SAT_PK_U8_I16_t16_e64_dpp
 	{29109, 29106, WithoutSDWA},         // V_SAT_PK_U8_I16_fake16_sdwa: V_SAT_PK_U8_I16_fake16_e32
+	{29109, 29115, HalvesForm},          // V_SAT_PK_U8_I16_fake16_sdwa: V_SAT_PK_U8_I16_t16_sdwa
 	{29110, 29102, WithoutSDWA},         // V_SAT_PK_U8_I16_sdwa: V_SAT_PK_U8_I16_e32
 	{29112, 29111, DPPForm},             // V_SAT_PK_U8_I16_t16_e32: V_SAT_PK_U8_I16_t16_dpp
 	{29112, 29115, SDWAForm},            // V_SAT_PK_U8_I16_t16_e32: V_SAT_PK_U8_I16_t16_sdwa
@@ -12300,17 +14253,26 @@ var relations = [...]relation{
 	{29119, 29120, DPPForm},             // V_SCREEN_PARTITION_4SE_B32_e64: V_SCREEN_PARTITION_4SE_B32_e64_dpp
 	{29119, 29118, ShortForm},           // V_SCREEN_PARTITION_4SE_B32_e64: V_SCREEN_PARTITION_4SE_B32_e32
 	{29121, 29118, WithoutSDWA},         // V_SCREEN_PARTITION_4SE_B32_sdwa: V_SCREEN_PARTITION_4SE_B32_e32
+	{29123, 29127, HalvesForm},          // V_SIN_BF16V_SIN_BF16_fake16_dpp8_gfx1250: V_SIN_BF16V_SIN_BF16_t16_dpp8_gfx1250
+	{29124, 29128, HalvesForm},          // V_SIN_BF16V_SIN_BF16_fake16_dpp_gfx1250: V_SIN_BF16V_SIN_BF16_t16_dpp_gfx1250
+	{29125, 29129, HalvesForm},          // V_SIN_BF16V_SIN_BF16_fake16_e64_dpp8_gfx1250: V_SIN_BF16V_SIN_BF16_t16_e64_dpp8_gfx1250
+	{29126, 29130, HalvesForm},          // V_SIN_BF16V_SIN_BF16_fake16_e64_dpp_gfx1250: V_SIN_BF16V_SIN_BF16_t16_e64_dpp_gfx1250
 	{29132, 29131, DPPForm},             // V_SIN_BF16_e32: V_SIN_BF16_dpp
 	{29132, 29140, SDWAForm},            // V_SIN_BF16_e32: V_SIN_BF16_sdwa
 	{29132, 29133, VOP3Form},            // V_SIN_BF16_e32: V_SIN_BF16_e64
 	{29133, 29134, DPPForm},             // V_SIN_BF16_e64: V_SIN_BF16_e64_dpp
 	{29133, 29132, ShortForm},           // V_SIN_BF16_e64: V_SIN_BF16_e32
+	{29135, 29141, HalvesForm},          // V_SIN_BF16_fake16_dpp: V_SIN_BF16_t16_dpp
 	{29136, 29135, DPPForm},             // V_SIN_BF16_fake16_e32: V_SIN_BF16_fake16_dpp
 	{29136, 29139, SDWAForm},            // V_SIN_BF16_fake16_e32: V_SIN_BF16_fake16_sdwa
 	{29136, 29137, VOP3Form},            // V_SIN_BF16_fake16_e32: V_SIN_BF16_fake16_e64
+	{29136, 29142, HalvesForm},          // V_SIN_BF16_fake16_e32: V_SIN_BF16_t16_e32
 	{29137, 29138, DPPForm},             // V_SIN_BF16_fake16_e64: V_SIN_BF16_fake16_e64_dpp
 	{29137, 29136, ShortForm},           // V_SIN_BF16_fake16_e64: V_SIN_BF16_fake16_e32
+	{29137, 29143, HalvesForm},          // V_SIN_BF16_fake16_e64: V_SIN_BF16_t16_e64
+	{29138, 29144, HalvesForm},          // V_SIN_BF16_fake16_e64_dpp: V_SIN_BF16_t16_e64_dpp
 	{29139, 29136, WithoutSDWA},         // V_SIN_BF16_fake16_sdwa: V_SIN_BF16_fake16_e32
+	{29139, 29145, HalvesForm},          // V_SIN_BF16_fake16_sdwa: V_SIN_BF16_t16_sdwa
 	{29140, 29132, WithoutSDWA},         // V_SIN_BF16_sdwa: V_SIN_BF16_e32
 	{29142, 29141, DPPForm},             // V_SIN_BF16_t16_e32: V_SIN_BF16_t16_dpp
 	{29142, 29145, SDWAForm},            // V_SIN_BF16_t16_e32: V_SIN_BF16_t16_sdwa
@@ -12318,17 +14280,30 @@ var relations = [...]relation{
 	{29143, 29144, DPPForm},             // V_SIN_BF16_t16_e64: V_SIN_BF16_t16_e64_dpp
 	{29143, 29142, ShortForm},           // V_SIN_BF16_t16_e64: V_SIN_BF16_t16_e32
 	{29145, 29142, WithoutSDWA},         // V_SIN_BF16_t16_sdwa: V_SIN_BF16_t16_e32
+	{29146, 29154, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_dpp8_gfx11: V_SIN_F16V_SIN_F16_t16_dpp8_gfx11
+	{29147, 29155, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_dpp8_gfx12: V_SIN_F16V_SIN_F16_t16_dpp8_gfx12
+	{29148, 29156, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_dpp_gfx11: V_SIN_F16V_SIN_F16_t16_dpp_gfx11
+	{29149, 29157, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_dpp_gfx12: V_SIN_F16V_SIN_F16_t16_dpp_gfx12
+	{29150, 29158, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_e64_dpp8_gfx11: V_SIN_F16V_SIN_F16_t16_e64_dpp8_gfx11
+	{29151, 29159, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_e64_dpp8_gfx12: V_SIN_F16V_SIN_F16_t16_e64_dpp8_gfx12
+	{29152, 29160, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_e64_dpp_gfx11: V_SIN_F16V_SIN_F16_t16_e64_dpp_gfx11
+	{29153, 29161, HalvesForm},          // V_SIN_F16V_SIN_F16_fake16_e64_dpp_gfx12: V_SIN_F16V_SIN_F16_t16_e64_dpp_gfx12
 	{29165, 29162, DPPForm},             // V_SIN_F16_e32: V_SIN_F16_dpp
 	{29165, 29173, SDWAForm},            // V_SIN_F16_e32: V_SIN_F16_sdwa
 	{29165, 29166, VOP3Form},            // V_SIN_F16_e32: V_SIN_F16_e64
 	{29166, 29167, DPPForm},             // V_SIN_F16_e64: V_SIN_F16_e64_dpp
 	{29166, 29165, ShortForm},           // V_SIN_F16_e64: V_SIN_F16_e32
+	{29168, 29174, HalvesForm},          // V_SIN_F16_fake16_dpp: V_SIN_F16_t16_dpp
 	{29169, 29168, DPPForm},             // V_SIN_F16_fake16_e32: V_SIN_F16_fake16_dpp
 	{29169, 29172, SDWAForm},            // V_SIN_F16_fake16_e32: V_SIN_F16_fake16_sdwa
 	{29169, 29170, VOP3Form},            // V_SIN_F16_fake16_e32: V_SIN_F16_fake16_e64
+	{29169, 29175, HalvesForm},          // V_SIN_F16_fake16_e32: V_SIN_F16_t16_e32
 	{29170, 29171, DPPForm},             // V_SIN_F16_fake16_e64: V_SIN_F16_fake16_e64_dpp
 	{29170, 29169, ShortForm},           // V_SIN_F16_fake16_e64: V_SIN_F16_fake16_e32
+	{29170, 29176, HalvesForm},          // V_SIN_F16_fake16_e64: V_SIN_F16_t16_e64
+	{29171, 29177, HalvesForm},          // V_SIN_F16_fake16_e64_dpp: V_SIN_F16_t16_e64_dpp
 	{29172, 29169, WithoutSDWA},         // V_SIN_F16_fake16_sdwa: V_SIN_F16_fake16_e32
+	{29172, 29178, HalvesForm},          // V_SIN_F16_fake16_sdwa: V_SIN_F16_t16_sdwa
 	{29173, 29165, WithoutSDWA},         // V_SIN_F16_sdwa: V_SIN_F16_e32
 	{29175, 29174, DPPForm},             // V_SIN_F16_t16_e32: V_SIN_F16_t16_dpp
 	{29175, 29178, SDWAForm},            // V_SIN_F16_t16_e32: V_SIN_F16_t16_sdwa
@@ -12342,17 +14317,26 @@ var relations = [...]relation{
 	{29187, 29188, DPPForm},             // V_SIN_F32_e64: V_SIN_F32_e64_dpp
 	{29187, 29186, ShortForm},           // V_SIN_F32_e64: V_SIN_F32_e32
 	{29193, 29186, WithoutSDWA},         // V_SIN_F32_sdwa: V_SIN_F32_e32
+	{29222, 29226, HalvesForm},          // V_SQRT_BF16V_SQRT_BF16_fake16_dpp8_gfx1250: V_SQRT_BF16V_SQRT_BF16_t16_dpp8_gfx1250
+	{29223, 29227, HalvesForm},          // V_SQRT_BF16V_SQRT_BF16_fake16_dpp_gfx1250: V_SQRT_BF16V_SQRT_BF16_t16_dpp_gfx1250
+	{29224, 29228, HalvesForm},          // V_SQRT_BF16V_SQRT_BF16_fake16_e64_dpp8_gfx1250: V_SQRT_BF16V_SQRT_BF16_t16_e64_dpp8_gfx1250
+	{29225, 29229, HalvesForm},          // V_SQRT_BF16V_SQRT_BF16_fake16_e64_dpp_gfx1250: V_SQRT_BF16V_SQRT_BF16_t16_e64_dpp_gfx1250
 	{29231, 29230, DPPForm},             // V_SQRT_BF16_e32: V_SQRT_BF16_dpp
 	{29231, 29239, SDWAForm},            // V_SQRT_BF16_e32: V_SQRT_BF16_sdwa
 	{29231, 29232, VOP3Form},            // V_SQRT_BF16_e32: V_SQRT_BF16_e64
 	{29232, 29233, DPPForm},             // V_SQRT_BF16_e64: V_SQRT_BF16_e64_dpp
 	{29232, 29231, ShortForm},           // V_SQRT_BF16_e64: V_SQRT_BF16_e32
+	{29234, 29240, HalvesForm},          // V_SQRT_BF16_fake16_dpp: V_SQRT_BF16_t16_dpp
 	{29235, 29234, DPPForm},             // V_SQRT_BF16_fake16_e32: V_SQRT_BF16_fake16_dpp
 	{29235, 29238, SDWAForm},            // V_SQRT_BF16_fake16_e32: V_SQRT_BF16_fake16_sdwa
 	{29235, 29236, VOP3Form},            // V_SQRT_BF16_fake16_e32: V_SQRT_BF16_fake16_e64
+	{29235, 29241, HalvesForm},          // V_SQRT_BF16_fake16_e32: V_SQRT_BF16_t16_e32
 	{29236, 29237, DPPForm},             // V_SQRT_BF16_fake16_e64: V_SQRT_BF16_fake16_e64_dpp
 	{29236, 29235, ShortForm},           // V_SQRT_BF16_fake16_e64: V_SQRT_BF16_fake16_e32
+	{29236, 29242, HalvesForm},          // V_SQRT_BF16_fake16_e64: V_SQRT_BF16_t16_e64
+	{29237, 29243, HalvesForm},          // V_SQRT_BF16_fake16_e64_dpp: V_SQRT_BF16_t16_e64_dpp
 	{29238, 29235, WithoutSDWA},         // V_SQRT_BF16_fake16_sdwa: V_SQRT_BF16_fake16_e32
+	{29238, 29244, HalvesForm},          // V_SQRT_BF16_fake16_sdwa: V_SQRT_BF16_t16_sdwa
 	{29239, 29231, WithoutSDWA},         // V_SQRT_BF16_sdwa: V_SQRT_BF16_e32
 	{29241, 29240, DPPForm},             // V_SQRT_BF16_t16_e32: V_SQRT_BF16_t16_dpp
 	{29241, 29244, SDWAForm},            // V_SQRT_BF16_t16_e32: V_SQRT_BF16_t16_sdwa
@@ -12365,12 +14349,25 @@ var relations = [...]relation{
 	{29248, 29249, VOP3Form},            // V_SQRT_F16_e32: V_SQRT_F16_e64
 	{29249, 29250, DPPForm},             // V_SQRT_F16_e64: V_SQRT_F16_e64_dpp
 	{29249, 29248, ShortForm},           // V_SQRT_F16_e64: V_SQRT_F16_e32
+	{29251, 29265, HalvesForm},          // V_SQRT_F16_fake16_dpp: V_SQRT_F16_t16_dpp
+	{29252, 29266, HalvesForm},          // V_SQRT_F16_fake16_dpp8_gfx11: V_SQRT_F16_t16_dpp8_gfx11
+	{29253, 29267, HalvesForm},          // V_SQRT_F16_fake16_dpp8_gfx12: V_SQRT_F16_t16_dpp8_gfx12
+	{29254, 29268, HalvesForm},          // V_SQRT_F16_fake16_dpp_gfx11: V_SQRT_F16_t16_dpp_gfx11
+	{29255, 29269, HalvesForm},          // V_SQRT_F16_fake16_dpp_gfx12: V_SQRT_F16_t16_dpp_gfx12
 	{29256, 29251, DPPForm},             // V_SQRT_F16_fake16_e32: V_SQRT_F16_fake16_dpp
 	{29256, 29263, SDWAForm},            // V_SQRT_F16_fake16_e32: V_SQRT_F16_fake16_sdwa
 	{29256, 29257, VOP3Form},            // V_SQRT_F16_fake16_e32: V_SQRT_F16_fake16_e64
+	{29256, 29270, HalvesForm},          // V_SQRT_F16_fake16_e32: V_SQRT_F16_t16_e32
 	{29257, 29258, DPPForm},             // V_SQRT_F16_fake16_e64: V_SQRT_F16_fake16_e64_dpp
 	{29257, 29256, ShortForm},           // V_SQRT_F16_fake16_e64: V_SQRT_F16_fake16_e32
+	{29257, 29271, HalvesForm},          // V_SQRT_F16_fake16_e64: V_SQRT_F16_t16_e64
+	{29258, 29272, HalvesForm},          // V_SQRT_F16_fake16_e64_dpp: V_SQRT_F16_t16_e64_dpp
+	{29259, 29273, HalvesForm},          // V_SQRT_F16_fake16_e64_dpp8_gfx11: V_SQRT_F16_t16_e64_dpp8_gfx11
+	{29260, 29274, HalvesForm},          // V_SQRT_F16_fake16_e64_dpp8_gfx12: V_SQRT_F16_t16_e64_dpp8_gfx12
+	{29261, 29275, HalvesForm},          // V_SQRT_F16_fake16_e64_dpp_gfx11: V_SQRT_F16_t16_e64_dpp_gfx11
+	{29262, 29276, HalvesForm},          // V_SQRT_F16_fake16_e64_dpp_gfx12: V_SQRT_F16_t16_e64_dpp_gfx12
 	{29263, 29256, WithoutSDWA},         // V_SQRT_F16_fake16_sdwa: V_SQRT_F16_fake16_e32
+	{29263, 29277, HalvesForm},          // V_SQRT_F16_fake16_sdwa: V_SQRT_F16_t16_sdwa
 	{29264, 29248, WithoutSDWA},         // V_SQRT_F16_sdwa: V_SQRT_F16_e32
 	{29270, 29265, DPPForm},             // V_SQRT_F16_t16_e32: V_SQRT_F16_t16_dpp
 	{29270, 29277, SDWAForm},            // V_SQRT_F16_t16_e32: V_SQRT_F16_t16_sdwa
@@ -12421,15 +14418,28 @@ var relations = [...]relation{
 	{29343, 29444, Reversed},            // V_SUBREV_F16_e64: V_SUB_F16_e64
 	{29343, 29344, DPPForm},             // V_SUBREV_F16_e64: V_SUBREV_F16_e64_dpp
 	{29343, 29342, ShortForm},           // V_SUBREV_F16_e64: V_SUBREV_F16_e32
+	{29345, 29359, HalvesForm},          // V_SUBREV_F16_fake16_dpp: V_SUBREV_F16_t16_dpp
+	{29346, 29360, HalvesForm},          // V_SUBREV_F16_fake16_dpp8_gfx11: V_SUBREV_F16_t16_dpp8_gfx11
+	{29347, 29361, HalvesForm},          // V_SUBREV_F16_fake16_dpp8_gfx12: V_SUBREV_F16_t16_dpp8_gfx12
+	{29348, 29362, HalvesForm},          // V_SUBREV_F16_fake16_dpp_gfx11: V_SUBREV_F16_t16_dpp_gfx11
+	{29349, 29363, HalvesForm},          // V_SUBREV_F16_fake16_dpp_gfx12: V_SUBREV_F16_t16_dpp_gfx12
 	{29350, 29451, Reversed},            // V_SUBREV_F16_fake16_e32: V_SUB_F16_fake16_e32
 	{29350, 29345, DPPForm},             // V_SUBREV_F16_fake16_e32: V_SUBREV_F16_fake16_dpp
 	{29350, 29357, SDWAForm},            // V_SUBREV_F16_fake16_e32: V_SUBREV_F16_fake16_sdwa
 	{29350, 29351, VOP3Form},            // V_SUBREV_F16_fake16_e32: V_SUBREV_F16_fake16_e64
+	{29350, 29364, HalvesForm},          // V_SUBREV_F16_fake16_e32: V_SUBREV_F16_t16_e32
 	{29351, 29452, Reversed},            // V_SUBREV_F16_fake16_e64: V_SUB_F16_fake16_e64
 	{29351, 29352, DPPForm},             // V_SUBREV_F16_fake16_e64: V_SUBREV_F16_fake16_e64_dpp
 	{29351, 29350, ShortForm},           // V_SUBREV_F16_fake16_e64: V_SUBREV_F16_fake16_e32
+	{29351, 29365, HalvesForm},          // V_SUBREV_F16_fake16_e64: V_SUBREV_F16_t16_e64
+	{29352, 29366, HalvesForm},          // V_SUBREV_F16_fake16_e64_dpp: V_SUBREV_F16_t16_e64_dpp
+	{29353, 29367, HalvesForm},          // V_SUBREV_F16_fake16_e64_dpp8_gfx11: V_SUBREV_F16_t16_e64_dpp8_gfx11
+	{29354, 29368, HalvesForm},          // V_SUBREV_F16_fake16_e64_dpp8_gfx12: V_SUBREV_F16_t16_e64_dpp8_gfx12
+	{29355, 29369, HalvesForm},          // V_SUBREV_F16_fake16_e64_dpp_gfx11: V_SUBREV_F16_t16_e64_dpp_gfx11
+	{29356, 29370, HalvesForm},          // V_SUBREV_F16_fake16_e64_dpp_gfx12: V_SUBREV_F16_t16_e64_dpp_gfx12
 	{29357, 29350, WithoutSDWA},         // V_SUBREV_F16_fake16_sdwa: V_SUBREV_F16_fake16_e32
 	{29357, 29458, Reversed},            // V_SUBREV_F16_fake16_sdwa: V_SUB_F16_fake16_sdwa
+	{29357, 29371, HalvesForm},          // V_SUBREV_F16_fake16_sdwa: V_SUBREV_F16_t16_sdwa
 	{29358, 29342, WithoutSDWA},         // V_SUBREV_F16_sdwa: V_SUBREV_F16_e32
 	{29358, 29459, Reversed},            // V_SUBREV_F16_sdwa: V_SUB_F16_sdwa
 	{29364, 29465, Reversed},            // V_SUBREV_F16_t16_e32: V_SUB_F16_t16_e32
@@ -12484,15 +14494,28 @@ var relations = [...]relation{
 	{29444, 29343, Reversed},            // V_SUB_F16_e64: V_SUBREV_F16_e64
 	{29444, 29445, DPPForm},             // V_SUB_F16_e64: V_SUB_F16_e64_dpp
 	{29444, 29443, ShortForm},           // V_SUB_F16_e64: V_SUB_F16_e32
+	{29446, 29460, HalvesForm},          // V_SUB_F16_fake16_dpp: V_SUB_F16_t16_dpp
+	{29447, 29461, HalvesForm},          // V_SUB_F16_fake16_dpp8_gfx11: V_SUB_F16_t16_dpp8_gfx11
+	{29448, 29462, HalvesForm},          // V_SUB_F16_fake16_dpp8_gfx12: V_SUB_F16_t16_dpp8_gfx12
+	{29449, 29463, HalvesForm},          // V_SUB_F16_fake16_dpp_gfx11: V_SUB_F16_t16_dpp_gfx11
+	{29450, 29464, HalvesForm},          // V_SUB_F16_fake16_dpp_gfx12: V_SUB_F16_t16_dpp_gfx12
 	{29451, 29350, Reversed},            // V_SUB_F16_fake16_e32: V_SUBREV_F16_fake16_e32
 	{29451, 29446, DPPForm},             // V_SUB_F16_fake16_e32: V_SUB_F16_fake16_dpp
 	{29451, 29458, SDWAForm},            // V_SUB_F16_fake16_e32: V_SUB_F16_fake16_sdwa
 	{29451, 29452, VOP3Form},            // V_SUB_F16_fake16_e32: V_SUB_F16_fake16_e64
+	{29451, 29465, HalvesForm},          // V_SUB_F16_fake16_e32: V_SUB_F16_t16_e32
 	{29452, 29351, Reversed},            // V_SUB_F16_fake16_e64: V_SUBREV_F16_fake16_e64
 	{29452, 29453, DPPForm},             // V_SUB_F16_fake16_e64: V_SUB_F16_fake16_e64_dpp
 	{29452, 29451, ShortForm},           // V_SUB_F16_fake16_e64: V_SUB_F16_fake16_e32
+	{29452, 29466, HalvesForm},          // V_SUB_F16_fake16_e64: V_SUB_F16_t16_e64
+	{29453, 29467, HalvesForm},          // V_SUB_F16_fake16_e64_dpp: V_SUB_F16_t16_e64_dpp
+	{29454, 29468, HalvesForm},          // V_SUB_F16_fake16_e64_dpp8_gfx11: V_SUB_F16_t16_e64_dpp8_gfx11
+	{29455, 29469, HalvesForm},          // V_SUB_F16_fake16_e64_dpp8_gfx12: V_SUB_F16_t16_e64_dpp8_gfx12
+	{29456, 29470, HalvesForm},          // V_SUB_F16_fake16_e64_dpp_gfx11: V_SUB_F16_t16_e64_dpp_gfx11
+	{29457, 29471, HalvesForm},          // V_SUB_F16_fake16_e64_dpp_gfx12: V_SUB_F16_t16_e64_dpp_gfx12
 	{29458, 29451, WithoutSDWA},         // V_SUB_F16_fake16_sdwa: V_SUB_F16_fake16_e32
 	{29458, 29357, Reversed},            // V_SUB_F16_fake16_sdwa: V_SUBREV_F16_fake16_sdwa
+	{29458, 29472, HalvesForm},          // V_SUB_F16_fake16_sdwa: V_SUB_F16_t16_sdwa
 	{29459, 29443, WithoutSDWA},         // V_SUB_F16_sdwa: V_SUB_F16_e32
 	{29459, 29358, Reversed},            // V_SUB_F16_sdwa: V_SUBREV_F16_sdwa
 	{29465, 29364, Reversed},            // V_SUB_F16_t16_e32: V_SUBREV_F16_t16_e32
@@ -12515,10 +14538,22 @@ var relations = [...]relation{
 	{29487, 29386, Reversed},            // V_SUB_F32_sdwa: V_SUBREV_F32_sdwa
 	{29488, 29489, DPPForm},             // V_SUB_I16_e64: V_SUB_I16_e64_dpp
 	{29490, 29491, DPPForm},             // V_SUB_I16_fake16_e64: V_SUB_I16_fake16_e64_dpp
+	{29490, 29492, HalvesForm},          // V_SUB_I16_fake16_e64: V_SUB_I16_t16_e64
+	{29491, 29493, HalvesForm},          // V_SUB_I16_fake16_e64_dpp: V_SUB_I16_t16_e64_dpp
 	{29492, 29493, DPPForm},             // V_SUB_I16_t16_e64: V_SUB_I16_t16_e64_dpp
 	{29494, 29495, DPPForm},             // V_SUB_I32_e64: V_SUB_I32_e64_dpp
+	{29496, 29500, HalvesForm},          // V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp8_gfx11: V_SUB_NC_I16V_SUB_I16_t16_e64_dpp8_gfx11
+	{29497, 29501, HalvesForm},          // V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp8_gfx12: V_SUB_NC_I16V_SUB_I16_t16_e64_dpp8_gfx12
+	{29498, 29502, HalvesForm},          // V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp_gfx11: V_SUB_NC_I16V_SUB_I16_t16_e64_dpp_gfx11
+	{29499, 29503, HalvesForm},          // V_SUB_NC_I16V_SUB_I16_fake16_e64_dpp_gfx12: V_SUB_NC_I16V_SUB_I16_t16_e64_dpp_gfx12
 	{29508, 29509, DPPForm},             // V_SUB_NC_U16_e64: V_SUB_NC_U16_e64_dpp
 	{29510, 29511, DPPForm},             // V_SUB_NC_U16_fake16_e64: V_SUB_NC_U16_fake16_e64_dpp
+	{29510, 29516, HalvesForm},          // V_SUB_NC_U16_fake16_e64: V_SUB_NC_U16_t16_e64
+	{29511, 29517, HalvesForm},          // V_SUB_NC_U16_fake16_e64_dpp: V_SUB_NC_U16_t16_e64_dpp
+	{29512, 29518, HalvesForm},          // V_SUB_NC_U16_fake16_e64_dpp8_gfx11: V_SUB_NC_U16_t16_e64_dpp8_gfx11
+	{29513, 29519, HalvesForm},          // V_SUB_NC_U16_fake16_e64_dpp8_gfx12: V_SUB_NC_U16_t16_e64_dpp8_gfx12
+	{29514, 29520, HalvesForm},          // V_SUB_NC_U16_fake16_e64_dpp_gfx11: V_SUB_NC_U16_t16_e64_dpp_gfx11
+	{29515, 29521, HalvesForm},          // V_SUB_NC_U16_fake16_e64_dpp_gfx12: V_SUB_NC_U16_t16_e64_dpp_gfx12
 	{29516, 29517, DPPForm},             // V_SUB_NC_U16_t16_e64: V_SUB_NC_U16_t16_e64_dpp
 	{29533, 29398, Reversed},            // V_SUB_U16_e32: V_SUBREV_U16_e32
 	{29533, 29532, DPPForm},             // V_SUB_U16_e32: V_SUB_U16_dpp
@@ -12552,17 +14587,26 @@ var relations = [...]relation{
 	{29595, 28998, VectorForm},          // V_S_RSQ_F32_e64: V_RSQ_F32_e64
 	{29596, 29257, VectorForm},          // V_S_SQRT_F16_e64: V_SQRT_F16_fake16_e64
 	{29597, 29286, VectorForm},          // V_S_SQRT_F32_e64: V_SQRT_F32_e64
+	{29598, 29602, HalvesForm},          // V_TANH_BF16V_TANH_BF16_fake16_dpp8_gfx1250: V_TANH_BF16V_TANH_BF16_t16_dpp8_gfx1250
+	{29599, 29603, HalvesForm},          // V_TANH_BF16V_TANH_BF16_fake16_dpp_gfx1250: V_TANH_BF16V_TANH_BF16_t16_dpp_gfx1250
+	{29600, 29604, HalvesForm},          // V_TANH_BF16V_TANH_BF16_fake16_e64_dpp8_gfx1250: V_TANH_BF16V_TANH_BF16_t16_e64_dpp8_gfx1250
+	{29601, 29605, HalvesForm},          // V_TANH_BF16V_TANH_BF16_fake16_e64_dpp_gfx1250: V_TANH_BF16V_TANH_BF16_t16_e64_dpp_gfx1250
 	{29607, 29606, DPPForm},             // V_TANH_BF16_e32: V_TANH_BF16_dpp
 	{29607, 29615, SDWAForm},            // V_TANH_BF16_e32: V_TANH_BF16_sdwa
 	{29607, 29608, VOP3Form},            // V_TANH_BF16_e32: V_TANH_BF16_e64
 	{29608, 29609, DPPForm},             // V_TANH_BF16_e64: V_TANH_BF16_e64_dpp
 	{29608, 29607, ShortForm},           // V_TANH_BF16_e64: V_TANH_BF16_e32
+	{29610, 29616, HalvesForm},          // V_TANH_BF16_fake16_dpp: V_TANH_BF16_t16_dpp
 	{29611, 29610, DPPForm},             // V_TANH_BF16_fake16_e32: V_TANH_BF16_fake16_dpp
 	{29611, 29614, SDWAForm},            // V_TANH_BF16_fake16_e32: V_TANH_BF16_fake16_sdwa
 	{29611, 29612, VOP3Form},            // V_TANH_BF16_fake16_e32: V_TANH_BF16_fake16_e64
+	{29611, 29617, HalvesForm},          // V_TANH_BF16_fake16_e32: V_TANH_BF16_t16_e32
 	{29612, 29613, DPPForm},             // V_TANH_BF16_fake16_e64: V_TANH_BF16_fake16_e64_dpp
 	{29612, 29611, ShortForm},           // V_TANH_BF16_fake16_e64: V_TANH_BF16_fake16_e32
+	{29612, 29618, HalvesForm},          // V_TANH_BF16_fake16_e64: V_TANH_BF16_t16_e64
+	{29613, 29619, HalvesForm},          // V_TANH_BF16_fake16_e64_dpp: V_TANH_BF16_t16_e64_dpp
 	{29614, 29611, WithoutSDWA},         // V_TANH_BF16_fake16_sdwa: V_TANH_BF16_fake16_e32
+	{29614, 29620, HalvesForm},          // V_TANH_BF16_fake16_sdwa: V_TANH_BF16_t16_sdwa
 	{29615, 29607, WithoutSDWA},         // V_TANH_BF16_sdwa: V_TANH_BF16_e32
 	{29617, 29616, DPPForm},             // V_TANH_BF16_t16_e32: V_TANH_BF16_t16_dpp
 	{29617, 29620, SDWAForm},            // V_TANH_BF16_t16_e32: V_TANH_BF16_t16_sdwa
@@ -12570,17 +14614,26 @@ var relations = [...]relation{
 	{29618, 29619, DPPForm},             // V_TANH_BF16_t16_e64: V_TANH_BF16_t16_e64_dpp
 	{29618, 29617, ShortForm},           // V_TANH_BF16_t16_e64: V_TANH_BF16_t16_e32
 	{29620, 29617, WithoutSDWA},         // V_TANH_BF16_t16_sdwa: V_TANH_BF16_t16_e32
+	{29621, 29625, HalvesForm},          // V_TANH_F16V_TANH_F16_fake16_dpp8_gfx1250: V_TANH_F16V_TANH_F16_t16_dpp8_gfx1250
+	{29622, 29626, HalvesForm},          // V_TANH_F16V_TANH_F16_fake16_dpp_gfx1250: V_TANH_F16V_TANH_F16_t16_dpp_gfx1250
+	{29623, 29627, HalvesForm},          // V_TANH_F16V_TANH_F16_fake16_e64_dpp8_gfx1250: V_TANH_F16V_TANH_F16_t16_e64_dpp8_gfx1250
+	{29624, 29628, HalvesForm},          // V_TANH_F16V_TANH_F16_fake16_e64_dpp_gfx1250: V_TANH_F16V_TANH_F16_t16_e64_dpp_gfx1250
 	{29630, 29629, DPPForm},             // V_TANH_F16_e32: V_TANH_F16_dpp
 	{29630, 29638, SDWAForm},            // V_TANH_F16_e32: V_TANH_F16_sdwa
 	{29630, 29631, VOP3Form},            // V_TANH_F16_e32: V_TANH_F16_e64
 	{29631, 29632, DPPForm},             // V_TANH_F16_e64: V_TANH_F16_e64_dpp
 	{29631, 29630, ShortForm},           // V_TANH_F16_e64: V_TANH_F16_e32
+	{29633, 29639, HalvesForm},          // V_TANH_F16_fake16_dpp: V_TANH_F16_t16_dpp
 	{29634, 29633, DPPForm},             // V_TANH_F16_fake16_e32: V_TANH_F16_fake16_dpp
 	{29634, 29637, SDWAForm},            // V_TANH_F16_fake16_e32: V_TANH_F16_fake16_sdwa
 	{29634, 29635, VOP3Form},            // V_TANH_F16_fake16_e32: V_TANH_F16_fake16_e64
+	{29634, 29640, HalvesForm},          // V_TANH_F16_fake16_e32: V_TANH_F16_t16_e32
 	{29635, 29636, DPPForm},             // V_TANH_F16_fake16_e64: V_TANH_F16_fake16_e64_dpp
 	{29635, 29634, ShortForm},           // V_TANH_F16_fake16_e64: V_TANH_F16_fake16_e32
+	{29635, 29641, HalvesForm},          // V_TANH_F16_fake16_e64: V_TANH_F16_t16_e64
+	{29636, 29642, HalvesForm},          // V_TANH_F16_fake16_e64_dpp: V_TANH_F16_t16_e64_dpp
 	{29637, 29634, WithoutSDWA},         // V_TANH_F16_fake16_sdwa: V_TANH_F16_fake16_e32
+	{29637, 29643, HalvesForm},          // V_TANH_F16_fake16_sdwa: V_TANH_F16_t16_sdwa
 	{29638, 29630, WithoutSDWA},         // V_TANH_F16_sdwa: V_TANH_F16_e32
 	{29640, 29639, DPPForm},             // V_TANH_F16_t16_e32: V_TANH_F16_t16_dpp
 	{29640, 29643, SDWAForm},            // V_TANH_F16_t16_e32: V_TANH_F16_t16_sdwa
@@ -12595,17 +14648,30 @@ var relations = [...]relation{
 	{29648, 29647, ShortForm},           // V_TANH_F32_e64: V_TANH_F32_e32
 	{29652, 29647, WithoutSDWA},         // V_TANH_F32_sdwa: V_TANH_F32_e32
 	{29653, 29654, DPPForm},             // V_TRIG_PREOP_F64_e64: V_TRIG_PREOP_F64_e64_dpp
+	{29655, 29663, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_dpp8_gfx11: V_TRUNC_F16V_TRUNC_F16_t16_dpp8_gfx11
+	{29656, 29664, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_dpp8_gfx12: V_TRUNC_F16V_TRUNC_F16_t16_dpp8_gfx12
+	{29657, 29665, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_dpp_gfx11: V_TRUNC_F16V_TRUNC_F16_t16_dpp_gfx11
+	{29658, 29666, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_dpp_gfx12: V_TRUNC_F16V_TRUNC_F16_t16_dpp_gfx12
+	{29659, 29667, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp8_gfx11: V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp8_gfx11
+	{29660, 29668, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp8_gfx12: V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp8_gfx12
+	{29661, 29669, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp_gfx11: V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp_gfx11
+	{29662, 29670, HalvesForm},          // V_TRUNC_F16V_TRUNC_F16_fake16_e64_dpp_gfx12: V_TRUNC_F16V_TRUNC_F16_t16_e64_dpp_gfx12
 	{29674, 29671, DPPForm},             // V_TRUNC_F16_e32: V_TRUNC_F16_dpp
 	{29674, 29682, SDWAForm},            // V_TRUNC_F16_e32: V_TRUNC_F16_sdwa
 	{29674, 29675, VOP3Form},            // V_TRUNC_F16_e32: V_TRUNC_F16_e64
 	{29675, 29676, DPPForm},             // V_TRUNC_F16_e64: V_TRUNC_F16_e64_dpp
 	{29675, 29674, ShortForm},           // V_TRUNC_F16_e64: V_TRUNC_F16_e32
+	{29677, 29683, HalvesForm},          // V_TRUNC_F16_fake16_dpp: V_TRUNC_F16_t16_dpp
 	{29678, 29677, DPPForm},             // V_TRUNC_F16_fake16_e32: V_TRUNC_F16_fake16_dpp
 	{29678, 29681, SDWAForm},            // V_TRUNC_F16_fake16_e32: V_TRUNC_F16_fake16_sdwa
 	{29678, 29679, VOP3Form},            // V_TRUNC_F16_fake16_e32: V_TRUNC_F16_fake16_e64
+	{29678, 29684, HalvesForm},          // V_TRUNC_F16_fake16_e32: V_TRUNC_F16_t16_e32
 	{29679, 29680, DPPForm},             // V_TRUNC_F16_fake16_e64: V_TRUNC_F16_fake16_e64_dpp
 	{29679, 29678, ShortForm},           // V_TRUNC_F16_fake16_e64: V_TRUNC_F16_fake16_e32
+	{29679, 29685, HalvesForm},          // V_TRUNC_F16_fake16_e64: V_TRUNC_F16_t16_e64
+	{29680, 29686, HalvesForm},          // V_TRUNC_F16_fake16_e64_dpp: V_TRUNC_F16_t16_e64_dpp
 	{29681, 29678, WithoutSDWA},         // V_TRUNC_F16_fake16_sdwa: V_TRUNC_F16_fake16_e32
+	{29681, 29687, HalvesForm},          // V_TRUNC_F16_fake16_sdwa: V_TRUNC_F16_t16_sdwa
 	{29682, 29674, WithoutSDWA},         // V_TRUNC_F16_sdwa: V_TRUNC_F16_e32
 	{29684, 29683, DPPForm},             // V_TRUNC_F16_t16_e32: V_TRUNC_F16_t16_dpp
 	{29684, 29687, SDWAForm},            // V_TRUNC_F16_t16_e32: V_TRUNC_F16_t16_sdwa
@@ -12719,6 +14785,12 @@ var relations = [...]relation{
 	{29910, 29903, WithoutSDWA},         // V_XNOR_B32_sdwa: V_XNOR_B32_e32
 	{29911, 29912, DPPForm},             // V_XOR3_B32_e64: V_XOR3_B32_e64_dpp
 	{29917, 29918, DPPForm},             // V_XOR_B16_fake16_e64: V_XOR_B16_fake16_e64_dpp
+	{29917, 29923, HalvesForm},          // V_XOR_B16_fake16_e64: V_XOR_B16_t16_e64
+	{29918, 29924, HalvesForm},          // V_XOR_B16_fake16_e64_dpp: V_XOR_B16_t16_e64_dpp
+	{29919, 29925, HalvesForm},          // V_XOR_B16_fake16_e64_dpp8_gfx11: V_XOR_B16_t16_e64_dpp8_gfx11
+	{29920, 29926, HalvesForm},          // V_XOR_B16_fake16_e64_dpp8_gfx12: V_XOR_B16_t16_e64_dpp8_gfx12
+	{29921, 29927, HalvesForm},          // V_XOR_B16_fake16_e64_dpp_gfx11: V_XOR_B16_t16_e64_dpp_gfx11
+	{29922, 29928, HalvesForm},          // V_XOR_B16_fake16_e64_dpp_gfx12: V_XOR_B16_t16_e64_dpp_gfx12
 	{29923, 29924, DPPForm},             // V_XOR_B16_t16_e64: V_XOR_B16_t16_e64_dpp
 	{29936, 29929, DPPForm},             // V_XOR_B32_e32: V_XOR_B32_dpp
 	{29936, 29943, SDWAForm},            // V_XOR_B32_e32: V_XOR_B32_sdwa
@@ -12726,6 +14798,10 @@ var relations = [...]relation{
 	{29937, 29938, DPPForm},             // V_XOR_B32_e64: V_XOR_B32_e64_dpp
 	{29937, 29936, ShortForm},           // V_XOR_B32_e64: V_XOR_B32_e32
 	{29943, 29936, WithoutSDWA},         // V_XOR_B32_sdwa: V_XOR_B32_e32
+	{29977, 29979, HalvesForm},          // V_CVT_PK_BF8_F32_fake16_e64_dpp8_gfx11: V_CVT_PK_BF8_F32_t16_e64_dpp8_gfx11
+	{29978, 29980, HalvesForm},          // V_CVT_PK_BF8_F32_fake16_e64_dpp_gfx11: V_CVT_PK_BF8_F32_t16_e64_dpp_gfx11
+	{29981, 29983, HalvesForm},          // V_CVT_PK_FP8_F32_fake16_e64_dpp8_gfx11: V_CVT_PK_FP8_F32_t16_e64_dpp8_gfx11
+	{29982, 29984, HalvesForm},          // V_CVT_PK_FP8_F32_fake16_e64_dpp_gfx11: V_CVT_PK_FP8_F32_t16_e64_dpp_gfx11
 	{29997, 19095, DualX},               // V_DUAL_ADD_F32_e32_X_ADD_F32_e32_gfx1170: V_ADD_F32_e32
 	{29997, 19095, DualY},               // V_DUAL_ADD_F32_e32_X_ADD_F32_e32_gfx1170: V_ADD_F32_e32
 	{29998, 19095, DualX},               // V_DUAL_ADD_F32_e32_X_ADD_U32_e32_gfx1170: V_ADD_F32_e32
@@ -13202,5 +15278,27 @@ var relations = [...]relation{
 	{30233, 29379, DualY},               // V_DUAL_SUB_F32_e32_X_SUBREV_F32_e32_gfx1170: V_SUBREV_F32_e32
 	{30234, 29480, DualX},               // V_DUAL_SUB_F32_e32_X_SUB_F32_e32_gfx1170: V_SUB_F32_e32
 	{30234, 29480, DualY},               // V_DUAL_SUB_F32_e32_X_SUB_F32_e32_gfx1170: V_SUB_F32_e32
+	{30235, 30237, HalvesForm},          // V_MAX3_NUM_F16_fake16_e64_dpp8_gfx1170: V_MAX3_NUM_F16_t16_e64_dpp8_gfx1170
+	{30236, 30238, HalvesForm},          // V_MAX3_NUM_F16_fake16_e64_dpp_gfx1170: V_MAX3_NUM_F16_t16_e64_dpp_gfx1170
+	{30241, 30243, HalvesForm},          // V_MAXIMUM3_F16_fake16_e64_dpp8_gfx11: V_MAXIMUM3_F16_t16_e64_dpp8_gfx11
+	{30242, 30244, HalvesForm},          // V_MAXIMUM3_F16_fake16_e64_dpp_gfx11: V_MAXIMUM3_F16_t16_e64_dpp_gfx11
+	{30247, 30249, HalvesForm},          // V_MAXIMUMMINIMUM_F16_fake16_e64_dpp8_gfx11: V_MAXIMUMMINIMUM_F16_t16_e64_dpp8_gfx11
+	{30248, 30250, HalvesForm},          // V_MAXIMUMMINIMUM_F16_fake16_e64_dpp_gfx11: V_MAXIMUMMINIMUM_F16_t16_e64_dpp_gfx11
+	{30253, 30255, HalvesForm},          // V_MAXIMUM_F16_fake16_e64_dpp8_gfx11: V_MAXIMUM_F16_t16_e64_dpp8_gfx11
+	{30254, 30256, HalvesForm},          // V_MAXIMUM_F16_fake16_e64_dpp_gfx11: V_MAXIMUM_F16_t16_e64_dpp_gfx11
+	{30259, 30261, HalvesForm},          // V_MAXMIN_NUM_F16_fake16_e64_dpp8_gfx1170: V_MAXMIN_NUM_F16_t16_e64_dpp8_gfx1170
+	{30260, 30262, HalvesForm},          // V_MAXMIN_NUM_F16_fake16_e64_dpp_gfx1170: V_MAXMIN_NUM_F16_t16_e64_dpp_gfx1170
+	{30275, 30277, HalvesForm},          // V_MED3_NUM_F16_fake16_e64_dpp8_gfx1170: V_MED3_NUM_F16_t16_e64_dpp8_gfx1170
+	{30276, 30278, HalvesForm},          // V_MED3_NUM_F16_fake16_e64_dpp_gfx1170: V_MED3_NUM_F16_t16_e64_dpp_gfx1170
+	{30281, 30283, HalvesForm},          // V_MIN3_NUM_F16_fake16_e64_dpp8_gfx1170: V_MIN3_NUM_F16_t16_e64_dpp8_gfx1170
+	{30282, 30284, HalvesForm},          // V_MIN3_NUM_F16_fake16_e64_dpp_gfx1170: V_MIN3_NUM_F16_t16_e64_dpp_gfx1170
+	{30287, 30289, HalvesForm},          // V_MINIMUM3_F16_fake16_e64_dpp8_gfx11: V_MINIMUM3_F16_t16_e64_dpp8_gfx11
+	{30288, 30290, HalvesForm},          // V_MINIMUM3_F16_fake16_e64_dpp_gfx11: V_MINIMUM3_F16_t16_e64_dpp_gfx11
+	{30293, 30295, HalvesForm},          // V_MINIMUMMAXIMUM_F16_fake16_e64_dpp8_gfx11: V_MINIMUMMAXIMUM_F16_t16_e64_dpp8_gfx11
+	{30294, 30296, HalvesForm},          // V_MINIMUMMAXIMUM_F16_fake16_e64_dpp_gfx11: V_MINIMUMMAXIMUM_F16_t16_e64_dpp_gfx11
+	{30299, 30301, HalvesForm},          // V_MINIMUM_F16_fake16_e64_dpp8_gfx11: V_MINIMUM_F16_t16_e64_dpp8_gfx11
+	{30300, 30302, HalvesForm},          // V_MINIMUM_F16_fake16_e64_dpp_gfx11: V_MINIMUM_F16_t16_e64_dpp_gfx11
+	{30305, 30307, HalvesForm},          // V_MINMAX_NUM_F16_fake16_e64_dpp8_gfx1170: V_MINMAX_NUM_F16_t16_e64_dpp8_gfx1170
+	{30306, 30308, HalvesForm},          // V_MINMAX_NUM_F16_fake16_e64_dpp_gfx1170: V_MINMAX_NUM_F16_t16_e64_dpp_gfx1170
 	{30330, 30329, ThreeAddressForm},    // V_WMMA_F64_16X16X4_F64_w32_twoaddr: V_WMMA_F64_16X16X4_F64_w32_threeaddr
 }

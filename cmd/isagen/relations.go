@@ -50,6 +50,7 @@ var renamings = []renaming{
 	rename("LowHalfForm", `(DS_WRITE_.*)_t16`, "${1}_gfx9"),
 	rename("LowHalfForm", `V_FMA_MIX_(B?F16)_t16`, "V_FMA_MIXLO_$1"),
 	rename("LowHalfForm", `((?:FLAT|GLOBAL|SCRATCH|BUFFER)_.*)_t16(.*)`, "$1$2"),
+	rename("HalvesForm", `(V_.*)_fake16(.*)`, "${1}_t16$2"),
 	rename("NarrowestForm", `(S.*_INDIRECT_.*|V_INDIRECT_.*)_V\d+`, "${1}_V1"),
 }
 

@@ -49,9 +49,9 @@ var transCoexecution = pattern{
 	applies:   coexecutes,
 	producers: transcendental,
 	start: func(m *machine) {
-		for _, o := range m.named() {
+		for i, o := range m.named() {
 			if o.Reg().IsPhysical() {
-				m.begin(progress{reg: o.Reg(), phase: lo.Ternary[uint8](o.Is(amdgpu.Def), producerWrites, producerReads)})
+				m.begin(progress{reg: m.touched(i), phase: lo.Ternary[uint8](o.Is(amdgpu.Def), producerWrites, producerReads)})
 			}
 		}
 	},
@@ -60,7 +60,7 @@ var transCoexecution = pattern{
 	check: func(m *machine, f *fact) {
 		basis := lo.Ternary(m.is(transfer), diag.LLVMOnly, diag.Established)
 		switch {
-		case m.is(transcendental):
+		case m.is(transcendental), m.sparesHalf(f):
 		case f.phase == producerWrites && m.source(f.reg) >= 0, f.phase == producerReads && m.Arg(arg.VDst).Is(amdgpu.Def) && m.Arg(arg.VDst).Reg().Overlaps(f.reg):
 			m.violate(f, basis, cure{nops: 1})
 		case f.phase == producerReads && isVGPR(f.reg) && m.namesResult(f.reg):
@@ -69,6 +69,38 @@ var transCoexecution = pattern{
 	},
 	message:      "%s is touched by a transcendental and by the next VALU operation, which runs beside it; s_nop does not help",
 	producerDoes: "used here", consumerDoes: "touched here",
+}
+
+// touched returns the register of an operand, or the half that a 16-bit operation uses where it names whole registers,
+// as all do that are decoded for gfx1250 and use only low halves.
+func (s *step) touched(i int) amdgpu.Reg {
+	r, specs := s.Args[i].Reg(), s.desc.Operands()
+	code, found := s.desc.Related(amdgpu.HalvesForm)
+	if !found || i >= len(specs) || !isVGPR(r) || r.Bits() != 32 {
+		return r
+	}
+	halves := amdgpu.Describe(code)
+	if at := halves.Index(specs[i].Name); at < 0 || halves.Operands()[at].Class(s.target).Bits() != 16 {
+		return r
+	}
+	isHigh := s.Args[i].Mods&amdgpu.SelectHigh != 0
+	if s.Args[i].Is(amdgpu.Def) || specs[i].TiedTo() >= 0 {
+		isHigh = s.Arg(arg.Src0).Mods&amdgpu.ResultHigh != 0
+	}
+	return r.Sub(lo.Ternary(isHigh, amdgpu.HighHalf, amdgpu.LowHalf))
+}
+
+// sparesHalf reports whether a fact is about a half, which the operands that could conflict with it leave alone.
+func (s *step) sparesHalf(f *fact) bool {
+	if f.reg.Bits() != 16 {
+		return false
+	}
+	for i, o := range s.named() {
+		if o.Is(amdgpu.Def) == (f.phase == producerReads) && s.touched(i).Overlaps(f.reg) {
+			return false
+		}
+	}
+	return true
 }
 
 // shadow returns how many VALU operations after a matrix operation run beside it. Another matrix operation needs one more.
@@ -89,8 +121,16 @@ func (m *machine) shadow() uint8 {
 	return lo.Ternary[uint8](shape.IsInteger || shape.HasFormats() && widest < fp6Format, 8, 4)
 }
 
-// usesMatrixCore tells the matrix operations that run beside the VALU from those on 32 and 64 bits, which run on it.
-func (s *step) usesMatrixCore() bool { return s.is(matrix) && s.desc.Matrix().InputBits < 32 }
+// usesMatrixCore tells the matrix operations that run beside the VALU from those that run on it: the ones on 32 and
+// 64 bits, and the shallow sparse ones that gfx1250 keeps from gfx1201, after which llc 23 pads no VALU operation.
+func (s *step) usesMatrixCore() bool {
+	if !s.is(matrix) {
+		return false
+	}
+	const sparseRowBits = 1024
+	shape := s.desc.Matrix()
+	return shape.InputBits < 32 && (!s.desc.IsSWMMAC() || int(shape.Depth)*int(shape.InputBits) >= sparseRowBits)
+}
 
 // beginShadow starts an occurrence for an operand of a matrix operation. Its count is the VALU operations that must
 // still follow, and one more.
