@@ -253,11 +253,12 @@ func TestWideVectorsAreComputedOneElementAtATime(t *testing.T) {
 	assert.Equal(t, 3, result.VGPRs)
 }
 
-func TestBareBarrierWaitsWhereLLVMsDoes(t *testing.T) {
-	for processor, waits := range map[string]bool{"gfx900": true, "gfx942": false} {
-		f := parse(t, processor, "%0:vgpr_32 = COPY $vgpr0\nDS_WRITE_B32_gfx9 %0, %0, 0, 0\nS_BARRIER\nS_ENDPGM 0")
-		after, _ := compileAndCompare(t, f, compile.Options{})
-		assert.Equal(t, waits, strings.Contains(listing(after), "S_WAITCNT"), processor)
+func TestBareBarrierOrdersLDS(t *testing.T) {
+	const body = "%0:vgpr_32 = COPY $vgpr0\nDS_WRITE_B32_gfx9 %0, %0, 0, 0\nGLOBAL_STORE_DWORD_SADDR %0, %0, $sgpr0_sgpr1, 0, 0\nS_BARRIER\nS_ENDPGM 0"
+	for processor, want := range map[string]string{"gfx900": "s_waitcnt vmcnt(0) lgkmcnt(0)", "gfx942": "s_waitcnt lgkmcnt(0)"} {
+		after, _ := compileAndCompare(t, parse(t, processor, body), compile.Options{})
+		insts := after.Blocks[0].Insts
+		assert.Equal(t, want, asm.Format(after, &insts[len(insts)-3]), processor)
 	}
 }
 

@@ -112,6 +112,8 @@ func (m *memoryModel) replace(r *rewriter, in *amdgpu.Inst) bool {
 	}
 	if in.Op == op.S_BARRIER && !m.t.Has(feature.BackOffBarrier) {
 		m.wait(r, m.everything(systemScope)) // as LLVM does for these processors, even without a fence
+	} else if in.Op == op.S_BARRIER || in.Op == op.S_BARRIER_SIGNAL_IMM {
+		m.wait(r, counter.For(counter.DS, 0)) // or it would not even order LDS
 	}
 	if !isFence {
 		if returnsValue := lo.Ternary[int64](in.Desc().IsAtomicReturn(), glc, 0); in.Desc().IsVMEM() {
