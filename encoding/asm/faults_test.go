@@ -90,3 +90,21 @@ func TestNegativeFieldAsLLCPrintsIt(t *testing.T) {
 	insts := file.Functions[0].Blocks[0].Insts
 	assert.Equal(t, insts[1].Args, insts[0].Args)
 }
+
+func TestCallableFunctionsForPALStateNoWaveSize(t *testing.T) {
+	file := read(t, "gfx1170", `f:
+	v_dual_mov_b32 v0, s4 :: v_dual_mov_b32 v1, s5
+	s_setpc_b64 s[30:31]
+	.amdgpu_pal_metadata
+---
+amdpal.pipelines:
+  - .registers:
+      '0x2e12 (COMPUTE_PGM_RSRC1)': 0xe00f0006
+    .shader_functions:
+      f:
+        .vgpr_count: 0x2
+...
+	.end_amdgpu_pal_metadata
+`)
+	assert.Equal(t, 32, file.Functions[0].Target.WaveSize())
+}

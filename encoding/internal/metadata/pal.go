@@ -25,6 +25,7 @@ type stage struct {
 const (
 	stagesEnabled     = 0xa2d5 // VGT_SHADER_STAGES_EN
 	pixelInputControl = 0xa1b6 // SPI_PS_IN_CONTROL
+	computeResources  = 0x2e12 // COMPUTE_PGM_RSRC1
 	dispatchInitiator = 0x2e00 // COMPUTE_DISPATCH_INITIATOR
 	// The oldest form keeps the counts under numbers of no real register, one for each stage in the order below.
 	firstVGPRCount, firstSGPRCount = 0x10000021, 0x10000028
@@ -37,7 +38,7 @@ var stages = [...]stage{
 	{"gs", 0x2c8a, stagesEnabled, 22},
 	{"vs", 0x2c4a, stagesEnabled, 23},
 	{"ps", 0x2c0a, pixelInputControl, 15},
-	{"cs", 0x2e12, dispatchInitiator, 15},
+	{"cs", computeResources, dispatchInitiator, 15},
 }
 
 // IsStageName reports whether a symbol is named as PAL names its entry points, such as "_amdgpu_ps_main".
@@ -56,17 +57,24 @@ func FromRegisters(pairs []uint32) *Document {
 
 func readPipeline(r *reader) []Shader {
 	stated, registers := map[string]Shader{}, map[int64]int64{}
+	hasFunctions := false
 	for key := range r.keys() {
 		switch key {
 		case ".hardware_stages":
 			for name := range r.keys() {
 				stated[name] = readStage(r)
 			}
+		case ".shader_functions":
+			hasFunctions = true
 		case ".registers":
 			for register := range entries(r, r.number) {
 				registers[register] = max(r.number(), 0)
 			}
 		}
+	}
+	// LLVM sums up callable functions in the compute stage's registers, without their wave size.
+	if _, hasCompute := stated[".cs"]; hasFunctions && !hasCompute {
+		delete(registers, computeResources)
 	}
 	return shadersOf(stated, registers)
 }
