@@ -62,7 +62,10 @@ func (c *legalizeCommand) run(path string) error {
 	if err != nil {
 		return err
 	}
-	total := legalization{failures: among(e.Findings, diag.SeverityError, e.Locator)}
+	total := legalization{
+		failures:  among(e.Findings, diag.SeverityError, e.Locator),
+		unchecked: errors.Join(among(e.Findings, diag.SeverityUnchecked, e.Locator)...),
+	}
 	for _, done := range eachInParallel(e.Functions, func(f *amdgpu.Function) legalization { return c.legalize(f, e.Locator) }) {
 		total.stats.Add(done.stats)
 		total.compacted.Add(done.compacted)

@@ -195,6 +195,7 @@ func TestUnreadable(t *testing.T) {
 		"$sgpr0 = S_MOV_B32 %stack.0":         "4:24: the function declares no stack object %stack.0",
 		"$sgpr0 = S_MOV_B32 s1":               `4:24: expected an operand, found "s1"`,
 		"$sgpr0 = S_ADD_U32 1,":               "4:25: the file is cut off in function f", // llc takes a final comma
+		"$sgpr0 = S_ADD_U32 1, , 2":           `4:27: expected an operand`,
 		"$sgpr0 = S_ADD_U32 1":                "4:24: the file is cut off in function f",
 		"BUNDLE {\n    S_NOP 0":               `4:5: the bundle has no closing "}"`,
 		"BUNDLE :: (load (s32) from %ir.p":    `4:37: expected ")", but the line ends`,
