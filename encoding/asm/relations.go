@@ -60,24 +60,41 @@ const launchAlignment = 256
 
 // keepLaunchAlignment aligns an entry that was aligned only by the size of what precedes it.
 func (l *layout) keepLaunchAlignment() error {
-	for _, f := range l.original.Functions {
-		info := l.original.reader.symbols[f.Name]
-		mayBeLaunched := f.Kind != amdgpu.Callable && info != nil && (info.isGlobal || info.kernel != nil)
-		if !mayBeLaunched || l.original.addressOf(f.Pos)%launchAlignment != 0 || l.result.addressOf(l.labels[f.Pos])%launchAlignment == 0 {
+	known := len(l.realigned)
+	for _, entry := range l.original.launchEntries() {
+		if l.original.addressOf(entry.pos)%launchAlignment != 0 || l.result.addressOf(l.labels[entry.pos])%launchAlignment == 0 {
 			continue
 		}
 		// Other names for the entry stay with it.
-		pos, sites := f.Pos, l.source.sites
+		pos, sites := entry.pos, l.source.sites
 		for sites[pos-1].kind == labelSite && sites[pos-1].address == sites[pos].address && sites[pos-1].section == sites[pos].section &&
 			!isLocal(l.source.sources.TextAt(sites[pos-1].Place)) {
 			pos--
 		}
+		if slices.Contains(l.realigned[known:], pos) {
+			continue
+		}
 		if !sites[pos].InRoot() || slices.Contains(l.realigned, pos) {
-			return l.original.errorAt(f.Pos, "the edits would move %s off its %d-byte boundary: put `.p2align 8` before it", f.Name, launchAlignment)
+			return l.original.errorAt(entry.pos, "the edits would move %s off its %d-byte boundary: put `.p2align 8` before it", entry.name, launchAlignment)
 		}
 		l.realigned, l.isSettled = append(l.realigned, pos), false
 	}
 	return nil
+}
+
+// launchEntries returns the labels at which a launch may start. A descriptor that is written as data shows by its name.
+func (f *File) launchEntries() (entries []label) {
+	for _, function := range f.Functions {
+		if info := f.reader.symbols[function.Name]; function.Kind != amdgpu.Callable && info != nil && (info.isGlobal || info.kernel != nil) {
+			entries = append(entries, label{name: function.Name, pos: function.Pos})
+		}
+	}
+	for _, s := range f.reader.sections {
+		entries = append(entries, lo.Filter(s.labels, func(l label, _ int) bool {
+			return !isLocal(l.name) && f.reader.Lookup(l.name+".kd").Section != 0
+		})...)
+	}
+	return entries
 }
 
 // keepSecondEntries takes from the padding what has been added to the prologue of a kernel with preloaded arguments.

@@ -189,3 +189,16 @@ func TestBytesRelaxesBranches(t *testing.T) {
 		amdgputest.LLVM(t, "llvm-mc").Run(t, text, "-triple=amdgcn", "-mcpu=gfx900", "-filetype=obj")
 	}
 }
+
+func TestBytesKeepsAKernelWithARawDescriptorAligned(t *testing.T) {
+	const descriptor = ".rodata\nk.kd: .fill 16\n.quad k-k.kd\n.fill 40\n"
+	for _, declaration := range []string{"", ".type k,@function\n", ".globl k\n"} {
+		before := declaration + "s_sleep 1\ns_endpgm\n.fill 62, 4\n"
+		text, err := edit(read(t, "gfx900", before+"k: s_endpgm\n"+descriptor)).Bytes()
+		require.NoError(t, err)
+		assert.Equal(t, strings.Replace(before, "s_sleep", "s_nop 7\ns_sleep", 1)+".p2align 8\nk: s_endpgm\n"+descriptor, string(text))
+
+		_, err = edit(read(t, "gfx900", before+".rept 1\nk: s_endpgm\n.endr\n"+descriptor)).Bytes()
+		require.ErrorContains(t, err, "would move k off its 256-byte boundary")
+	}
+}
