@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/samber/lo"
 
@@ -173,6 +174,26 @@ func (r *reader) decodeData() {
 		at += size
 	}
 	s.data = data{bytes: s.data.bytes[:0]}
+}
+
+// markBranchesIntoData leaves unresolved each branch into the bytes under an @object label, which are not decoded.
+func (r *reader) markBranchesIntoData(s *section, code flow.Code) {
+	for i := range code.Insts {
+		in := &code.Insts[i]
+		if index := in.Desc().TargetIndex(); index >= 0 && index < len(in.Args) && in.Args[index].IsImm() &&
+			r.isInObject(s, disasm.BranchDestination(code.Addresses[i], in.Args[index].Imm())) {
+			in.Flags |= amdgpu.Unresolved
+		}
+	}
+}
+
+// isInObject reports whether an @object label lies at an address or before it, with no instruction between.
+func (r *reader) isInObject(s *section, address uint64) bool {
+	if len(s.objects) == 0 || address >= uint64(s.address) {
+		return false
+	}
+	after := sort.Search(len(s.objects), func(i int) bool { return uint64(s.objects[i]) > address })
+	return after > 0 && r.instAt(s, uint64(s.objects[after-1])) == r.instAt(s, address+1)
 }
 
 // dropTables removes the numbers that stand among mnemonics where execution cannot get. They are data, not code.

@@ -145,6 +145,10 @@ func (r *reader) divide(s *section, taken map[entrance]bool) (drafts []draft) {
 		return nil
 	}
 	pieces := r.split(s)
+	s.objects = lo.FilterMap(s.labels, func(l label, _ int) (uint32, bool) {
+		info := r.symbols[l.name]
+		return r.file.sites[l.pos].address, info != nil && info.isObject
+	})
 	isCompiled := len(r.idents) > 0 || slices.ContainsFunc(r.headers, func(h *header) bool { return disasm.IsCompilersSection(h.name) })
 	whole := outline.Section{IsCompiled: isCompiled, Code: func(p *outline.Part) (*amdgpu.Function, flow.Code) {
 		return &amdgpu.Function{Target: r.firstTarget}, r.codeBetween(s, p.Start, p.End)
@@ -215,6 +219,7 @@ func (r *reader) draft(s *section, found outline.Function, pieces []piece, label
 		}
 		r.file.report(&fallThroughRule, &code.Insts[len(code.Insts)-1], "execution runs on into "+name)
 	}
+	r.markBranchesIntoData(s, code)
 	l := linker{File: r.file, function: f, section: s.number, code: code}
 	for _, ref := range s.referencesIn(first, len(code.Insts)) {
 		l.resolve(&s.insts[ref.inst], ref)

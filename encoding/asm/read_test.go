@@ -177,3 +177,17 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func TestABranchIntoAnObjectIsUnresolved(t *testing.T) {
+	const object = "\ns_endpgm\n.type d,@object\nd: .long 0x7e0c5705\ne: .long 0xbf810000\n"
+	for source, want := range map[string]bool{
+		"s_branch 1" + object:                 true,
+		"s_cbranch_scc0 d" + object:           true,
+		"s_branch e" + object + "s_endpgm":    true,
+		"s_branch 0" + object:                 false,
+		"s_branch f" + object + "f: s_endpgm": false,
+	} {
+		branch := read(t, "gfx900", source).Functions[0].Blocks[0].Insts[0]
+		assert.Equal(t, want, branch.Is(amdgpu.Unresolved), source)
+	}
+}

@@ -37,6 +37,7 @@ type section struct {
 	insts          []amdgpu.Inst
 	order          []diag.Pos // of the instructions, which may be edited once they are in functions
 	labels         []label
+	objects        []uint32 // the addresses of the @object labels; set at the end
 	references     []reference
 	data           data
 	alignment      int  // of the next label, if nothing comes before it

@@ -41,6 +41,9 @@ func (c *checker) checkEnd() {
 	// It also branches to the end where the source says that control never comes.
 	target, isBranch := last.BranchTarget()
 	jumpsThere := isBranch && c.Position(target) > int(at.Block)
+	if jumpsThere && last.Is(amdgpu.Unresolved) { // into data, which may hold the end
+		return
+	}
 	// A reader states the successors where a compiler ended the kernel. Work at its very end may have been edited, or
 	// may be followed by "unreachable".
 	isCompiled := c.Function.Blocks[block].Succs != nil && len(c.padding) == 0
