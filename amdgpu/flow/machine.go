@@ -286,7 +286,7 @@ func (m *machine) evaluate(in *amdgpu.Inst) {
 		m.takeAddress(in.Args[0])
 	case isTableLoad(in):
 		if table := m.read(in.Arg(arg.SBase), 0); table.origin == elsewhere || table.origin == code {
-			m.assign(in.Args[0], 0, Value{origin: elsewhere, name: table.name})
+			m.assign(in.Args[0], 0, Value{origin: elsewhere, name: m.loadedName(in, table)})
 		}
 	case in.Op == op.COPY && in.Args[0].Reg().Bank()|in.Args[1].Reg().Bank() == amdgpu.ScalarBank:
 		for dword := range in.Args[0].Reg().Dwords() {
@@ -311,7 +311,18 @@ func (m *machine) takeAddress(to amdgpu.Operand) {
 }
 
 func (m *machine) addressElsewhere(name string) Value {
-	return Value{origin: elsewhere, name: m.named(name)}
+	return Value{origin: elsewhere, name: m.named(Destination{Symbol: name})}
+}
+
+// loadedName returns the name of the address that a load takes from a table.
+func (m *machine) loadedName(in *amdgpu.Inst, table Value) symbol {
+	address, isKnown := table.words.single()
+	if offset := in.Arg(arg.Offset); table.origin == code && isKnown && m.layout != nil && offset.Imm() == 0 {
+		if to, found := m.layout.GOT[m.layout.wholeAddress(address)]; found {
+			return m.named(Destination{Address: to, HasAddress: true})
+		}
+	}
+	return table.name
 }
 
 func (m *machine) valueOf(cell int) Value {

@@ -26,6 +26,8 @@ type Code struct {
 	// Entry is the index of the instruction at which execution starts. If it is not 0, it has a label, nothing falls
 	// into it or off the end, and the code before it is laid out last.
 	Entry int
+	// GOT holds the addresses that the loader puts in the global offset table, by the addresses of their slots.
+	GOT map[uint64]uint64
 	// Leaves, if set, hears of each place outside the run that a call, or a jump through registers, is found to reach.
 	Leaves func(from int, to Destination)
 }

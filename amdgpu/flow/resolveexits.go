@@ -50,7 +50,7 @@ func (s *search) exitsOf(i int) (e exits) {
 		case v.origin == lostCode:
 			e.isLost = true
 		case v.origin == elsewhere:
-			e.outside = append(e.outside, Destination{Symbol: s.infos[v.name].name})
+			e.outside = append(e.outside, s.infos[v.name].place)
 		case isArgument && isOwn && isLaunched(s.function):
 			// A path on which the register was never set is not one that runs.
 		case isArgument && offset == 0 && IsConventional(link) && !isLaunched(s.function) && s.Insts[i].Op == op.S_SETPC_B64:
@@ -74,10 +74,14 @@ func (s *search) addTargets(e *exits, in *amdgpu.Inst, addresses words) {
 		case s.isInside(address):
 			e.isLost = true
 		default:
-			distance := int32(address - uint32(s.Addresses[0]))
-			e.outside = append(e.outside, Destination{Address: s.Addresses[0] + uint64(int64(distance)), HasAddress: true})
+			e.outside = append(e.outside, Destination{Address: s.wholeAddress(address), HasAddress: true})
 		}
 	}
+}
+
+// wholeAddress returns the address with a low word that is nearest to the code.
+func (r *resolver) wholeAddress(low uint32) uint64 {
+	return r.Addresses[0] + uint64(int64(int32(low-uint32(r.Addresses[0]))))
 }
 
 // classify decides what a jump or a call is, from the values that reached it.

@@ -35,17 +35,19 @@ type symbolInfo struct {
 	born int32
 	// roots has a bit for each symbol without a code that this one is computed from. Several share each bit.
 	roots uint64
-	test  *test  // whose flag the symbol is
-	name  string // the linker's, for an address elsewhere
+	test  *test       // whose flag the symbol is
+	place Destination // of an address elsewhere
 }
 
 type symbols struct {
 	byRecipe map[recipe]symbol
-	byName   map[string]symbol
+	byPlace  map[Destination]symbol
 	infos    []symbolInfo
 }
 
-func newSymbols() symbols { return symbols{map[recipe]symbol{}, map[string]symbol{}, []symbolInfo{{}}} }
+func newSymbols() symbols {
+	return symbols{map[recipe]symbol{}, map[Destination]symbol{}, []symbolInfo{{}}}
+}
 
 func (t *symbols) create(info symbolInfo) symbol {
 	t.infos = append(t.infos, info)
@@ -87,10 +89,10 @@ func (t *symbols) flagOf(of test) symbol {
 	return flag
 }
 
-// named returns the symbol for an address that the linker fills in.
-func (t *symbols) named(name string) symbol {
-	if t.byName[name] == noSymbol {
-		t.byName[name] = t.create(symbolInfo{name: name})
+// named returns the symbol for an address that the linker or the loader fills in.
+func (t *symbols) named(place Destination) symbol {
+	if t.byPlace[place] == noSymbol {
+		t.byPlace[place] = t.create(symbolInfo{place: place})
 	}
-	return t.byName[name]
+	return t.byPlace[place]
 }

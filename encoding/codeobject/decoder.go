@@ -63,6 +63,7 @@ func (d *Decoder) read(o *Object, e *extent) error {
 		d.run.Insts[i].Pos = diag.Pos(e.offset(d.run.Addresses[i]))
 	}
 	o.relocate(&d.f, e, d.run)
+	d.run.GOT = o.got
 	return err
 }
 

@@ -29,9 +29,10 @@ type Object struct {
 	file          *elf.File
 	symbols       []elf.Symbol
 	knowsWaveSize bool
-	functions     []extent     // by offset
-	relocations   []relocation // of the code, by offset
-	callees       []callee     // by function
+	functions     []extent          // by offset
+	relocations   []relocation      // of the code, by offset
+	got           map[uint64]uint64 // see [flow.Code]
+	callees       []callee          // by function
 	named         func() map[string]int
 	labels        map[place]string
 	lines         func() []sourceLine
@@ -117,6 +118,9 @@ func (o *Object) load(choice amdgpu.TargetChoice) error {
 		return err
 	}
 	if o.relocations, err = o.readRelocations(isCode); err != nil {
+		return err
+	}
+	if o.got, err = o.readGOT(); err != nil {
 		return err
 	}
 	if err := o.chooseTargets(choice, id); err != nil {

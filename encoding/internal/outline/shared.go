@@ -56,7 +56,7 @@ func ResolveShared(own *amdgpu.Function, entry uint64, members []Member, find fu
 	f := &amdgpu.Function{Name: own.Name, Kind: own.Kind, Target: own.Target, Descriptor: own.Descriptor, Pos: own.Pos}
 	var code flow.Code
 	for _, m := range members {
-		code.Addresses = append(code.Addresses[:len(code.Insts)], m.Code.Addresses...)
+		code.Addresses, code.GOT = append(code.Addresses[:len(code.Insts)], m.Code.Addresses...), m.Code.GOT
 		for _, in := range m.Code.Insts {
 			code.Insts = append(code.Insts, copyInst(f, m.Owner, in))
 		}
