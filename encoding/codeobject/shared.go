@@ -7,12 +7,16 @@ import (
 )
 
 // DecodeWithSharedCode is like [Decoder.Decode], but adds the code of other functions into which this one branches,
-// or in which it calls a subroutine. The result is for checking, not for editing.
+// or in which it calls a subroutine. It leaves out fill that execution cannot reach. The result is for checking, not for editing.
 func (d *Decoder) DecodeWithSharedCode(o *Object, index int) (*amdgpu.Function, error) {
 	e := &o.functions[index]
 	f, err := d.Decode(o, index)
-	if err != nil || e.shares == nil {
-		return f, err
+	if err != nil {
+		return nil, err
+	}
+	if e.shares == nil {
+		d.dropFill(f, e)
+		return f, nil
 	}
 	var members []outline.Member
 	for _, other := range e.shares {
@@ -22,5 +26,7 @@ func (d *Decoder) DecodeWithSharedCode(o *Object, index int) (*amdgpu.Function, 
 		}
 		members = append(members, outline.Member{Owner: &member.f, Code: member.run})
 	}
-	return outline.ResolveShared(f, e.address(e.entry), members, func(to flow.Destination) *amdgpu.Function { return o.callee(e, to) }), nil
+	f = outline.ResolveShared(f, e.address(e.entry), members, func(to flow.Destination) *amdgpu.Function { return o.callee(e, to) })
+	d.dropFill(f, e)
+	return f, nil
 }
