@@ -110,6 +110,9 @@ func read(text string, opts Options, known premises) (*File, []error) {
 		starts, isMisread := r.subsectionStarts(), reading == 0 && r.isMisread()
 		if !isMisread && maps.Equal(starts, known.starts) {
 			file := r.finish()
+			if wide := r.readAsWave64(); wide != nil {
+				return wide, nil
+			}
 			return file, r.errs
 		}
 		known.assumed, known.starts = r.stated, starts

@@ -191,3 +191,21 @@ func TestABranchIntoAnObjectIsUnresolved(t *testing.T) {
 		assert.Equal(t, want, branch.Is(amdgpu.Unresolved), source)
 	}
 }
+
+func TestAShadersCodeTellsItsWaveSize(t *testing.T) {
+	const metadata = "\n.amdgpu_pal_metadata\namdpal.pipelines:\n  - .hardware_stages:\n      .ps:\n        .entry_point_symbol: main\n"
+	const end = ".end_amdgpu_pal_metadata\n"
+	for code, want := range map[string]int{
+		"v_cmp_lt_f32_e32 vcc, v0, v1":         64,
+		"s_mov_b64 s[0:1], exec":               64,
+		"v_cndmask_b32_e64 v0, v1, v2, s[0:1]": 64,
+		"v_cmp_lt_f32_e32 vcc_lo, v0, v1":      32,
+		"s_mov_b64 s[0:1], s[2:3]":             32,
+	} {
+		file := read(t, "gfx1100", "main: "+code+metadata+end)
+		assert.Equal(t, want, file.Functions[0].Target.WaveSize(), code)
+		assert.Empty(t, file.Findings, code)
+	}
+	stated := read(t, "gfx1100", "main: v_cmp_lt_f32_e32 vcc, v0, v1"+metadata+"        .wavefront_size: 32\n"+end)
+	assert.Len(t, stated.Findings, 1)
+}
