@@ -77,7 +77,11 @@ func (d *decoder) readOperands(f *form) bool {
 	l := &layouts[f.layout]
 	stray := (d.words[0] ^ f.firstWord) & l.ignored[0]
 	for i := 1; i < int(l.numWords); i++ {
-		stray |= (d.words[i] ^ l.base[i]) & l.ignored[i]
+		usual := l.base[i]
+		if i == 1 && d.target.HasExtra(feature.ZeroInUnusedSources) && fillsUnusedSources(f) {
+			usual |= unusedSources(l)
+		}
+		stray |= (d.words[i] ^ usual) & l.ignored[i]
 	}
 	var values [maxOperands]value
 	for _, field := range l.fields() {
