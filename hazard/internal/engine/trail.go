@@ -36,6 +36,9 @@ func (t *Trails) Extend(trail Trail, e flow.Edge) Trail {
 	next := hop{from: int32(e.From), to: int32(e.To), exit: int32(e.Exit), taken: e.Taken, before: trail, insts: old.insts + int32(e.Exit)}
 	if known := &t.hops[old.latest]; old.latest == 0 || known.from != next.from || known.to != next.to || known.exit != next.exit {
 		old.latest = Trail(len(t.hops))
+		if len(t.hops) == cap(t.hops) { // append alone grows a large slice by only a quarter
+			t.hops = slices.Grow(t.hops, len(t.hops))
+		}
 		t.hops = append(t.hops, next)
 	}
 	return t.hops[trail].latest
