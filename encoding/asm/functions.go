@@ -13,7 +13,7 @@ import (
 	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/internal/metadata"
 	"github.com/siren/siren/encoding/internal/outline"
-	"github.com/siren/siren/encoding/internal/parallel"
+	"github.com/siren/siren/internal/parallel"
 )
 
 // A piece is the code from one symbol to the next.

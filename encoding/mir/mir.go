@@ -14,7 +14,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/encoding/internal/parallel"
+	"github.com/siren/siren/internal/parallel"
 )
 
 // maxFileSize keeps every offset within a diag.Pos.

@@ -12,7 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/encoding/codeobject"
-	"github.com/siren/siren/verify/check/internal/parallel"
+	"github.com/siren/siren/internal/parallel"
 	"github.com/siren/siren/verify/check/internal/search"
 )
 

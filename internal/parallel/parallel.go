@@ -7,14 +7,13 @@ import (
 	"sync/atomic"
 )
 
-// Map returns the results of work for each index below count. It suits many small pieces of work.
+// For calls work with each index below count, and returns when all calls have. It suits many small pieces of work.
 // They are started in order, so one may wait for an earlier one.
-func Map[Result any](count int, work func(index int) Result) []Result {
-	results := make([]Result, count)
+func For(count int, work func(index int)) {
 	var taken atomic.Int64
 	run := func() {
 		for i := int(taken.Add(1)) - 1; i < count; i = int(taken.Add(1)) - 1 {
-			results[i] = work(i)
+			work(i)
 		}
 	}
 	var helpers sync.WaitGroup
@@ -23,6 +22,12 @@ func Map[Result any](count int, work func(index int) Result) []Result {
 	}
 	run()
 	helpers.Wait()
+}
+
+// Map works as [For] does, and returns the result for each index.
+func Map[Result any](count int, work func(index int) Result) []Result {
+	results := make([]Result, count)
+	For(count, func(i int) { results[i] = work(i) })
 	return results
 }
 
