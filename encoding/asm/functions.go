@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -13,7 +14,6 @@ import (
 	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/internal/metadata"
 	"github.com/siren/siren/encoding/internal/outline"
-	"github.com/siren/siren/internal/parallel"
 )
 
 // A piece is the code from one symbol to the next.
@@ -61,7 +61,7 @@ func (r *reader) finish() *File {
 			return functions[lo.Ternary(to.HasAddress, entrance{section, to.Address}, labels[to.Symbol])]
 		}
 	}
-	parallel.For(len(drafts), func(i int) { r.makeBlocks(drafts[i], finder(drafts[i].section)) })
+	iter.ForEach(drafts, func(d *draft) { r.makeBlocks(*d, finder(d.section)) })
 	f.shared = map[*amdgpu.Function]func() *amdgpu.Function{}
 	for _, d := range lo.Filter(drafts, func(d draft, _ int) bool { return d.members != nil }) {
 		f.shared[d.function] = func() *amdgpu.Function {

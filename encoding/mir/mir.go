@@ -11,10 +11,10 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/internal/parallel"
 )
 
 // maxFileSize keeps every offset within a diag.Pos.
@@ -52,7 +52,7 @@ func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	file.ir = sync.OnceValue(func() *irModule { return readIR(outline) })
 	file.Locator, file.Functions = src, make([]*amdgpu.Function, count)
 	findings, errs := make([][]diag.Finding, count), make([]error, count)
-	parallel.For(count, func(i int) {
+	iter.ForEachIdx(file.Functions, func(i int, _ **amdgpu.Function) {
 		r := newReader(src, outline.documents[i])
 		r.readFunction(module)
 		file.attachWorkgroupSize(r.f)
@@ -97,7 +97,7 @@ func (f *File) Bytes() ([]byte, error) {
 		return nil, errors.New("functions cannot be added to or removed from a MIR file: use Write")
 	}
 	pieces := make([][]string, len(f.originals))
-	parallel.For(len(pieces), func(i int) {
+	iter.ForEachIdx(pieces, func(i int, _ *[]string) {
 		part := span{0, len(f.source.text)}
 		if i > 0 {
 			part.start = f.originals[i].start

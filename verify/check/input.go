@@ -7,12 +7,13 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/encoding/codeobject"
-	"github.com/siren/siren/internal/parallel"
+	"github.com/siren/siren/verify/check/internal/ordered"
 	"github.com/siren/siren/verify/check/internal/search"
 )
 
@@ -40,7 +41,7 @@ func (c *checker) checkPaths(paths []string, emit func(*outcome)) {
 	jobs := findJobs(paths)
 	meter := progress{tell: c.Progress, total: lo.SumBy(jobs, func(j job) int64 { return j.Size })}
 	isAllPassedOver := true
-	parallel.Stream(jobs, func(j job, emit func(*outcome)) { c.checkFile(j, &meter, emit) }, func(o *outcome) {
+	ordered.Stream(jobs, func(j job, emit func(*outcome)) { c.checkFile(j, &meter, emit) }, func(o *outcome) {
 		isAllPassedOver = isAllPassedOver && o.Files+len(o.unreadable) == 0
 		emit(o)
 	})
@@ -176,7 +177,9 @@ func (c *checker) checkUnit(unit *encoding.Unit, emit func(*outcome)) {
 	}
 	for first := 0; first < unit.NumFunctions(); first += batchSize {
 		var batch outcome
-		for _, o := range parallel.Map(min(batchSize, unit.NumFunctions()-first), func(i int) *outcome { return c.checkMember(unit, first+i, lineages) }) {
+		members := lo.RangeFrom(first, min(batchSize, unit.NumFunctions()-first))
+		// They are started in order, so one may wait for the lineage of an earlier one.
+		for _, o := range iter.Map(members, func(i *int) *outcome { return c.checkMember(unit, *i, lineages) }) {
 			batch.add(o)
 		}
 		emit(&batch)
