@@ -7,7 +7,6 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/legalize/compile/internal/loops"
 )
 
 // InactiveLanes protects the values that wait in lanes which are switched off, and returns the registers that must not be
@@ -148,7 +147,7 @@ func (l *lanes) guardRegions() {
 
 // guardAll guards each write that may not be its register's first under the same EXEC.
 func (l *lanes) guardAll() {
-	nest := loops.Find(l.g)
+	nest := l.g.Loops()
 	first, last := make([]int, l.f.NumVirtuals()), make([]int, l.f.NumVirtuals())
 	l.inStretches(func(in *amdgpu.Inst, _, stretch int) {
 		for _, o := range in.Args {

@@ -4,7 +4,6 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/legalize/compile/internal/loops"
 )
 
 // Booleans gives a class to the registers of one bit for each lane (vreg_1). One that a single run of one instruction
@@ -42,7 +41,7 @@ func findMergedBooleans(f *amdgpu.Function) (merged map[amdgpu.Reg]bool, exist b
 		}
 	}
 	g := flow.NewGraph(f)
-	nest := loops.Find(g)
+	nest := g.Loops()
 	for block, b := range f.Blocks {
 		for _, in := range b.Insts {
 			for i, o := range in.Args {

@@ -9,7 +9,6 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/legalize/compile/internal/loops"
 )
 
 // A point is a moment in the layout. An instruction reads at an even one and writes at the next.
@@ -94,7 +93,7 @@ func (a *allocator) insts() iter.Seq2[flow.Site, *amdgpu.Inst] {
 
 func (a *allocator) findLives() {
 	const roundsPerLoop, deepestCounted = 8, 10
-	nest := loops.Find(a.p.Graph)
+	nest := a.p.Loops()
 	a.first = []point{0}
 	for block, b := range a.f.Blocks {
 		a.first = append(a.first, a.first[block]+2*point(len(b.Insts)+1))

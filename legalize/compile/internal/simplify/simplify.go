@@ -11,7 +11,6 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/legalize/compile/internal/loops"
 )
 
 const dwordBits, qwordBits = 32, 64
@@ -28,7 +27,7 @@ type definition struct {
 type simplifier struct {
 	f           *amdgpu.Function
 	g           *flow.Graph
-	nest        *loops.Nest
+	nest        *flow.LoopNest
 	definitions []definition
 	block       int
 }
@@ -61,7 +60,7 @@ func Function(f *amdgpu.Function) {
 
 func newSimplifier(f *amdgpu.Function) *simplifier {
 	g := flow.NewGraph(f)
-	s := &simplifier{f: f, g: g, nest: loops.Find(g), definitions: make([]definition, f.NumVirtuals())}
+	s := &simplifier{f: f, g: g, nest: g.Loops(), definitions: make([]definition, f.NumVirtuals())}
 	isWritten := make([]bool, f.NumVirtuals())
 	for block, b := range f.Blocks {
 		for i := range b.Insts {
