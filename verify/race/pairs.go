@@ -46,6 +46,7 @@ func (p *path) findRaces() {
 			later, writes = p.all[i:], writes[1:]
 		}
 		var cures cures
+		p.machine.Poll()
 		first, end := a.Span()
 		for _, b := range later {
 			if p.machine.Work--; b.Lo > a.Hi || p.machine.Work < 0 {

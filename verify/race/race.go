@@ -47,7 +47,7 @@ const budget = 40_000_000
 
 // scan returns nil for a function that the pass does not apply to.
 func scan(p *flow.Prepared, options pass.Options) *kernel {
-	if options.Profile == diag.LLVM22 || p.Function.Stage() != amdgpu.StageAllocated {
+	if options.Profile == diag.LLVM22 || p.Function.Stage() != amdgpu.StageAllocated || options.IsCancelled() {
 		return nil
 	}
 	k := &kernel{Prepared: p, options: options, work: budget}
@@ -113,7 +113,9 @@ func check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
 	if options.Counts != nil {
 		options.Counts.LDSDecided += s.numDecided()
 	}
-	s.tryLikelyValues()
+	if s.tryLikelyValues(); options.IsCancelled() {
+		return nil
+	}
 	s.tellOverlaps()
 	return append(findings, s.findings()...)
 }

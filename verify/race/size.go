@@ -29,6 +29,8 @@ const (
 	guessed           // so nothing is decided, and a race is a warning
 )
 
+func usualSize() size { return size{[3]int{256, 1, 1}, guessed, true} }
+
 func (s size) items() int { return s.extent[0] * s.extent[1] * s.extent[2] }
 
 func (s size) isValid() bool {
@@ -44,7 +46,6 @@ func (s size) String() string {
 
 // size returns the size to start with, and false where the function is not known to be the code of a workgroup.
 func (k *kernel) size() (size, bool) {
-	const usual = 256
 	metadata := *launch.NewMetadata()
 	if d := k.Function.Launch(); d != nil {
 		if m, _ := d.Metadata(); m != nil { // package kernel reports what cannot be read
@@ -66,7 +67,7 @@ func (k *kernel) size() (size, bool) {
 	case most.isValid():
 		return most, true
 	case kind == amdgpu.Kernel, k.endsProgram && len(k.barriers) > 0:
-		return size{[3]int{usual, 1, 1}, guessed, true}, true
+		return usualSize(), true
 	}
 	return size{}, false
 }
@@ -89,7 +90,7 @@ func (k *kernel) survey(see func(*survey, *run.Trace)) *survey {
 	if !ok {
 		return nil
 	}
-	k.program, k.isOneWave = run.NewProgram(k.Prepared), first.items() <= k.Function.Target.WaveSize()
+	k.program, k.isOneWave = run.NewProgram(k.Prepared, k.options.Done), first.items() <= k.Function.Target.WaveSize()
 	var others []size
 	if s, isKept := k.cover(first, see, func(s *survey) bool { others = k.otherSizes(s); return len(others) == 0 }); isKept {
 		return s
@@ -111,11 +112,7 @@ func (k *kernel) otherSizes(s *survey) (sizes []size) {
 	switch most := s.size.items(); {
 	case s.size.basis == stated:
 	case s.inputs&run.FromShape != 0:
-		for _, extent := range [...][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}, {most / 2, 2, 1}} {
-			if shape := (size{extent: extent, basis: guessed}); shape.isValid() && shape.items() <= most {
-				sizes = append(sizes, shape)
-			}
-		}
+		return shapesWithin(most)
 	case !s.isPlausible() && s.size.isDefault:
 		fewest := k.Function.Target.WaveSize() * lo.Ternary(s.exceeds(), 1, 2)
 		for items := mostItems / 2; items >= fewest; items /= 2 {
@@ -126,4 +123,14 @@ func (k *kernel) otherSizes(s *survey) (sizes []size) {
 		}
 	}
 	return sizes
+}
+
+// shapesWithin returns the likely workgroups of two dimensions that have at most so many work-items, best first.
+func shapesWithin(most int) (shapes []size) {
+	for _, extent := range [...][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}, {most / 2, 2, 1}} {
+		if shape := (size{extent: extent, basis: guessed}); shape.isValid() && shape.items() <= most {
+			shapes = append(shapes, shape)
+		}
+	}
+	return shapes
 }

@@ -87,7 +87,7 @@ func (s *survey) cover(see func(*survey, *run.Trace), goesOn func(*survey) bool)
 		if see != nil {
 			see(s, t)
 		}
-		if s.options.IsCancelled() || see == nil && s.cannotRace() && len(s.clusterSignals)+len(s.outside) == 0 {
+		if see == nil && s.cannotRace() && len(s.clusterSignals)+len(s.outside) == 0 {
 			break
 		}
 	}

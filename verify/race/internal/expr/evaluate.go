@@ -10,6 +10,7 @@ import (
 type Evaluator struct {
 	*Graph
 	isExact bool
+	trial   int     // from 1, in one of Graph.Trials
 	first   []int32 // by node: where its results start, plus one
 	results []result
 	spare   []Value
@@ -37,6 +38,8 @@ func (e *Evaluator) Lanes(r Ref, wave int) Lanes {
 		l.values = e.maskAsNumber(r, wave)
 	case n.isUnknown && !e.isExact:
 		l.values = unnamed[:]
+	case e.trial > 0 && n.hasStandIn():
+		l.offset += e.standIn(r)
 	case n.kind == computed:
 		l.values = e.result(r, wave).parts[part]
 	default:
@@ -138,7 +141,7 @@ func place(wave, lane int) uint64 { return uint64(wave<<8 | lane) }
 func (e *Evaluator) evaluate(r Ref, wave int) result {
 	n := e.of(r)
 	o := e.operandsOf(n)
-	if e.depth > deepest || e.Work < 0 {
+	if e.Poll(); e.depth > deepest || e.Work < 0 {
 		lost := e.each(n, func(lane int) Value { return symbol(Mix(uint64(r), place(wave, lane))) })
 		return result{parts: [2][]Value{lost.parts[0], lost.parts[0]}, mask: e.uniform(false, true)}
 	}
@@ -235,6 +238,9 @@ func (e *Evaluator) choose(n *node, wave int) result {
 	o := e.operandsOf(n)
 	var then, otherwise, conditions Lanes
 	mask := e.Mask(o[0], wave)
+	if e.trial > 0 && !mask.IsKnown() && e.IsUniform(o[0]) {
+		mask = e.standInMask(o[0])
+	}
 	if mask.May != 0 {
 		then = e.Lanes(o[1], wave)
 	}

@@ -5,6 +5,7 @@
 package expr
 
 import (
+	"math"
 	"math/bits"
 
 	"github.com/siren/siren/verify/internal/lanes"
@@ -94,7 +95,10 @@ type Graph struct {
 	Work int
 	// Quick evaluates what is known. Exact also names what is not, so that equal values can be told.
 	Quick, Exact Evaluator
+	// Done, if set, is closed once nobody waits for the result.
+	Done <-chan struct{}
 
+	trials      []Evaluator
 	waves, size int
 	all         uint64 // the lanes of a wave
 	nodes       []node
@@ -115,6 +119,15 @@ func NewGraph(waves, waveSize, room, work int) *Graph {
 	}
 	g.Quick, g.Exact = Evaluator{Graph: g}, Evaluator{Graph: g, isExact: true}
 	return g
+}
+
+// Poll takes all of the budget away if nobody waits for the result.
+func (g *Graph) Poll() {
+	select {
+	case <-g.Done:
+		g.Work = math.MinInt32 / 2
+	default:
+	}
 }
 
 // Mix returns a hash of two numbers.

@@ -19,6 +19,8 @@ type Footprint struct {
 	IsPartial bool
 	// AddressInputs is what the addresses depend on, and MaskInputs what EXEC does.
 	AddressInputs, MaskInputs expr.Inputs
+
+	addressing addressing
 }
 
 // A Spot is an address, and the lanes of one wave that have it. It may be negative, until an offset is added.
@@ -93,7 +95,7 @@ func (m *Machine) footprint(a addressing) *Footprint {
 
 func (m *Machine) spread(a addressing) *Footprint {
 	f := m.newFootprint()
-	f.AddressInputs, f.MaskInputs = m.Inputs(a.base), m.Inputs(a.exec)
+	f.addressing, f.AddressInputs, f.MaskInputs = a, m.Inputs(a.base), m.Inputs(a.exec)
 	spots := m.spots[:0]
 	for wave := range lanes.Of(uint64(a.waves)) {
 		active := m.Quick.Mask(a.exec, wave)

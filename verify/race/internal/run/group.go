@@ -36,7 +36,7 @@ type group struct {
 	barriers    barrierState
 }
 
-const stepWork = 5
+const stepWork, pollSteps = 5, 256
 
 func (g *group) run() {
 	for !g.isOver {
@@ -56,7 +56,9 @@ func (g *group) run() {
 			s := &steps[g.at.Index]
 			g.Work -= stepWork
 			g.at.Index++
-			g.time++
+			if g.time++; g.time%pollSteps == 0 {
+				g.Poll()
+			}
 			if g.execute(s); g.at.Index == 0 {
 				break
 			}

@@ -70,7 +70,7 @@ func (g *group) accessLDS(s *step) {
 		moved = g.moved(s, address, &layout)
 	}
 	for element := range layout.Elements {
-		a.Offset = int32(address.Offset()) + int32(layout.Offsets[element])
+		a.Element, a.Offset = uint8(element), int32(address.Offset())+int32(layout.Offsets[element])
 		for i := 0; dwordBytes*i < layout.Bytes && i < len(a.Data) && g.sketch == nil; i++ {
 			if a.Data[i] = moved.Part(element*layout.Bytes/dwordBytes + i); facts.Kind == amdgpu.StoreAccess {
 				a.Data[i] = g.stored(s, element, i)

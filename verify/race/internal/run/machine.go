@@ -55,12 +55,13 @@ type Program struct {
 	counters [numQueues]counter.Counter
 	loops    loops
 	callees  map[*amdgpu.Function]*effects
+	done     <-chan struct{}
 }
 
-// NewProgram prepares a kernel.
-func NewProgram(p *flow.Prepared) *Program {
+// NewProgram prepares a kernel. Its runs end soon after done, which may be nil, is closed.
+func NewProgram(p *flow.Prepared, done <-chan struct{}) *Program {
 	t := p.Function.Target
-	program := &Program{Prepared: p, target: t, model: counter.NewModel(t), loops: findLoops(p.Graph), callees: map[*amdgpu.Function]*effects{}}
+	program := &Program{Prepared: p, target: t, model: counter.NewModel(t), loops: findLoops(p.Graph), callees: map[*amdgpu.Function]*effects{}, done: done}
 	for q, event := range queueEvents {
 		program.counters[q] = program.model.Counter(event)
 	}
@@ -100,6 +101,7 @@ func (p *Program) NewMachine(size [3]int, work int) *Machine {
 		fixed:       map[amdgpu.Reg]expr.Ref{}, steps: make([][]step, len(p.Function.Blocks)),
 		shifted: map[shift]*step{}, footprints: map[addressing]*Footprint{}, alike: map[uint64]*Footprint{},
 	}
+	m.Done = p.done
 	m.assumed.Graph, m.rubbish = m.Graph, m.Unknown(expr.Unknown{Inputs: fromNothing, Spread: expr.ByWave | expr.ByLane})
 	if m.descriptor = p.Function.Launch(); m.descriptor != nil {
 		m.readArguments(m.descriptor)
@@ -124,7 +126,7 @@ type Goal struct {
 func (m *Machine) Paths(goal Goal) iter.Seq[*Trace] {
 	return func(yield func(*Trace) bool) {
 		m.likely, m.steering = goal.Likely, newSteering(m.Program, goal)
-		for m.Work > 0 {
+		for m.Poll(); m.Work > 0; m.Poll() {
 			m.assumed.reset()
 			if !m.steering.aim(&m.assumed) || !yield(m.runPath()) {
 				return

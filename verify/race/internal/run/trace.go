@@ -39,10 +39,12 @@ const (
 
 // An Access is one element of one instruction, as some waves ran it once.
 type Access struct {
-	Inst  *amdgpu.Inst
-	Site  flow.Site
-	Kind  Kind
-	Waves Waves
+	Inst *amdgpu.Inst
+	Site flow.Site
+	Kind Kind
+	// Element is 1 for the second address of an instruction that has two.
+	Element uint8
+	Waves   Waves
 	// Each spot of the footprint, plus Offset, is the first of Bytes bytes.
 	Footprint     *Footprint
 	Offset, Bytes int32
