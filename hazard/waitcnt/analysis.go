@@ -43,13 +43,7 @@ func newAnalysis(p *flow.Prepared, judge engine.Judge) *analysis {
 
 func (a *analysis) planAt(s site) *counter.Wait { return &a.plan[s.Block][s.Index] }
 
-func (a *analysis) startPlan() {
-	a.plan = make([][]counter.Wait, len(a.Function.Blocks))
-	waits := make([]counter.Wait, a.Function.NumInsts()+len(a.Function.Blocks))
-	for i, b := range a.Function.Blocks {
-		a.plan[i], waits = waits[:len(b.Insts)+1], waits[len(b.Insts)+1:]
-	}
-}
+func (a *analysis) startPlan() { a.plan = perInst[counter.Wait](a.Function, 1) }
 
 // solve fills in the entry states. It shows each conflict to a function, which may be nil.
 func (w *walker) solve(conflict func()) {

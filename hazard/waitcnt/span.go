@@ -26,6 +26,11 @@ func (s span) half(part amdgpu.SubReg) span {
 	return s
 }
 
+// within returns a bit for each unit that the span shares with another, counted from the start of that.
+func (s span) within(other span) uint64 {
+	return span{max(s.first, other.first) - other.first, min(s.end, other.end) - other.first}.bitsIn(0)
+}
+
 // A unitSet is a set of register units.
 type unitSet [amdgpu.NumUnits / 64]uint64
 
