@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -63,13 +62,6 @@ Exit codes: 0 no error; 1 errors found, or something unchecked; 2 wrong usage or
 	root.AddCommand(newCheckCommand(), newFixCommand(), newLegalizeCommand(), newCompileCommand(), newAsmCommand(), newDisasmCommand(),
 		newExtractCommand(), newExplainCommand(), newTargetsCommand())
 	return root
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
-	}
-	return "(devel)"
 }
 
 // oneFile is cobra.ExactArgs(1) with a message that says what is wanted.
