@@ -12,46 +12,47 @@ import (
 )
 
 type checkCommand struct {
-	input                   inputFlags
-	rules                   ruleFlags
-	output                  formatFlags
-	surplus                 bool
-	limit                   uint
-	baseline, writeBaseline string
+	input         inputFlags
+	rules         ruleFlags
+	output        formatFlags
+	surplus       bool
+	limit         uint
+	source        sourceFlags
+	writeBaseline string
 }
 
 func newCheckCommand() *cobra.Command {
 	var c checkCommand
 	command := &cobra.Command{
-		Use:   "check [flags] PATH...",
+		Use:   "check [flags] [PATH...]",
 		Short: "Report hazards, missing waits and illegal instructions",
 		Long: `Check reads assembly, MIR, listings, code objects and host libraries, telling them apart by content.
-A folder is searched, and - is standard input. With --mcpu given several times, it checks for each target.`,
+A folder is searched, and - is standard input. With --mcpu given several times, it checks for each target.
+A siren.toml in the folder of a file or above it gives what the flags do not. Without a path, its whole folder is checked.`,
 		Example: "  siren check --mcpu gfx942 kernel.s\n  siren check --format sarif build/ > siren.sarif",
 		RunE:    func(command *cobra.Command, paths []string) error { return c.run(command.Context(), paths) },
 	}
 	c.input.register(command)
 	c.rules.register(command)
 	c.output.register(command)
+	c.source.register(command)
 	flags := command.Flags()
 	flags.BoolVar(&c.surplus, "surplus", false, "also note each wait that is longer than any rule needs, and each barrier that orders nothing")
 	flags.UintVar(&c.limit, "max-findings", 0, "print at most `N` findings; the counts stay exact")
-	flags.StringVar(&c.baseline, "baseline", "", "leave out the findings that are recorded in `FILE`")
 	flags.StringVar(&c.writeBaseline, "write-baseline", "", "record today's findings in `FILE`, and accept them")
-	command.MarkFlagsMutuallyExclusive("baseline", "write-baseline")
+	command.MarkFlagsMutuallyExclusive("baseline", "no-baseline", "write-baseline")
 	return command
 }
 
 func (c *checkCommand) run(ctx context.Context, paths []string) error {
-	if len(paths) == 0 {
-		return errors.New("check takes at least one file or folder, or - for standard input")
+	if len(paths) == 0 && c.source.stdinName != "" {
+		paths = []string{standardStream}
 	}
 	options, optionsErr := c.rules.options(&c.input)
-	baseline, baselineErr := c.openBaseline()
-	if err := errors.Join(optionsErr, baselineErr); err != nil {
+	if err := errors.Join(optionsErr, c.source.apply(&options, paths), c.guardBaseline()); err != nil {
 		return err
 	}
-	options.Surplus, options.Baseline, options.RecordBaseline = c.surplus, baseline, c.writeBaseline != ""
+	options.Surplus, options.RecordBaseline = c.surplus, c.writeBaseline != ""
 	style := c.output.style(os.Stdout)
 	style.MaxFindings = int(c.limit)
 
@@ -73,34 +74,18 @@ func (c *checkCommand) run(ctx context.Context, paths []string) error {
 	return verdict(report)
 }
 
-// openBaseline returns nil if none is to be read.
-func (c *checkCommand) openBaseline() (*check.Baseline, error) {
-	if c.baseline != "" {
-		return readBaseline(c.baseline)
-	}
-	// A forgotten argument would otherwise cost the first source.
+// guardBaseline refuses to write over anything else, since a forgotten argument would cost the first source.
+func (c *checkCommand) guardBaseline() error {
 	if info, err := os.Stat(c.writeBaseline); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		if _, err := readBaseline(c.writeBaseline); err != nil {
-			return nil, fmt.Errorf("--write-baseline replaces only a baseline: %w", err)
+		if _, err := check.ReadBaseline(c.writeBaseline); err != nil {
+			return fmt.Errorf("--write-baseline replaces only a baseline: %w", err)
 		}
 	}
-	return nil, nil
-}
-
-func readBaseline(path string) (*check.Baseline, error) {
-	name, text, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	baseline, err := check.ParseBaseline(text)
-	if err != nil {
-		return nil, fileError(name, err)
-	}
-	return baseline, nil
+	return nil
 }
 
 func writeBaseline(path string, baseline *check.Baseline) error {
-	text, err := baseline.Bytes()
+	text, err := baseline.At(path).Bytes()
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ type fixCommand struct {
 	rules  ruleFlags
 	edit   editFlags
 	output formatFlags
+	source sourceFlags
 }
 
 func newFixCommand() *cobra.Command {
@@ -28,25 +30,34 @@ func newFixCommand() *cobra.Command {
 In a code object or an offload bundle it moves the code, and all that refers to it.
 It then checks its own result, and reports on standard error what remains.`,
 		Example: "  siren fix --mcpu gfx942 kernel.s --diff\n  siren fix kernel.s -w",
-		Args:    oneFile,
-		RunE:    func(command *cobra.Command, args []string) error { return c.run(command.Context(), args[0]) },
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 0 && c.source.stdinName != "" {
+				args = []string{standardStream}
+			}
+			if err := oneFile(command, args); err != nil {
+				return err
+			}
+			return c.run(command.Context(), args[0])
+		},
 	}
 	c.input.register(command)
 	c.rules.register(command)
 	c.edit.register(command)
 	c.output.register(command)
+	c.source.register(command)
 	return command
 }
 
 func (c *fixCommand) run(ctx context.Context, path string) error {
 	options, err := c.rules.options(&c.input)
-	if err := errors.Join(err, c.input.target.validate()); err != nil {
+	if err := errors.Join(err, c.source.apply(&options, []string{path})); err != nil {
 		return err
 	}
 	name, original, err := c.edit.read(path)
 	if err != nil {
 		return err
 	}
+	name = cmp.Or(c.source.stdinName, name)
 	if codeobject.Sniff(original) && (c.edit.diff || c.edit.isForTerminal()) {
 		return errors.New("the result is a binary, which cannot be shown: give -o FILE or -w")
 	}

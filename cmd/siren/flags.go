@@ -76,7 +76,7 @@ func (t *targetFlags) setWaveSize(text string) error {
 // validate refuses wrong flags once, before any file gets the blame.
 func (t *targetFlags) validate() error {
 	if ids := lo.Uniq(t.ids); len(ids) > 1 {
-		return fmt.Errorf("--mcpu is given %d targets, %s, and only check takes more than one", len(ids), strings.Join(ids, " and "))
+		return fmt.Errorf("--mcpu is given %d targets, %s, and only check and fix take more than one", len(ids), strings.Join(ids, " and "))
 	}
 	if t.ID = lo.FirstOrEmpty(t.ids); t.ID == "" {
 		return nil

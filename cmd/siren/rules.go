@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,6 +21,7 @@ type ruleFlags struct {
 	disabled  []string
 	workgroup string
 	lds       int
+	noProject bool
 	isGiven   func(flag string) bool
 }
 
@@ -29,6 +31,7 @@ func (r *ruleFlags) register(command *cobra.Command) {
 	flags.StringSliceVar(&r.disabled, "disable", nil, "turn off `RULES`: IDs, groups such as waitcnt, or patterns with *")
 	flags.StringVar(&r.workgroup, "workgroup", "", "the size of a workgroup, as `X[,Y[,Z]]`, for kernels that do not state it")
 	flags.IntVar(&r.lds, "lds", 0, "the `BYTES` of LDS that the launch adds to those of the descriptor")
+	flags.BoolVar(&r.noProject, "no-project", false, "read no siren.toml")
 	r.isGiven = flags.Changed
 	complete(command, "disable", ruleIDs)
 }
@@ -39,7 +42,7 @@ func (r *ruleFlags) options(in *inputFlags) (check.Options, error) {
 	defines, definesErr := in.parseDefines()
 	return check.Options{
 		Targets: in.target.ids, WaveSize: in.target.WaveSize, IncludeDirs: in.includeDirs, Defines: defines,
-		Launch: launch, Profile: profile, Disable: r.disabled,
+		Launch: launch, Profile: profile, HasProfile: r.isGiven("profile"), Disable: r.disabled, NoProject: r.noProject,
 	}, errors.Join(profileErr, launchErr, definesErr)
 }
 
@@ -63,4 +66,45 @@ func allRules() []*diag.Rule { return lo.Must(check.Rules()) }
 
 func ruleIDs() []string {
 	return lo.Map(allRules(), func(rule *diag.Rule, _ int) string { return rule.ID })
+}
+
+// sourceFlags say what standard input stands for, and which of an input's findings are known.
+type sourceFlags struct {
+	stdinName, baseline string
+	noBaseline          bool
+}
+
+func (s *sourceFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.StringVar(&s.stdinName, "stdin-filename", "", "treat standard input as the file at `PATH`: for findings, includes, siren.toml and the baseline")
+	flags.StringVar(&s.baseline, "baseline", "", "leave out the findings that are recorded in `FILE`")
+	flags.BoolVar(&s.noBaseline, "no-baseline", false, "do not use the baseline that siren.toml names")
+	command.MarkFlagsMutuallyExclusive("baseline", "no-baseline")
+}
+
+func (s *sourceFlags) apply(options *check.Options, paths []string) (err error) {
+	if options.StdinName = s.stdinName; s.stdinName != "" && !slices.Contains(paths, standardStream) {
+		return errors.New("--stdin-filename names standard input, so give - as the path")
+	}
+	switch {
+	case s.noBaseline:
+		options.Baseline = new(check.Baseline)
+	case s.baseline == standardStream:
+		options.Baseline, err = readPipedBaseline()
+	case s.baseline != "":
+		options.Baseline, err = check.ReadBaseline(s.baseline)
+	}
+	return err
+}
+
+func readPipedBaseline() (*check.Baseline, error) {
+	name, text, err := readFile(standardStream)
+	if err != nil {
+		return nil, err
+	}
+	baseline, err := check.ParseBaseline(text)
+	if err != nil {
+		return nil, fileError(name, err)
+	}
+	return baseline, nil
 }

@@ -24,12 +24,12 @@ func isBinary(data []byte) bool {
 }
 
 // repairBinary declines as a whole, so that a result has no object that looks repaired and is not.
-func (c *checker) repairBinary(name string, data []byte) (*Repaired, error) {
+func (c *checker) repairBinary(name string, data []byte, target amdgpu.TargetChoice) (*Repaired, error) {
 	if c.Baseline != nil {
 		c.ledger = c.Baseline.entries().Copy()
 	}
 	var repaired Repaired
-	result, err := codeobject.Replace(data, codeobject.Options{Name: name, Target: c.choices[0]}, func(o *codeobject.Object) ([]byte, error) {
+	result, err := codeobject.Replace(data, codeobject.Options{Name: name, Target: target}, func(o *codeobject.Object) ([]byte, error) {
 		m, err := o.Module()
 		if err != nil {
 			return nil, err

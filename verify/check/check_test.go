@@ -66,7 +66,8 @@ func TestNoEntryPointCallsUncheckedCodeClean(t *testing.T) {
 			assert.Equal(t, 1, report.Unchecked, name)
 		}
 	}
-	assert.False(t, lo.Must(check.Paths(t.Context(), nil, check.Options{})).IsClean(), "no input")
+	_, err := check.Paths(t.Context(), nil, on("gfx900"))
+	require.ErrorContains(t, err, "at least one file")
 	assert.False(t, lo.Must(check.Bytes(t.Context(), "k.s", nil, check.Options{})).IsClean(), "an empty input")
 }
 

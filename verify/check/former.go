@@ -28,10 +28,14 @@ func newLineages(count int) []lineage {
 
 // isKnown asks the baseline, which uses an entry up.
 func (s *sieve) isKnown(rule *diag.Rule, l diag.Location) bool {
-	if !s.ledger.IsOfFirstRelease() {
-		return s.ledger.Accepts(rule.ID, s.Name, l)
+	var target string // the code objects of a binary are different code, and share their entries
+	if s.isText {
+		target = s.Target.String()
 	}
-	accepts := func(function string) bool { return s.ledger.AcceptsFormer(rule.ID, function, l) }
+	if !s.ledger.IsOfFirstRelease() {
+		return s.ledger.Accepts(rule.ID, s.Name, target, l)
+	}
+	accepts := func(function string) bool { return s.ledger.AcceptsFormer(rule.ID, function, target, l) }
 	return accepts(s.Name) || lo.SomeBy(s.findFormerNames(), accepts)
 }
 

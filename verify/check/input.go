@@ -3,7 +3,6 @@ package check
 import (
 	"errors"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/samber/lo"
@@ -13,59 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding"
 	"github.com/siren/siren/encoding/codeobject"
-	"github.com/siren/siren/verify/check/internal/ordered"
-	"github.com/siren/siren/verify/check/internal/search"
 )
-
-// A job is a file to check.
-type job struct {
-	search.File
-	isSearched bool // found in a folder, not named by the user
-}
-
-func findJobs(paths []string) (jobs []job) {
-	for _, path := range paths {
-		switch info, err := os.Stat(path); {
-		case path == "-" || err != nil:
-			jobs = append(jobs, job{File: search.File{Path: path}})
-		case info.IsDir():
-			jobs = append(jobs, lo.Map(search.Folder(path), func(file search.File, _ int) job { return job{file, true} })...)
-		default:
-			jobs = append(jobs, job{File: search.File{Path: path, Size: info.Size()}})
-		}
-	}
-	return jobs
-}
-
-func (c *checker) checkPaths(paths []string, emit func(*outcome)) {
-	jobs := findJobs(paths)
-	meter := progress{tell: c.Progress, total: lo.SumBy(jobs, func(j job) int64 { return j.Size })}
-	isAllPassedOver := true
-	ordered.Stream(jobs, func(j job, emit func(*outcome)) { c.checkFile(j, &meter, emit) }, func(o *outcome) {
-		isAllPassedOver = isAllPassedOver && o.Files+len(o.unreadable) == 0
-		emit(o)
-	})
-	if isAllPassedOver {
-		emit(&outcome{unreadable: []error{errors.New("found no AMDGPU code to check")}})
-	}
-}
-
-func (c *checker) checkFile(j job, meter *progress, emit func(*outcome)) {
-	if j.Err != nil || c.ctx.Err() != nil {
-		emit(&outcome{unreadable: []error{errors.Join(j.Err, c.ctx.Err())}})
-		return
-	}
-	file, err := encoding.Open(j.Path, c.Stdin)
-	if err != nil {
-		emit(&outcome{unreadable: []error{err}})
-		return
-	}
-	defer file.Close()
-	metered := &meteredFile{file: file, progress: meter}
-	metered.left.Store(j.Size)
-	defer metered.count(j.Size) // whatever was skipped
-	c.checkInput(input{metered, file.Name, file.Size(), j.isSearched}, emit)
-}
 
 // An input is the content of a file.
 type input struct {
@@ -73,6 +20,7 @@ type input struct {
 	name       string
 	size       int64
 	isSearched bool
+	units      *[]*encoding.Unit // if set, collects what is read
 }
 
 func (c *checker) readOptions(name string, target amdgpu.TargetChoice) encoding.Options {
@@ -88,6 +36,9 @@ func (c *checker) checkInput(in input, emit func(*outcome)) {
 		var faults []error
 		isRead := false
 		for unit, err := range encoding.Read(in, in.size, c.readOptions(in.name, target)) {
+			if unit != nil && in.units != nil {
+				*in.units = append(*in.units, unit)
+			}
 			switch {
 			case c.ctx.Err() != nil:
 				return
@@ -153,7 +104,7 @@ func withHint(err error, _ int) error {
 	if !ok || !errors.Is(err, amdgpu.ErrNoTarget) {
 		return err
 	}
-	return &diag.Error{Location: located.Location, Cause: located.Cause + "; use --mcpu", Err: err}
+	return &diag.Error{Location: located.Location, Cause: located.Cause + "; use --mcpu, or give it an mcpu in siren.toml", Err: err}
 }
 
 func (c *checker) checkText(unit *encoding.Unit) *outcome {
@@ -203,6 +154,9 @@ func (c *checker) checkMember(unit *encoding.Unit, index int, lineages []lineage
 	}
 	if own != nil {
 		own.name, own.isEntry = f.Name, f.Kind == amdgpu.Kernel || f.Kind == amdgpu.Shader
+	}
+	if c.Only != nil && !c.Only(f.Name) {
+		return &outcome{}
 	}
 	return c.checkFunction(subject{f, unit.Locator, unit.Text() != "", unit.Findings(index), own})
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -43,22 +44,18 @@ type Repaired struct {
 }
 
 // Repair cures the errors of assembly, MIR, a code object or an offload bundle that a wait can cure, with the least waiting.
-// It fails on an input that it cannot read, or whose registers are not allocated.
+// With several targets, the result has the cures for all of them. It fails on an input that it cannot read, or whose registers are not allocated.
 func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (*Repaired, error) {
 	opts.RecordBaseline = false
+	var err error
+	if opts.Options, err = opts.For(name); err != nil {
+		return nil, err
+	}
 	c, err := newChecker(ctx, opts.Options)
 	if err != nil {
 		return nil, err
 	}
-	if len(c.choices) > 1 {
-		return nil, errors.New("a repair is for one target: repair the result again for the next")
-	}
-	var repaired *Repaired
-	if isBinary(data) {
-		repaired, err = c.repairBinary(name, data)
-	} else {
-		repaired, err = c.repairSource(name, data, opts.Expand)
-	}
+	repaired, err := c.repairForEach(name, data, opts.Expand)
 	switch {
 	case err != nil:
 		return nil, err
@@ -81,6 +78,51 @@ func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (
 	return repaired, nil
 }
 
+// repairForEach repairs for one target after another. A cure only adds waiting, so it undoes none before it.
+func (c *checker) repairForEach(name string, data []byte, expand bool) (*Repaired, error) {
+	isShared := len(c.choices) > 1 && c.needsTarget(input{ReaderAt: bytes.NewReader(data), name: name, size: int64(len(data))})
+	if isShared && expand {
+		return nil, errors.New("an expanded source is for one target: choose it with --mcpu")
+	}
+	whole := &Repaired{Data: data}
+	var refusals []error
+	for _, target := range c.choices {
+		var step *Repaired
+		var err error
+		if isBinary(data) {
+			step, err = c.repairBinary(name, whole.Data, target)
+		} else {
+			step, err = c.repairSource(name, whole.Data, target, expand)
+		}
+		switch {
+		case err != nil:
+			if refusals = append(refusals, err); isShared || len(refusals) == len(c.choices) {
+				return nil, refusals[0]
+			}
+		case step.Declined != nil:
+			return step, nil
+		default:
+			whole.Data, whole.Edits = step.Data, whole.Edits+step.Edits
+			whole.hasStaleDebugInfo = whole.hasStaleDebugInfo || step.hasStaleDebugInfo
+		}
+	}
+	if isShared && whole.Edits > 0 && c.countIllegal(name, whole.Data) > c.countIllegal(name, data) {
+		return &Repaired{Declined: errors.New("a cure for one target is illegal on another, so nothing was written: put the cures under .if")}, nil
+	}
+	return whole, nil
+}
+
+// countIllegal counts the lines and instructions that some target refuses.
+func (c *checker) countIllegal(name string, data []byte) int {
+	opts := c.Options
+	opts.Disable, opts.Baseline = []string{"kernel", "race", unusedIgnoreRule.ID}, nil
+	r, err := Bytes(c.ctx, name, data, opts)
+	if err != nil { // the check of the result will fail too
+		return 0
+	}
+	return lo.CountBy(r.Findings, func(f Finding) bool { return strings.HasPrefix(f.Rule.ID, "verify/") })
+}
+
 // RepairFunction is like [Repair], but edits a function in place.
 func RepairFunction(ctx context.Context, f *amdgpu.Function, opts Options) (*Repaired, error) {
 	opts.RecordBaseline = false
@@ -99,9 +141,9 @@ func RepairFunction(ctx context.Context, f *amdgpu.Function, opts Options) (*Rep
 	return &Repaired{Report: remaining, Edits: edits}, nil
 }
 
-func (c *checker) repairSource(name string, data []byte, expand bool) (*Repaired, error) {
+func (c *checker) repairSource(name string, data []byte, target amdgpu.TargetChoice, expand bool) (*Repaired, error) {
 	read := func() (*encoding.Source, error) {
-		return encoding.ReadSource(bytes.NewReader(data), int64(len(data)), c.readOptions(name, c.choices[0]))
+		return encoding.ReadSource(bytes.NewReader(data), int64(len(data)), c.readOptions(name, target))
 	}
 	text, err := read()
 	if err != nil {

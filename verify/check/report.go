@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/verify/check/internal/baseline"
 	"github.com/siren/siren/verify/check/internal/escape"
 	"github.com/siren/siren/verify/check/internal/report"
 )
@@ -125,24 +124,4 @@ func printAll(printer *report.Report, findings []Finding) {
 // Reports do that by themselves, and errors do not.
 func Printable(text string) string {
 	return strings.Join(lo.Map(strings.Split(text, "\n"), func(line string, _ int) string { return escape.Text(line) }), "\n")
-}
-
-// A Baseline has the findings that a code base is known to have. It knows them by their text, so lines may move.
-// It is never changed, and so serves any number of checks.
-type Baseline struct{ ledger *baseline.Ledger }
-
-// ParseBaseline reads what [Baseline.Bytes] writes, in this release or in an earlier one.
-func ParseBaseline(data []byte) (*Baseline, error) {
-	ledger, err := baseline.Parse(data)
-	if err != nil {
-		return nil, err
-	}
-	return &Baseline{ledger}, nil
-}
-
-// Bytes returns the baseline as JSON, sorted so that it changes little in version control.
-func (b *Baseline) Bytes() ([]byte, error) { return b.entries().Bytes() }
-
-func (b *Baseline) entries() *baseline.Ledger {
-	return lo.CoalesceOrEmpty(b.ledger, baseline.Recorder())
 }

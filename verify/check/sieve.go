@@ -108,7 +108,7 @@ func (s *sieve) remember(b breach, isAccepted bool) {
 
 // reportAt adds a finding about an input as a whole to an outcome, unless it is turned off.
 func (c *checker) reportAt(o *outcome, f Finding) {
-	if c.disabled[f.Rule.ID] || c.ledger != nil && c.ledger.Accepts(f.Rule.ID, f.Function, f.At.Location) {
+	if c.disabled[f.Rule.ID] || c.ledger != nil && c.ledger.Accepts(f.Rule.ID, f.Function, "", f.At.Location) {
 		o.Suppressed++
 	} else {
 		o.report(f)

@@ -13,8 +13,8 @@ func (b *Ledger) IsOfFirstRelease() bool { return b.revision == 0 }
 func (b *Ledger) Knows(function string) bool { return b.functions[function] }
 
 // AcceptsFormer is like [Ledger.Accepts] for the key that the first release gave a finding, which was in a macro's body.
-func (b *Ledger) AcceptsFormer(rule, function string, l diag.Location) bool {
-	return b.take(KeyOf(rule, function, l))
+func (b *Ledger) AcceptsFormer(rule, function, target string, l diag.Location) bool {
+	return b.take(rule, function, target, l)
 }
 
 // addSuccessors lets the entries of the first release serve the rules that now report some of the same faults.

@@ -44,8 +44,7 @@ func kindOf(path string) kind {
 }
 
 // mayHoldCode reports whether a file is to be read. Whether a binary has GPU code is for its reader to say.
-func mayHoldCode(path string, size int64) (bool, error) {
-	kind := kindOf(path)
+func mayHoldCode(path string, kind kind, size int64) (bool, error) {
 	if kind == gpuFile {
 		return true, nil
 	}

@@ -18,9 +18,18 @@ type File struct {
 	Err  error
 }
 
+// A Guide knows more of files, by their real paths, than their names and contents tell.
+type Guide interface {
+	// Excludes reports whether to pass over a file or a folder.
+	Excludes(path string) bool
+	// Names reports whether a file is a source, whatever its extension.
+	Names(path string) bool
+}
+
 // Folder lists the files that may hold GPU code, in a fixed order. It follows symbolic links, and passes over hidden folders.
-func Folder(path string) []File {
-	w := walker{seen: map[string]bool{}}
+// The guide may be nil.
+func Folder(path string, guide Guide) []File {
+	w := walker{guide: guide, seen: map[string]bool{}}
 	// Links come last, so that a file goes by its own name.
 	for w.links = []string{path}; len(w.links) > 0; w.links = w.links[1:] {
 		w.follow(w.links[0])
@@ -32,6 +41,7 @@ func Folder(path string) []File {
 }
 
 type walker struct {
+	guide         Guide
 	files         []File
 	links         []string
 	seen          map[string]bool // by the path without links
@@ -70,8 +80,12 @@ func (w *walker) visit(path, resolved string) {
 		w.seen[resolved] = true
 		w.walk(path, resolved)
 	case info.Mode().IsRegular():
-		w.hasCandidates = w.hasCandidates || kindOf(path) >= hostFile
-		if isWanted, err := mayHoldCode(path, info.Size()); err != nil {
+		kind := kindOf(path)
+		if kind == otherFile && w.guide != nil && w.guide.Names(resolved) {
+			kind = sourceFile
+		}
+		w.hasCandidates = w.hasCandidates || kind >= hostFile
+		if isWanted, err := mayHoldCode(path, kind, info.Size()); err != nil {
 			w.fail(path, err)
 		} else if isWanted {
 			w.files, w.hasCandidates, w.seen[resolved] = append(w.files, File{Path: path, Size: info.Size()}), true, true
@@ -86,7 +100,7 @@ func (w *walker) walk(folder, resolved string) {
 	}
 	for _, entry := range entries {
 		switch path := filepath.Join(folder, entry.Name()); {
-		case isHiddenFolder(path):
+		case isHiddenFolder(path), w.guide != nil && w.guide.Excludes(filepath.Join(resolved, entry.Name())):
 		case entry.Type()&fs.ModeSymlink != 0:
 			w.links = append(w.links, path)
 		default:
