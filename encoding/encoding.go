@@ -31,6 +31,8 @@ type Options struct {
 	Target      amdgpu.TargetChoice
 	IncludeDirs []string
 	Defines     map[string]int64 // assembler symbols that are set before the first line
+	// Overlay, if set, is asked for each path that an .include may mean before the disk is, as for an editor's unsaved files.
+	Overlay func(path string) (text string, found bool)
 }
 
 // maxTextSize bounds a text input, which is held in memory. The largest known sources have a few megabytes.

@@ -209,3 +209,19 @@ func TestAShadersCodeTellsItsWaveSize(t *testing.T) {
 	stated := read(t, "gfx1100", "main: v_cmp_lt_f32_e32 vcc, v0, v1"+metadata+"        .wavefront_size: 32\n"+end)
 	assert.Len(t, stated.Findings, 1)
 }
+
+func TestOverlayComesBeforeTheDisk(t *testing.T) {
+	dir := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "saved.inc"), []byte("s_nop 1\n"), 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "edited.inc"), []byte("s_nop 7\n"), 0o600))
+	unsaved := map[string]string{filepath.Join(dir, "edited.inc"): "s_nop 2\n", filepath.Join(dir, "new.inc"): "s_nop 3\n"}
+	file, err := asm.Read(".include \"saved.inc\"\n.include \"edited.inc\"\n.include \"new.inc\"\n", asm.Options{
+		Name: filepath.Join(dir, "k.s"), Target: amdgpu.TargetChoice{ID: "gfx900"},
+		Overlay: func(path string) (string, bool) {
+			text, found := unsaved[path]
+			return text, found
+		},
+	})
+	require.NoError(t, err)
+	require.Equal(t, []string{"s_nop 1", "s_nop 2", "s_nop 3"}, formatted(file))
+}

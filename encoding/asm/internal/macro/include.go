@@ -19,7 +19,7 @@ func (s *Stream) include() {
 	path, err := s.find(name)
 	if err == nil && s.files[path] == nil {
 		var text []byte
-		text, err = os.ReadFile(path)
+		text, err = s.load(path)
 		s.files[path] = newFile(path, string(text))
 	}
 	if err != nil {
@@ -34,12 +34,26 @@ func (s *Stream) ReadFile(name string) []byte {
 	path, err := s.find(name)
 	var content []byte
 	if err == nil {
-		content, err = os.ReadFile(path)
+		content, err = s.load(path)
 	}
 	if s.charge(len(content)); err != nil {
 		s.FailAt(s.start, "%v", err)
 	}
 	return content
+}
+
+func (s *Stream) load(path string) ([]byte, error) {
+	if text, found := s.overlaid(path); found {
+		return []byte(text), nil
+	}
+	return os.ReadFile(path)
+}
+
+func (s *Stream) overlaid(path string) (text string, found bool) {
+	if s.Overlay != nil {
+		text, found = s.Overlay(path)
+	}
+	return text, found && len(text) <= MaxFileSize
 }
 
 func (s *Stream) find(name string) (string, error) {
@@ -55,7 +69,7 @@ func (s *Stream) find(name string) (string, error) {
 		}
 	}
 	for _, path := range paths {
-		if s.files[path] != nil {
+		if _, isOverlaid := s.overlaid(path); isOverlaid || s.files[path] != nil {
 			return path, nil
 		}
 		switch info, err := os.Stat(path); {

@@ -39,6 +39,7 @@ type Stream struct {
 	expr.Scanner
 	*Sources
 	IncludeDirs []string
+	Overlay     func(path string) (text string, found bool) // may be nil
 	// Trace, if set, collects the source as it is after expansion.
 	Trace *strings.Builder
 
