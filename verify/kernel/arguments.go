@@ -169,10 +169,9 @@ func isPointer(a *launch.Argument) bool { return a != nil && a.Kind == "global_b
 
 // isNextPointer is a quick test that spares most kernels a trace: is a register next used as part of a pointer?
 func (c *checker) isNextPointer(from flow.Site, high amdgpu.Reg) (isPointer bool) {
-	c.explore(from, nearby, func(_ flow.Site, in *amdgpu.Inst) bool {
-		isRead, isWritten := c.touches(in, high)
-		isPointer = isPointer || isRead && in.Desc().IsSMEM() || isRead && in.Desc().IsVMEM() && !in.Arg(arg.SOffset).Reg().Contains(high)
-		return !isRead && !isWritten
+	c.explore(from, high, nearby, func(_ flow.Site, in *amdgpu.Inst, t touch) bool {
+		isPointer = isPointer || t.isRead && (in.Desc().IsSMEM() || in.Desc().IsVMEM() && !in.Arg(arg.SOffset).Reg().Contains(high))
+		return t == touch{}
 	})
 	return isPointer
 }

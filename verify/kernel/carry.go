@@ -41,30 +41,36 @@ func (c *checker) carryInto(in *amdgpu.Inst) amdgpu.Reg {
 // kinship counts the operands of the high half of a sum whose registers directly follow those of a supposed low half.
 func kinship(low, high *amdgpu.Inst) (count int) {
 	note := func(low, high amdgpu.Reg) {
-		if low.Dwords() == 1 && high != amdgpu.NoReg && placeOf(low)+1 == placeOf(high) {
+		if areNeighbours(low, high) {
 			count++
 		}
 	}
 	note(resultOf(low), resultOf(high))
+	first, second := high.Arg(arg.Src0).Reg(), high.Arg(arg.Src1).Reg()
 	for _, a := range [...]amdgpu.Reg{low.Arg(arg.Src0).Reg(), low.Arg(arg.Src1).Reg()} {
-		note(a, high.Arg(arg.Src0).Reg())
-		note(a, high.Arg(arg.Src1).Reg())
+		note(a, first)
+		note(a, second)
 	}
 	return count
+}
+
+func areNeighbours(low, high amdgpu.Reg) bool {
+	return low.Dwords() == 1 && high != amdgpu.NoReg && placeOf(low)+1 == placeOf(high)
 }
 
 // closeKin is the kinship that is hardly ever chance.
 const closeKin = 2
 
 func (c *checker) checkCarries() {
-	for _, at := range c.carries {
+	for _, at := range c.sites[carries] {
 		high := c.Inst(at)
 		flag := c.carryInto(high)
 		giverAt, giver := c.lastWriter(at, flag)
-		if giver == nil || high.Desc().IsVALU() && kinship(giver, high) == 0 && c.checkMissingCarry(at, flag) {
+		if giver == nil || directionOf(giver) == directionOf(high) && areNeighbours(resultOf(giver), resultOf(high)) {
 			continue
 		}
 		switch kin := kinship(giver, high); {
+		case kin == 0 && high.Desc().IsVALU() && c.checkMissingCarry(at, flag):
 		case kin >= closeKin:
 			c.checkKindOfCarry(high, giver)
 		case kin == 0 || directionOf(giver) == 0:
@@ -79,13 +85,13 @@ func (c *checker) checkMissingCarry(highAt flow.Site, flag amdgpu.Reg) (isFound 
 	high := c.Inst(highAt)
 	var low *amdgpu.Inst
 	for _, in := range c.before(highAt) {
-		isRead, isWritten := c.touches(in, flag)
+		t := c.touchOf(in, flag)
 		switch base := in.Desc().Base(); {
-		case isRead && low != nil:
+		case t.isRead && low != nil:
 			c.warnf(&wrongCarryRule, high, amdgpu.NoReg, "the low half of this sum gives no carry, so this takes what was left in %s", flag).
 				see(low, amdgpu.NoReg, "the low half").cure("use the instruction with a carry, whose name has `_co_`, for the low half")
 			return true
-		case isRead, isWritten:
+		case t.isRead, t.isWritten:
 			return false
 		case (base == op.V_ADD_U32_e64 || base == op.V_SUB_U32_e64) && kinship(in, high) >= closeKin:
 			low = in

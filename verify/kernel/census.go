@@ -1,24 +1,45 @@
 package kernel
 
 import (
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// A census lists the instructions that some rule is about, so that no rule needs a walk of its own to find them.
+// A topic is a kind of instruction that some rule is about.
+type topic uint8
+
+const (
+	unsorted topic = iota
+	noTopic
+	compares
+	carries
+	execTests
+	execWrites
+	padding
+	laneWrites
+	laneReads
+	settings
+	inlineAsm
+	opaque // may read and write registers that they do not name
+	scratchAccesses
+	buffers
+	flatStores
+	numTopics
+
+	// byOperands marks the opcodes whose instructions need a closer look.
+	byOperands = numTopics
+)
+
+// A census lists the instructions of each topic, so that no rule needs a walk of its own to find them.
 // It has only those that can run, in the order of the layout.
 type census struct {
 	entries   []int  // the blocks in which a wave can start
 	isReached []bool // by block
-
-	compares, carries, inlineAsm    []flow.Site
-	execTests, execWrites, padding  []flow.Site
-	scratch, buffers, flatStores    []flow.Site
-	laneWrites, laneReads, settings []flow.Site
-	// opaque instructions may read and write registers that they do not name.
-	opaque []flow.Site
+	sites     [numTopics][]flow.Site
 	// losesControl says that the graph lacks some edges.
 	losesControl bool
 	// hasUnknownWords says that what follows one may be only its second half.
@@ -27,24 +48,52 @@ type census struct {
 }
 
 func (c *checker) takeCensus() {
+	c.census = census{sites: c.sites}
+	for topic := range c.sites {
+		c.sites[topic] = c.sites[topic][:0]
+	}
 	c.findReached()
 	for block, b := range c.Function.Blocks {
-		if !c.isReached[block] {
-			continue
-		}
-		for i := range b.Insts {
-			in, at := &b.Insts[i], flow.Site{Block: int32(block), Index: int32(i)}
-			if list := c.listFor(in); list != nil {
-				*list = append(*list, at)
-			}
-			if in.Is(amdgpu.InlineAsm) {
-				c.inlineAsm = append(c.inlineAsm, at)
-			}
-			if in.Is(amdgpu.Unresolved) && (in.Desc().IsBranch() || in.Desc().IsTerminator()) {
-				c.losesControl = true
-			}
+		if c.isReached[block] {
+			c.sortBlock(int32(block), b.Insts)
 		}
 	}
+}
+
+func (c *checker) sortBlock(block int32, insts []amdgpu.Inst) {
+	for i := range insts {
+		in, at := &insts[i], flow.Site{Block: block, Index: int32(i)}
+		topic := c.topics[in.Desc().Code()]
+		if topic == unsorted || topic == byOperands || in.Is(amdgpu.InlineAsm|amdgpu.Unresolved) || in.Extra != nil || isIndexed(in) {
+			topic = c.lookCloser(in, at)
+		}
+		if topic != noTopic {
+			c.sites[topic] = append(c.sites[topic], at)
+		}
+	}
+}
+
+// lookCloser returns the topic of an instruction whose opcode is new, or does not tell it.
+func (c *checker) lookCloser(in *amdgpu.Inst, at flow.Site) topic {
+	d := in.Desc()
+	if c.topics[d.Code()] == unsorted {
+		c.topics[d.Code()] = topicOf(d)
+	}
+	if in.Is(amdgpu.InlineAsm) {
+		c.sites[inlineAsm] = append(c.sites[inlineAsm], at)
+	}
+	c.losesControl = c.losesControl || in.Is(amdgpu.Unresolved) && (d.IsBranch() || d.IsTerminator())
+	switch topic := c.topics[d.Code()]; {
+	case d.IsVMEM() || d.IsDS():
+		c.needsM0 = c.needsM0 || c.addressesByM0(d)
+		return lo.Ternary(len(in.Args) < len(d.Operands()), noTopic, topicOfAccess(d))
+	case hiddenBanks(in) != 0:
+		c.needsM0, c.hasUnknownWords = true, c.hasUnknownWords || in.Op == op.Invalid
+		return opaque
+	case topic != byOperands:
+		return topic
+	}
+	return lo.Ternary(mayEmptyMask(d) && resultOf(in).Overlaps(amdgpu.EXEC), execWrites, noTopic)
 }
 
 // findReached also starts behind the header of a kernel that preloads arguments, where that only stops old firmware.
@@ -67,56 +116,51 @@ func (c *checker) findReached() {
 	})
 }
 
-func (c *checker) listFor(in *amdgpu.Inst) *[]flow.Site {
-	d := in.Desc()
-	if d.IsVMEM() || d.IsDS() {
-		c.needsM0 = c.needsM0 || c.addressesByM0(d)
-		return c.listForAccess(in, d)
-	}
-	if hiddenBanks(in) != 0 {
-		c.needsM0, c.hasUnknownWords = true, c.hasUnknownWords || in.Op == op.Invalid
-		return &c.opaque
-	}
+func topicOf(d *amdgpu.Desc) topic {
 	switch d.Base() {
 	case op.S_CBRANCH_EXECZ, op.S_CBRANCH_EXECNZ:
-		return &c.execTests
-	case op.S_MOV_B32, op.S_MOV_B64, op.S_AND_B32, op.S_AND_B64, op.S_XOR_B32, op.S_XOR_B64, op.S_ANDN2_B32, op.S_ANDN2_B64:
-		if resultOf(in).Overlaps(amdgpu.EXEC) {
-			return &c.execWrites
-		}
+		return execTests
 	case op.S_AND_SAVEEXEC_B32, op.S_AND_SAVEEXEC_B64:
-		return &c.execWrites
+		return execWrites
 	case op.V_WRITELANE_B32, op.SI_SPILL_S32_TO_VGPR:
-		return &c.laneWrites
+		return laneWrites
 	case op.V_READLANE_B32, op.SI_RESTORE_S32_FROM_VGPR:
-		return &c.laneReads
+		return laneReads
 	case op.S_CODE_END:
-		return &c.padding
+		return padding
 	case op.S_SETREG_B32, op.S_SETREG_IMM32_B32:
-		return &c.settings
-	default:
-		if isCompare(d) {
-			return &c.compares
-		}
-		if takesCarry(d) {
-			return &c.carries
-		}
+		return settings
 	}
-	return nil
+	switch {
+	case d.Code() == op.Invalid, d.IsInlineAsm(), d.IsCall(), mayEmptyMask(d), d.IsDS(), d.IsLDSTransfer(), d.IsVMEM() && topicOfAccess(d) != noTopic:
+		return byOperands
+	case isCompare(d):
+		return compares
+	case takesCarry(d):
+		return carries
+	}
+	return noTopic
 }
 
-func (c *census) listForAccess(in *amdgpu.Inst, d *amdgpu.Desc) *[]flow.Site {
-	switch kind := d.Access().Kind; {
-	case kind == amdgpu.NoAccess || len(in.Args) < len(d.Operands()):
-		return nil
-	case d.IsScratch():
-		return &c.scratch
-	case d.IsBuffer():
-		return &c.buffers
-	case kind != amdgpu.LoadAccess && d.IsFLAT() && !d.IsGlobal():
-		return &c.flatStores
+func mayEmptyMask(d *amdgpu.Desc) bool {
+	switch d.Base() {
+	case op.S_MOV_B32, op.S_MOV_B64, op.S_AND_B32, op.S_AND_B64, op.S_XOR_B32, op.S_XOR_B64, op.S_ANDN2_B32, op.S_ANDN2_B64:
+		return true
 	}
-	return nil
+	return false
+}
+
+func topicOfAccess(d *amdgpu.Desc) topic {
+	switch kind := d.Access().Kind; {
+	case kind == amdgpu.NoAccess:
+	case d.IsScratch():
+		return scratchAccesses
+	case d.IsBuffer():
+		return buffers
+	case kind != amdgpu.LoadAccess && d.IsFLAT() && !d.IsGlobal():
+		return flatStores
+	}
+	return noTopic
 }
 
 // isCompare also counts the tests of bits and of classes.
@@ -140,8 +184,12 @@ func hiddenBanks(in *amdgpu.Inst) (banks amdgpu.Bank) {
 	for _, o := range in.Reach() {
 		banks |= o.Reg().Bank()
 	}
-	if last := len(in.Args) - 1; last >= 0 && in.Args[last].Is(amdgpu.Indexed) {
-		banks |= in.Args[last].Reg().Bank()
+	if isIndexed(in) {
+		banks |= in.Args[len(in.Args)-1].Reg().Bank()
 	}
 	return banks
+}
+
+func isIndexed(in *amdgpu.Inst) bool {
+	return len(in.Args) > 0 && in.Args[len(in.Args)-1].Is(amdgpu.Indexed)
 }

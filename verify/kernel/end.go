@@ -28,8 +28,8 @@ func (c *checker) fallsOff(block int) bool {
 func (c *checker) checkEnd() {
 	block := len(c.Function.Blocks) - 1
 	end := flow.Site{Block: int32(block), Index: int32(len(c.Function.Blocks[block].Insts))}
-	if len(c.padding) > 0 {
-		end = c.padding[0]
+	if len(c.sites[padding]) > 0 {
+		end = c.sites[padding][0]
 	} else if !c.isReached[block] || !c.fallsOff(block) {
 		return
 	}
@@ -46,12 +46,12 @@ func (c *checker) checkEnd() {
 	}
 	// A reader states the successors where a compiler ended the kernel. Work at its very end may have been edited, or
 	// may be followed by "unreachable".
-	isCompiled := c.Function.Blocks[block].Succs != nil && len(c.padding) == 0
+	isCompiled := c.Function.Blocks[block].Succs != nil && len(c.sites[padding]) == 0
 	if isCompiled && (isBranch && c.hasEnd() || !isWork(last)) {
 		return
 	}
 	// Padding hides who wrote a kernel.
-	mayBeCompiled := isCompiled || len(c.padding) > 0 && jumpsThere && c.hasEnd()
+	mayBeCompiled := isCompiled || len(c.sites[padding]) > 0 && jumpsThere && c.hasEnd()
 	c.findf(!mayBeCompiled, &endRule, last, amdgpu.NoReg, "after this, a wave runs off the end of the kernel").cure("end the kernel with `s_endpgm`")
 }
 

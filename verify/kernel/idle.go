@@ -24,12 +24,12 @@ type idleness struct {
 
 func (c *checker) checkIdleStores() {
 	x := idleness{checker: c}
-	for _, at := range c.execWrites {
+	for _, at := range c.sites[execWrites] {
 		if c.emptiesExec(at) {
 			x.runs = append(x.runs, idleRun{after(at), c.Inst(at)})
 		}
 	}
-	for _, at := range c.execTests {
+	for _, at := range c.sites[execTests] {
 		x.followTest(at)
 	}
 	for i := 0; i < len(x.runs); i++ {

@@ -7,11 +7,13 @@ package kernel
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 )
 
@@ -19,9 +21,16 @@ const dwordSize = 4
 
 // Pass returns the rules of the group kernel/. It judges functions whose registers are allocated, and no fragments,
 // since anything may come before and after those. Package race reports the breaches of kernel/lds-size.
-func Pass() pass.Pass { return pass.Pass{Rules: rules, Check: check} }
+func Pass() pass.Pass {
+	checkers := sync.Pool{New: func() any { return new(checker) }}
+	return pass.Pass{Rules: rules, Check: func(p *flow.Prepared, options pass.Options) []pass.Finding {
+		c, _ := checkers.Get().(*checker)
+		defer checkers.Put(c)
+		return c.check(p, options)
+	}}
+}
 
-// A checker judges one function.
+// A checker judges one function at a time, and keeps its buffers for the next.
 type checker struct {
 	*flow.Prepared
 	census
@@ -31,17 +40,20 @@ type checker struct {
 	launch   *launch.Descriptor
 	metadata *launch.Metadata
 	inputs   []amdgpu.LaunchInput
-	searcher searcher
 	findings []pass.Finding
+
+	searcher searcher
+	spare    []state
+	topics   [op.Count]topic // by opcode, as far as they have come up
 }
 
-func check(p *flow.Prepared, options pass.Options) []pass.Finding {
+func (c *checker) check(p *flow.Prepared, options pass.Options) []pass.Finding {
 	f := p.Function
 	if options.Profile == diag.LLVM22 || !f.Target.IsKnown() || f.Kind == amdgpu.Fragment ||
 		f.NumInsts() == 0 || f.Stage() != amdgpu.StageAllocated {
 		return nil
 	}
-	c := checker{Prepared: p, t: f.Target, options: options}
+	c.Prepared, c.t, c.options, c.launch, c.metadata, c.inputs, c.findings = p, f.Target, options, nil, nil, nil, nil
 	if f.Kind == amdgpu.Kernel {
 		c.launch = f.Launch()
 	}

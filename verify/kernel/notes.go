@@ -40,7 +40,7 @@ func (c *checker) findSpills(scratch []scratchAccess) spills {
 	c.noteLanes(&s)
 	slots := c.noteScratch(&s, scratch)
 	scalars, vectors := span{0, placeOf(amdgpu.AGPR(0, 1))}, span{placeOf(amdgpu.AGPR(0, 1)), s.end}
-	for _, at := range c.opaque {
+	for _, at := range c.sites[opaque] {
 		banks := hiddenBanks(c.Inst(at))
 		if banks&amdgpu.ScalarBank != 0 {
 			s.notes = append(s.notes, note{at: at, cleans: scalars})
@@ -50,7 +50,7 @@ func (c *checker) findSpills(scratch []scratchAccess) spills {
 		}
 	}
 	if slots.end > slots.first {
-		for _, at := range c.flatStores {
+		for _, at := range c.sites[flatStores] {
 			s.notes = append(s.notes, note{at: at, cleans: slots})
 		}
 	}
@@ -68,12 +68,12 @@ func (c *checker) laneOf(in *amdgpu.Inst) (place, bool) {
 
 // noteLanes gives a place to each lane of the VGPRs into which scalars are spilled.
 func (c *checker) noteLanes(s *spills) {
-	if len(c.laneWrites) == 0 || len(c.laneReads) == 0 {
+	if len(c.sites[laneWrites]) == 0 || len(c.sites[laneReads]) == 0 {
 		return
 	}
 	lanesOf, size := map[amdgpu.Reg]span{}, place(c.t.WaveSize())
 	var carriers flow.RegSet
-	for _, at := range c.laneWrites {
+	for _, at := range c.sites[laneWrites] {
 		in := c.Inst(at)
 		lane, isConstant := c.laneOf(in)
 		carrier := resultOf(in)
@@ -86,7 +86,7 @@ func (c *checker) noteLanes(s *spills) {
 			s.notes = append(s.notes, saveNote(at, in.Args[1], one))
 		}
 	}
-	for _, at := range c.laneReads {
+	for _, at := range c.sites[laneReads] {
 		in := c.Inst(at)
 		if lane, isConstant := c.laneOf(in); isConstant && carriers.Overlaps(in.Args[1].Reg()) {
 			first := lanesOf[in.Args[1].Reg().Resize(1)].first + lane

@@ -22,7 +22,7 @@ type scratchAccess struct {
 }
 
 func (c *checker) findScratchAccesses() []scratchAccess {
-	sites := slices.Concat(c.scratch, c.privateBufferAccesses())
+	sites := slices.Concat(c.sites[scratchAccesses], c.privateBufferAccesses())
 	var offsets []amdgpu.Reg
 	for _, at := range sites {
 		if r := scalarOffsetOf(c.Inst(at)).Reg(); r != amdgpu.NoReg && !r.IsNull() && !slices.Contains(offsets, r) {
@@ -67,17 +67,17 @@ func constantIn(values *flow.Values, at flow.Site, o amdgpu.Operand) (int64, boo
 // MIR says which they are.
 func (c *checker) privateBufferAccesses() []flow.Site {
 	if c.Function.IsMIR {
-		return lo.Filter(c.buffers, func(at flow.Site, _ int) bool {
+		return lo.Filter(c.sites[buffers], func(at flow.Site, _ int) bool {
 			return lo.SomeBy(c.Inst(at).Memory(), func(m amdgpu.MemOperand) bool { return m.Space == amdgpu.PrivateSpace })
 		})
 	}
 	provided := c.input(privateBuffer).Slice(3, 1)
-	if provided == amdgpu.NoReg || len(c.buffers) == 0 || len(c.readers(c.start(), provided, math.MaxInt)) == 0 {
+	if provided == amdgpu.NoReg || len(c.sites[buffers]) == 0 || len(c.readers(c.start(), provided, math.MaxInt)) == 0 {
 		return nil
 	}
 	lastDword := func(at flow.Site) amdgpu.Reg { return c.Inst(at).Arg(arg.SRsrc).Reg().Slice(3, 1) }
-	values := c.Values(lo.Compact(lo.Uniq(lo.Map(c.buffers, func(at flow.Site, _ int) amdgpu.Reg { return lastDword(at) })))...)
-	return lo.Filter(c.buffers, func(at flow.Site, _ int) bool {
+	values := c.Values(lo.Compact(lo.Uniq(lo.Map(c.sites[buffers], func(at flow.Site, _ int) amdgpu.Reg { return lastDword(at) })))...)
+	return lo.Filter(c.sites[buffers], func(at flow.Site, _ int) bool {
 		if lastDword(at) == amdgpu.NoReg {
 			return false
 		}

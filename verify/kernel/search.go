@@ -15,20 +15,26 @@ const nearby = 128
 
 // A searcher holds what one search leaves to the next.
 type searcher struct {
-	round   int32
-	visited []int32 // by block: the last round that came there
+	round   int
+	visited []int // by block: the last round that came there
 	stack   []flow.Site
 	alu     alu.Inst
 }
 
 func after(at flow.Site) flow.Site { return flow.Site{Block: at.Block, Index: at.Index + 1} }
 
-// explore shows visit the instructions on the paths from a site, each path for as long as visit returns true.
-// It reports whether it saw them all: it stops after limit instructions, and where control leaves the code.
-func (c *checker) explore(from flow.Site, limit int, visit func(flow.Site, *amdgpu.Inst) bool) (isComplete bool) {
+// A touch is what an instruction does with a register.
+type touch struct {
+	isRead    bool // any of it
+	isWritten bool // all of it
+}
+
+// explore shows visit the instructions that may touch a register on the paths from a site, each path for as long as visit
+// returns true. It reports whether it saw them all: it stops after limit instructions, and where control leaves the code.
+func (c *checker) explore(from flow.Site, r amdgpu.Reg, limit int, visit func(flow.Site, *amdgpu.Inst, touch) bool) (isComplete bool) {
 	s := &c.searcher
-	if s.visited == nil {
-		s.visited = make([]int32, len(c.Succs))
+	if len(s.visited) < len(c.Succs) {
+		s.visited = make([]int, len(c.Succs))
 	}
 	s.round++
 	isComplete = true
@@ -36,20 +42,38 @@ func (c *checker) explore(from flow.Site, limit int, visit func(flow.Site, *amdg
 		at := s.stack[len(s.stack)-1]
 		s.stack = s.stack[:len(s.stack)-1]
 		insts, start := c.Function.Blocks[at.Block].Insts, int(at.Index)
-		for ; int(at.Index) < len(insts) && limit > 0 && visit(at, &insts[at.Index]); at.Index++ {
-			limit--
+		end := start + min(limit, len(insts)-start)
+		i := c.nextNaming(insts[:end], start, r)
+		for i < end && visit(flow.Site{Block: at.Block, Index: int32(i)}, &insts[i], c.touchOf(&insts[i], r)) {
+			i = c.nextNaming(insts[:end], i+1, r)
 		}
-		if limit--; limit < 0 {
+		if limit -= i - start + 1; limit < 0 {
 			return false
 		}
 		for _, e := range c.Succs[at.Block] {
-			if e.Exit >= start && e.Exit <= int(at.Index) && s.visited[e.To] != s.round {
+			if e.Exit >= start && e.Exit <= i && s.visited[e.To] != s.round {
 				s.visited[e.To], s.stack = s.round, append(s.stack, flow.Site{Block: int32(e.To)})
 			}
 		}
-		isComplete = isComplete && (int(at.Index) < len(insts) || !c.leavesCode(int(at.Block)))
+		isComplete = isComplete && (i < len(insts) || !c.leavesCode(int(at.Block)))
 	}
 	return isComplete
+}
+
+// nextNaming quickly passes over instructions that surely do not touch a register.
+func (c *checker) nextNaming(insts []amdgpu.Inst, i int, r amdgpu.Reg) int {
+	if r.IsSpecial() || len(c.sites[opaque]) > 0 {
+		return i
+	}
+	first, end := r.Units()
+	for ; i < len(insts); i++ {
+		for _, o := range insts[i].Args {
+			if from, to := o.Reg().Units(); overlap(first, end, from, to) {
+				return i
+			}
+		}
+	}
+	return i
 }
 
 // leavesCode reports whether control may go from a block to code that the graph does not have.
@@ -64,12 +88,11 @@ func (c *checker) leavesCode(block int) bool {
 
 // readers returns the instructions that may read what a register holds at a site, among as many as limit.
 func (c *checker) readers(from flow.Site, r amdgpu.Reg, limit int) (sites []flow.Site) {
-	c.explore(from, limit, func(at flow.Site, in *amdgpu.Inst) bool {
-		isRead, isWritten := c.touches(in, r)
-		if isRead {
+	c.explore(from, r, limit, func(at flow.Site, _ *amdgpu.Inst, t touch) bool {
+		if t.isRead {
 			sites = append(sites, at)
 		}
-		return !isWritten
+		return !t.isWritten
 	})
 	return sites
 }
@@ -81,53 +104,49 @@ func (c *checker) start() flow.Site { return flow.Site{Block: int32(c.entries[le
 // overwrites it, if there is one.
 func (c *checker) isUnread(from flow.Site, r amdgpu.Reg) (overwriter *amdgpu.Inst, isUnread bool) {
 	isUnread = true
-	isComplete := c.explore(from, nearby, func(_ flow.Site, in *amdgpu.Inst) bool {
-		if !isUnread {
-			return false
-		}
-		isRead, isWritten := c.touches(in, r)
-		if isUnread = !isRead && !c.mayHide(in, r); isWritten && overwriter == nil {
+	isComplete := c.explore(from, r, nearby, func(_ flow.Site, in *amdgpu.Inst, t touch) bool {
+		if isUnread = isUnread && !t.isRead && !c.mayHide(in, r); t.isWritten && overwriter == nil {
 			overwriter = in
 		}
-		return isUnread && !isWritten
+		return isUnread && !t.isWritten
 	})
 	return overwriter, isUnread && isComplete
 }
 
 // mayHide reports whether an instruction may read or write a register without naming it.
 func (c *checker) mayHide(in *amdgpu.Inst, r amdgpu.Reg) bool {
-	return len(c.opaque) > 0 && hiddenBanks(in)&r.Bank() != 0
+	return len(c.sites[opaque]) > 0 && hiddenBanks(in)&r.Bank() != 0
 }
 
-// touches reports whether an instruction reads any of a register, and whether it writes all of it.
-func (c *checker) touches(in *amdgpu.Inst, r amdgpu.Reg) (isRead, isWritten bool) {
+func (c *checker) touchOf(in *amdgpu.Inst, r amdgpu.Reg) (t touch) {
 	first, end := r.Units()
-	touch := func(named amdgpu.Reg, isDef bool) {
-		if from, to := named.Units(); from < end && first < to {
-			isRead, isWritten = isRead || !isDef, isWritten || isDef && from <= first && end <= to
+	touchWith := func(named amdgpu.Reg, isDef bool) {
+		if from, to := named.Units(); overlap(first, end, from, to) {
+			t = touch{t.isRead || !isDef, t.isWritten || isDef && from <= first && end <= to}
 		}
 	}
-	for i := range in.Args {
-		if o := &in.Args[i]; o.Kind == amdgpu.KindReg {
-			touch(heldIn(o.Reg()), o.Flags&amdgpu.Def != 0)
-		}
+	for _, o := range in.Args {
+		touchWith(heldIn(o.Reg()), o.Is(amdgpu.Def))
 	}
 	if r.IsSpecial() {
 		for _, named := range in.Desc().ImplicitUses(c.t) {
-			touch(named, false)
+			touchWith(named, false)
 		}
 		for _, named := range in.Desc().ImplicitDefs(c.t) {
-			touch(named, true)
+			touchWith(named, true)
 		}
 	}
 	switch {
 	case in.Op == op.BUNDLE:
-		return false, false
-	case isWritten && !isRead && c.searcher.alu.Decode(c.Function, in) && c.searcher.alu.ReadsOld:
-		return true, false
+		return touch{}
+	case t.isWritten && !t.isRead && !in.Desc().MayLoad() && c.searcher.alu.Decode(c.Function, in) && c.searcher.alu.ReadsOld:
+		return touch{isRead: true}
 	}
-	return isRead, isWritten
+	return t
 }
+
+// overlap tests two ranges with one branch, since that of either end alone cannot be predicted.
+func overlap(first, end, from, to int) bool { return (from-end)&(first-to) < 0 }
 
 // heldIn returns the register that a source such as src_scc is made from, and any other as it is.
 func heldIn(r amdgpu.Reg) amdgpu.Reg {

@@ -20,7 +20,7 @@ func (c *checker) flagOf(in *amdgpu.Inst) amdgpu.Reg {
 }
 
 func (c *checker) checkCompares() {
-	for _, at := range c.compares {
+	for _, at := range c.sites[compares] {
 		in := c.Inst(at)
 		flag := c.flagOf(in)
 		if flag == amdgpu.NoReg || flag.IsNull() || c.writes(in, amdgpu.EXEC) {
@@ -52,7 +52,7 @@ func (c *checker) restoresSCC(at flow.Site) bool {
 // checkInlineAsm finds a result that a compiler put in the register of an input, for want of an early-clobber mark.
 // A compiler computes nothing that it does not need, so a value that the block overwrites unread was meant as its input.
 func (c *checker) checkInlineAsm() {
-	for _, at := range c.inlineAsm {
+	for _, at := range c.sites[inlineAsm] {
 		in := c.Inst(at)
 		result := resultOf(in)
 		if result == amdgpu.NoReg || result.IsSpecial() {
@@ -70,7 +70,7 @@ func (c *checker) checkInlineAsm() {
 
 // overwrittenInput returns the compiler's instruction whose result r is overwritten at a site and read only afterwards.
 func (c *checker) overwrittenInput(at flow.Site, r amdgpu.Reg) *amdgpu.Inst {
-	if isRead, isWritten := c.touches(c.Inst(at), r); isRead || !isWritten || !c.isReadInSameAsm(after(at), r) {
+	if t := c.touchOf(c.Inst(at), r); t.isRead || !t.isWritten || !c.isReadInSameAsm(after(at), r) {
 		return nil
 	}
 	for writerAt, in := range c.before(at) {

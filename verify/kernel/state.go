@@ -59,10 +59,10 @@ func (s *state) copy(from *state) {
 	s.isReached, s.garbage, s.taints = from.isReached, append(s.garbage[:0], from.garbage...), append(s.taints[:0], from.taints...)
 }
 
-// bits returns the garbage among at most 64 places.
+// bits returns the garbage among fewer than 64 places.
 func (s *state) bits(in span) uint64 {
 	word, shift := uint(in.first)/64, uint(in.first)%64
-	return (s.garbage[word]>>shift | s.garbage[word+1]<<(64-shift)) & (1<<uint(in.end-in.first) - 1)
+	return (s.garbage[word+1]<<1<<(^shift%64) | s.garbage[word]>>shift) & (1<<(uint(in.end-in.first)%64) - 1)
 }
 
 func (s *state) has(p place) bool { return s.garbage[p/64]>>(p%64)&1 != 0 }

@@ -26,12 +26,11 @@ type tracer struct {
 	*checker
 	start state
 	notes []note // in the order of the code
-	// agprs and agprShift put the AGPRs behind the VGPRs where the two share a file.
-	agprs     span
-	agprShift place
+	// These put the units of the AGPRs behind the VGPRs where the two share a file.
+	firstAGPR, agprShift int
+	agprUnits            uint
 
 	now       state
-	spare     []state
 	rank      []int        // set while back edges are left out: the position of each block in the graph's order
 	stop      *amdgpu.Inst // if set, no path goes on after it
 	isLooking bool
@@ -45,8 +44,9 @@ func (c *checker) newTracer(spills spills, notes []note) *tracer {
 	slices.SortStableFunc(t.notes, func(a, b note) int { return compareSites(a.at, b.at) })
 	t.start = state{isReached: true, garbage: make([]uint64, spills.end/64+2)}
 	if d := c.Function.Descriptor; d != nil && d.AccumOffset > 0 {
-		agprs := span{placeOf(amdgpu.AGPR(0, 1)), placeOf(amdgpu.VGPR(0, 1))}
-		t.agprs, t.agprShift = agprs, placeOf(amdgpu.VGPR(min(d.AccumOffset, 256), 1))-agprs.first
+		t.firstAGPR, _ = amdgpu.AGPR(0, 1).Units()
+		firstVGPR, _ := amdgpu.VGPR(0, 1).Units()
+		t.agprUnits, t.agprShift = uint(firstVGPR-t.firstAGPR), firstVGPR+2*min(d.AccumOffset, 256)-t.firstAGPR
 	}
 	return t
 }
@@ -62,11 +62,10 @@ func placeOf(r amdgpu.Reg) place {
 
 func (t *tracer) spanOf(r amdgpu.Reg) span {
 	first, end := r.Units()
-	s := span{place(first >> 1), place((end + 1) >> 1)}
-	if s.first >= t.agprs.first && s.first < t.agprs.end {
-		s.first, s.end = s.first+t.agprShift, s.end+t.agprShift
+	if uint(first-t.firstAGPR) < t.agprUnits {
+		first, end = first+t.agprShift, end+t.agprShift
 	}
-	return s
+	return span{place(first >> 1), place((end + 1) >> 1)}
 }
 
 // maxRetraces bounds how many sightings in loops are confirmed one by one.
@@ -112,7 +111,7 @@ func (t *tracer) sweep() []sighting {
 	}
 	t.isLooking, t.sightings = true, nil
 	flow.Forward(t.Prepared, t.newEntries(), t)
-	t.rank = nil
+	t.rank, t.spare, t.now = nil, append(t.spare, t.now), state{}
 	return t.sightings
 }
 
@@ -131,9 +130,17 @@ func (t *tracer) solve(stop *amdgpu.Inst) []sighting {
 func (t *tracer) newEntries() []state {
 	entries := make([]state, len(t.Succs))
 	for _, block := range t.entries {
-		entries[block].copy(&t.start)
+		t.fill(&entries[block], &t.start)
 	}
 	return entries
+}
+
+// fill copies a state into one that is not in use yet.
+func (t *tracer) fill(entry, from *state) {
+	if last := len(t.spare) - 1; last >= 0 {
+		*entry, t.spare = t.spare[last], t.spare[:last]
+	}
+	entry.copy(from)
 }
 
 // Enter is part of [flow.Analysis].
@@ -143,7 +150,10 @@ func (t *tracer) Enter(_ int, entry *state) {
 		return
 	}
 	// A sweep comes here only once, so it needs no more states than there are paths side by side.
-	t.spare, t.now = append(t.spare, t.now), *entry
+	if cap(t.now.garbage) > 0 {
+		t.spare = append(t.spare, t.now)
+	}
+	t.now = *entry
 }
 
 // Join is part of [flow.Analysis].
@@ -152,10 +162,7 @@ func (t *tracer) Join(entry *state, e flow.Edge) bool {
 	case !t.now.isReached, t.rank != nil && t.rank[e.To] <= t.rank[e.From]:
 		return false
 	case !entry.isReached:
-		if last := len(t.spare) - 1; last >= 0 {
-			*entry, t.spare = t.spare[last], t.spare[:last]
-		}
-		entry.copy(&t.now)
+		t.fill(entry, &t.now)
 		return true
 	}
 	return entry.join(&t.now)
@@ -164,31 +171,54 @@ func (t *tracer) Join(entry *state, e flow.Edge) bool {
 // Transfer is part of [flow.Analysis].
 func (t *tracer) Transfer(at flow.Site, end int) {
 	insts := t.Function.Blocks[at.Block].Insts[:end]
-	next, _ := slices.BinarySearchFunc(t.notes, at, func(n note, at flow.Site) int { return compareSites(n.at, at) })
-	for ; int(at.Index) < len(insts) && t.now.isReached; at.Index++ {
-		in, first := &insts[at.Index], next
-		for next < len(t.notes) && t.notes[next].at == at {
-			next++
+	notes := t.notesFrom(at)
+	for i := int(at.Index); i < end && t.now.isReached; i++ {
+		noted, count := end, 0
+		if len(notes) > 0 && notes[0].at.Block == at.Block {
+			noted = min(int(notes[0].at.Index), end)
 		}
-		if next > first || t.namesGarbage(in) {
-			t.step(in, t.notes[first:next])
+		if i = t.nextWithGarbage(insts[:noted], i); i == end {
+			return
 		}
-		t.now.isReached = in != t.stop
+		for count < len(notes) && notes[count].at == (flow.Site{Block: at.Block, Index: int32(i)}) {
+			count++
+		}
+		t.step(&insts[i], notes[:count])
+		notes, t.now.isReached = notes[count:], &insts[i] != t.stop
 	}
 }
 
-// namesGarbage reports whether an instruction reads or overwrites garbage. Few do, and the others change nothing.
-func (t *tracer) namesGarbage(in *amdgpu.Inst) bool {
-	for i := range in.Args {
-		if o := &in.Args[i]; o.Kind == amdgpu.KindReg && t.now.bits(t.spanOf(o.Reg())) != 0 {
+func (t *tracer) notesFrom(at flow.Site) []note {
+	first, _ := slices.BinarySearchFunc(t.notes, at, func(n note, at flow.Site) int { return compareSites(n.at, at) })
+	return t.notes[first:]
+}
+
+// nextWithGarbage passes over the instructions that neither read nor overwrite garbage, which are nearly all.
+func (t *tracer) nextWithGarbage(insts []amdgpu.Inst, i int) int {
+	hasSpecial := t.now.bits(span{placeOf(amdgpu.VCC), placeOf(amdgpu.SCC) + 1}) != 0
+	for ; i < len(insts); i++ {
+		if in := &insts[i]; t.namesGarbage(in.Args) || in == t.stop || hasSpecial && (t.hasGarbage(in.Desc().ImplicitDefs(t.t)) || t.hasGarbage(in.Desc().ImplicitUses(t.t))) {
+			break
+		}
+	}
+	return i
+}
+
+func (t *tracer) namesGarbage(args []amdgpu.Operand) bool {
+	var garbage uint64
+	for i := range args {
+		garbage |= t.now.bits(t.spanOf(args[i].Reg()))
+	}
+	return garbage != 0
+}
+
+func (t *tracer) hasGarbage(regs []amdgpu.Reg) bool {
+	for _, r := range regs {
+		if t.now.bits(t.spanOf(r)) != 0 {
 			return true
 		}
 	}
-	if t.now.bits(span{placeOf(amdgpu.VCC), placeOf(amdgpu.SCC) + 1}) == 0 {
-		return false
-	}
-	isGarbage := func(r amdgpu.Reg) bool { return t.now.bits(t.spanOf(r)) != 0 }
-	return slices.ContainsFunc(in.Desc().ImplicitDefs(t.t), isGarbage) || slices.ContainsFunc(in.Desc().ImplicitUses(t.t), isGarbage)
+	return false
 }
 
 func (t *tracer) step(in *amdgpu.Inst, notes []note) {

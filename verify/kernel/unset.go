@@ -65,7 +65,7 @@ func (t *tracer) soilAllButInputs(end place) {
 	if t.needsM0 {
 		t.start.soil(t.spanOf(amdgpu.M0))
 	}
-	if len(t.scratch) > 0 && !t.t.Has(feature.ArchitectedFlatScratch) {
+	if len(t.sites[scratchAccesses]) > 0 && !t.t.Has(feature.ArchitectedFlatScratch) {
 		t.start.soil(t.spanOf(amdgpu.FlatScratch))
 	}
 	for _, input := range t.inputs {
@@ -76,7 +76,7 @@ func (t *tracer) soilAllButInputs(end place) {
 // noteScratchSetup knows that GFX10 sets FLAT_SCRATCH as a hardware register.
 func (c *checker) noteScratchSetup() (notes []note) {
 	const idBits, lowID, highID = 0x3f, 20, 21
-	for _, at := range c.settings {
+	for _, at := range c.sites[settings] {
 		if id := c.Inst(at).Arg(arg.SImm16).Imm() & idBits; c.t.Generation() == 10 && (id == lowID || id == highID) {
 			first := placeOf(amdgpu.FlatScratch) + place(id-lowID)
 			notes = append(notes, note{at: at, cleans: span{first, first + 1}})
