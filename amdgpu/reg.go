@@ -17,6 +17,7 @@ const NumUnits = 2 * (firstVGPR + 1024)
 const (
 	firstUnitShift = 8
 	unitCountMask  = 1<<firstUnitShift - 1
+	slotStep       = 2 << firstUnitShift // from one 32-bit register to the next
 	virtualBit     = 1 << 31
 	maxTupleDwords = 32
 	// A few more than exist, so that a tuple that runs off the end can be read, and then reported.
@@ -63,7 +64,7 @@ func Virtual(number int) Reg { return virtualBit | Reg(number) }
 func (r Reg) IsVirtual() bool { return r&virtualBit != 0 }
 
 // IsPhysical reports whether r is a register of the machine.
-func (r Reg) IsPhysical() bool { return r != NoReg && !r.IsVirtual() }
+func (r Reg) IsPhysical() bool { return int32(r) > 0 }
 
 // Units returns the half-open range of 16-bit units that r occupies. It is empty unless r is physical.
 func (r Reg) Units() (first, end int) {
@@ -87,15 +88,18 @@ func (r Reg) slot() int { return int(r>>firstUnitShift) / 2 }
 
 // Bank returns the bank of a physical register, and 0 for any other.
 func (r Reg) Bank() Bank {
-	switch {
-	case !r.IsPhysical():
-		return 0
-	case r.slot() >= firstVGPR:
-		return VGPRBank
-	case r.slot() >= firstAGPR:
-		return AGPRBank
+	// Each step compiles to a conditional move. Branches would be mispredicted for every other operand.
+	bank := VGPRBank
+	if r < firstVGPR*slotStep {
+		bank = AGPRBank
 	}
-	return ScalarBank
+	if r < firstAGPR*slotStep {
+		bank = ScalarBank
+	}
+	if !r.IsPhysical() {
+		bank = 0
+	}
+	return bank
 }
 
 // IsSGPR reports whether r is one of the numbered scalar registers s0, s1 and so on.
@@ -106,7 +110,7 @@ func (r Reg) IsTTMP() bool { return r.IsPhysical() && r.slot() >= firstTTMP && r
 
 // IsSpecial reports whether r has a name instead of a number, like VCC.
 func (r Reg) IsSpecial() bool {
-	return r.IsPhysical() && r.slot() >= firstSpecial && r.slot() < firstAGPR
+	return r-firstSpecial*slotStep < (firstAGPR-firstSpecial)*slotStep
 }
 
 // IsNull reports whether r is null, at any width.
@@ -137,9 +141,11 @@ func (r Reg) IsHighHalf() bool {
 
 // Overlaps reports whether two registers share a unit, or are the same virtual register.
 func (r Reg) Overlaps(other Reg) bool {
-	first, end := r.Units()
-	otherFirst, otherEnd := other.Units()
-	return first < otherEnd && otherFirst < end || r == other && r != NoReg
+	if (r | other).IsVirtual() {
+		return r == other
+	}
+	first, otherFirst := r>>firstUnitShift, other>>firstUnitShift
+	return first < otherFirst+other&unitCountMask && otherFirst < first+r&unitCountMask
 }
 
 // Contains reports whether other lies wholly within r.

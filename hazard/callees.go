@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // mostNesting is how many calls deep a hazard is followed.
@@ -35,7 +36,7 @@ type inlining struct {
 // withCallees returns p if it knows none of its callees.
 func withCallees(p *flow.Prepared, nesting int) (*flow.Prepared, callees) {
 	f := p.Function
-	if f.Callee == nil || nesting == 0 {
+	if f.Callee == nil || nesting == 0 || !mayCall(p.Census()) {
 		return p, nil
 	}
 	x := inlining{blocks: slices.Clone(f.Blocks), copies: callees{}, fringes: map[*amdgpu.Function]*fringe{}}
@@ -60,6 +61,10 @@ func withCallees(p *flow.Prepared, nesting int) (*flow.Prepared, callees) {
 		return p, nil
 	}
 	return flow.NewView(f, x.blocks, x.edges), x.copies
+}
+
+func mayCall(c *flow.Census) bool {
+	return c.Flags&amdgpu.TailCall != 0 || slices.ContainsFunc(c.Opcodes, func(code op.Code) bool { return amdgpu.Describe(code).IsCall() })
 }
 
 func (x *inlining) fringeOf(f *amdgpu.Function, in *amdgpu.Inst, nesting int) *fringe {

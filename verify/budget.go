@@ -9,6 +9,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/feature"
 )
 
 // A budget is how many registers of one kind a kernel declares, and how many its code needs.
@@ -31,7 +32,7 @@ func (b *budget) spend(t *amdgpu.Target, in *amdgpu.Inst, o amdgpu.Operand) {
 // checkBudget reports each count of the kernel's descriptor that is too low once, at the first register past it.
 func (c *checker) checkBudget() {
 	descriptor := c.f.Descriptor
-	if descriptor == nil {
+	if descriptor == nil || c.isPlainlyWithinBudget() {
 		return
 	}
 	vgprs, agprs := budget{kind: "VGPR", declared: descriptor.VGPRs}, budget{kind: "AGPR", declared: descriptor.AGPRs}
@@ -63,6 +64,17 @@ func (c *checker) checkBudget() {
 	} else {
 		c.checkSpecialSGPRs(sgprs.needed)
 	}
+}
+
+// isPlainlyWithinBudget spares nearly every kernel the search for a register that is past its counts.
+func (c *checker) isPlainlyWithinBudget() bool {
+	d, census := c.f.Descriptor, c.code.Census()
+	reserved := c.t.ReservedSGPRs(amdgpu.VCC)
+	for _, o := range census.Specials {
+		reserved = max(reserved, c.t.ReservedSGPRs(o.Reg()))
+	}
+	return census.VGPRs <= d.VGPRs && census.AGPRs <= d.AGPRs && census.SGPRs <= d.SGPRs &&
+		census.SGPRs+reserved <= d.SGPRs+d.ReservedSGPRs && !c.t.Has(feature.SGPRInitBug)
 }
 
 // checkSpecialSGPRs reports the first SGPR that is declared, but lies where the kernel's special registers do.

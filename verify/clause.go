@@ -35,7 +35,7 @@ func clauseKindOf(d *amdgpu.Desc) clauseKind {
 }
 
 func (c *checker) checkClauses() {
-	if !c.t.Supports(op.S_CLAUSE) {
+	if !c.t.Supports(op.S_CLAUSE) || !c.code.Census().Has(op.S_CLAUSE) {
 		return
 	}
 	for _, b := range c.f.Blocks {

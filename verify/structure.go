@@ -13,7 +13,7 @@ func (c *checker) checkStructure() {
 	if !c.f.IsMIR && c.f.NumVirtuals() == 0 && c.branchesToOwnBlocks() {
 		return
 	}
-	g := flow.NewGraph(c.f)
+	g := c.code.Graph
 	seen := make([]*amdgpu.Inst, len(c.f.Blocks))
 	for position, b := range c.f.Blocks {
 		c.checkOrder(b)

@@ -40,6 +40,9 @@ func holdsInstructions(quoted string) bool {
 
 // reportUnchecked reports what keeps the function as a whole from being checked.
 func (c *checker) reportUnchecked() {
+	if c.code.Census().Flags&amdgpu.Unresolved == 0 {
+		return
+	}
 	for in, why := range flow.Unresolved(c.f) {
 		c.visit(in)
 		c.errorf(&controlFlowRule, "%s", why).as(diag.SeverityUnchecked).

@@ -17,7 +17,7 @@ import (
 // Check returns every breach of a rule in the function, one finding for each cause, and what it could not check.
 func Check(f *amdgpu.Function) []diag.Finding {
 	var findings []diag.Finding
-	for _, finding := range check(f) {
+	for _, finding := range check(flow.Prepare(f)) {
 		findings = append(findings, finding.Finding)
 	}
 	return findings
@@ -25,11 +25,12 @@ func Check(f *amdgpu.Function) []diag.Finding {
 
 // Pass returns [Check] and its rules as a pass.
 func Pass() pass.Pass {
-	return pass.Pass{Rules: Rules, Check: func(p *flow.Prepared, _ pass.Options) []pass.Finding { return check(p.Function) }}
+	return pass.Pass{Rules: Rules, Check: func(p *flow.Prepared, _ pass.Options) []pass.Finding { return check(p) }}
 }
 
-func check(f *amdgpu.Function) []pass.Finding {
-	c := checker{f: f, t: f.Target}
+func check(p *flow.Prepared) []pass.Finding {
+	f := p.Function
+	c := checker{code: p, f: f, t: f.Target}
 	if !f.Target.IsKnown() {
 		c.reportUnknownTarget()
 		return c.findings
@@ -50,6 +51,7 @@ func check(f *amdgpu.Function) []pass.Finding {
 
 // A checker walks one function.
 type checker struct {
+	code     *flow.Prepared
 	f        *amdgpu.Function
 	t        *amdgpu.Target
 	in       *amdgpu.Inst // the instruction that findings are about

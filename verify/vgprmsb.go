@@ -19,7 +19,7 @@ func (c *checker) checkVGPRMSBs() {
 				cure("put `s_set_vgpr_msb %#x` before it", setting.Bits&^needed.Mask|needed.Bits)
 		}
 	}
-	for at, setting := range flow.Prepare(c.f).VGPRMSBs() {
+	for at, setting := range c.code.VGPRMSBs() {
 		if insts := c.f.Blocks[at.Block].Insts; int(at.Index) < len(insts) {
 			c.visit(&insts[at.Index])
 			c.checkSetting(setting)

@@ -13,6 +13,8 @@ type Site struct{ Block, Index int32 }
 type Prepared struct {
 	*Graph
 	Function *amdgpu.Function
+
+	census *Census
 }
 
 // Prepare returns a function with its control flow.

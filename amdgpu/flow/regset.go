@@ -1,31 +1,46 @@
 package flow
 
-import "github.com/siren/siren/amdgpu"
+import (
+	"math/bits"
+
+	"github.com/siren/siren/amdgpu"
+)
 
 // A RegSet is a set of physical register units. The zero value is empty.
 type RegSet struct{ words [amdgpu.NumUnits / 64]uint64 }
 
+// masks returns the bits of a register in the word where it starts, and in the next. No register is longer than a word.
+func masks(r amdgpu.Reg) (word int, own, next uint64) {
+	first, end := r.Units()
+	next, own = bits.Mul64(1<<uint(end-first)-1, 1<<(uint(first)%64))
+	return first / 64, own, next
+}
+
 // Add puts every unit of a physical register into the set.
 func (s *RegSet) Add(r amdgpu.Reg) {
-	for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit++ {
-		s.words[unit/64] |= 1 << (unit % 64)
+	word, own, next := masks(r)
+	if word < len(s.words) {
+		s.words[word] |= own
+	}
+	if next != 0 && word+1 < len(s.words) {
+		s.words[word+1] |= next
 	}
 }
 
 func (s *RegSet) remove(r amdgpu.Reg) {
-	for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit++ {
-		s.words[unit/64] &^= 1 << (unit % 64)
+	word, own, next := masks(r)
+	if word < len(s.words) {
+		s.words[word] &^= own
+	}
+	if next != 0 && word+1 < len(s.words) {
+		s.words[word+1] &^= next
 	}
 }
 
 // Overlaps reports whether any unit of a physical register is in the set.
 func (s *RegSet) Overlaps(r amdgpu.Reg) bool {
-	for unit, end := r.Units(); unit < min(end, amdgpu.NumUnits); unit++ {
-		if s.words[unit/64]>>(unit%64)&1 != 0 {
-			return true
-		}
-	}
-	return false
+	word, own, next := masks(r)
+	return word < len(s.words) && s.words[word]&own != 0 || next != 0 && word+1 < len(s.words) && s.words[word+1]&next != 0
 }
 
 // Free returns the lowest member of a class that lies outside the set, among the numbered registers below limit.

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"iter"
 	"slices"
+	"sort"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
@@ -238,21 +241,29 @@ func (r *resolver) makeBlocks() {
 	end := len(r.Insts)
 	r.starts[end] = labelled[end] != nil || r.isTarget(end)
 	r.starts[0] = true
-	var layout []*amdgpu.Block
-	firstBlocks := map[int]amdgpu.BlockID{}
+	count := lo.Count(r.starts, true)
+	layout, entrances := make([]*amdgpu.Block, 0, count+len(r.Labels)), make([]entrance, 0, count)
 	for start, next := 0, 0; start <= end && r.starts[start]; start = next {
 		for next = start + 1; next < end && !r.starts[next]; {
 			next++
 		}
-		blocks := labelled[start]
-		if blocks == nil {
-			blocks = []*amdgpu.Block{f.NewBlock()}
+		first := len(layout)
+		if layout = append(layout, labelled[start]...); len(layout) == first {
+			layout = append(layout, f.NewBlock())
 		}
-		blocks[len(blocks)-1].Insts = slices.Clip(r.Insts[start:min(next, end)])
-		layout, firstBlocks[start] = append(layout, blocks...), blocks[0].ID
+		layout[len(layout)-1].Insts = slices.Clip(r.Insts[start:min(next, end)])
+		entrances = append(entrances, entrance{start, layout[first].ID})
 	}
 	f.Blocks = layout
-	r.link(firstBlocks)
+	r.link(func(index int) amdgpu.BlockID {
+		return entrances[sort.Search(len(entrances)-1, func(i int) bool { return entrances[i].index >= index })].block
+	})
+}
+
+// An entrance is the first block that starts at an instruction.
+type entrance struct {
+	index int
+	block amdgpu.BlockID
 }
 
 func (r *resolver) putEntryFirst() {
@@ -275,10 +286,10 @@ func (r *resolver) isTarget(index int) bool {
 }
 
 // link turns the indices of instructions into the blocks that start there.
-func (r *resolver) link(blocks map[int]amdgpu.BlockID) {
+func (r *resolver) link(blockAt func(index int) amdgpu.BlockID) {
 	for _, b := range r.branches {
 		if o := &r.Insts[b.from].Args[b.operand]; o.Kind != amdgpu.KindBlock {
-			*o = blocks[b.to].Operand()
+			*o = blockAt(b.to).Operand()
 			r.Insts[b.from].Flags |= amdgpu.NumericTarget
 		}
 	}
@@ -288,7 +299,7 @@ func (r *resolver) link(blocks map[int]amdgpu.BlockID) {
 		if targets, listed := r.targets[last]; listed && len(b.Insts) > 0 {
 			b.Succs = make([]amdgpu.BlockID, len(targets))
 			for i, to := range targets {
-				b.Succs[i] = blocks[to]
+				b.Succs[i] = blockAt(to)
 			}
 		}
 	}

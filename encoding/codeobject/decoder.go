@@ -14,6 +14,10 @@ import (
 // A Decoder decodes one function after another into the same storage. The zero value is ready to use.
 // Each goroutine needs its own.
 type Decoder struct {
+	// KeepsMangled leaves the names of C++ functions as their symbols have them, until [Demangle] is called.
+	// Demangling can take longer than decoding.
+	KeepsMangled bool
+
 	f    amdgpu.Function
 	code []byte
 	run  flow.Code
@@ -26,7 +30,7 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 		return nil, failure(o.name, err)
 	}
 	f := &d.f
-	f.Name, f.Kind, f.Pos = disasm.Demangle(e.name), e.kind, diag.Pos(e.entry)
+	f.Name, f.Kind, f.Pos = e.name, e.kind, diag.Pos(e.entry)
 	if f.Kind != amdgpu.Kernel && f.Kind != amdgpu.Shader {
 		f.Kind = disasm.KindOf(e.kind, e.isCalled, d.run.Insts)
 	}
@@ -35,7 +39,7 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 	}
 	for _, s := range e.spans {
 		at, _ := slices.BinarySearch(d.run.Addresses, e.address(s.start))
-		if d.run.Labels = append(d.run.Labels, flow.Label{Index: at, Name: disasm.Demangle(s.name)}); s.start == e.entry {
+		if d.run.Labels = append(d.run.Labels, flow.Label{Index: at, Name: s.name}); s.start == e.entry {
 			d.run.Entry = at
 		}
 	}
@@ -46,7 +50,20 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 	if e.isClosed {
 		outline.Close(f)
 	}
+	if !d.KeepsMangled {
+		Demangle(f)
+	}
 	return f, nil
+}
+
+// Demangle gives a function and its blocks the names that they have in C++.
+func Demangle(f *amdgpu.Function) {
+	f.Name = disasm.Demangle(f.Name)
+	for _, b := range f.Blocks {
+		if b.Label != "" {
+			b.Label = disasm.Demangle(b.Label)
+		}
+	}
 }
 
 // read decodes the instructions of an extent, and applies their relocations.

@@ -22,7 +22,7 @@ func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
 		return f.NewInst(op.Invalid, amdgpu.Imm(int64(binary.LittleEndian.Uint32(word[:])))), len(code)
 	}
 	for i := range d.available {
-		d.words[i] = binary.LittleEndian.Uint32(code[i*WordSize:])
+		d.words[i] = binary.LittleEndian.Uint32(code[i*WordSize : (i+1)*WordSize])
 	}
 	list := candidatesFor(d.target, d.words[0])
 	for i := 0; list[i] != 0; i++ {
@@ -36,7 +36,8 @@ func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
 			}
 		}
 		if !d.isUnusual {
-			return d.inst(), d.size * WordSize
+			in.Op, in.Args = d.desc.Code(), d.args // copying a whole instruction that was just built stalls the processor
+			return in, d.size * WordSize
 		}
 		if in := d.inst(); d.keepStrayBits(&in) {
 			return in, d.size * WordSize

@@ -7,6 +7,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/pass"
+	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/verify/check/internal/ignore"
 )
 
@@ -58,6 +59,9 @@ func (s *sieve) run(p pass.Pass, f *flow.Prepared, opts pass.Options) (kept []pa
 
 // sift returns the findings that remain, and how many it dropped.
 func (s *sieve) sift(findings []pass.Finding) (kept []pass.Finding, dropped int) {
+	if _, isDecoded := s.source.(*codeobject.Object); isDecoded && len(findings) > 0 {
+		codeobject.Demangle(s.Function) // only findings show a name
+	}
 	if s.ledger != nil {
 		s.consultBaseline(findings)
 	}

@@ -53,8 +53,10 @@ func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
 	run.Addresses = run.Addresses[:len(run.Insts)]
 	offset, unpadded := 0, Unpadded(code)
 	for offset < len(code) {
-		in, size := machine.Decode(f, code[offset:])
-		run.Insts, run.Addresses = append(run.Insts, in), append(run.Addresses, address+uint64(offset))
+		run.Insts, run.Addresses = append(run.Insts, amdgpu.Inst{}), append(run.Addresses, address+uint64(offset))
+		in := &run.Insts[len(run.Insts)-1]
+		decoded, size := machine.Decode(f, code[offset:])
+		in.Op, in.Args, in.Extra = decoded.Op, decoded.Args, decoded.Extra // by field, which is twice as fast
 		offset += size
 		if offset >= unpadded && in.Desc().NeverFallsThrough() {
 			break

@@ -68,7 +68,7 @@ func rulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 }
 
 func check(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
-	present, judge := kindsIn(p.Function), engine.ForCheck(opts)
+	present, judge := kindsIn(p), engine.ForCheck(opts)
 	m := newMachine(p, present, judge)
 	for violations := range bySite(m.solve()) {
 		findings = m.appendFindings(findings, violations)
@@ -77,14 +77,12 @@ func check(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
 }
 
 // kindsIn returns the kinds of instruction in a function, or none if the rules do not cover it.
-func kindsIn(f *amdgpu.Function) (present kind) {
-	if !engine.Covers(f) {
+func kindsIn(p *flow.Prepared) (present kind) {
+	if !engine.Covers(p.Function) {
 		return 0
 	}
-	for _, b := range f.Blocks {
-		for i := range b.Insts {
-			present |= kindOf(&b.Insts[i], b.Insts[i].Desc())
-		}
+	for _, code := range p.Census().Opcodes {
+		present |= kindOf(&amdgpu.Inst{Op: code}, amdgpu.Describe(code))
 	}
 	return present
 }

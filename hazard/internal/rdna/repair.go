@@ -22,7 +22,7 @@ type plan = map[flow.Site]cure
 // repair cures each error that has a cure, and returns how many instructions it added or changed.
 // What it adds may call for another round, of these rules or of others.
 func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
-	f, present, judge := p.Function, kindsIn(p.Function), engine.ForRepair(opts)
+	f, present, judge := p.Function, kindsIn(p), engine.ForRepair(opts)
 	m := newMachine(p, present, judge)
 	violations := m.solve()
 	if edits = splitPairs(p, violations); edits > 0 {

@@ -18,6 +18,8 @@ type pattern struct {
 
 	// needs, if set, is a kind without which a function cannot have an occurrence.
 	needs kind
+	// mayOccur, if set, is a closer test of that.
+	mayOccur func(*flow.Census) bool
 	// atEntry, if set, tells the functions at whose entry an occurrence begins.
 	atEntry func(*amdgpu.Function) bool
 
@@ -113,8 +115,8 @@ func newMachine(code *flow.Prepared, present kind, judge engine.Judge) *machine 
 	f := code.Function
 	m := &machine{Judge: judge, code: code, step: step{target: f.Target}, scratch: amdgpu.Function{Target: f.Target}}
 	for _, p := range patterns {
-		mayOccur := (present&p.producers != 0 || p.atEntry != nil) && present&p.consumers != 0 && present&p.needs == p.needs
-		if mayOccur && p.applies(f.Target) && (judge.Profile != diag.LLVM22 || !isUnguarded(f, p)) {
+		hasKinds := (present&p.producers != 0 || p.atEntry != nil) && present&p.consumers != 0 && present&p.needs == p.needs
+		if hasKinds && p.applies(f.Target) && (p.mayOccur == nil || p.mayOccur(code.Census())) && (judge.Profile != diag.LLVM22 || !isUnguarded(f, p)) {
 			m.patterns = append(m.patterns, p)
 		}
 	}

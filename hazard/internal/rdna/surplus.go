@@ -26,7 +26,7 @@ var surplusRule = diag.Rule{
 
 // surplus notes the fields of s_waitcnt_depctr that end no fact of any pattern, and returns the function without them.
 func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, notes []pass.Finding) {
-	f, present := p.Function, kindsIn(p.Function)
+	f, present := p.Function, kindsIn(p)
 	if present == 0 {
 		return f, nil
 	}

@@ -1,11 +1,14 @@
 package rdna
 
 import (
+	"slices"
+
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -76,6 +79,7 @@ var partialVCC = pattern{
 		},
 	),
 	applies:   func(t *amdgpu.Target) bool { return t.Generation() < 10 },
+	mayOccur:  namesPartOfVCC,
 	producers: alu | smem,
 	start: func(m *machine) {
 		if m.namesResult(amdgpu.VCC) && !m.writesWholeVCC() {
@@ -87,6 +91,12 @@ var partialVCC = pattern{
 	check:        func(m *machine, f *fact) { m.violate(f, diag.Established, rewriteVCC()) },
 	message:      "VCCZ is stale, because only half of %s was written last",
 	producerDoes: "written here", consumerDoes: "VCCZ is read here",
+}
+
+func namesPartOfVCC(c *flow.Census) bool {
+	return slices.ContainsFunc(c.Specials, func(o amdgpu.Operand) bool {
+		return o.Is(amdgpu.Def) && o.Reg().Overlaps(amdgpu.VCC) && o.Reg() != amdgpu.VCC
+	})
 }
 
 // completesVCC reports whether the last write of VCC in this block was of the half that the current one leaves.

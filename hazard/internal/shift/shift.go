@@ -4,6 +4,7 @@ package shift
 import (
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 
 	"github.com/siren/siren/amdgpu"
@@ -52,6 +53,9 @@ func isShift(code op.Code) bool {
 }
 
 func check(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
+	if !isAffected(p.Function.Target) || !slices.ContainsFunc(p.Census().Opcodes, isShift) {
+		return nil
+	}
 	for s := range faults(p.Function, opts) {
 		amount := s.Arg(arg.Src0).Reg()
 		f := engine.Breach(rule, s.severity, s.Inst, amount, "the amount")

@@ -74,6 +74,7 @@ type rulebook struct {
 	rows                 []*row
 	byClass, notClass    [64]match
 	byAccess             [numRoles][numFiles]match
+	byFile               [numFiles]match
 	whole, writes, reads match // the sides that are about each kind of access
 	implicitReads        match
 	all                  rowSet
@@ -139,7 +140,7 @@ func (b *rulebook) index(s side, m match) {
 	for how := range b.byAccess {
 		for where := range b.byAccess[how] {
 			if s.roles>>how&1 != 0 && s.files>>where&1 != 0 {
-				b.byAccess[how][where] = b.byAccess[how][where].or(m)
+				b.byAccess[how][where], b.byFile[where] = b.byAccess[how][where].or(m), b.byFile[where].or(m)
 			}
 		}
 	}
@@ -154,12 +155,16 @@ func (b *rulebook) matchClass(c class) match {
 	return match{is.starts.without(isNot.starts), is.ends.without(isNot.ends)}
 }
 
-// possible returns the rows for which code with instructions of these classes may hold both ends.
-func (b *rulebook) possible(present class) rowSet {
-	var m match
+// possible returns the rows for which code with instructions of these classes, and registers of these kinds, may hold both ends.
+func (b *rulebook) possible(present class, files file) rowSet {
+	var byClass, byFile match
 	for ; present != 0; present &= present - 1 {
-		m = m.or(b.byClass[bits.TrailingZeros64(uint64(present))])
+		byClass = byClass.or(b.byClass[bits.TrailingZeros64(uint64(present))])
 	}
+	for ; files != 0; files &= files - 1 {
+		byFile = byFile.or(b.byFile[bits.TrailingZeros16(uint16(files))])
+	}
+	m := byClass.and(byFile)
 	return m.starts.and(m.ends)
 }
 

@@ -19,6 +19,7 @@ type solver struct {
 
 	classes  [][]class // of each instruction
 	possible rowSet    // the only rows whose producers need watching
+	watch    watch
 
 	entry   [][]event // by block
 	visited []bool    // by block; nil if no block is to start events
@@ -44,7 +45,7 @@ func newSolver(p *flow.Prepared, judge engine.Judge) *solver {
 		}
 		s.classes[block], all = all[:len(b.Insts)], all[len(b.Insts):]
 	}
-	s.possible = s.book.possible(present)
+	s.watchConsumed(present)
 	return s
 }
 
@@ -71,23 +72,29 @@ func (s *solver) Enter(block int, live *[]event) {
 // Transfer takes the window over a run of instructions.
 func (s *solver) Transfer(at site, end int) {
 	insts, classes := s.Function.Blocks[at.Block].Insts, s.classes[at.Block]
-	var wanted match
-	if s.isFresh || s.mimic { // for its quirks, LLVM 22 looks at the producers in between too
-		wanted.starts = s.possible
-	}
+	t := s.Function.Target
 	for ; int(at.Index) < end && (s.isFresh || len(s.live) > 0); at.Index++ {
+		in, c := &insts[at.Index], classes[at.Index]
 		if s.stopped {
 			s.live = s.live[:0]
 		}
+		s.stopped = c&stops != 0
+		var wanted match
+		// For its quirks, LLVM 22 looks at the producers in between too.
+		if (s.isFresh || s.mimic) && s.watch.mayProduce(t, in, c) {
+			wanted.starts = s.possible
+		} else if len(s.live) == 0 {
+			continue
+		}
 		s.pad(at)
 		wanted.ends = s.pending()
-		s.step.decode(s.book, s.Function.Target, &insts[at.Index], classes[at.Index], wanted)
+		s.step.decode(s.book, t, in, c, wanted)
 		s.found = s.appendShortfalls(s.found, &s.step, at)
 		s.pass(&s.step)
 		if s.isFresh {
 			s.start(&s.step, at)
 		}
-		if s.stopped = s.step.class&stops != 0; s.step.class&opaque != 0 {
+		if c&opaque != 0 {
 			s.escaping = max(s.escaping, s.outstanding())
 		}
 	}

@@ -42,7 +42,7 @@ func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, not
 	f := p.Function.Clone()
 	s := newSolver(&flow.Prepared{Graph: p.Graph, Function: f}, engine.ForCheck(pass.Options{Profile: diag.Strict}))
 	s.mimic = opts.Profile == diag.LLVM22
-	s.possible = s.book.all // code that the function does not show may hold any consumer
+	s.watchRows(s.book.all) // code that the function does not show may hold any consumer
 	t := trimmer{walk: *s, spread: *s, probe: *s, original: p, opts: opts, removed: map[site][]amdgpu.Inst{}}
 	t.probe.entry = make([][]event, len(f.Blocks))
 	t.walk.solve()

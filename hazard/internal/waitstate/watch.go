@@ -1,0 +1,115 @@
+package waitstate
+
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
+)
+
+// plentiful are the classes of which all code has many.
+const plentiful = anything | salu | valu
+
+// A watch tells at little cost the instructions that may be a producer. Most write no register that a consumer touches.
+type watch struct {
+	classes class // whose instructions all may
+	// The others may if they write one of these banks or registers.
+	valuBanks, otherBanks amdgpu.Bank
+	regs                  flow.RegSet
+}
+
+// watchRows makes the solver start events of these rows, on any register.
+func (s *solver) watchRows(rows rowSet) { s.possible, s.watch = rows, watch{classes: ^class(0)} }
+
+// watchConsumed makes the solver start only the events for which the function may have a consumer.
+func (s *solver) watchConsumed(present class) {
+	s.possible = s.book.possible(present, filesIn(s.Census(), s.Function.Target))
+	var rare rowSet
+	var consumers class
+	for i, rows := 0, s.possible; !rows.isEmpty(); {
+		i, rows = rows.pop()
+		switch r := s.book.rows[i]; {
+		case r.across != 0 && present&r.across == 0:
+			s.possible = s.possible.without(oneRow(i))
+		case r.producer.is&plentiful == 0 || r.producer.roles&^anyWrite != 0:
+			s.watch.classes |= r.producer.is
+		case r.isApart || r.consumer.is&plentiful != 0:
+			s.watch.addWrites(r.producer)
+		default:
+			rare, consumers = rare.or(oneRow(i)), consumers|r.consumer.is
+		}
+	}
+	for block, classes := range s.classes {
+		for i, c := range classes {
+			if c&consumers != 0 {
+				s.step.decode(s.book, s.Function.Target, &s.Function.Blocks[block].Insts[i], c, match{ends: rare})
+				for j := range s.step.accesses {
+					s.watch.regs.Add(s.step.accesses[j].reg)
+				}
+			}
+		}
+	}
+}
+
+// filesIn returns the kinds of register that a function may touch.
+func filesIn(census *flow.Census, t *amdgpu.Target) file {
+	files := noFile | sgprs | vectors
+	for _, o := range census.Specials {
+		files |= fileOf(o.Reg())
+	}
+	for _, code := range census.Opcodes {
+		d := amdgpu.Describe(code)
+		for _, regs := range [...][]amdgpu.Reg{d.ImplicitDefs(t), d.ImplicitUses(t)} {
+			for _, r := range regs {
+				files |= fileOf(r)
+			}
+		}
+	}
+	return files
+}
+
+func (w *watch) addWrites(producer side) {
+	var banks amdgpu.Bank
+	switch producer.files {
+	case vcc:
+		w.regs.Add(amdgpu.VCC)
+	case exec:
+		w.regs.Add(amdgpu.EXEC)
+	case m0:
+		w.regs.Add(amdgpu.M0)
+	default:
+		if producer.files&vectors != 0 {
+			banks |= amdgpu.VectorBanks
+		}
+		if producer.files&^vectors != 0 {
+			banks |= amdgpu.ScalarBank
+		}
+	}
+	if w.valuBanks |= banks; producer.is != valu {
+		w.otherBanks |= banks
+	}
+}
+
+func (w *watch) mayProduce(t *amdgpu.Target, in *amdgpu.Inst, c class) bool {
+	d, banks := in.Desc(), w.otherBanks
+	if c&w.classes != 0 || len(in.Args) < len(d.Operands()) || in.Reach() != nil {
+		return true
+	}
+	if c&valu != 0 {
+		banks = w.valuBanks
+	}
+	for _, o := range in.Args[:d.NumResults()] {
+		if r := o.Reg(); r.Bank()&banks != 0 || w.regs.Overlaps(r) {
+			return true
+		}
+	}
+	for _, o := range in.Args[len(d.Operands()):] {
+		if r := o.Reg(); o.Is(amdgpu.Def) && (r.Bank()&banks != 0 || w.regs.Overlaps(r)) {
+			return true
+		}
+	}
+	for _, r := range d.ImplicitDefs(t) {
+		if r != amdgpu.SCC && (r.Bank()&banks != 0 || w.regs.Overlaps(r)) {
+			return true
+		}
+	}
+	return false
+}
