@@ -13,13 +13,18 @@ import (
 
 const rulesPreface = `# Rules
 
-This page is generated from the rules themselves by ` + "`go test ./cmd/siren -update`; `siren explain RULE`" + ` prints one entry.
-The rules come from documents and compilers, not from runs on hardware. [Profiles](cli.md#profiles) set their severity.
+This page lists every [rule](glossary.md#rule), with its reason, its source, and an example of bad and good code.
+` + "`siren explain RULE`" + ` prints one entry.
+
+The rules come from documents and compilers, not from runs on hardware. Where the sources disagree, a rule has several
+cases. [Evidence](hazards.md#evidence) explains their standings, such as "established" and "disputed".
+
+The page is generated from the rules themselves, by ` + "`go test ./cmd/siren -update`" + `.
 
 `
 
 func TestRuleReferenceIsCurrent(t *testing.T) {
-	path := filepath.Join("..", "..", "docs", "rules.md")
+	path := filepath.Join(checkout, "docs", "rules.md")
 	want := rulesPreface + strings.Join(lo.Map(allRules(), describeRule), "\n")
 	if *update {
 		require.NoError(t, os.WriteFile(path, []byte(want), 0o600))
