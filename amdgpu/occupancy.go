@@ -51,9 +51,12 @@ func (t *Target) RegistersFor(waves int) (vgprs, sgprs int) {
 }
 
 // Occupancy returns how many waves fit on a SIMD, as far as their registers decide. They are counted as for
-// [Target.RegistersFor].
+// [Target.RegistersFor], and 0 leaves a kind out.
 func (t *Target) Occupancy(vgprs, sgprs int) int {
 	waves := t.MaxWaves()
+	if sgprs > 0 && t.Has(feature.SGPRInitBug) { // every wave takes 96 of 800
+		waves = 8
+	}
 	for ; waves > 1; waves-- {
 		if mostVGPRs, mostSGPRs := t.RegistersFor(waves); vgprs <= mostVGPRs && sgprs <= mostSGPRs {
 			break

@@ -11,7 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/asm"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // A Finding is one breach of a rule, with its places looked up, so that it outlives its input.

@@ -13,7 +13,7 @@ import (
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/asm"
 	"github.com/siren/siren/verify/check/internal/hoist"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // adviseAtCall words the cure of a finding in a macro for the call, or says that it has to be in the macro.

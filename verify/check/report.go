@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/verify/check/internal/escape"
 	"github.com/siren/siren/verify/check/internal/report"
+	"github.com/siren/siren/verify/internal/escape"
 )
 
 // A Report is the outcome of a check.

@@ -43,7 +43,7 @@ func repair(code *flow.Prepared, opts pass.Options) (edits int, err error) {
 // insert makes pads real. It lengthens an s_nop that stands just before one, as far as that goes.
 func insert(f *amdgpu.Function, pads map[site]int) (edits int) {
 	var plan edit.Plan
-	longest := longestNop(f.Target)
+	longest := f.Target.LongestNop()
 	for _, at := range slices.SortedFunc(maps.Keys(pads), engine.InLayout) {
 		states := pads[at]
 		if room := roomBefore(f, at); room > 0 {
@@ -60,7 +60,7 @@ func insert(f *amdgpu.Function, pads map[site]int) (edits int) {
 }
 
 func buildNops(f *amdgpu.Function, states int) (nops []amdgpu.Inst) {
-	for longest := longestNop(f.Target); states > 0; states -= longest {
+	for longest := f.Target.LongestNop(); states > 0; states -= longest {
 		nops = append(nops, f.NewInst(op.S_NOP, amdgpu.Imm(int64(min(states, longest)-1))))
 	}
 	return nops
@@ -76,5 +76,5 @@ func roomBefore(f *amdgpu.Function, at site) int {
 	if in.Op != op.S_NOP || in.Is(amdgpu.InlineAsm|amdgpu.Symbolic) || !operand.IsImm() || operand.Imm() < 0 {
 		return 0
 	}
-	return int(max(int64(longestNop(f.Target)-1)-operand.Imm(), 0))
+	return int(max(int64(f.Target.LongestNop()-1)-operand.Imm(), 0))
 }

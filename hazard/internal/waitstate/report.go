@@ -103,7 +103,7 @@ func (s *solver) finding(short *shortfall) pass.Finding {
 	}
 	f := engine.Breach(short.row.rule.public, s.severity(short), s.Inst(short.consumer.at), short.consumer.reg, consumerDoes)
 	engine.Relate(&f, s.Prepared, s.Inst(short.producer.at), short.producer.reg, producerDoes, s.trails.Path(short.trail))
-	f.Message, f.Insert = s.message(short), spellNops(missing, longestNop(s.Function.Target))
+	f.Message, f.Insert = s.message(short), spellNops(missing, s.Function.Target.LongestNop())
 	f.Cure = "insert `" + strings.Join(f.Insert, "` and `") + "` before this instruction"
 	f.Remedy = func(f *amdgpu.Function) []amdgpu.Inst { return buildNops(f, missing) }
 	return f

@@ -142,7 +142,7 @@ func (s *step) decode(book *rulebook, t *amdgpu.Target, in *amdgpu.Inst, c class
 	case c&(silent|inlineAsm) != 0:
 		s.states = 0
 	case in.Op == op.S_NOP:
-		s.states = nopStates(t, in)
+		s.states = t.NopStates(in)
 		return
 	case c&mfma != 0:
 		s.passes = int8(t.Passes(in))
@@ -226,19 +226,4 @@ func (s *step) add(book *rulebook, r amdgpu.Reg, how role) {
 	if m := s.candidates.and(book.matchAccess(how, where)); !m.isEmpty() {
 		s.accesses = append(s.accesses, access{r, how, m})
 	}
-}
-
-// longestNop returns the most wait states that one s_nop gives. The hardware ignores higher bits of its operand.
-func longestNop(t *amdgpu.Target) int {
-	switch {
-	case t.Generation() < 8:
-		return 8
-	case t.Generation() < 12:
-		return 16
-	}
-	return 128
-}
-
-func nopStates(t *amdgpu.Target, in *amdgpu.Inst) int {
-	return int(in.Arg(arg.SImm16).Imm())&(longestNop(t)-1) + 1
 }

@@ -68,7 +68,7 @@ func (t *trimmer) trim(at site) {
 	if hasOtherPurpose(f, at) {
 		return
 	}
-	present := nopStates(f.Target, in)
+	present := f.Target.NopStates(in)
 	t.setStates(at, 0)
 	needed := t.probe.try(at, t.walk.live)
 	if t.breaks[at] {

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/verify/check/internal/escape"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/escape"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/edit"
 	"github.com/siren/siren/amdgpu/op"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // Waits takes the waits that a repair has put inside an expansion, and puts them before that expansion in a fresh

@@ -5,7 +5,7 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/siren/siren/verify/check/internal/escape"
+	"github.com/siren/siren/verify/internal/escape"
 )
 
 // A jsonArray prints the first field of an object one element at a time, so that no report has to fit in memory.

@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // jsonVersion changes only when a field is removed or changes its meaning.

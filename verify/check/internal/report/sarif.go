@@ -15,7 +15,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/verify/check/internal/baseline"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // GitHub's limits. It refuses a whole log that has more results or locations.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/verify/check/internal/escape"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/escape"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // A painter colours text if it is true.

@@ -11,8 +11,8 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/verify/check/internal/escape"
-	"github.com/siren/siren/verify/check/internal/source"
+	"github.com/siren/siren/verify/internal/escape"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 const (
