@@ -7,6 +7,8 @@
 namespace {
 constexpr unsigned MaxBits = 192;
 using Bits = std::bitset<MaxBits>;
+// The same bits, as a little-endian host stores them.
+using RawBits = std::array<uint8_t, MaxBits / 8>;
 
 // A register's value is its index or source code, with these bits. They match package machine.
 enum : uint32_t { Vector = 1 << 8, Accumulator = 1 << 9, HighHalf = 1 << 10, Scalar = 1 << 11 };
@@ -24,6 +26,9 @@ struct Encoding {
   size_t Bytes;
 };
 
+// The opcode, then the operands; or nothing if the bits are not one whole instruction.
+using Decoded = SmallVector<int64_t, 24>;
+
 json::Array words(Bits Set, size_t Bytes) {
   json::Array Words;
   for (; Words.size() < Bytes / 4; Set >>= 32)
@@ -33,7 +38,7 @@ json::Array words(Bits Set, size_t Bytes) {
 
 class Prober {
 public:
-  explicit Prober(Machine &M) : M(M) {
+  Prober(Machine &M, json::OStream &Out) : M(M), Out(Out) {
     for (unsigned Reg = 1; Reg < M.Regs->getNumRegs(); Reg++)
       Registers[M.Regs->getName(Reg)] = Reg;
     for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
@@ -43,7 +48,7 @@ public:
   }
 
   // Twin is the opcode that the assembler has for the same instruction.
-  json::Object layout(unsigned Opcode, unsigned Twin) {
+  void writeLayout(unsigned Opcode, unsigned Twin) {
     const MCInstrDesc &Desc = M.Instrs->get(Opcode);
     MCInst Seed;
     Seed.setOpcode(Opcode);
@@ -51,14 +56,17 @@ public:
       Seed.addOperand(samples(Operand).front().Operand);
     Encoding Base = encode(Seed);
     Bits Covered;
-    json::Array Fields;
-    for (auto [Index, Operand] : enumerate(Desc.operands()))
-      findFields(Seed, Index, samples(Operand), Fields, Covered);
-    json::Object Layout{
-        {"Real", Opcode}, {"Twin", Twin}, {"Base", words(Base.Set & ~Covered, Base.Bytes)}, {"Fields", std::move(Fields)}};
-    if (Disassembler)
-      askDisassembler(Desc, Base, Covered, Layout);
-    return Layout;
+    Out.object([&] {
+      Out.attribute("Real", Opcode);
+      Out.attribute("Twin", Twin);
+      Out.attributeArray("Fields", [&] {
+        for (auto [Index, Operand] : enumerate(Desc.operands()))
+          Covered |= writeFields(Seed, Index, samples(Operand));
+      });
+      Out.attribute("Base", words(Base.Set & ~Covered, Base.Bytes));
+      if (Disassembler)
+        askDisassembler(Desc, Base, Covered);
+    });
   }
 
   // 0 if there is none.
@@ -115,15 +123,14 @@ private:
     SmallString<32> Bytes;
     SmallVector<MCFixup> Fixups;
     M.Emitter->encodeInstruction(Inst, Bytes, Fixups, *M.Assembler);
-    Encoding Result{{}, Bytes.size()};
-    for (uint8_t Byte : reverse(Bytes))
-      Result.Set = Result.Set << 8 | Bits(Byte);
-    return Result;
+    RawBits Raw{};
+    copy(Bytes.substr(0, Raw.size()), Raw.begin());
+    return {__builtin_bit_cast(Bits, Raw), Bytes.size()};
   }
 
   // Each encoded bit that moves must follow one bit of the value. A field is {operand, value bit, encoded bit, width};
-  // its value bit is -1 where none explains it.
-  void findFields(MCInst Inst, unsigned Index, ArrayRef<Sample> Tried, json::Array &Fields, Bits &Covered) {
+  // its value bit is -1 where none explains it. Returns the bits that move.
+  Bits writeFields(MCInst Inst, unsigned Index, ArrayRef<Sample> Tried) {
     SmallVector<Bits, 24> Seen;
     Bits Moved;
     for (const Sample &S : Tried) {
@@ -131,41 +138,40 @@ private:
       Seen.push_back(encode(Inst).Set);
       Moved |= Seen.back() ^ Seen.front();
     }
-    auto Follows = [&](unsigned To, int From) {
-      return To < MaxBits && From < 32 && Moved[To] &&
-             all_of(seq(Tried.size()), [&](size_t I) { return Seen[I][To] == (Tried[I].Value >> From & 1); });
+    // The bits of the value that an encoded bit follows in every sample.
+    auto Followed = [&](unsigned To) {
+      uint64_t All = Moved[To] ? UINT32_MAX : 0;
+      for (size_t I = 0; All && I < Tried.size(); I++)
+        All &= Seen[I][To] ? Tried[I].Value : ~Tried[I].Value;
+      return All;
     };
     for (unsigned To = 0, Width; To < MaxBits; To += Width) {
       Width = 1;
       if (!Moved[To])
         continue;
-      int From = 31;
-      while (From >= 0 && !Follows(To, From))
-        From--;
-      while (From >= 0 && (To + Width) % 32 != 0 && Follows(To + Width, From + Width))
+      int From = bit_width(Followed(To)) - 1;
+      while (From >= 0 && (To + Width) % 32 != 0 && Followed(To + Width) >> (From + Width) & 1)
         Width++;
-      Fields.push_back(json::Array{Index, From, To, Width});
+      Out.value({Index, From, To, Width});
     }
-    Covered |= Moved;
+    return Moved;
   }
 
-  // Adds the opcode that the disassembler takes these bits for, and the bits that it ignores.
-  void askDisassembler(const MCInstrDesc &Desc, Encoding Probe, Bits Covered, json::Object &Layout) {
+  // Writes the opcode that the disassembler takes these bits for, and the bits that it ignores.
+  void askDisassembler(const MCInstrDesc &Desc, Encoding Probe, Bits Covered) {
     if (M.Instrs->getName(Desc.Opcode).contains("dpp8"))
       Probe.Set |= Bits(DPP8Marker) << (Probe.Bytes - 8) * 8;
-    std::vector<int64_t> Meaning = decode(Probe);
-    Layout["Disassembled"] = Meaning.empty() ? -1 : Meaning.front();
+    Decoded Meaning = decode(Probe);
+    Out.attribute("Disassembled", Meaning.empty() ? -1 : Meaning.front());
     Bits Ignored;
     for (unsigned Bit = 0; Bit < Probe.Bytes * 8 && !Meaning.empty(); Bit++)
       Ignored[Bit] = !Covered[Bit] && decode({Bits(Probe.Set).flip(Bit), Probe.Bytes}) == Meaning;
-    Layout["Ignored"] = words(Ignored, Probe.Bytes);
+    Out.attribute("Ignored", words(Ignored, Probe.Bytes));
   }
 
-  // The opcode, then the operands; or nothing if the bits are not one whole instruction.
-  std::vector<int64_t> decode(Encoding Encoded) {
-    SmallVector<uint8_t, 32> Bytes;
-    for (; Bytes.size() < Encoded.Bytes; Encoded.Set >>= 8)
-      Bytes.push_back((Encoded.Set & Bits(0xff)).to_ulong());
+  Decoded decode(Encoding Encoded) {
+    auto Raw = __builtin_bit_cast(RawBits, Encoded.Set);
+    auto Bytes = ArrayRef(Raw).take_front(Encoded.Bytes);
     MCInst Inst;
     uint64_t Size;
     Disassembler->CommentStream = &nulls();
@@ -173,7 +179,7 @@ private:
       return {};
     // A GFX12 buffer access has a second opcode for when its unused format field is not 1.
     StringRef Name = M.Instrs->getName(Inst.getOpcode());
-    std::vector<int64_t> Meaning{Name.consume_back("_format") ? opcodeNamed(Name) : Inst.getOpcode()};
+    Decoded Meaning{Name.consume_back("_format") ? opcodeNamed(Name) : Inst.getOpcode()};
     for (const MCOperand &Operand : Inst)
       Meaning.push_back(Operand.isReg() ? Operand.getReg().id() : Operand.isImm() ? Operand.getImm() : -1);
     return Meaning;
@@ -181,6 +187,7 @@ private:
 
   static constexpr int NoClass = -1;
   Machine &M;
+  json::OStream &Out;
   MCDisassembler *Disassembler = nullptr; // LLVM has none for GFX6 and GFX7
   StringMap<MCRegister> Registers;
   StringMap<unsigned> Opcodes;
@@ -188,18 +195,18 @@ private:
 };
 } // namespace
 
-static Question Layouts("layouts", [](Machine &M) -> json::Value {
+static Question Layouts("layouts", [](Machine &M, json::OStream &Out) {
   std::set<unsigned> Opcodes;
   for (const Match &Row : M.matches())
     Opcodes.insert(Row.Row->Opcode);
-  Prober P(M);
-  json::Array All;
-  for (unsigned Opcode : Opcodes) {
-    All.push_back(P.layout(Opcode, Opcode));
-    // GFX9 has a second way to encode a scalar offset in a register, which only the disassembler knows.
-    StringRef Stem = M.Instrs->getName(Opcode);
-    if (unsigned Other = Stem.consume_back("_vi") ? P.opcodeNamed((Stem + "_alt_gfx9").str()) : 0)
-      All.push_back(P.layout(Other, Opcode));
-  }
-  return All;
+  Prober P(M, Out);
+  Out.array([&] {
+    for (unsigned Opcode : Opcodes) {
+      P.writeLayout(Opcode, Opcode);
+      // GFX9 has a second way to encode a scalar offset in a register, which only the disassembler knows.
+      StringRef Stem = M.Instrs->getName(Opcode);
+      if (unsigned Other = Stem.consume_back("_vi") ? P.opcodeNamed((Stem + "_alt_gfx9").str()) : 0)
+        P.writeLayout(Other, Opcode);
+    }
+  });
 });

@@ -105,6 +105,13 @@ int operandNameNumber(unsigned Opcode, unsigned Index) {
   return Name == Unnamed ? -1 : static_cast<int>(Name);
 }
 
+void writeObject(json::OStream &Out, Members All) {
+  Out.object([&] {
+    for (const auto &[Key, Value] : All)
+      Out.attribute(Key, Value);
+  });
+}
+
 std::map<StringRef, Question::Answer> &Question::all() {
   static std::map<StringRef, Answer> Questions;
   return Questions;
@@ -121,5 +128,6 @@ int main(int Count, char **Args) {
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUDisassembler();
   Machine M(Args[2], Args[3]);
-  outs() << Question::all()[Args[1]](M) << '\n';
+  json::OStream Out(outs());
+  Question::all()[Args[1]](M, Out);
 }

@@ -47,7 +47,7 @@ static unsigned firstAlike(const MCInstrDesc &Desc) {
   return Firsts.try_emplace({Desc.operands().data(), Names}, Desc.Opcode).first->second;
 }
 
-static json::Value opcode(Machine &M, const MCInstrDesc &Desc) {
+static void writeOpcode(Machine &M, const MCInstrDesc &Desc, json::OStream &Out) {
   json::Object Related;
 #define X(Name)                                                                                                        \
   if (int To = AMDGPU::Name(Desc.Opcode); To >= 0 && To != OpcodeNumber(-1))                                             \
@@ -61,7 +61,7 @@ static json::Value opcode(Machine &M, const MCInstrDesc &Desc) {
   PREDICATES(X)
 #undef X
   unsigned Alike = firstAlike(Desc);
-  return json::Object{
+  writeObject(Out, {
       {"Name", M.Instrs->getName(Desc.Opcode)},
       {"Size", Desc.getSize()},
       {"Defs", Desc.getNumDefs()},
@@ -73,17 +73,17 @@ static json::Value opcode(Machine &M, const MCInstrDesc &Desc) {
       {"ImplicitDefs", registerNames(M, Desc.implicit_defs())},
       {"Related", std::move(Related)},
       {"Predicates", std::move(Predicates)},
-  };
+  });
 }
 
-static Question Opcodes("opcodes", [](Machine &M) -> json::Value {
-  json::Array All;
-  for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
-    All.push_back(opcode(M, M.Instrs->get(Opcode)));
-  return All;
+static Question Opcodes("opcodes", [](Machine &M, json::OStream &Out) {
+  Out.array([&] {
+    for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
+      writeOpcode(M, M.Instrs->get(Opcode), Out);
+  });
 });
 
-static Question Classes("classes", [](Machine &M) -> json::Value {
+static Question Classes("classes", [](Machine &M, json::OStream &Out) {
   json::Array All;
   const TargetRegisterInfo *Info = M.Compiler->getRegisterInfo();
   for (unsigned Number = 0; Number < Info->getNumRegClasses(); Number++) {
@@ -95,5 +95,5 @@ static Question Classes("classes", [](Machine &M) -> json::Value {
         {"Members", registerNames(M, Class->getRegisters())},
     });
   }
-  return All;
+  Out.value(std::move(All));
 });

@@ -66,9 +66,13 @@ struct Machine {
 // The number of an operand's name in LLVM's enumeration, or -1 if it has none.
 int operandNameNumber(unsigned Opcode, unsigned Index);
 
+// Writes one object. Long answers are streamed, because each json::Object takes kilobytes.
+using Members = std::initializer_list<std::pair<StringRef, json::Value>>;
+void writeObject(json::OStream &Out, Members All);
+
 // A static Question registers an answer for `probe NAME PROCESSOR FEATURES`.
 struct Question {
-  using Answer = json::Value (*)(Machine &);
+  using Answer = void (*)(Machine &, json::OStream &);
   Question(StringRef Name, Answer A) { all()[Name] = A; }
   static std::map<StringRef, Answer> &all();
 };

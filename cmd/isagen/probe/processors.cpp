@@ -17,7 +17,7 @@ struct AMDGPUTargetStreamer {
 };
 } // namespace llvm
 
-static Question Processors("processors", [](Machine &M) -> json::Value {
+static Question Processors("processors", [](Machine &M, json::OStream &Out) {
   json::Array All;
   for (const SubtargetSubTypeKV &Processor : M.Assembler->getAllProcessorDescriptions()) {
     AMDGPU::GPUKind Kind = AMDGPU::parseArchAMDGCN(keyOf(Processor));
@@ -33,7 +33,7 @@ static Question Processors("processors", [](Machine &M) -> json::Value {
         {"ELFMachine", AMDGPUTargetStreamer::getElfMach(keyOf(Processor))},
     });
   }
-  return All;
+  Out.value(std::move(All));
 });
 
 // The latency of a matrix instruction is its number of passes; 0 if operands decide it.
@@ -42,26 +42,37 @@ static int latency(Machine &M, const MCInstrDesc &Desc) {
   return Class->isValid() && !Class->isVariant() ? MCSchedModel::computeInstrLatency(*M.Assembler, *Class) : 0;
 }
 
-static Question Repertoire("repertoire", [](Machine &M) -> json::Value {
-  json::Array Features, Matches, Lowerings;
-  for (const SubtargetFeatureKV &Feature : M.Assembler->getAllProcessorFeatures())
-    if (M.Assembler->hasFeature(Feature.Value))
-      Features.push_back(keyOf(Feature));
-  for (const Match &Row : M.matches())
-    Matches.push_back(json::Object{{"Mnemonic", Row.Mnemonic}, {"Variant", Row.Variant}, {"Real", Row.Row->Opcode}});
-
-  json::Object ModeClasses;
+static void writeLowerings(Machine &M, json::OStream &Out) {
   auto *Lowerer = reinterpret_cast<const SIInstrInfo *>(M.Compiler->getInstrInfo());
   for (unsigned Opcode = TargetOpcode::GENERIC_OP_END + 1; Opcode < M.Instrs->getNumOpcodes(); Opcode++) {
     const MCInstrDesc &Desc = M.Instrs->get(Opcode);
-    for (const MCOperandInfo &Operand : Desc.operands())
-      if (Operand.isLookupRegClassByHwMode())
-        ModeClasses[itostr(Operand.RegClass)] = M.Compiler->getInstrInfo()->getOpRegClassID(Operand);
-    if (int Real = Lowerer->pseudoToMCOpcode(Opcode); Desc.isPseudo() && Real >= 0)
-      Lowerings.push_back(json::Object{{"Pseudo", Opcode}, {"Real", Real}, {"Latency", latency(M, Desc)}});
+    if (int Real = Desc.isPseudo() ? Lowerer->pseudoToMCOpcode(Opcode) : -1; Real >= 0)
+      writeObject(Out, {{"Pseudo", Opcode}, {"Real", Real}, {"Latency", latency(M, Desc)}});
   }
-  return json::Object{{"Features", std::move(Features)},
-                      {"Matches", std::move(Matches)},
-                      {"Lowerings", std::move(Lowerings)},
-                      {"ModeClasses", std::move(ModeClasses)}};
+}
+
+static void writeModeClasses(Machine &M, json::OStream &Out) {
+  std::map<int, int> Classes;
+  for (unsigned Opcode = TargetOpcode::GENERIC_OP_END + 1; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
+    for (const MCOperandInfo &Operand : M.Instrs->get(Opcode).operands())
+      if (Operand.isLookupRegClassByHwMode())
+        Classes[Operand.RegClass] = M.Compiler->getInstrInfo()->getOpRegClassID(Operand);
+  for (auto [ByMode, Class] : Classes)
+    Out.attribute(itostr(ByMode), Class);
+}
+
+static Question Repertoire("repertoire", [](Machine &M, json::OStream &Out) {
+  Out.object([&] {
+    Out.attributeArray("Features", [&] {
+      for (const SubtargetFeatureKV &Feature : M.Assembler->getAllProcessorFeatures())
+        if (M.Assembler->hasFeature(Feature.Value))
+          Out.value(keyOf(Feature));
+    });
+    Out.attributeArray("Matches", [&] {
+      for (const Match &Row : M.matches())
+        writeObject(Out, {{"Mnemonic", Row.Mnemonic}, {"Variant", Row.Variant}, {"Real", Row.Row->Opcode}});
+    });
+    Out.attributeArray("Lowerings", [&] { writeLowerings(M, Out); });
+    Out.attributeObject("ModeClasses", [&] { writeModeClasses(M, Out); });
+  });
 });

@@ -1,6 +1,7 @@
 // How each real opcode is written, learnt by changing one operand at a time and watching the printer.
 #include "probe.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 
 extern "C" void x_applyMnemonicAliases(StringRef &Mnemonic, const FeatureBitset &Features, unsigned Variant);
 
@@ -27,25 +28,28 @@ struct Word {
   bool AfterComma = false;
   bool operator==(const Word &Other) const { return Text == Other.Text; }
 };
-using Words = std::vector<Word>;
+using Words = SmallVector<Word, 24>;
 
-std::string print(Machine &M, const MCInst &Inst) {
-  std::string Text;
-  raw_string_ostream Stream(Text);
+SmallString<256> print(Machine &M, const MCInst &Inst) {
+  SmallString<256> Text;
+  raw_svector_ostream Stream(Text);
   M.Printer->printInst(&Inst, 0, "", *M.Assembler, Stream);
-  return StringRef(Text).trim().str();
+  return Text;
 }
 
 // Splits at the spaces and commas outside brackets.
 Words split(StringRef Text) {
-  Words All(1);
-  int Depth = 0;
-  for (char C : Text) {
-    Depth += (C == '(' || C == '[') - (C == ')' || C == ']');
-    if (Depth || (C != ' ' && C != ','))
-      All.back().Text += C;
-    else if (!All.back().Text.empty())
-      All.push_back({"", C == ','});
+  Words All;
+  Text = Text.trim();
+  for (bool AfterComma = false; !Text.empty();) {
+    int Depth = 0;
+    size_t End = find_if(Text, [&](char C) {
+      Depth += (C == '(' || C == '[') - (C == ')' || C == ']');
+      return !Depth && (C == ' ' || C == ',');
+    }) - Text.begin();
+    All.push_back({Text.take_front(End).str(), AfterComma});
+    AfterComma = Text.substr(End).starts_with(",");
+    Text = Text.substr(End).ltrim(" ,");
   }
   return All;
 }
@@ -66,7 +70,8 @@ public:
 
   std::string mnemonic() const { return Printed[0].Text; }
 
-  json::Array words() {
+  // The words as a JSON array.
+  std::string words() {
     Facts.resize(Printed.size());
     for (unsigned I = 0; I < Desc.NumOperands; I++)
       if (isRegister(I))
@@ -75,19 +80,25 @@ public:
         studyModifiers(I);
       else if (name(I) != Enable)
         studyImmediate(I);
-    json::Array All;
-    for (size_t At = 1; At < Printed.size(); At++) {
-      Fact &F = Facts[At];
-      All.push_back(json::Object{{"Text", F.IsRegister ? "" : Printed[At].Text},
-                                 {"AfterComma", Printed[At].AfterComma},
-                                 {"Operands", F.Operands},
-                                 {"Optional", F.Optional},
-                                 {"Large", F.Large},
-                                 {"Modifiers", F.Modifiers},
-                                 {"Elements", std::move(F.Elements)}});
-      if (Desc.TSFlags & SOPPFlag)
-        break; // one operand, however many words
-    }
+    std::string All;
+    raw_string_ostream Stream(All);
+    Stream.SetBuffered();
+    json::OStream Out(Stream);
+    Out.array([&] {
+      for (size_t At = 1; At < Printed.size(); At++) {
+        Fact &F = Facts[At];
+        writeObject(Out, {{"Text", F.IsRegister ? "" : Printed[At].Text},
+                          {"AfterComma", Printed[At].AfterComma},
+                          {"Operands", F.Operands},
+                          {"Optional", F.Optional},
+                          {"Large", F.Large},
+                          {"Modifiers", F.Modifiers},
+                          {"Elements", std::move(F.Elements)}});
+        if (Desc.TSFlags & SOPPFlag)
+          break; // one operand, however many words
+      }
+    });
+    Stream.flush();
     return All;
   }
 
@@ -191,14 +202,15 @@ private:
 
 // Aliases are compiled into a string matcher, so it is asked about each name that an opcode or a mnemonic suggests.
 std::set<std::string> plausibleMnemonics(Machine &M) {
-  std::set<std::string> Names;
+  StringSet<> Distinct;
   for (unsigned Opcode = 0; Opcode < M.Instrs->getNumOpcodes(); Opcode++)
-    for (std::string Name = M.Instrs->getName(Opcode).lower(); Name.find('_') != Name.npos; Name.resize(Name.rfind('_')))
-      Names.insert(Name);
+    for (std::string Name = M.Instrs->getName(Opcode).lower(); Name.find('_') != Name.npos && Distinct.insert(Name).second;)
+      Name.resize(Name.rfind('_'));
   Machine Everything = M;
   Everything.MatchFeatures.set();
   for (const Match &Row : Everything.matches())
-    Names.insert(Row.Mnemonic.str());
+    Distinct.insert(Row.Mnemonic);
+  std::set<std::string> Names(Distinct.keys().begin(), Distinct.keys().end());
   auto Starting = [&](std::string Prefix) { return std::set(Names.lower_bound(Prefix), Names.lower_bound(Prefix + "~")); };
   // Old matrix names lack up to two underscores.
   for (std::string Prefix : {"v_mfma_", "v_mfma_", "v_smfmac_", "v_smfmac_"})
@@ -251,28 +263,35 @@ json::Object spellings(Machine &M, ArrayRef<StringRef> Lines, int Count, StringR
   return All;
 }
 
-Question Syntax("syntax", [](Machine &M) -> json::Value {
-  learnNames(M);
-  json::Array Templates;
-  json::Object Forms;
-  std::map<std::string, size_t> Known;
+// Writes the form of each opcode, and returns the templates that the forms refer to.
+std::vector<std::string> writeForms(Machine &M, json::OStream &Out) {
+  std::vector<std::string> Templates;
+  StringMap<size_t> Known;
+  std::set<unsigned> Studied;
   for (const Match &Row : M.matches()) {
-    if (Forms.get(itostr(Row.Row->Opcode)))
+    if (!Studied.insert(Row.Row->Opcode).second)
       continue;
     Learner L(M, Row.Row->Opcode);
-    json::Value Template = L.words();
-    auto [It, IsNew] = Known.try_emplace(formatv("{0}", Template).str(), Templates.size());
+    auto [It, IsNew] = Known.try_emplace(L.words(), Templates.size());
     if (IsNew)
-      Templates.push_back(std::move(Template));
-    Forms[itostr(Row.Row->Opcode)] = json::Object{{"Mnemonic", L.mnemonic()}, {"Template", It->second}};
+      Templates.push_back(It->first().str());
+    Out.attributeBegin(itostr(Row.Row->Opcode));
+    writeObject(Out, {{"Mnemonic", L.mnemonic()}, {"Template", It->second}});
+    Out.attributeEnd();
   }
-  return json::Object{
-      {"Forms", std::move(Forms)},
-      {"Templates", std::move(Templates)},
-      {"Aliases", aliases(M)},
-      {"Registers", spellings(M, {"s_getreg_b32 s0, 3"}, 64, "HW_REG")},
-      {"Messages", spellings(M, {"s_sendmsg 3"}, 1024, "MSG_")},
-      {"Formats", spellings(M, {"tbuffer_load_format_x v0, off, s[0:3], s0 format:3"}, 128, "BUF_")},
-  };
+  return Templates;
+}
+
+Question Syntax("syntax", [](Machine &M, json::OStream &Out) {
+  learnNames(M);
+  Out.object([&] {
+    std::vector<std::string> Templates;
+    Out.attributeObject("Forms", [&] { Templates = writeForms(M, Out); });
+    Out.attributeArray("Templates", [&] { for_each(Templates, [&](StringRef Text) { Out.rawValue(Text); }); });
+    Out.attribute("Aliases", aliases(M));
+    Out.attribute("Registers", spellings(M, {"s_getreg_b32 s0, 3"}, 64, "HW_REG"));
+    Out.attribute("Messages", spellings(M, {"s_sendmsg 3"}, 1024, "MSG_"));
+    Out.attribute("Formats", spellings(M, {"tbuffer_load_format_x v0, off, s[0:3], s0 format:3"}, 128, "BUF_"));
+  });
 });
 } // namespace
