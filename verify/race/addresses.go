@@ -56,7 +56,7 @@ func LDSAccesses(p *flow.Prepared, options pass.Options) iter.Seq[*LDSAccess] {
 		} else if !ok {
 			size = usualSize()
 		}
-		k.program = run.NewProgram(p, options.Done)
+		k.program = run.NewProgram(p, new(run.Memory), options.Done)
 		if size.basis != stated && k.dependsOnShape(size) {
 			size = append(shapesWithin(size.items()), size)[0]
 		}

@@ -26,8 +26,9 @@ func (p *path) lanesThatMatter(a *run.Access, spot *run.Spot, at int64) expr.Mas
 	if a.Kind != run.Read || p.IsCut {
 		return spot.Lanes
 	}
-	if p.demands[spot.Wave] == nil {
-		p.demands[spot.Wave] = p.machine.Demand(p.Uses, int(spot.Wave))
+	if p.hasDemand>>spot.Wave&1 == 0 {
+		p.demands[spot.Wave] = p.machine.Demand(p.Uses, int(spot.Wave), p.demands[spot.Wave])
+		p.hasDemand |= 1 << spot.Wave
 	}
 	demand := p.demands[spot.Wave]
 	if a.IsWhole {

@@ -117,7 +117,7 @@ func (p *path) witness(r *race, a *run.Access, x *run.Spot, b *run.Access, y *ru
 		if first.May == 0 || second.May == 0 {
 			continue
 		}
-		if (first.Sure == 0 || second.Sure == 0) && (first.Sure != 0 || p.undecided[a.Site]) && (second.Sure != 0 || p.undecided[b.Site]) {
+		if (first.Sure == 0 || second.Sure == 0) && (first.Sure != 0 || *p.undecided.At(a.Site)) && (second.Sure != 0 || *p.undecided.At(b.Site)) {
 			continue // there is nothing to learn
 		}
 		outcome := p.compare(a, x, b, y, at)

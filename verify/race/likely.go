@@ -27,7 +27,7 @@ func (s *survey) tryLikelyValues() {
 	if s.guessable == 0 || s.cannotRace() {
 		return
 	}
-	goal := run.Goal{Sites: lo.Filter(s.accesses, func(site flow.Site, _ int) bool { return s.undecided[site] }), MostPaths: 2}
+	goal := run.Goal{Sites: lo.Filter(s.accesses, func(site flow.Site, _ int) bool { return *s.undecided.At(site) }), MostPaths: 2}
 	var collisions []*race // which count if no value avoids them
 	isAvoidable := false
 	for _, value := range s.likelyValues() {
@@ -37,7 +37,7 @@ func (s *survey) tryLikelyValues() {
 		goal.Likely = run.Likely{Inputs: s.guessable, Value: uint32(value)}
 		t := s.try(goal)
 		if t.needsData {
-			s.machine, s.overlaps = s.machine.Whole(), map[overlapKey]overlap{}
+			s.machine, s.overlaps = s.machine.Whole(), map[uint64]overlap{}
 			t = s.try(goal)
 		}
 		races := lo.Filter(t.races, func(r *race, _ int) bool { return s.byPair[r.pair()] == nil })
@@ -73,7 +73,7 @@ func (s *survey) try(goal run.Goal) trial {
 		if t.needsData {
 			break
 		}
-		decided := lo.Filter(p.all, func(a *run.Access, _ int) bool { return s.undecided[a.Site] })
+		decided := lo.Filter(p.all, func(a *run.Access, _ int) bool { return *s.undecided.At(a.Site) })
 		for _, a := range decided {
 			t.waves |= a.Waves & a.Footprint.Waves
 		}

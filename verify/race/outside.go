@@ -21,14 +21,14 @@ type outsider struct {
 func (p *path) findOutsiders() {
 	exceeding := map[flow.Site]run.Waves{}
 	for _, a := range p.all {
-		if _, end := a.Span(); end > int64(p.limit.Bytes) {
+		if a.End > int64(p.limit.Bytes) {
 			p.noteOutside(a)
 			exceeding[a.Site] |= a.Waves * run.Waves(1-min(a.Visit, 1))
 		}
 	}
 	for _, a := range p.all {
 		if a.Visit == 0 && !p.machine.IsSketch() {
-			p.inside[a.Site] |= a.Waves & a.Footprint.Waves &^ exceeding[a.Site]
+			*p.inside.At(a.Site) |= a.Waves & a.Footprint.Waves &^ exceeding[a.Site]
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (p *path) noteOutside(a *run.Access) {
 // outsideFindings leaves out an access that stays inside on another path, since guesses have then chosen its address.
 func (s *survey) outsideFindings() (findings []pass.Finding) {
 	for _, o := range s.outside {
-		if o.followsGuess && s.inside[o.site]>>o.Wave&1 != 0 || s.size.basis == guessed && (o.Wave > 0 || o.Lane > 0 && s.size.extent[1] > 1) {
+		if o.followsGuess && *s.inside.At(o.site)>>o.Wave&1 != 0 || s.size.basis == guessed && (o.Wave > 0 || o.Lane > 0 && s.size.extent[1] > 1) {
 			continue
 		}
 		if finding, ok := s.limit.Exceeded(s.Inst(o.site), o.Witness); ok {

@@ -1,7 +1,6 @@
 package race
 
 import (
-	"cmp"
 	"iter"
 	"slices"
 
@@ -18,18 +17,20 @@ type path struct {
 	// all has the accesses with some known address, by their barriers and then by time. writes includes the atomics.
 	all, writes []*run.Access
 
-	demands []expr.Demand // by wave, once asked for
-	named   *namedOrder   // nil without named barriers
+	hasDemand run.Waves
+	named     *namedOrder // nil without named barriers
 }
 
 func byTime(a, b *run.Access) int {
-	return cmp.Or(cmp.Compare(a.Lo, b.Lo), cmp.Compare(a.Issue, b.Issue))
+	return int(a.Lo-b.Lo)<<32 + int(a.Issue-b.Issue)
 }
 
 func (s *survey) newPath(t *run.Trace) *path {
-	p := &path{survey: s, Trace: t, demands: make([]expr.Demand, len(t.Timelines)), named: orderOfNamed(t.Timelines)}
+	p := &path{survey: s, Trace: t, named: orderOfNamed(t.Timelines)}
 	p.all = lo.Filter(t.Accesses, func(a *run.Access, _ int) bool { return a.Waves != 0 && len(a.Footprint.Spots) > 0 })
-	slices.SortStableFunc(p.all, byTime)
+	if !slices.IsSortedFunc(p.all, byTime) {
+		slices.SortStableFunc(p.all, byTime)
+	}
 	p.writes = lo.Filter(p.all, func(a *run.Access, _ int) bool { return a.Kind != run.Read })
 	return p
 }
@@ -47,12 +48,11 @@ func (p *path) findRaces() {
 		}
 		var cures cures
 		p.machine.Poll()
-		first, end := a.Span()
 		for _, b := range later {
 			if p.machine.Work--; b.Lo > a.Hi || p.machine.Work < 0 {
 				break
 			}
-			if otherFirst, otherEnd := b.Span(); otherFirst >= end || first >= otherEnd || a.Kind == run.Atomic && b.Kind == run.Atomic {
+			if b.First >= a.End || a.First >= b.End || a.Kind == run.Atomic && b.Kind == run.Atomic {
 				continue
 			}
 			o := p.overlapOf(a, b)
@@ -74,11 +74,8 @@ func (p *path) findRaces() {
 // An overlap says whether two accesses touch a byte in common.
 type overlap struct{ betweenWaves, withinWave bool }
 
-// An overlapKey is all that an overlap depends on. Loop trips and unrolled code repeat few of them.
-type overlapKey struct {
-	footprints, bytes [2]int32
-	waves             [2]run.Waves
-	distance          int32
+func shapeOf(a *run.Access) uint64 {
+	return expr.Mix(uint64(a.Footprint.ID)<<32|uint64(a.Bytes), uint64(a.Waves))
 }
 
 func (s *survey) overlapOf(a, b *run.Access) overlap {
@@ -86,7 +83,7 @@ func (s *survey) overlapOf(a, b *run.Access) overlap {
 	if a.Queue == b.Queue && a.KeepsApart(b) {
 		return overlap{}
 	}
-	key := overlapKey{[2]int32{a.Footprint.ID, b.Footprint.ID}, [2]int32{a.Bytes, b.Bytes}, [2]run.Waves{a.Waves, b.Waves}, b.Offset - a.Offset}
+	key := expr.Mix(expr.Mix(shapeOf(a), uint64(b.Offset-a.Offset)), shapeOf(b))
 	o, isKnown := s.overlaps[key]
 	if s.machine.Work -= lookupWork; isKnown {
 		return o
@@ -108,8 +105,7 @@ func (s *survey) overlapOf(a, b *run.Access) overlap {
 func (s *survey) meetings(a, b *run.Access) iter.Seq2[*run.Spot, *run.Spot] {
 	return func(yield func(x, y *run.Spot) bool) {
 		const leap = 16 // spots, from which on a search is quicker than a walk
-		first, _ := b.Span()
-		xs, ys, steps := a.From(first), b.Footprint.Spots, 0
+		xs, ys, steps := a.From(b.First), b.Footprint.Spots, 0
 		defer func() { s.machine.Work -= steps / 2 }()
 		for i := 0; i < len(xs) && len(ys) > 0; i++ {
 			x := &xs[i]

@@ -7,6 +7,7 @@ package race
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -19,7 +20,22 @@ import (
 
 // Pass returns the race check. Its repair inserts waits, and never a barrier.
 func Pass() pass.Pass {
-	return pass.Pass{Rules: rules, RulesFor: rulesFor, Check: check, Repair: repair, Surplus: surplus}
+	c := &checker{memories: sync.Pool{New: func() any { return new(run.Memory) }}}
+	return pass.Pass{Rules: rules, RulesFor: rulesFor, Check: c.check, Repair: c.repair, Surplus: c.surplus}
+}
+
+// A checker hands the memory of one kernel's runs on to the next.
+type checker struct{ memories sync.Pool }
+
+// load readies a kernel for running, until the result is called.
+func (c *checker) load(k *kernel) (release func()) {
+	memory, _ := c.memories.Get().(*run.Memory)
+	k.program = run.NewProgram(k.Prepared, memory, k.options.Done)
+	return func() {
+		if !memory.IsLarge() {
+			c.memories.Put(memory)
+		}
+	}
 }
 
 // A kernel is a function, with what one look at its instructions tells.
@@ -92,7 +108,7 @@ func makesFlatLDSAddress(f *amdgpu.Function) bool {
 	})
 }
 
-func check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
+func (c *checker) check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
 	k := scan(p, options)
 	if k == nil {
 		return nil
@@ -106,6 +122,7 @@ func check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
 	if len(k.accesses)+len(k.clusterSignals) == 0 {
 		return findings
 	}
+	defer c.load(k)()
 	s := k.survey(nil)
 	if s == nil {
 		return findings

@@ -12,7 +12,7 @@ import (
 
 // repair puts in the waits that errors need, and those before barriers also for warnings: the barrier shows that the order is
 // meant. These come first, in a round of their own, since they may cure races within a wave too.
-func repair(p *flow.Prepared, options pass.Options) (edits int, err error) {
+func (c *checker) repair(p *flow.Prepared, options pass.Options) (edits int, err error) {
 	k := scan(p, options)
 	if k == nil {
 		return 0, nil
@@ -24,6 +24,7 @@ func repair(p *flow.Prepared, options pass.Options) (edits int, err error) {
 		}
 	}
 	if len(k.accesses) > 0 && (len(k.barriers) > 0 || k.hasTransfers) {
+		defer c.load(k)()
 		if s := k.survey(nil); s != nil {
 			s.tryLikelyValues()
 			s.tellOverlaps()

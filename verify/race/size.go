@@ -90,7 +90,7 @@ func (k *kernel) survey(see func(*survey, *run.Trace)) *survey {
 	if !ok {
 		return nil
 	}
-	k.program, k.isOneWave = run.NewProgram(k.Prepared, k.options.Done), first.items() <= k.Function.Target.WaveSize()
+	k.isOneWave = first.items() <= k.Function.Target.WaveSize()
 	var others []size
 	if s, isKept := k.cover(first, see, func(s *survey) bool { others = k.otherSizes(s); return len(others) == 0 }); isKept {
 		return s

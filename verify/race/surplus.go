@@ -22,15 +22,16 @@ type duties struct {
 }
 
 // surplus notes the barriers that order nothing. It is advice, so the function stays as it is.
-func surplus(p *flow.Prepared, options pass.Options) (_ *amdgpu.Function, notes []pass.Finding) {
+func (c *checker) surplus(p *flow.Prepared, options pass.Options) (_ *amdgpu.Function, notes []pass.Finding) {
 	k := scan(p, options)
 	if k == nil || len(k.barriers) == 0 || k.flatAccesses > 0 {
 		return p.Function, nil
 	}
 	d := duties{passed: map[flow.Site]bool{}}
+	defer c.load(k)()
 	s := k.survey(d.add)
 	if s == nil || d.isVoid || s.isSpent || s.size.basis == guessed || slices.ContainsFunc(s.races, func(r *race) bool { return r.kind != sameWrite }) ||
-		!lo.EveryBy(k.accesses, func(site flow.Site) bool { return s.reached[site] }) {
+		!lo.EveryBy(k.accesses, func(site flow.Site) bool { return *s.reached.At(site) }) {
 		return p.Function, nil
 	}
 	removed := map[flow.Site]bool{}

@@ -24,7 +24,8 @@ type survey struct {
 	size     size
 	likely   run.Likely
 	limit    ldssize.Limit
-	overlaps map[overlapKey]overlap
+	overlaps map[uint64]overlap // by a hash of all that they depend on. Loop trips and unrolled code repeat few of them.
+	demands  [32]expr.Demand    // by wave; stale but for those of the current path
 
 	paths   int
 	isSpent bool
@@ -33,13 +34,13 @@ type survey struct {
 	races     []*race
 	byPair    map[pair]*race
 	outside   []outsider
-	inside    map[flow.Site]run.Waves // that have kept all of an instruction within LDS, the first time on some path
+	inside    run.BySite[run.Waves] // that have kept all of an instruction within LDS, the first time on some path
 	// mayExceed says that a write goes past the end of LDS, if only in lanes that may be active.
 	mayExceed bool
 	faults    []run.PhaseFault
 
-	reached   map[flow.Site]bool // on a path that was run to its end
-	undecided map[flow.Site]bool
+	reached   run.BySite[bool] // on a path that was run to its end
+	undecided run.BySite[bool]
 	inputs    expr.Inputs // of all addresses
 	guessable expr.Inputs // those that might decide more
 }
@@ -47,8 +48,8 @@ type survey struct {
 func (k *kernel) newSurvey(size size, m *run.Machine) *survey {
 	return &survey{
 		kernel: k, machine: m, size: size, limit: ldssize.Of(k.Function, k.options),
-		overlaps: map[overlapKey]overlap{}, byPair: map[pair]*race{}, reached: map[flow.Site]bool{}, undecided: map[flow.Site]bool{},
-		inside: map[flow.Site]run.Waves{},
+		overlaps: map[uint64]overlap{}, byPair: map[pair]*race{},
+		reached: run.NewBySite[bool](k.program), undecided: run.NewBySite[bool](k.program), inside: run.NewBySite[run.Waves](k.program),
 	}
 }
 
@@ -104,7 +105,7 @@ func (s *survey) examine(t *run.Trace) *path {
 	s.isSpent, s.faults = s.isSpent || isSpent, append(s.faults, t.Faults...)
 	for _, a := range t.Accesses {
 		if !t.IsCut && !isSpent {
-			s.reached[a.Site] = true
+			*s.reached.At(a.Site) = true
 		}
 		f := a.Footprint
 		if s.inputs |= f.AddressInputs | f.MaskInputs; f.IsPartial {
@@ -118,7 +119,7 @@ func (s *survey) examine(t *run.Trace) *path {
 
 // leaveUndecided notes an access that some unknown inputs keep from being judged.
 func (s *survey) leaveUndecided(a *run.Access, inputs expr.Inputs) {
-	if s.undecided[a.Site] = true; inputs&run.FromData == 0 {
+	if *s.undecided.At(a.Site) = true; inputs&run.FromData == 0 {
 		s.guessable |= inputs & run.Guessable
 	}
 }
@@ -132,7 +133,7 @@ func (s *survey) isPlausible() bool {
 func (s *survey) exceeds() bool { return len(s.outside) > 0 || s.mayExceed }
 
 func (s *survey) isDecided(site flow.Site) bool {
-	return s.cannotRace() || s.size.basis != guessed && s.reached[site] && !s.undecided[site]
+	return s.cannotRace() || s.size.basis != guessed && *s.reached.At(site) && !*s.undecided.At(site)
 }
 
 func (s *survey) numDecided() int { return lo.CountBy(s.accesses, s.isDecided) }

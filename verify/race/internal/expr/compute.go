@@ -33,8 +33,9 @@ func (e *Evaluator) compute(n *node, wave int) (r result) {
 		}
 	}
 	width := e.width(n)
-	if r.parts[0] = e.room(width); o.Result.Reg().Bits() > 32 || o.Exec.Bits() > 32 {
-		r.parts[1] = e.room(width)
+	var lows, highs []Value
+	if lows, r.parts[0] = e.room(width); o.Result.Reg().Bits() > 32 || o.Exec.Bits() > 32 {
+		highs, r.parts[1] = e.room(width)
 	}
 	for lane := range width {
 		symbols := fixedSymbols
@@ -57,8 +58,8 @@ func (e *Evaluator) compute(n *node, wave int) (r result) {
 		} else {
 			low, high, flag = values.runUnknown(o, lane)
 		}
-		if r.parts[0][lane] = low; r.parts[1] != nil {
-			r.parts[1][lane] = high
+		if lows[lane] = low; highs != nil {
+			highs[lane] = high
 		}
 		r.mask.Sure, r.mask.May = r.mask.Sure|flag.Sure<<lane, r.mask.May|flag.May<<lane
 	}

@@ -1,5 +1,7 @@
 package expr
 
+import "github.com/siren/siren/verify/race/internal/slab"
+
 // A Use is a value that has an effect in the lanes of a mask: it is stored, or it steers the code.
 type Use struct {
 	Value, Mask Ref
@@ -28,8 +30,9 @@ func (d Demand) add(r Ref, lanes uint64) {
 }
 
 // Demand follows the uses of a wave back to all that they were made of.
-func (g *Graph) Demand(uses []Use, wave int) Demand {
-	d := make(Demand, len(g.nodes))
+// It reuses the memory of an old demand, which may be nil.
+func (g *Graph) Demand(uses []Use, wave int, old Demand) Demand {
+	d := Demand(slab.Zeros(old, g.numNodes))
 	g.Work -= len(d)/4 + len(uses)
 	for _, u := range uses {
 		if u.Waves>>wave&1 != 0 {
@@ -38,10 +41,11 @@ func (g *Graph) Demand(uses []Use, wave int) Demand {
 		}
 	}
 	for i := len(d) - 1; i > 0; i-- { // a node comes after its operands
-		n, wanted := &g.nodes[i], d[i].lanes
+		wanted := d[i].lanes
 		if wanted == 0 {
 			continue
 		}
+		n := g.at(i)
 		operands := g.operandsOf(n)
 		switch n.kind {
 		case choice:

@@ -1,9 +1,8 @@
 package expr
 
 import (
-	"slices"
-
 	"github.com/siren/siren/verify/internal/lanes"
+	"github.com/siren/siren/verify/race/internal/slab"
 )
 
 // An Evaluator works out lanes, and remembers them.
@@ -13,14 +12,20 @@ type Evaluator struct {
 	trial   int     // from 1, in one of Graph.Trials
 	first   []int32 // by node: where its results start, plus one
 	results []result
-	spare   []Value
 	depth   int
 }
 
 type result struct {
-	parts  [2][]Value
 	mask   Mask
+	parts  [2]stored
 	isDone bool
+}
+
+// stored is the place of a node's lanes among Graph.values, or 0.
+type stored int32
+
+func (e *Evaluator) reset(g *Graph, isExact bool) {
+	*e = Evaluator{Graph: g, isExact: isExact, first: e.first[:0], results: e.results[:0]}
 }
 
 // deepest bounds the chain of nodes that is followed at once, and so the stack.
@@ -41,15 +46,16 @@ func (e *Evaluator) Lanes(r Ref, wave int) Lanes {
 	case e.trial > 0 && n.hasStandIn():
 		l.offset += e.standIn(r)
 	case n.kind == computed:
-		l.values = e.result(r, wave).parts[part]
+		l.values = e.load(n, e.result(r, wave).parts[part])
 	default:
-		l.values, l.salt = e.result(r, wave).parts[0], uint32(part)*0x9e3779b1<<2
+		l.values, l.salt = e.load(n, e.result(r, wave).parts[0]), uint32(part)*0x9e3779b1<<2
 	}
 	return l
 }
 
 func (e *Evaluator) maskAsNumber(r Ref, wave int) []Value {
-	m, shift, values := e.Mask(r.Part(maskPart), wave), 32*(r.part()-maskPart), e.room(1)
+	m, shift := e.Mask(r.Part(maskPart), wave), 32*(r.part()-maskPart)
+	values, _ := e.room(1)
 	if e.of(r).spread&ByWave == 0 {
 		wave = 0
 	}
@@ -90,11 +96,11 @@ func (e *Evaluator) result(r Ref, wave int) *result {
 		wave, count = 0, 1
 	}
 	if r.node() >= len(e.first) {
-		e.first = append(e.first, make([]int32, cap(e.nodes)-len(e.first))...)
+		e.first = slab.Extend(e.first, e.numNodes+chunkNodes)
 	}
 	if e.first[r.node()] == 0 {
 		e.first[r.node()] = int32(len(e.results) + 1)
-		e.results = slices.Grow(e.results, count)[:len(e.results)+count]
+		e.results = slab.Extend(e.results, len(e.results)+count)
 		e.Work -= resultWork * count
 	}
 	at := int(e.first[r.node()]) - 1 + wave
@@ -108,16 +114,24 @@ func (e *Evaluator) result(r Ref, wave int) *result {
 	return &e.results[at]
 }
 
-// room returns values to fill in.
-func (e *Evaluator) room(count int) []Value {
-	const batch = 2048
-	if len(e.spare) < count {
-		e.spare = make([]Value, batch)
+// room returns values to fill in, and their place.
+func (g *Graph) room(count int) ([]Value, stored) {
+	if left := chunkValues - g.numValues%chunkValues; left < count {
+		g.numValues += left
 	}
-	e.Work -= count
-	values := e.spare[:count:count]
-	e.spare = e.spare[count:]
-	return values
+	if g.numValues >= len(g.values)*chunkValues {
+		g.values = append(g.values, new([chunkValues]Value))
+	}
+	at := g.numValues
+	g.numValues, g.Work = at+count, g.Work-count
+	return g.values[at/chunkValues][at%chunkValues:][:count], stored(at)
+}
+
+func (e *Evaluator) load(n *node, at stored) []Value {
+	if at == 0 {
+		return nil
+	}
+	return e.values[uint(at)/chunkValues][uint(at)%chunkValues:][:e.width(n)]
 }
 
 func (e *Evaluator) width(n *node) int {
@@ -128,12 +142,12 @@ func (e *Evaluator) width(n *node) int {
 }
 
 // each returns a result that has one value.
-func (e *Evaluator) each(n *node, at func(lane int) Value) result {
-	values := e.room(e.width(n))
+func (e *Evaluator) each(n *node, of func(lane int) Value) result {
+	values, at := e.room(e.width(n))
 	for lane := range values {
-		values[lane] = at(lane)
+		values[lane] = of(lane)
 	}
-	return result{parts: [2][]Value{values}}
+	return result{parts: [2]stored{at}}
 }
 
 func place(wave, lane int) uint64 { return uint64(wave<<8 | lane) }
@@ -143,7 +157,7 @@ func (e *Evaluator) evaluate(r Ref, wave int) result {
 	o := e.operandsOf(n)
 	if e.Poll(); e.depth > deepest || e.Work < 0 {
 		lost := e.each(n, func(lane int) Value { return symbol(Mix(uint64(r), place(wave, lane))) })
-		return result{parts: [2][]Value{lost.parts[0], lost.parts[0]}, mask: e.uniform(false, true)}
+		return result{parts: [2]stored{lost.parts[0], lost.parts[0]}, mask: e.uniform(false, true)}
 	}
 	switch n.kind {
 	case table:
@@ -266,26 +280,27 @@ func (e *Evaluator) conditions(mask Ref, wave int) Lanes {
 	if mask.IsConst() {
 		return Lanes{offset: mask.Offset()}
 	}
-	if e.of(mask).kind == computed {
-		return Lanes{values: e.result(mask, wave).parts[0]}
+	n := e.of(mask)
+	if n.kind == computed {
+		return Lanes{values: e.load(n, e.result(mask, wave).parts[0])}
 	}
-	if e.of(mask).kind != branching || e.depth > deepest || e.Work < 0 {
-		return Lanes{values: e.each(e.of(mask), func(lane int) Value {
+	if n.kind != branching || e.depth > deepest || e.Work < 0 {
+		return Lanes{values: e.load(n, e.each(n, func(lane int) Value {
 			return symbol(Mix(e.Lanes(mask, wave).At(0).hash(), Mix(e.Lanes(mask.Part(maskHighPart), wave).At(0).hash(), uint64(lane))))
-		}).parts[0]}
+		}).parts[0])}
 	}
-	if named := e.result(mask, wave).parts[0]; named != nil {
-		return Lanes{values: named}
+	if named := e.result(mask, wave).parts[0]; named != 0 {
+		return Lanes{values: e.load(n, named)}
 	}
 	var sides [3]Lanes
 	e.depth++
-	for i, r := range e.operandsOf(e.of(mask)) {
+	for i, r := range e.operandsOf(n) {
 		sides[i] = e.conditions(r, wave)
 	}
 	e.depth--
-	named := e.each(e.of(mask), func(lane int) Value {
+	named := e.each(n, func(lane int) Value {
 		return symbol(hashOf(1, []Value{sides[0].At(lane), sides[1].At(lane), sides[2].At(lane)}))
 	}).parts[0]
 	e.result(mask, wave).parts[0] = named
-	return Lanes{values: named}
+	return Lanes{values: e.load(n, named)}
 }

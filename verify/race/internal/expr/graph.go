@@ -7,6 +7,7 @@ package expr
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/siren/siren/verify/internal/lanes"
 )
@@ -87,6 +88,7 @@ type node struct {
 	detail       int32 // in Graph.tables, operations or moves
 	inputs       Inputs
 	salt         uint64
+	users        [2]memo
 }
 
 // A Graph holds the values of one workgroup.
@@ -101,9 +103,14 @@ type Graph struct {
 	trials      []Evaluator
 	waves, size int
 	all         uint64 // the lanes of a wave
-	nodes       []node
+	nodes       []*[chunkNodes]node
+	numNodes    int
 	operands    []Ref
-	shared      map[uint64]Ref // nodes, and results of operations on masks, by hash
+	overflow    memoTable // what its nodes have no room to remember
+	settled     []*memoTable
+	settling    int // how many of those are in use
+	values      []*[chunkValues]Value
+	numValues   int
 	tables      []func(wave, lane int) uint32
 	operations  []*Operation
 	moves       []lanes.Move
@@ -111,14 +118,31 @@ type Graph struct {
 
 const nodeWork = 12
 
-// NewGraph returns an empty graph for a number of waves, with room for some nodes.
-func NewGraph(waves, waveSize, room, work int) *Graph {
-	g := &Graph{
-		Work: work, waves: waves, size: waveSize, all: 1<<waveSize - 1,
-		nodes: make([]node, 1, room+1), operands: make([]Ref, 0, 3*room), shared: make(map[uint64]Ref, room),
+const chunkNodes, chunkValues = 512, 4096
+
+// Reset empties the graph for a number of waves, and keeps its memory. A new graph needs it too.
+func (g *Graph) Reset(waves, waveSize, work int) {
+	g.Work, g.waves, g.size, g.all = work, waves, waveSize, 1<<waveSize-1
+	g.operands, g.tables, g.operations, g.moves, g.trials = g.operands[:0], g.tables[:0], g.operations[:0], g.moves[:0], nil
+	g.numNodes, g.numValues = 0, 1
+	*g.newNode() = node{} // that of the constants
+	g.overflow.reset(256)
+	g.Quick.reset(g, false)
+	g.Exact.reset(g, true)
+}
+
+// IsLarge reports whether the graph holds more memory than is worth keeping for the next.
+func (g *Graph) IsLarge() bool {
+	const most = 1 << 19
+	return len(g.nodes)*chunkNodes > most || len(g.values)*chunkValues > 8*most
+}
+
+func (g *Graph) newNode() *node {
+	if g.numNodes == len(g.nodes)*chunkNodes {
+		g.nodes = append(g.nodes, new([chunkNodes]node))
 	}
-	g.Quick, g.Exact = Evaluator{Graph: g}, Evaluator{Graph: g, isExact: true}
-	return g
+	g.numNodes++
+	return g.at(g.numNodes - 1)
 }
 
 // Poll takes all of the budget away if nobody waits for the result.
@@ -136,7 +160,9 @@ func Mix(a, b uint64) uint64 {
 	return high ^ low + a
 }
 
-func (g *Graph) of(r Ref) *node { return &g.nodes[r.node()] }
+func (g *Graph) of(r Ref) *node { return g.at(r.node()) }
+
+func (g *Graph) at(i int) *node { return &g.nodes[uint(i)/chunkNodes][uint(i)%chunkNodes] }
 
 func (g *Graph) operandsOf(n *node) []Ref { return g.operands[n.first:][:n.count] }
 
@@ -158,24 +184,31 @@ func (g *Graph) Spread(r Ref) Spread {
 	return g.of(r).spread
 }
 
-func (g *Graph) find(k kind, key uint64, operands []Ref) (Ref, uint64) {
-	key += uint64(k)
+func (g *Graph) find(k kind, key uint64, operands []Ref) (Ref, lookup) {
+	l := lookup{key: key + uint64(k)}
 	for _, r := range operands {
-		key = Mix(key, uint64(r))
+		l = lookup{Mix(l.key, uint64(r)), max(l.youngest, r)}
 	}
-	return g.shared[key], key
+	r, _ := g.recall(l)
+	return r, l
 }
 
 // add appends a node that inherits the inputs and the spread of its operands.
-func (g *Graph) add(key uint64, n node, operands []Ref) (Ref, *node) {
-	n.first, n.count = int32(len(g.operands)), int32(len(operands))
-	for _, r := range operands {
-		n.inputs, n.spread = n.inputs|g.Inputs(r), n.spread|g.Spread(r)
+func (g *Graph) add(l lookup, made node, operands []Ref) (Ref, *node) {
+	r, first := Ref(g.numNodes)<<(32+partBits), len(g.operands)
+	n := g.newNode()
+	*n = made
+	n.first, n.count = int32(first), int32(len(operands))
+	if first+len(operands) > cap(g.operands) {
+		g.operands = slices.Grow(g.operands, first+len(operands))
 	}
-	r := Ref(len(g.nodes)) << (32 + partBits)
-	g.nodes, g.operands, g.shared[key] = append(g.nodes, n), append(g.operands, operands...), r
+	g.operands = g.operands[:first+len(operands)]
+	for i, operand := range operands {
+		g.operands[first+i], n.inputs, n.spread = operand, n.inputs|g.Inputs(operand), n.spread|g.Spread(operand)
+	}
+	g.remember(l, r)
 	g.Work -= nodeWork + len(operands)
-	return r, g.of(r)
+	return r, n
 }
 
 // make returns the node of a kind that its operands say all about. It shows a new one to finish.
@@ -192,7 +225,7 @@ func (g *Graph) make(k kind, finish func(*node), operands ...Ref) Ref {
 // Table returns a value that is known in each lane of each wave.
 func (g *Graph) Table(spread Spread, inputs Inputs, at func(wave, lane int) uint32) Ref {
 	g.tables = append(g.tables, at)
-	r, _ := g.add(uint64(len(g.tables)), node{kind: table, spread: spread, inputs: inputs, detail: int32(len(g.tables) - 1)}, nil)
+	r, _ := g.add(lookup{key: uint64(len(g.tables))}, node{kind: table, spread: spread, inputs: inputs, detail: int32(len(g.tables) - 1)}, nil)
 	return r
 }
 

@@ -74,15 +74,15 @@ func (g *Graph) If(condition, then, otherwise Ref) Ref {
 	case g.Work < 0:
 		return g.Unknown(Unknown{Spread: ByWave | ByLane}).Part(maskPart)
 	}
-	key := Mix(Mix(Mix(uint64(condition), 1), uint64(then)), uint64(otherwise))
-	result, isKnown := g.shared[key]
+	l := lookup{Mix(Mix(Mix(uint64(condition), 1), uint64(then)), uint64(otherwise)), max(condition, then, otherwise)}
+	result, isKnown := g.recall(l)
 	if !isKnown {
 		atom := max(g.top(condition), g.top(then), g.top(otherwise))
-		side := func(i int) Ref {
-			return g.If(g.side(condition, atom, i), g.side(then, atom, i), g.side(otherwise, atom, i))
-		}
-		result = g.branch(atom, side(1), side(2))
-		g.shared[key] = result
+		c1, c0 := g.sides(condition, atom)
+		t1, t0 := g.sides(then, atom)
+		o1, o0 := g.sides(otherwise, atom)
+		result = g.branch(atom, g.If(c1, t1, o1), g.If(c0, t0, o0))
+		g.remember(l, result)
 		g.Work -= nodeWork
 	}
 	return result
@@ -95,17 +95,15 @@ func (g *Graph) top(mask Ref) Ref {
 	return mask.Base()
 }
 
-// side returns a mask for the case that an atom, not older than its top one, holds (1) or does not (2).
-func (g *Graph) side(mask, atom Ref, i int) Ref {
-	switch {
-	case g.top(mask) != atom:
-		return mask
-	case mask != atom:
-		return g.operandsOf(g.of(mask))[i]
-	case i == 1:
-		return Full
+// sides returns a mask for the cases that an atom, not older than its top one, holds and that it does not.
+func (g *Graph) sides(mask, atom Ref) (holds, fails Ref) {
+	switch n := g.of(mask); {
+	case mask == atom:
+		return Full, Empty
+	case n.kind == branching && g.operands[n.first] == atom:
+		return g.operands[n.first+1], g.operands[n.first+2]
 	}
-	return Empty
+	return mask, mask
 }
 
 func (g *Graph) branch(atom, then, otherwise Ref) Ref {
@@ -140,26 +138,39 @@ func (g *Graph) Settle(mask Ref, replace func(atom Ref) Ref) Ref {
 	} else if n.kind != branching {
 		return replace(mask)
 	}
-	done := map[Ref]Ref{}
-	var settle func(Ref) Ref
-	settle = func(m Ref) Ref {
-		n := g.of(m)
-		if result, isDone := done[m]; isDone {
-			return result
-		} else if !n.hasCondition || g.Work < 0 {
-			return m
-		}
-		g.Work -= nodeWork
-		if o := g.operandsOf(n); n.kind != branching {
-			done[m] = replace(m)
-		} else if atom := settle(o[0]); atom == Full {
-			done[m] = settle(o[1])
-		} else if atom == Empty {
-			done[m] = settle(o[2])
-		} else {
-			done[m] = g.If(atom, settle(o[1]), settle(o[2]))
-		}
-		return done[m]
+	if g.settling == len(g.settled) {
+		g.settled = append(g.settled, new(memoTable))
 	}
-	return settle(mask)
+	done := g.settled[g.settling]
+	done.reset(16)
+	g.settling++
+	mask = g.settle(mask, replace, done)
+	g.settling--
+	return mask
+}
+
+func (g *Graph) settle(mask Ref, replace func(atom Ref) Ref, done *memoTable) Ref {
+	n := g.of(mask)
+	if !n.hasCondition {
+		return mask
+	}
+	key := Mix(uint64(mask), 0)
+	result, isDone := done.get(key)
+	if isDone {
+		return result
+	} else if g.Work < 0 {
+		return mask
+	}
+	g.Work -= nodeWork
+	if o := g.operandsOf(n); n.kind != branching {
+		result = replace(mask)
+	} else if atom := g.settle(o[0], replace, done); atom == Full {
+		result = g.settle(o[1], replace, done)
+	} else if atom == Empty {
+		result = g.settle(o[2], replace, done)
+	} else {
+		result = g.If(atom, g.settle(o[1], replace, done), g.settle(o[2], replace, done))
+	}
+	done.put(key, result)
+	return result
 }

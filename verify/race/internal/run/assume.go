@@ -29,8 +29,14 @@ type relation struct {
 
 const anyOutcome = alu.Less | alu.Equal | alu.Greater
 
+func newAssumptions(g *expr.Graph) assumptions {
+	return assumptions{Graph: g, ranges: map[uint32][]interval{}, relations: map[relation]alu.Outcomes{}, hasLanes: map[expr.Ref]bool{}}
+}
+
 func (a *assumptions) reset() {
-	a.ranges, a.relations, a.hasLanes = map[uint32][]interval{}, map[relation]alu.Outcomes{}, map[expr.Ref]bool{}
+	clear(a.ranges)
+	clear(a.relations)
+	clear(a.hasLanes)
 }
 
 // learn narrows the range of what a condition compares with a constant. If one number is left, it returns that.

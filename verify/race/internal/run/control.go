@@ -218,7 +218,7 @@ func (g *group) call(s *step) {
 		g.use(expr.Full, g.whole(r.Operand(), 0))
 	}
 	g.noteGlobal(true, nil)
-	g.complete(func(*Access) bool { return true }) // a function starts by waiting for everything
+	g.completeAll() // a function starts by waiting for everything
 	u := expr.Unknown{Name: uint64(g.time), Inputs: FromData, Spread: expr.ByWave | expr.ByLane}
 	g.define(s.AppendDefs(slices.Clip(e.written), g.target), u, nil)
 }

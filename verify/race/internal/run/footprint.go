@@ -96,7 +96,7 @@ func (m *Machine) footprint(a addressing) *Footprint {
 func (m *Machine) spread(a addressing) *Footprint {
 	f := m.newFootprint()
 	f.addressing, f.AddressInputs, f.MaskInputs = a, m.Inputs(a.base), m.Inputs(a.exec)
-	spots := m.spots[:0]
+	spots := m.packed[:0]
 	for wave := range lanes.Of(uint64(a.waves)) {
 		active := m.Quick.Mask(a.exec, wave)
 		if active.May == 0 {
@@ -115,12 +115,12 @@ func (m *Machine) spread(a addressing) *Footprint {
 	}
 	slices.Sort(spots)
 	m.Work -= 3 * len(spots)
-	m.spots = spots
+	m.packed = spots
 	count := 0
 	for i, packed := range spots {
 		count += side(i == 0 || packed>>8 != spots[i-1]>>8)
 	}
-	f.Spots = make([]Spot, 0, count)
+	f.Spots = m.spots.Take(count)[:0]
 	for i, packed := range spots {
 		if i == 0 || packed>>8 != spots[i-1]>>8 {
 			f.Spots = append(f.Spots, Spot{Address: int32(packed>>32 ^ 1<<31), Wave: uint8(packed >> 8)})
@@ -135,12 +135,6 @@ func (m *Machine) spread(a addressing) *Footprint {
 func (m *Machine) newFootprint() *Footprint {
 	m.numFootprints++
 	return &Footprint{ID: m.numFootprints}
-}
-
-// Span returns the first byte that an access touches, and the one after its last. It needs some spot.
-func (a *Access) Span() (first, end int64) {
-	spots := a.Footprint.Spots
-	return a.Start(&spots[0]), a.Start(&spots[len(spots)-1]) + int64(a.Bytes)
 }
 
 // Start returns the first byte that an access touches at one of its spots.

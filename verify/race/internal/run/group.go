@@ -124,11 +124,11 @@ func (g *group) part(waves Waves) *group {
 	g.Signals, g.Named, g.Guesses = slices.Clip(g.Signals), slices.Clip(g.Named), slices.Clip(g.Guesses)
 	other, timeline := *g, *g.Timeline
 	other.waves, other.Timeline, other.pending, other.isLate = waves, &timeline, nil, true
-	other.registers, other.visits = slices.Clone(g.registers), slices.Clone(g.visits)
+	other.registers, other.visits = append(g.registerFiles.Take(cap(g.registers))[:0], g.registers...), slices.Clone(g.visits)
 	other.learnt.ranges = maps.Clone(g.learnt.ranges)
 	other.scratch, other.returns = maps.Clone(g.scratch), maps.Clone(g.returns)
 	for _, a := range g.pending {
-		twin := g.newAccess(*a)
+		twin := g.newAccess(a)
 		if twin.Waves, a.Waves = a.Waves&waves, a.Waves&^waves; twin.Waves != 0 {
 			other.pending = append(other.pending, twin)
 		}

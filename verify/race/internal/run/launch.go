@@ -182,7 +182,7 @@ func (m *Machine) makeIDs() {
 	const waveIDShift = 25
 	size, waveSize := m.size, m.target.WaveSize()
 	var ids [3][]amdgpu.LaunchInput
-	for _, input := range m.launchInputs() {
+	for _, input := range m.inputs {
 		if input.Field == launch.WorkItemIDs {
 			ids[input.Reg.Number()] = append(ids[input.Reg.Number()], input)
 		}
@@ -217,16 +217,20 @@ func (m *Machine) makeIDs() {
 
 // start sets the registers as a launch does.
 func (g *group) start() {
-	for slot := range firstVectorSlot {
-		unset := g.Unknown(expr.Unknown{Name: uint64(slot / expr.MaxParts), Inputs: FromData})
-		g.registers = append(g.registers, unset.Part(slot%expr.MaxParts))
+	var unset expr.Ref
+	g.registers = g.registerFiles.Take(usualSlots)[:firstVectorSlot]
+	for slot := range g.registers {
+		if slot%expr.MaxParts == 0 {
+			unset = g.Unknown(expr.Unknown{Name: uint64(slot / expr.MaxParts), Inputs: FromData})
+		}
+		g.registers[slot] = unset.Part(slot % expr.MaxParts)
 	}
 	for r, value := range g.fixed {
 		*g.cell(slotOf(r)) = value
 	}
 	g.scc = g.unknownCondition(0)
 	g.setExec(g.readMask(g.target.EXEC().Operand()))
-	for _, input := range g.launchInputs() {
+	for _, input := range g.inputs {
 		first := g.cell(slotOf(input.Reg))
 		switch input.Field {
 		case launch.KernargPointer:

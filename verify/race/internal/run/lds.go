@@ -9,25 +9,26 @@ import (
 	"github.com/siren/siren/verify/race/internal/expr"
 )
 
-func (m *Machine) newAccess(a Access) *Access {
-	const batch, accessWork = 64, 60
-	if len(m.accesses) == 0 {
-		m.accesses = make([]Access, batch)
-	}
-	m.accesses[0] = a
-	m.trace.Accesses, m.accesses = append(m.trace.Accesses, &m.accesses[0]), m.accesses[1:]
+func (m *Machine) newAccess(a *Access) *Access {
+	const accessWork = 60
+	kept := m.accesses.New()
+	*kept, m.trace.Accesses = *a, append(m.trace.Accesses, kept)
 	m.Work -= accessWork
-	return m.trace.Accesses[len(m.trace.Accesses)-1]
+	return kept
 }
 
 // record issues an access.
-func (g *group) record(s *step, a Access) {
+func (g *group) record(s *step, given *Access) {
+	a := g.newAccess(given)
 	a.Inst, a.Site, a.Queue, a.Ordinal, a.Before = s.Inst, s.site, s.queues[0], g.issued[s.queues[0]]+1, g.issued
 	a.Lo, a.Sent, a.Issue, a.Visit = g.waits, int32(len(g.Signals)), g.time, g.visits[s.counted]-1
-	g.pending = append(g.pending, g.newAccess(a))
+	if spots := a.Footprint.Spots; len(spots) > 0 {
+		a.First, a.End = a.Start(&spots[0]), a.Start(&spots[len(spots)-1])+int64(a.Bytes)
+	}
+	g.pending = append(g.pending, a)
 	if isFirst := len(g.pending) < 2 || g.pending[len(g.pending)-2].Issue != a.Issue; isFirst && a.Visit < usualTrips &&
 		len(a.Footprint.Spots) > 0 && g.loops.innermost[s.site.Block] >= 0 && g.steering.goal.VariesTrips {
-		g.steering.noteAddress(s, &a)
+		g.steering.noteAddress(s, a)
 	}
 }
 
@@ -50,10 +51,10 @@ func (g *group) accessLDS(s *step) {
 		g.copyTensor(s)
 		return
 	}
-	layout, isKnown := lds.LayoutOf(s.Inst)
+	layout := s.layout
 	a := Access{Kind: kindOf(facts), Waves: g.waves, Bytes: int32(layout.Bytes), IsWhole: facts.Is(amdgpu.TransposedAccess)}
 	at := addressing{base: g.read(layout.Address, 0), exec: g.exec, mask: math.MaxUint32, stride: uint32(layout.LaneStride), waves: g.waves}
-	if !isKnown {
+	if !s.hasLayout {
 		at.base, layout.Elements = g.rubbish, 1
 	} else if layout.M0Mask != 0 {
 		if at.base, at.mask = g.whole(amdgpu.M0.Operand(), 0), layout.M0Mask; at.base.IsConst() {
@@ -67,7 +68,7 @@ func (g *group) accessLDS(s *step) {
 	a.Footprint = g.footprint(at)
 	var moved expr.Ref
 	if !s.isUnneeded {
-		moved = g.moved(s, address, &layout)
+		moved = g.moved(s, address, layout)
 	}
 	for element := range layout.Elements {
 		a.Element, a.Offset = uint8(element), int32(address.Offset())+int32(layout.Offsets[element])
@@ -80,7 +81,7 @@ func (g *group) accessLDS(s *step) {
 			g.use(g.exec, address)
 			g.use(g.exec, a.Data[:]...)
 		}
-		g.record(s, a)
+		g.record(s, &a)
 	}
 	if s.isUnneeded {
 		g.skip(s)
@@ -127,25 +128,37 @@ func (g *group) moved(s *step, address expr.Ref, layout *lds.Layout) expr.Ref {
 	return g.Unknown(expr.Unknown{Name: name, Inputs: FromData | fromPolling, Spread: expr.ByWave | expr.ByLane})
 }
 
-// complete ends some of the accesses in flight.
-func (g *group) complete(isDone func(*Access) bool) {
-	left := g.pending[:0]
-	for _, a := range g.pending {
-		if isDone(a) {
+// complete ends the accesses in flight that have at least so many operations behind them in their queues.
+func (g *group) complete(behind *Issued) {
+	left := 0
+	for i, a := range g.pending {
+		if g.issued[a.Queue]-a.Ordinal >= behind[a.Queue] {
 			a.Hi, a.Done = int32(len(g.Signals)), g.time
-		} else {
-			left = append(left, a)
+			continue
 		}
+		if left < i {
+			g.pending[left] = a
+		}
+		left++
 	}
-	g.pending = left
-	g.Work -= len(left) / 4
+	g.pending = g.pending[:left]
+	g.Work -= left / 4
 }
 
+func (g *group) completeAll() { g.complete(&Issued{-1, -1, -1, -1, -1, -1}) }
+
 func (g *group) wait(s *step) {
-	g.complete(func(a *Access) bool { return int(g.issued[a.Queue]-a.Ordinal) >= s.wait.Get(g.counters[a.Queue]) })
+	if len(g.pending) == 0 {
+		return
+	}
+	var allowed Issued
+	for q, c := range g.counters {
+		allowed[q] = int32(min(s.wait.Get(c), math.MaxInt32))
+	}
+	g.complete(&allowed)
 }
 
 // completeOverflow ends what has as many operations behind it as its counter holds, since a full counter stalls its wave.
 func (g *group) completeOverflow() {
-	g.complete(func(a *Access) bool { return g.issued[a.Queue]-a.Ordinal >= int32(g.model.Max(g.counters[a.Queue])) })
+	g.complete(&g.capacities)
 }

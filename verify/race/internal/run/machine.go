@@ -11,59 +11,80 @@ import (
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/verify/internal/lanes"
+	"github.com/siren/siren/verify/internal/lds"
 	"github.com/siren/siren/verify/race/internal/expr"
+	"github.com/siren/siren/verify/race/internal/slab"
 )
 
 // A Machine runs one kernel with one size of workgroup.
 type Machine struct {
-	*expr.Graph
 	*Program
+	*Memory
 	environment
 
 	descriptor *launch.Descriptor // may be nil
 	numWaves   int
+	inputs     []amdgpu.LaunchInput
 	fixed      map[amdgpu.Reg]expr.Ref // at the start of each run
 	rubbish    expr.Ref                // in vector registers that nothing has set
 
 	sketch     *sketch // nil if all instructions are run
 	skipped    struct{ vector, scalar, flag expr.Ref }
-	steps      [][]step // by block, once it is reached
+	decoded    [][]step // by block, once it is reached
 	numCounted int      // steps that have a counter of visits
-	operations []expr.Operation
 	shifted    map[shift]*step
 
 	footprints    map[addressing]*Footprint
 	alike         map[uint64]*Footprint // by a hash of their lanes
 	numFootprints int32
-	spots         []uint64
 
 	// The rest belongs to the current path.
 	likely   Likely
 	assumed  assumptions
 	steering *steering
-	trace    Trace
-	accesses []Access // room for more
 	waiting  []*group
 	floor    int // of Work
 }
 
-// A Program is what all runs of a kernel share.
+// Memory is what a machine leaves to the next, which may run another kernel. The zero value is ready for use.
+type Memory struct {
+	expr.Graph
+	trace      Trace
+	steps      slab.Slab[step]
+	operations slab.Slab[expr.Operation]
+	layouts    slab.Slab[lds.Layout]
+	slots      slab.Slab[int16]
+	spots      slab.Slab[Spot]
+	packed     []uint64 // spots that are being sorted
+	// These hold only the current path.
+	accesses      slab.Slab[Access]
+	registerFiles slab.Slab[expr.Ref]
+}
+
+// A Program is what all runs of a kernel share. It has one machine at a time: a new one voids the last.
 type Program struct {
 	*flow.Prepared
-	target   *amdgpu.Target
-	model    counter.Model
-	counters [numQueues]counter.Counter
-	loops    loops
-	callees  map[*amdgpu.Function]*effects
-	done     <-chan struct{}
+	target     *amdgpu.Target
+	model      counter.Model
+	counters   [numQueues]counter.Counter
+	capacities Issued // of the counters
+	loops      loops
+	callees    map[*amdgpu.Function]*effects
+	memory     *Memory
+	firstInsts []int32 // by block, and then their count
 }
 
 // NewProgram prepares a kernel. Its runs end soon after done, which may be nil, is closed.
-func NewProgram(p *flow.Prepared, done <-chan struct{}) *Program {
+func NewProgram(p *flow.Prepared, memory *Memory, done <-chan struct{}) *Program {
 	t := p.Function.Target
-	program := &Program{Prepared: p, target: t, model: counter.NewModel(t), loops: findLoops(p.Graph), callees: map[*amdgpu.Function]*effects{}, done: done}
+	program := &Program{Prepared: p, target: t, model: counter.NewModel(t), loops: findLoops(p.Graph), callees: map[*amdgpu.Function]*effects{}, memory: memory}
+	memory.Done, program.firstInsts = done, make([]int32, len(p.Function.Blocks)+1)
+	for i, b := range p.Function.Blocks {
+		program.firstInsts[i+1] = program.firstInsts[i] + int32(len(b.Insts))
+	}
 	for q, event := range queueEvents {
 		program.counters[q] = program.model.Counter(event)
+		program.capacities[q] = int32(program.model.Max(program.counters[q]))
 	}
 	return program
 }
@@ -92,22 +113,31 @@ func (m *Machine) IsSketch() bool { return m.sketch != nil }
 
 // NewMachine returns a machine that may do so much work. The workgroup has at most 32 waves.
 func (p *Program) NewMachine(size [3]int, work int) *Machine {
-	const mostRoom = 1 << 14
 	waveSize := p.target.WaveSize()
 	waves := (size[0]*size[1]*size[2] + waveSize - 1) / waveSize
+	p.memory.reset(waves, waveSize, work)
 	m := &Machine{
-		Graph: expr.NewGraph(waves, waveSize, min(p.Function.NumInsts(), mostRoom), work), Program: p, numWaves: waves,
+		Memory: p.memory, Program: p, numWaves: waves,
 		environment: environment{size: size, arguments: map[int]argument{}, nextInput: firstArgument},
-		fixed:       map[amdgpu.Reg]expr.Ref{}, steps: make([][]step, len(p.Function.Blocks)),
+		fixed:       map[amdgpu.Reg]expr.Ref{}, decoded: make([][]step, len(p.Function.Blocks)),
 		shifted: map[shift]*step{}, footprints: map[addressing]*Footprint{}, alike: map[uint64]*Footprint{},
 	}
-	m.Done = p.done
-	m.assumed.Graph, m.rubbish = m.Graph, m.Unknown(expr.Unknown{Inputs: fromNothing, Spread: expr.ByWave | expr.ByLane})
+	m.assumed, m.rubbish = newAssumptions(&m.Graph), m.Unknown(expr.Unknown{Inputs: fromNothing, Spread: expr.ByWave | expr.ByLane})
 	if m.descriptor = p.Function.Launch(); m.descriptor != nil {
 		m.readArguments(m.descriptor)
 	}
+	m.inputs = m.launchInputs()
 	m.makeIDs()
 	return m
+}
+
+func (m *Memory) reset(waves, waveSize, work int) {
+	m.Reset(waves, waveSize, work)
+	m.steps.Reset()
+	m.operations.Reset()
+	m.layouts.Reset()
+	m.slots.Reset()
+	m.spots.Reset()
 }
 
 // A Goal says which paths are worth running.
@@ -137,9 +167,11 @@ func (m *Machine) Paths(goal Goal) iter.Seq[*Trace] {
 
 func (m *Machine) runPath() *Trace {
 	t := &m.trace
+	m.accesses.Reset()
+	m.registerFiles.Reset()
 	*t = Trace{Accesses: t.Accesses[:0], Uses: t.Uses[:0], Global: t.Global[:0], Timelines: make([]*Timeline, m.numWaves)}
 	first := &group{Machine: m, waves: 1<<m.numWaves - 1, at: m.entry(), Timeline: &Timeline{}}
-	first.learnt = assumptions{Graph: m.Graph, ranges: map[uint32][]interval{}}
+	first.learnt = assumptions{Graph: &m.Graph, ranges: map[uint32][]interval{}}
 	first.start()
 	if steps := m.stepsOf(first.at.Block); first.at.Index > 0 {
 		first.at.Index = int32(sort.Search(len(steps), func(i int) bool { return steps[i].site.Index >= first.at.Index }))
@@ -150,7 +182,7 @@ func (m *Machine) runPath() *Trace {
 		m.waiting, m.floor = m.waiting[:len(m.waiting)-1], m.Work/2
 		g.run()
 		g.time++
-		g.complete(func(*Access) bool { return true })
+		g.completeAll()
 		for wave := range lanes.Of(uint64(g.waves)) {
 			t.Timelines[wave] = g.Timeline
 		}

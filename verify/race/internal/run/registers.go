@@ -11,7 +11,7 @@ func slotOf(r amdgpu.Reg) int {
 	return first / 2
 }
 
-var firstVectorSlot = slotOf(amdgpu.AGPR(0, 1))
+var firstVectorSlot, usualSlots = slotOf(amdgpu.AGPR(0, 1)), slotOf(amdgpu.VGPR(256, 1))
 
 func (g *group) cell(slot int) *expr.Ref {
 	for slot >= len(g.registers) {

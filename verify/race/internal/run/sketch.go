@@ -167,7 +167,7 @@ func (m *Machine) decodeSketch(block int32) []step {
 	for i, p := range parts {
 		count += side(p != noPart || i == 0 || parts[i-1] != noPart)
 	}
-	steps := make([]step, count)
+	steps := m.steps.Take(count)
 	for i, next := 0, 0; i < len(insts); next++ {
 		s, site, end := &steps[next], flow.Site{Block: block, Index: int32(i)}, i+1
 		if parts[i] == noPart {

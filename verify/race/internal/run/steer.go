@@ -8,6 +8,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/verify/race/internal/expr"
+	"github.com/siren/siren/verify/race/internal/slab"
 )
 
 // What a path gains by passing a block or an edge.
@@ -28,6 +29,9 @@ type fork struct {
 	exit int
 	// lastPath is the last path that has guessed at it.
 	lastPath int
+	// retracePath is the last path that is to go the way retraces says, since that led to its aim.
+	retracePath int
+	retraces    bool
 }
 
 type forkSide struct {
@@ -60,24 +64,36 @@ type steering struct {
 	trips     int32 // on this path
 	// Sets of the counts of trips that are worth a path, and that have had one.
 	otherTrips, triedTrips uint8
-	addresses              map[access][usualTrips]int64 // on the first trips
-	unseen                 map[flow.Site]bool
+	steps                  []stepNotes // by step.counted
+	unseen                 BySite[bool]
+	worth                  []int  // by block: what a path gains by its accesses
 	matters                []bool // by block: whether an access of the goal may follow
-	forks                  map[*step]*fork
 	order                  []*fork
-	best                   []int // by block: what a path from there can gain, without going round a loop
-	bonus                  map[flow.Edge]int
-	route                  []turn         // of this path
-	retrace                map[*fork]bool // the route to the aim
+	best                   []int     // by block: what a path from there can gain, without going round a loop
+	bonuses                [][]bonus // by block
+	route                  []turn    // of this path
+}
+
+// stepNotes are what the paths have shown of a step.
+type stepNotes struct {
+	fork  *fork
+	trips []firstTrips
+}
+
+// A bonus is what a path gains by an edge.
+type bonus struct {
+	edge flow.Edge
+	gain int
 }
 
 func newSteering(p *Program, goal Goal) *steering {
 	s := &steering{
-		Program: p, goal: goal, unseen: make(map[flow.Site]bool, len(goal.Sites)), matters: p.leadingTo(goal.Sites),
-		addresses: map[access][usualTrips]int64{}, forks: map[*step]*fork{}, best: make([]int, len(p.Succs)), bonus: map[flow.Edge]int{},
+		Program: p, goal: goal, unseen: NewBySite[bool](p), matters: p.leadingTo(goal.Sites),
+		worth: make([]int, len(p.Succs)), best: make([]int, len(p.Succs)), bonuses: make([][]bonus, len(p.Succs)),
 	}
 	for _, site := range goal.Sites {
-		s.unseen[site] = true
+		*s.unseen.At(site) = true
+		s.worth[site.Block] += accessGain + unseenGain
 	}
 	return s
 }
@@ -97,10 +113,22 @@ func (p *Program) leadingTo(sites []flow.Site) []bool {
 	return leads
 }
 
-func (s *steering) reach(site flow.Site) { delete(s.unseen, site) }
+func (s *steering) reach(site flow.Site) {
+	if isUnseen := s.unseen.At(site); *isUnseen {
+		*isUnseen = false
+		s.worth[site.Block] -= unseenGain
+	}
+}
+
+func (s *steering) of(step *step) *stepNotes {
+	if int(step.counted) >= len(s.steps) {
+		s.steps = slab.Extend(s.steps, int(step.counted)+1)
+	}
+	return &s.steps[step.counted]
+}
 
 func (s *steering) forkAt(branch *step, taken flow.Edge) *fork {
-	f := s.forks[branch]
+	f := s.of(branch).fork
 	if f == nil {
 		f = &fork{exit: -1}
 		f.sides[1].edges = []flow.Edge{taken}
@@ -109,7 +137,7 @@ func (s *steering) forkAt(branch *step, taken flow.Edge) *fork {
 		if staysIfTaken := stays(taken); staysIfTaken != slices.ContainsFunc(f.sides[0].edges, stays) {
 			f.exit = side(!staysIfTaken)
 		}
-		s.forks[branch], s.order = f, append(s.order, f)
+		s.of(branch).fork, s.order = f, append(s.order, f)
 	}
 	return f
 }
@@ -143,8 +171,10 @@ func (s *steering) aim(a *assumptions) bool {
 		return false
 	}
 	a.Work -= len(s.best) + len(s.goal.Sites) + len(s.order)
-	clear(s.bonus)
-	s.route, s.retrace, s.trips = nil, nil, usualTrips
+	for block := range s.bonuses {
+		s.bonuses[block] = s.bonuses[block][:0]
+	}
+	s.route, s.trips = nil, usualTrips
 	var open []*forkSide
 	for _, f := range s.order {
 		for i := range f.sides {
@@ -168,7 +198,9 @@ func (s *steering) aim(a *assumptions) bool {
 		}
 		aim = open[0]
 	} else {
-		s.retrace = lo.SliceToMap(aim.wish.route, func(t turn) (*fork, bool) { return t.fork, t.isTaken })
+		for _, t := range aim.wish.route {
+			t.fork.retracePath, t.fork.retraces = s.paths, t.isTaken
+		}
 	}
 	for _, side := range open {
 		s.reward(side, edgeGain)
@@ -182,15 +214,12 @@ func (s *steering) aim(a *assumptions) bool {
 
 func (s *steering) reward(side *forkSide, gain int) {
 	for _, e := range side.edges {
-		s.bonus[e] = gain
+		s.bonuses[e.From] = append(s.bonuses[e.From], bonus{e, gain})
 	}
 }
 
 func (s *steering) score() {
-	clear(s.best)
-	for _, site := range s.goal.Sites {
-		s.best[site.Block] += accessGain + unseenGain*side(s.unseen[site])
-	}
+	copy(s.best, s.worth)
 	for _, block := range slices.Backward(s.Order) {
 		s.best[block] += s.gain(s.Succs[block])
 	}
@@ -198,7 +227,13 @@ func (s *steering) score() {
 
 func (s *steering) gain(edges []flow.Edge) (most int) {
 	for _, e := range edges {
-		most = max(most, s.bonus[e]+s.best[e.To]*side(!s.loops.isBack(e)))
+		own := 0
+		for _, b := range s.bonuses[e.From] {
+			if b.edge == e {
+				own = b.gain
+			}
+		}
+		most = max(most, own+s.best[e.To]*side(!s.loops.isBack(e)))
 	}
 	return most
 }
@@ -214,8 +249,8 @@ func (s *steering) prefers(f *fork, visits int32, isUniform, takenIfSome bool) b
 		stays := visits < s.trips-1 || visits < s.trips+1 && gains[1-f.exit] >= aimGain && gains[f.exit] < aimGain
 		return stays != (f.exit == 1)
 	}
-	isTaken, isOnRoute := s.retrace[f]
-	if !isOnRoute {
+	isTaken := f.retraces
+	if f.retracePath != s.paths {
 		isTaken = gains[1] > gains[0] || gains[1] == gains[0] && takenIfSome && !isUniform
 	}
 	switch {

@@ -20,6 +20,7 @@ type step struct {
 	operation *expr.Operation
 	lost      []int16 // the slots that a run of skipped instructions writes
 	halves    *[2]step
+	layout    *lds.Layout // of an access to LDS
 	site      flow.Site
 	name      uint64
 	// counted is its place among a group's counts of visits, for a step that needs one.
@@ -30,6 +31,7 @@ type step struct {
 	logic      uint8 // the truth table of a bitwise operation as wide as a mask, if isLogic
 	isUnneeded bool  // whether a sketch does without its results
 	isLogic    bool
+	hasLayout  bool
 	isVector   bool // whether the index mode applies
 }
 
@@ -37,16 +39,16 @@ const decodeWork = 40
 
 func (m *Machine) stepsOf(block int32) []step {
 	switch insts := m.Function.Blocks[block].Insts; {
-	case m.steps[block] != nil:
+	case m.decoded[block] != nil:
 	case m.sketch != nil:
-		m.steps[block] = m.decodeSketch(block)
+		m.decoded[block] = m.decodeSketch(block)
 	default:
-		m.steps[block] = make([]step, len(insts))
+		m.decoded[block] = m.steps.Take(len(insts))
 		for i := range insts {
-			m.decode(&m.steps[block][i], &insts[i], flow.Site{Block: block, Index: int32(i)})
+			m.decode(&m.decoded[block][i], &insts[i], flow.Site{Block: block, Index: int32(i)})
 		}
 	}
-	return m.steps[block]
+	return m.decoded[block]
 }
 
 func (m *Machine) decode(s *step, in *amdgpu.Inst, site flow.Site) {
@@ -92,12 +94,14 @@ func (m *Machine) handler(s *step, d *amdgpu.Desc) func(*group, *step) {
 	case d.IsMeta(), s.Op == op.BUNDLE, d.IsSOPP() && len(d.ImplicitDefs(m.target)) == 0:
 		return nil
 	case lds.Touches(s.Inst):
+		s.layout = m.layouts.New()
+		*s.layout, s.hasLayout = lds.LayoutOf(s.Inst)
 		return (*group).accessLDS
 	case d.Access().Kind != amdgpu.NoAccess && !d.IsDS() && !d.IsLDSDirect():
 		return (*group).accessMemory
 	case d.IsVOPD():
 		if halves, ok := lanes.Halves(s.Inst); ok {
-			s.halves = new([2]step)
+			s.halves = (*[2]step)(m.steps.Take(2))
 			m.decode(&s.halves[0], &halves[0], s.site)
 			m.decode(&s.halves[1], &halves[1], s.site)
 			return (*group).dual
@@ -147,14 +151,10 @@ func givesUp(base op.Code) bool {
 }
 
 func (m *Machine) decodeALU(s *step, d *amdgpu.Desc) bool {
-	const batch = 64
-	if d.IsSOPP() {
+	if d.IsSOPP() || !d.IsSALU() && !d.IsVALU() {
 		return false
 	}
-	if len(m.operations) == 0 {
-		m.operations = make([]expr.Operation, batch)
-	}
-	o := &m.operations[0]
+	o := m.operations.New()
 	if !o.Decode(m.Function, s.Inst) {
 		return false
 	}
@@ -173,7 +173,7 @@ func (m *Machine) decodeALU(s *step, d *amdgpu.Desc) bool {
 	case o.IsScalar && o.Bits(0) == m.target.WaveSize() && o.FlagIn.Kind == amdgpu.KindNone && !o.ReadsOld:
 		s.logic, s.isLogic = truthTable(&o.Inst)
 	}
-	s.operation, m.operations = o, m.operations[1:]
+	s.operation = o
 	return true
 }
 

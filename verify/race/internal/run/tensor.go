@@ -41,7 +41,7 @@ func (g *group) copyTensor(s *step) {
 		}
 		a.Footprint.Waves = a.Waves
 		a.Offset, a.Bytes = int32(t.start), int32(t.run)
-		g.record(s, a)
+		g.record(s, &a)
 	}
 }
 

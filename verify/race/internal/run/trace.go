@@ -48,6 +48,8 @@ type Access struct {
 	// Each spot of the footprint, plus Offset, is the first of Bytes bytes.
 	Footprint     *Footprint
 	Offset, Bytes int32
+	// First is the first byte that it touches, and End the one after its last, if it has some spot.
+	First, End int64
 	// Data is what is written, or the results of a read.
 	Data [4]expr.Ref
 	// IsWhole says that Data does not lie lane by lane and dword by dword.

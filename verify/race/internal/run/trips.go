@@ -5,19 +5,22 @@ import (
 	"slices"
 )
 
-// An access is an instruction as some waves run it.
-type access struct {
-	step  *step
-	waves Waves
+// firstTrips is where an instruction, as some waves run it, starts on the first trips of its loop.
+type firstTrips struct {
+	waves     Waves
+	addresses [usualTrips]int64
 }
 
 // noteAddress asks for other counts of trips if an access moves from trip to trip. Two buffers need an even count too,
 // and a longer ring needs more trips to come round.
 func (s *steering) noteAddress(step *step, a *Access) {
-	key := access{step, a.Waves}
-	seen := s.addresses[key]
-	seen[a.Visit], _ = a.Span()
-	if s.addresses[key] = seen; a.Visit == usualTrips-1 && seen[0] != seen[1] {
+	known := &s.of(step).trips
+	i := slices.IndexFunc(*known, func(t firstTrips) bool { return t.waves == a.Waves })
+	if i < 0 {
+		i, *known = len(*known), append(*known, firstTrips{waves: a.Waves})
+	}
+	seen := &(*known)[i].addresses
+	if seen[a.Visit] = a.First; a.Visit == usualTrips-1 && seen[0] != seen[1] {
 		if s.otherTrips |= 1 << 2; seen[2] != seen[0] {
 			s.otherTrips |= 1<<4 | 1<<5
 		}
