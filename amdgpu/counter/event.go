@@ -104,13 +104,14 @@ type Model struct {
 	target *amdgpu.Target
 	queues [numEvents]queue
 	limits [Count]uint8
+	layout layout
 }
 
 // NewModel returns the model of a target.
 func NewModel(t *amdgpu.Target) Model {
-	m, l := Model{target: t}, layoutOf(t)
+	m := Model{target: t, layout: layoutOf(t)}
 	for c := range Count {
-		m.limits[c] = uint8(l.max(c))
+		m.limits[c] = uint8(m.layout.max(c))
 	}
 	for e := NoEvent + 1; e < numEvents; e++ {
 		q := events[e].queue

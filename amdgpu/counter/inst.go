@@ -117,7 +117,23 @@ var ownFields = [...]struct {
 func IsWait(in *amdgpu.Inst) bool { return formOf(in) != nil }
 
 // Of returns what an instruction waits for before it runs, as a wait instruction or by a field of its own.
-func Of(t *amdgpu.Target, in *amdgpu.Inst) (w Wait) {
+func Of(t *amdgpu.Target, in *amdgpu.Inst) Wait {
+	if !MayWait(in.Desc()) {
+		return Wait{}
+	}
+	l := layoutOf(t)
+	return l.waitOf(in)
+}
+
+// MayWait reports whether [Of] can find a wait in an instruction with this opcode.
+func MayWait(d *amdgpu.Desc) bool {
+	return d.IsSALU() && d.IsWait() || d.IsVINTERP() || d.IsLDSDirect()
+}
+
+// WaitOf is [Of] for the model's target, and faster.
+func (m *Model) WaitOf(in *amdgpu.Inst) Wait { return m.layout.waitOf(in) }
+
+func (l *layout) waitOf(in *amdgpu.Inst) (w Wait) {
 	switch d := in.Desc(); {
 	case d.IsVINTERP() || d.IsLDSDirect():
 		for _, field := range ownFields {
@@ -131,10 +147,10 @@ func Of(t *amdgpu.Target, in *amdgpu.Inst) (w Wait) {
 		}
 	case d.IsSALU():
 		if f := formOf(in); f != nil && f.isKnown(in) {
-			l, operand := layoutOf(t), in.Arg(arg.SImm16).Imm()
+			operand := in.Arg(arg.SImm16).Imm()
 			for _, c := range f.counters {
-				if value := f.get(&l, operand, c); value < l.max(c) {
-					w = w.With(c, value)
+				if value := f.get(l, operand, c); value < l.max(c) {
+					w.strictness[c] = uint8(None - value)
 				}
 			}
 		}

@@ -18,7 +18,7 @@ import (
 type analysis struct {
 	model
 	*flow.Prepared
-	lds    *ldsAreas // nil unless the function loads into LDS
+	lds    *ldsAreas // nil until a walk meets a copy between memory and LDS
 	trails engine.Trails
 
 	entries    []state // by block
@@ -35,10 +35,30 @@ type analysis struct {
 	faultNumbers map[site]int32
 	// tellsCertainty says that the certainty of claims is exact, which may take more rounds.
 	tellsCertainty bool
+	// keepsTrails says that claims know their paths, which only findings and the placing of waits need.
+	keepsTrails bool
+	// apart holds the registers whose claims stay out of pools.
+	apart unitSet
+	// lacksDetail says that a finding needs more than the last solution has kept.
+	lacksDetail bool
+
+	spare []pending // storage for entries
 }
 
 func newAnalysis(p *flow.Prepared, judge engine.Judge) *analysis {
-	return &analysis{model: newModel(p.Function.Target, judge), Prepared: p, lds: findLDSAreas(p)}
+	return &analysis{
+		model: newModel(p.Function.Target, judge), Prepared: p,
+		entries: make([]state, len(p.Function.Blocks)), conflicted: make([]bool, len(p.Function.Blocks)),
+	}
+}
+
+// room returns an empty list with room for so many claims. Most are short, and share an allocation.
+func (a *analysis) room(count int) (list []pending) {
+	if count > len(a.spare) {
+		a.spare = make([]pending, max(count, min(len(a.entries), 1<<10)))
+	}
+	list, a.spare = a.spare[:0:count], a.spare[count:]
+	return list
 }
 
 func (a *analysis) planAt(s site) *counter.Wait { return &a.plan[s.Block][s.Index] }
@@ -47,10 +67,19 @@ func (a *analysis) startPlan() { a.plan = perInst[counter.Wait](a.Function, 1) }
 
 // solve fills in the entry states. It shows each conflict to a function, which may be nil.
 func (w *walker) solve(conflict func()) {
-	w.entries, w.conflicted = make([]state, len(w.Function.Blocks)), make([]bool, len(w.Function.Blocks))
+	for i := range w.entries {
+		w.entries[i], w.conflicted[i] = state{pending: w.entries[i].pending[:0]}, false
+	}
+	w.unchecked, w.lacksDetail = nil, false
 	w.entries[0], w.visitor = w.initialState(), visitor{conflict: conflict}
 	w.trails.Reset()
 	flow.Forward(w.Prepared, w.entries, w)
+}
+
+func (w *walker) solveWithTrails() {
+	w.keepsTrails = true
+	w.solve(nil)
+	w.keepsTrails = false
 }
 
 func (w *walker) walkBlock(block int, v visitor) {

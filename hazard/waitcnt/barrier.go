@@ -56,9 +56,9 @@ func (a *analysis) barrierBefore(at site, p *pending) (barrier site, wait counte
 }
 
 // waitBeforeBarriers cures the errors of loads into LDS that have passed a barrier, each on one of its paths.
-// The function must have been solved.
 func (w *walker) waitBeforeBarriers() (edits int) {
 	planned := map[site]counter.Wait{}
+	w.solveWithTrails()
 	for block := range w.Function.Blocks {
 		w.walkBlock(block, visitor{conflict: func() {
 			for _, c := range w.conflicts {

@@ -52,18 +52,17 @@ func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
 	}
 	a := newAnalysis(p, engine.ForCheck(opts))
 	a.faultNumbers = map[site]int32{}
-	r := reporter{walker: walker{analysis: a}, followers: map[int32]followers{}}
+	r := reporter{walker: walker{analysis: a}}
 	crossesBlocks := false
 	r.solve(func() {
 		crossesBlocks = crossesBlocks || slices.ContainsFunc(r.conflicts, func(c conflict) bool { return c.trail != 0 && c.isFault() })
 	})
-	if a.tellsCertainty = crossesBlocks; crossesBlocks {
+	if crossesBlocks {
+		a.tellsCertainty, a.keepsTrails = true, true
 		r.solve(nil)
 	}
-	for block, conflicted := range a.conflicted {
-		if conflicted {
-			r.walkBlock(block, visitor{conflict: r.note})
-		}
+	for r.findFaults(); a.lacksDetail; r.findFaults() {
+		r.solve(nil)
 	}
 	return append(lo.Map(r.faults, func(f fault, _ int) pass.Finding { return r.finding(&f) }), a.unchecked...)
 }

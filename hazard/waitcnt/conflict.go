@@ -74,7 +74,7 @@ func (w *walker) findConflicts() {
 	}
 }
 
-func (w *walker) isWatched(r amdgpu.Reg) bool { return w.watched.overlaps(spanOf(r)) }
+func (w *walker) isWatched(r amdgpu.Reg) bool { return w.watched.holdsPartOf(r) }
 
 // touchesExtra reports whether the hardware touches an operand that MIR lists beyond the descriptor's.
 // Most such operands only keep a register alive: a call's arguments, or the tuple around a named register.
@@ -94,7 +94,7 @@ func (w *walker) touchesExtra(extra *amdgpu.Operand) bool {
 // touch finds the conflicts of one access.
 func (w *walker) touch(a access) {
 	touched := spanOf(a.reg)
-	whole, claimed := touched.whole(), false
+	whole := touched.whole()
 	switch {
 	case a.isWrite && w.operation.Main != counter.NoEvent:
 		touched = halfLoaded(w.desc, a.reg)
@@ -105,18 +105,14 @@ func (w *walker) touch(a access) {
 	}
 	for i := range w.pending {
 		p := &w.pending[i]
-		if p.claim > reads || !p.span.overlaps(whole) {
+		if p.claim > reads || !p.overlaps(whole) {
 			continue
 		}
-		claimed = true
-		if p.span.overlaps(touched) || a.isWrite && w.losesHalves(p) {
+		if p.overlaps(touched) || a.isWrite && w.losesHalves(p) {
 			if rule, basis := w.judge(p, a); rule != nil {
 				w.addConflict(p, rule, basis, a)
 			}
 		}
-	}
-	if !claimed {
-		w.watched.remove(whole)
 	}
 }
 
@@ -143,7 +139,7 @@ func (w *walker) judge(p *pending, a access) (*diag.Rule, diag.Basis) {
 	case p.claim == reads:
 		return &sourceRule, diag.Established
 	case a.isWrite && w.landsAfter(p):
-		if p.event == counter.ImageSample && (w.mayPointSample(w.inst) || w.mayPointSample(w.Inst(p.origin))) {
+		if p.event == counter.ImageSample && (w.mayPointSample(w.inst) || p.isPool() || w.mayPointSample(w.Inst(p.origin))) {
 			return &pointSampleRule, diag.Suspected
 		}
 		return nil, 0

@@ -33,9 +33,13 @@ func (w *walker) findIndexedConflicts() {
 			continue
 		}
 		i := slices.IndexFunc(w.pending, func(p pending) bool {
-			return p.claim == writes && p.origin != caller && !isExpert(p.event) && p.span.overlaps(spanOf(o.Reg()))
+			return p.claim == writes && p.origin != caller && !isExpert(p.event) && p.overlaps(spanOf(o.Reg()))
 		})
-		if i >= 0 && !slices.ContainsFunc(w.unchecked, func(f pass.Finding) bool { return f.Inst == w.inst }) {
+		switch {
+		case i < 0 || slices.ContainsFunc(w.unchecked, func(f pass.Finding) bool { return f.Inst == w.inst }):
+		case w.pending[i].isPool():
+			w.keepApart(spanOf(o.Reg()))
+		default:
 			w.noteUnknownIndex(w.Inst(w.pending[i].origin))
 		}
 	}

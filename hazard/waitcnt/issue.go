@@ -16,7 +16,7 @@ func (w *walker) issue() {
 	if len(w.conflicts) > 0 {
 		w.charge()
 	}
-	if w.followsLanes && len(w.pending) > 0 && (w.desc.IsSALU() || w.desc.IsCompare()) {
+	if w.followsLanes && len(w.pending) > 0 && w.movesLanes(w.inst, w.desc) {
 		w.followLanes()
 	}
 	if w.lds != nil && w.desc.IsSALU() && signalsBarrier(w.inst) {
@@ -43,7 +43,9 @@ func (w *walker) charge() {
 			lacking = lacking.With(w.Counter(c.event), 0)
 		}
 		if j, found := w.search(c.key()); found && (c.severity == diag.SeverityError || c.rule == &flatRule || c.rule == &fullCounterRule) {
-			w.pending = slices.Delete(w.pending, j, j+1)
+			if w.pending[j].units &^= c.pooledSpan().within(c.span); !w.pending[j].isPool() {
+				w.pending = slices.Delete(w.pending, j, j+1)
+			}
 		}
 	}
 	if w.faultNumbers == nil || lacking.IsEmpty() {
@@ -56,6 +58,7 @@ func (w *walker) charge() {
 			p.fault, p.ageAtFault = number, p.age
 		}
 	}
+	w.keep(func(p *pending) bool { return p.fault == 0 || !p.isPool() })
 }
 
 func (w *walker) issueControl() {
@@ -87,6 +90,9 @@ func (w *walker) issueOperation() {
 	}
 	if w.following {
 		return
+	}
+	if w.lds == nil && isTransfer(w.desc) {
+		w.lds = findLDSAreas(w.Prepared)
 	}
 	if isTranslation(o.Sources) {
 		w.claimForReplay()
@@ -196,7 +202,7 @@ func (w *walker) age(e counter.Event) {
 		}
 	}
 	if overrun {
-		w.keep(func(p *pending) bool { return !w.isOverrun(p) || w.outlivesOverrun(p) })
+		w.retireOverrun()
 	}
 }
 
@@ -208,13 +214,6 @@ func (w *walker) ageGDS() {
 			w.pending[i].age = min(w.pending[i].age+1, w.Max(counter.DS)-1)
 		}
 	}
-}
-
-// outlivesOverrun reports whether the profile doubts that a full counter stalls the wave.
-func (m *model) outlivesOverrun(p *pending) bool {
-	return (m.Profile == diag.Strict || m.Profile == diag.Default && p.origin != caller) && p.claim == writes &&
-		m.Counter(p.event) != counter.Export &&
-		!isExpert(p.event)
 }
 
 func (w *walker) add(p pending) {

@@ -17,13 +17,14 @@ const (
 	unknownLanes
 )
 
+// movesLanes reports whether an instruction writes EXEC.
+func (m *model) movesLanes(in *amdgpu.Inst, d *amdgpu.Desc) bool {
+	return (d.IsSALU() || d.IsCompare()) && (slices.ContainsFunc(d.ImplicitDefs(m.target), amdgpu.EXEC.Overlaps) ||
+		d.NumResults() > 0 && len(in.Args) > 0 && in.Args[0].Reg().Overlaps(amdgpu.EXEC))
+}
+
 // followLanes carries the claims over a write of EXEC.
 func (w *walker) followLanes() {
-	in := w.inst
-	if !slices.ContainsFunc(w.desc.ImplicitDefs(w.target), amdgpu.EXEC.Overlaps) &&
-		(w.desc.NumResults() == 0 || len(in.Args) == 0 || !in.Args[0].Reg().Overlaps(amdgpu.EXEC)) {
-		return
-	}
 	next := [...]lanes{unknownLanes, unknownLanes, unknownLanes}
 	switch {
 	case w.leavesActiveLanes():

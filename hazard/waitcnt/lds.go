@@ -10,7 +10,6 @@ import (
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/hazard/internal/engine"
 )
 
 // An area is a half-open range of LDS addresses.
@@ -46,11 +45,7 @@ func isTransfer(d *amdgpu.Desc) bool {
 	return d.IsVALU() && (d.Access().Kind == amdgpu.LoadToLDS || d.Access().Kind == amdgpu.StoreFromLDS)
 }
 
-// findLDSAreas returns nil if nothing moves between memory and LDS.
 func findLDSAreas(p *flow.Prepared) *ldsAreas {
-	if !engine.AnyInst(p.Function, func(in *amdgpu.Inst) bool { return isTransfer(in.Desc()) }) {
-		return nil
-	}
 	l, m0 := &ldsAreas{p: p, filled: []extent{anywhere()}, fills: map[site]uint16{}}, p.Values(amdgpu.M0)
 	for block, b := range p.Function.Blocks {
 		for i := range b.Insts {

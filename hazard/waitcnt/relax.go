@@ -29,9 +29,8 @@ func newRelaxer(a *analysis) *relaxer {
 	return &relaxer{walker: walker{analysis: a}, scout: walker{analysis: a, following: true}, reached: map[int32]state{}}
 }
 
-// each solves the function, and then shows every planned wait to a function, with the state before it.
+// each shows every planned wait of a solved function to a visitor, with the state before it.
 func (r *relaxer) each(visit func(at site)) {
-	r.solve(nil)
 	for _, block := range r.Graph.Order {
 		r.walkBlock(block, visitor{planned: visit})
 	}

@@ -40,6 +40,7 @@ func repair(p *flow.Prepared, opts pass.Options) (edits int, err error) {
 	r.cover()
 	r.hoist()
 	a.joinNeighbours()
+	r.solve(nil)
 	r.each(func(at site) { r.weaken(at, counter.Wait{}) })
 	return a.applyPlan(), nil
 }
@@ -85,6 +86,7 @@ func (r *relaxer) hoist() {
 		wait counter.Wait
 	}
 	moves, loops := map[site]move{}, engine.NewLoops(r.Prepared)
+	r.solveWithTrails()
 	r.each(func(at site) {
 		if place, found := r.cheaperPlace(at, loops); found {
 			moves[at] = move{place, *r.planAt(at)}
@@ -98,6 +100,7 @@ func (r *relaxer) hoist() {
 			*r.planAt(m.to) = r.planAt(m.to).With(c, 0)
 		}
 	}
+	r.solve(nil)
 	// Where a wait has to stay after all, the last pass of Repair finds its twin needless.
 	r.each(func(at site) {
 		if _, moved := moves[at]; moved {

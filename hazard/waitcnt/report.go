@@ -39,6 +39,24 @@ type followers struct {
 	needs counter.Wait // at the fault
 }
 
+// findFaults lists the faults of a solved function, and notes the detail that their findings lack.
+func (r *reporter) findFaults() {
+	r.faults, r.said, r.followers = r.faults[:0], r.said[:0], map[int32]followers{}
+	for block, conflicted := range r.conflicted {
+		if conflicted {
+			r.walkBlock(block, visitor{conflict: r.note})
+		}
+	}
+	for i := range r.faults {
+		switch f := &r.faults[i]; {
+		case f.isPool():
+			r.keepApart(f.pooledSpan())
+		case f.trail == untracked:
+			r.keepsTrails, r.lacksDetail = true, true
+		}
+	}
+}
+
 // note records the current instruction's fault, unless an earlier one stands for it.
 func (r *reporter) note() {
 	r.noteFollower()
@@ -53,7 +71,7 @@ func (r *reporter) note() {
 	for _, c := range own {
 		if needed, value := r.need(&c.pending); c.severity == severity && f.needs.Get(needed) == value {
 			// If possible, one with a producer in the function, and a read.
-			if f.rule == nil || f.origin == caller || f.isWrite && !c.isWrite && c.origin != caller {
+			if f.rule == nil || f.origin == caller || f.isPool() && !c.isPool() && f.access == c.access || f.isWrite && !c.isWrite && c.origin != caller {
 				f.conflict = c
 			}
 			f.has = f.has.And(counter.For(needed, int(c.lastWait)))

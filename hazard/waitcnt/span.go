@@ -32,11 +32,13 @@ func (s span) within(other span) uint64 {
 }
 
 // A unitSet is a set of register units.
-type unitSet [amdgpu.NumUnits / 64]uint64
+type unitSet [numWords + 1]uint64 // with a spare word for holdsPartOf
+
+const numWords = (amdgpu.NumUnits + 63) / 64
 
 // words returns the range of a unitSet's words that the span reaches into.
 func (s span) words() (first, end int) {
-	return int(s.first / 64), min(int(s.end+63)/64, len(unitSet{}))
+	return int(s.first / 64), min(int(s.end+63)/64, numWords)
 }
 
 // bitsIn returns the part of one of those words that the span covers.
@@ -51,10 +53,11 @@ func (u *unitSet) add(s span) {
 	}
 }
 
-func (u *unitSet) remove(s span) {
-	for word, end := s.words(); word < end; word++ {
-		u[word] &^= s.bitsIn(word)
-	}
+// holdsPartOf is overlaps for a register, which lies in two words at most.
+func (u *unitSet) holdsPartOf(r amdgpu.Reg) bool {
+	first, end := r.Units()
+	word, bit := min(uint(first)/64, numWords-1), uint(first)%64
+	return (u[word]>>bit|u[word+1]<<1<<(63-bit))<<(uint(first-end)%64) != 0
 }
 
 func (u *unitSet) overlaps(s span) bool {

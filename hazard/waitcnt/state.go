@@ -1,9 +1,8 @@
 package waitcnt
 
 import (
-	"cmp"
-	"math"
 	"slices"
+	"sort"
 
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/flow"
@@ -47,11 +46,16 @@ type pending struct {
 	ageAtFault uint8
 	certainty  certainty
 
-	// The rest describes the path with the lowest age, for findings.
+	// These describe the path with the lowest age, for findings.
 	lastWait uint8 // the last value waited for since age changed
 	trail    engine.Trail
 	origin   site
+
+	units uint64 // of its span that a pool claims; 0 in any other claim
 }
+
+// untracked is the trail of a claim that has left its block while no trails were kept.
+const untracked engine.Trail = -1
 
 // certainty says on which of the paths to a point a claim is in flight.
 type certainty uint8
@@ -66,7 +70,10 @@ const (
 func (p *pending) key() uint64 {
 	key := uint64(p.span.first)<<48 | uint64(p.span.end)<<32 | uint64(p.claim)<<24 | uint64(p.event)<<16 | uint64(p.completion)<<8
 	if p.isPastBarrier {
-		key++
+		key |= 1
+	}
+	if p.isPool() {
+		key |= 2
 	}
 	return key
 }
@@ -79,7 +86,8 @@ type state struct {
 }
 
 func (s *state) search(key uint64) (int, bool) {
-	return slices.BinarySearchFunc(s.pending, key, func(p pending, key uint64) int { return cmp.Compare(p.key(), key) })
+	i := sort.Search(len(s.pending), func(i int) bool { return s.pending[i].key() >= key })
+	return i, i < len(s.pending) && s.pending[i].key() == key
 }
 
 func (s *state) put(p pending) {
@@ -97,10 +105,13 @@ func (s *state) put(p pending) {
 func (s *state) keep(condition func(*pending) bool) {
 	kept := 0
 	for i := range s.pending {
-		if condition(&s.pending[i]) {
-			s.pending[kept] = s.pending[i]
-			kept++
+		if !condition(&s.pending[i]) {
+			continue
 		}
+		if kept != i {
+			s.pending[kept] = s.pending[i]
+		}
+		kept++
 	}
 	s.pending = s.pending[:kept]
 }
@@ -110,36 +121,49 @@ func (s *state) join(arriving *state, extend func(engine.Trail) engine.Trail) (c
 	changed, isLessCertain = arriving.expert && !s.expert, arriving.isReached && !s.isReached
 	areTwoPaths := s.isReached && arriving.isReached
 	s.expert, s.isReached = s.expert || arriving.expert, s.isReached || arriving.isReached
-	known, i := len(s.pending), 0
-	if known == 0 {
-		s.pending = slices.Grow(s.pending, len(arriving.pending))
-	}
-	passTo := func(key uint64) {
-		for ; i < known && s.pending[i].key() < key; i++ {
-			if old := &s.pending[i]; areTwoPaths && old.certainty != onSomePaths {
-				old.certainty, isLessCertain = onSomePaths, true
+
+	// The two lists are merged from their ends, so that it can be done in place.
+	i, news := len(s.pending)-1, s.countNew(arriving.pending)
+	s.pending = slices.Grow(s.pending, news)[:len(s.pending)+news]
+	for j, to := len(arriving.pending)-1, len(s.pending)-1; to >= 0; to-- {
+		p := &s.pending[to]
+		switch {
+		case i < 0 || j >= 0 && arriving.pending[j].key() > s.pending[i].key():
+			*p = arriving.pending[j]
+			if p.trail = extend(p.trail); areTwoPaths {
+				p.certainty = onSomePaths
 			}
-		}
-	}
-	for _, p := range arriving.pending {
-		if passTo(p.key()); i < known && s.pending[i].key() == p.key() {
-			old := &s.pending[i]
-			before := old.certainty
-			changed = old.merge(&p, extend) || changed
-			isLessCertain = isLessCertain || old.certainty != before
-			i++
+			j--
 			continue
+		case to != i:
+			*p = s.pending[i]
 		}
-		if p.trail = extend(p.trail); areTwoPaths {
+		before := p.certainty
+		if i--; j >= 0 && arriving.pending[j].key() == p.key() {
+			changed = p.merge(&arriving.pending[j], extend) || changed
+			j--
+		} else if areTwoPaths {
 			p.certainty = onSomePaths
 		}
-		s.pending = append(s.pending, p)
+		isLessCertain = isLessCertain || p.certainty != before
 	}
-	passTo(math.MaxUint64)
-	if known > 0 && len(s.pending) > known {
-		slices.SortFunc(s.pending, func(a, b pending) int { return cmp.Compare(a.key(), b.key()) })
+	return changed || news > 0, isLessCertain
+}
+
+// countNew returns how many of some sorted claims have no twin in the state.
+func (s *state) countNew(claims []pending) int {
+	count := len(claims)
+	for i, j := 0, 0; i < len(s.pending) && j < len(claims); {
+		switch own, other := s.pending[i].key(), claims[j].key(); {
+		case own < other:
+			i++
+		case own > other:
+			j++
+		default:
+			i, j, count = i+1, j+1, count-1
+		}
 	}
-	return changed || len(s.pending) > known, isLessCertain
+	return count
 }
 
 // merge makes a claim stand for its twin on another path too, and reports whether that can cause more conflicts.
@@ -159,7 +183,8 @@ func (p *pending) merge(twin *pending, extend func(engine.Trail) engine.Trail) b
 	if p.fault = old.fault; twin.fault == 0 {
 		p.fault = 0
 	}
-	return p.age != old.age || p.completionAge != old.completionAge || p.lanes != old.lanes || p.fault != old.fault
+	p.units = old.units | twin.units
+	return p.units != old.units || p.age != old.age || p.completionAge != old.completionAge || p.lanes != old.lanes || p.fault != old.fault
 }
 
 // need returns the weakest wait that ends a claim.
@@ -173,6 +198,3 @@ func (m *model) ends(w *counter.Wait, p *pending) bool {
 	return w.Get(m.Counter(p.event)) <= int(p.age) ||
 		p.completion != counter.NoEvent && w.Get(m.Counter(p.completion)) <= int(p.completionAge)
 }
-
-// isOverrun reports whether more operations have followed a claim than its counter can hold beside it.
-func (m *model) isOverrun(p *pending) bool { return p.age >= m.Max(m.Counter(p.event)) }

@@ -40,6 +40,7 @@ func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, not
 	}
 	weaker, scratch := map[site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
 	r := newRelaxer(a)
+	r.solve(nil)
 	r.each(func(at site) {
 		written, in := *a.planAt(at), a.Inst(at)
 		r.weaken(at, r.orderingFloor(at))

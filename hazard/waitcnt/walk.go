@@ -33,15 +33,7 @@ type walker struct {
 func (w *walker) Enter(_ int, s *state) {
 	w.state = state{append(w.pending[:0], s.pending...), s.expert, s.isReached}
 	w.desc, w.hasQuit = nil, false
-	for i := range w.pending {
-		w.watch(&w.pending[i])
-	}
-}
-
-func (w *walker) watch(p *pending) {
-	if p.claim <= reads {
-		w.watched.add(p.span.whole())
-	}
+	w.rewatch()
 }
 
 // A visitor says what a walk does besides carrying the state. Any field may be nil.
@@ -54,12 +46,17 @@ type visitor struct {
 
 // Transfer carries the state over a run of instructions.
 func (w *walker) Transfer(from site, end int) {
-	insts := w.Function.Blocks[from.Block].Insts
+	insts := w.Function.Blocks[from.Block].Insts[:end]
 	for index := int(from.Index); index < end && !w.hasQuit && (!w.following || len(w.pending) > 0); index++ {
 		if w.desc != nil && w.desc.NeverFallsThrough() {
 			w.pending = w.pending[:0]
 		}
-		if w.site = (site{Block: from.Block, Index: int32(index)}); w.plan != nil {
+		w.site.Block = from.Block
+		if index = w.skip(insts, index); index == end {
+			w.site.Index = int32(end - 1)
+			return
+		}
+		if w.site.Index = int32(index); w.plan != nil {
 			w.applyPlan()
 		}
 		if w.arrive(&insts[index]); len(w.conflicts) > 0 {
@@ -82,7 +79,15 @@ func (w *walker) reach(e flow.Edge) {
 // Join hands the state along an edge.
 func (w *walker) Join(entry *state, e flow.Edge) bool {
 	w.reach(e)
-	changed, isLessCertain := entry.join(&w.state, func(t engine.Trail) engine.Trail { return w.trails.Extend(t, e) })
+	if cap(entry.pending) == 0 {
+		entry.pending = w.room(len(w.pending))
+	}
+	changed, isLessCertain := entry.join(&w.state, func(t engine.Trail) engine.Trail {
+		if !w.keepsTrails {
+			return untracked
+		}
+		return w.trails.Extend(t, e)
+	})
 	return changed || isLessCertain && w.tellsCertainty
 }
 
@@ -102,8 +107,8 @@ func (w *walker) arrive(in *amdgpu.Inst) {
 	if len(w.pending) == 0 || w.desc.IsMeta() || in.Op == op.BUNDLE {
 		return
 	}
-	if wait := counter.Of(w.target, in); !wait.IsEmpty() && (!w.judgingWaits || !isJudged(in)) {
-		w.wait(wait)
+	if counter.MayWait(w.desc) && (!w.judgingWaits || !isJudged(in)) {
+		w.wait(w.WaitOf(in))
 	}
 	if w.target.Has(feature.WaitXcnt) {
 		w.awaitTranslations()
@@ -113,6 +118,7 @@ func (w *walker) arrive(in *amdgpu.Inst) {
 
 // wait ends the claims that a wait covers.
 func (w *walker) wait(wait counter.Wait) {
+	before := len(w.pending)
 	w.keep(func(p *pending) bool {
 		if c := w.Counter(p.event); wait.Has(c) {
 			if p.lastWait, p.fault = uint8(wait.Get(c)), 0; p.certainty == withSeveralAges {
@@ -121,4 +127,7 @@ func (w *walker) wait(wait counter.Wait) {
 		}
 		return !w.ends(&wait, p)
 	})
+	if len(w.pending) < before {
+		w.rewatch()
+	}
 }
