@@ -1,6 +1,7 @@
 package amdgputest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
@@ -54,12 +55,13 @@ type File struct {
 var kernels []byte
 
 const (
-	libclc          = "/usr/lib/clc/amdgcn-amd-amdhsa.bc"
-	libclcFunctions = 120
+	libclc         = "/usr/lib/clc/amdgcn-amd-amdhsa.bc"
+	usualFunctions = 120
 )
 
 // Corpus returns real compiler output for a processor: a set of kernels that is rich in waits, and a sample of libclc.
 // The files are kept in the user's cache. SIREN_CORPUS_SEED in the environment picks another sample and other tile sizes.
+// SIREN_CORPUS_FUNCTIONS sets the most functions that the sample has.
 func Corpus(tb testing.TB, processor string, stage Stage) []File {
 	tb.Helper()
 	c := newCorpus(tb, Target(tb, processor))
@@ -78,9 +80,10 @@ func Corpus(tb testing.TB, processor string, stage Stage) []File {
 
 type corpus struct {
 	testing.TB
-	target *amdgpu.Target
-	seed   uint64
-	dir    string
+	target    *amdgpu.Target
+	seed      uint64
+	functions int
+	dir       string
 }
 
 func newCorpus(tb testing.TB, target *amdgpu.Target) *corpus {
@@ -92,8 +95,10 @@ func newCorpus(tb testing.TB, target *amdgpu.Target) *corpus {
 	cache, err := os.UserCacheDir()
 	need(tb, err)
 	seed, _ := strconv.ParseUint(os.Getenv("SIREN_CORPUS_SEED"), 10, 64)
-	key := sha256.Sum256(fmt.Append(nil, kernels, seed, compiler.ModTime().Unix()))
-	return &corpus{tb, target, seed, filepath.Join(cache, "siren-corpus", fmt.Sprintf("%x", key[:8]))}
+	functions, _ := strconv.Atoi(os.Getenv("SIREN_CORPUS_FUNCTIONS"))
+	functions = cmp.Or(max(functions, 0), usualFunctions)
+	key := sha256.Sum256(fmt.Append(nil, kernels, seed, functions, compiler.ModTime().Unix()))
+	return &corpus{tb, target, seed, functions, filepath.Join(cache, "siren-corpus", fmt.Sprintf("%x", key[:8]))}
 }
 
 func (c *corpus) name(program string, stage Stage) string {
@@ -163,7 +168,7 @@ func (c *corpus) sampleLibclc() []byte {
 	random := rand.New(rand.NewPCG(c.seed, 0))
 	names := slices.Sorted(maps.Keys(overloads))
 	args := []string{"--recursive", "--rglob=.*", libclc, "-o", "-"}
-	for _, i := range random.Perm(len(names))[:min(libclcFunctions, len(names))] {
+	for _, i := range random.Perm(len(names))[:min(c.functions, len(names))] {
 		choices := overloads[names[i]]
 		args = append(args, "--func="+choices[random.IntN(len(choices))])
 	}

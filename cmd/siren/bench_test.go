@@ -6,9 +6,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 
 	"github.com/siren/siren/amdgpu/amdgputest"
@@ -16,67 +18,112 @@ import (
 
 var timedProcessors = []string{"gfx900", "gfx942", "gfx1100", "gfx1201"}
 
-// BenchmarkBesideLLVM times whole processes, siren's and LLVM's in turn, and reports the median of each.
+// A contest is one piece of work, as siren and as LLVM do it.
+type contest struct {
+	work, beside string
+	bar, goal    float64 // how many times faster siren must be, and should be
+	inputs       []string
+	commands     func(b *testing.B, input string) (siren, llvm []string)
+}
+
+var rocSPARSETargets = []string{"gfx90a:xnack-", "gfx90a:xnack+"}
+
+var contests = []contest{
+	{"`check --disable race` of rocSPARSE's largest code object", "`llvm-objdump -d`", 10, 20, rocSPARSETargets,
+		func(b *testing.B, target string) (siren, llvm []string) {
+			object := largestOfRocSPARSE(b, target)
+			return []string{"check", "--disable=race", object}, []string{"llvm-objdump", "-d", object}
+		}},
+	{"`check` of it, races included", "`llvm-objdump -d`", 0.5, 2, rocSPARSETargets,
+		func(b *testing.B, target string) (siren, llvm []string) {
+			object := largestOfRocSPARSE(b, target)
+			return []string{"check", object}, []string{"llvm-objdump", "-d", object}
+		}},
+	{"`check` of libclc's assembly", "`llvm-mc -filetype=null`", 7, 10, timedProcessors,
+		func(b *testing.B, processor string) (siren, llvm []string) {
+			source := fromCorpus(b, processor, "libclc", amdgputest.Assembly)
+			return []string{"check", source}, []string{"llvm-mc", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + processor, "-filetype=null", source}
+		}},
+	{"`legalize` of its MIR", "`llc -run-pass=si-fix-sgpr-copies`", 8, 10, timedProcessors,
+		func(b *testing.B, processor string) (siren, llvm []string) {
+			source := fromCorpus(b, processor, "libclc", amdgputest.Selected)
+			return []string{"legalize", "--assume-uniform", "--mcpu", processor, source},
+				[]string{"llc", "-mcpu=" + processor, "-run-pass=si-fix-sgpr-copies", source, "-o", "-"}
+		}},
+	{"`compile` of the corpus's kernels", "`llc -start-before=si-fix-sgpr-copies`", 5, 10, timedProcessors,
+		func(b *testing.B, processor string) (siren, llvm []string) {
+			source := fromCorpus(b, processor, "kernels", amdgputest.Selected)
+			return []string{"compile", "--assume-uniform", "--mcpu", processor, source},
+				[]string{"llc", "-mcpu=" + processor, "-start-before=si-fix-sgpr-copies", source, "-o", "-"}
+		}},
+}
+
+// BenchmarkBesideLLVM times whole processes, siren's and LLVM's in turn, and prints the medians as a table.
 func BenchmarkBesideLLVM(b *testing.B) {
 	siren := buildSiren(b)
-	llvm := func(name string) string { return string(amdgputest.LLVM(b, name)) }
-
+	var table strings.Builder
+	table.WriteString("\n| Work | Beside | Target | siren | LLVM | Times faster | Must reach | Goal |\n|---|---|---|---|---|---|---|---|\n")
+	for i, c := range contests {
+		for j, input := range c.inputs {
+			b.Run(fmt.Sprint(i+1, "/", input), func(b *testing.B) {
+				args, llvm := c.commands(b, input)
+				llvm[0] = string(amdgputest.LLVM(b, llvm[0]))
+				ours, theirs := race(b, append([]string{siren}, args...), llvm)
+				fmt.Fprintf(&table, "| %s | %s | %s | %.0f ms | %.0f ms | **%.1f×**%s | %g× | %g× |\n",
+					lo.Ternary(j == 0, c.work, ""), lo.Ternary(j == 0, c.beside, ""), input, ours, theirs,
+					theirs/ours, lo.Ternary(theirs/ours < c.bar, ", too slow", ""), c.bar, c.goal)
+			})
+		}
+	}
 	b.Run("startup", func(b *testing.B) {
 		source := save(b, "one.s", []byte("s_endpgm\n"))
 		race(b, []string{siren, "check", "--mcpu=gfx942", source},
-			[]string{llvm("llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=null", source})
+			[]string{string(amdgputest.LLVM(b, "llvm-mc")), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=null", source})
 	})
-	for _, processor := range timedProcessors {
-		mcpu := "-mcpu=" + processor
-		b.Run("object/"+processor, func(b *testing.B) {
-			object := largeCodeObject(b, processor)
-			race(b, []string{siren, "check", object}, []string{llvm("llvm-objdump"), "-d", object})
-		})
-		b.Run("assembly/"+processor, func(b *testing.B) {
-			source := save(b, "libclc.s", libclc(b, processor, amdgputest.Assembly))
-			race(b, []string{siren, "check", source},
-				[]string{llvm("llvm-mc"), "-triple=amdgcn-amd-amdhsa", mcpu, "-filetype=null", source})
-		})
-		b.Run("legalize/"+processor, func(b *testing.B) {
-			source := save(b, "libclc.mir", libclc(b, processor, amdgputest.Selected))
-			race(b, []string{siren, "legalize", "--assume-uniform", "--mcpu", processor, source},
-				[]string{llvm("llc"), mcpu, "-run-pass=si-fix-sgpr-copies", source, "-o", "-"})
-		})
-	}
+	fmt.Println(table.String())
 }
 
 // BenchmarkInProcess does the same work without starting a process, for profiles such as default.pgo.
 func BenchmarkInProcess(b *testing.B) {
-	output := filepath.Join(b.TempDir(), "out.mir")
+	const share = 200 * time.Millisecond // for each, so that no long one crowds out the others
 	var commands [][]string
-	for _, processor := range timedProcessors {
-		mir := save(b, "libclc.mir", libclc(b, processor, amdgputest.Selected))
-		source := []string{"check", "--max-findings=1", save(b, "libclc.s", libclc(b, processor, amdgputest.Assembly))}
-		commands = append(commands, source, source, source, source,
-			[]string{"check", "--max-findings=1", largeCodeObject(b, processor)},
-			[]string{"legalize", "--assume-uniform", "--mcpu", processor, mir, "-o", output})
+	for _, c := range contests {
+		for _, input := range c.inputs {
+			args, _ := c.commands(b, input)
+			commands = append(commands, args)
+		}
 	}
 	for b.Loop() {
 		for _, args := range commands {
-			root := newRootCommand()
-			root.SetArgs(args)
-			if err := root.Execute(); err != nil {
-				require.ErrorIs(b, err, exitCode(exitFindings))
+			for start := time.Now(); time.Since(start) < share; {
+				runInProcess(b, args...)
 			}
 		}
+	}
+}
+
+func runInProcess(b *testing.B, args ...string) {
+	b.Helper()
+	root := newRootCommand()
+	root.SetArgs(args)
+	if err := root.Execute(); err != nil {
+		require.ErrorIs(b, err, exitCode(exitFindings))
 	}
 }
 
 func buildSiren(b *testing.B) string {
 	b.Helper()
 	siren := filepath.Join(b.TempDir(), "siren")
-	require.NoError(b, exec.Command("go", "build", "-o", siren, ".").Run())
+	require.NoError(b, exec.Command("go", "build", "-pgo=auto", "-o", siren, ".").Run())
 	return siren
 }
 
-func libclc(b *testing.B, processor string, stage amdgputest.Stage) []byte {
+func fromCorpus(b *testing.B, processor, program string, stage amdgputest.Stage) string {
 	b.Helper()
-	return amdgputest.Corpus(b, processor, stage)[1].Data
+	b.Setenv("SIREN_CORPUS_FUNCTIONS", "1000")
+	name := program + "." + string(stage)
+	file, _ := lo.Find(amdgputest.Corpus(b, processor, stage), func(f amdgputest.File) bool { return filepath.Base(f.Name) == name })
+	return save(b, name, file.Data)
 }
 
 func save(b *testing.B, name string, data []byte) string {
@@ -86,28 +133,34 @@ func save(b *testing.B, name string, data []byte) string {
 	return path
 }
 
-// largeCodeObject links copies of the libclc sample, to some 400,000 instructions.
-func largeCodeObject(b *testing.B, processor string) string {
+func largestOfRocSPARSE(b *testing.B, target string) string {
 	b.Helper()
-	const copies = 30
-	args := []string{"-shared", "-o", "-"}
-	for i := range copies {
-		renamed := amdgputest.LLVM(b, "llvm-objcopy").Run(b, libclc(b, processor, amdgputest.Object), fmt.Sprint("--prefix-symbols=copy", i), "-", "-")
-		args = append(args, save(b, "copy.o", renamed))
+	library := os.Getenv("SIREN_ROCSPARSE")
+	if library == "" {
+		b.Skip("SIREN_ROCSPARSE does not name librocsparse.so; .ci/bench downloads it")
 	}
-	return save(b, "large.hsaco", amdgputest.LLVM(b, "ld.lld").Run(b, nil, args...))
+	folder := b.TempDir()
+	runInProcess(b, "extract", "--mcpu", target, library, "-o", folder)
+	objects, err := os.ReadDir(folder)
+	require.NoError(b, err)
+	size := func(object os.DirEntry) int64 { return lo.Must(object.Info()).Size() }
+	largest := lo.MaxBy(objects, func(a, b os.DirEntry) bool { return size(a) > size(b) })
+	return filepath.Join(folder, largest.Name())
 }
 
-func race(b *testing.B, siren, llvm []string) {
+// race returns the median time of each command, in milliseconds.
+func race(b *testing.B, siren, llvm []string) (ours, theirs float64) {
 	b.Helper()
-	var ours, theirs []time.Duration
+	var sirens, llvms []time.Duration
 	for b.Loop() {
-		ours, theirs = append(ours, timed(b, siren)), append(theirs, timed(b, llvm))
+		sirens, llvms = append(sirens, timed(b, siren)), append(llvms, timed(b, llvm))
 	}
+	ours, theirs = medianMilliseconds(sirens), medianMilliseconds(llvms)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(medianMilliseconds(ours), "siren-ms")
-	b.ReportMetric(medianMilliseconds(theirs), "llvm-ms")
-	b.ReportMetric(medianMilliseconds(theirs)/medianMilliseconds(ours), "times-faster")
+	b.ReportMetric(ours, "siren-ms")
+	b.ReportMetric(theirs, "llvm-ms")
+	b.ReportMetric(theirs/ours, "times-faster")
+	return ours, theirs
 }
 
 func timed(b *testing.B, command []string) time.Duration {
