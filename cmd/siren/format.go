@@ -19,8 +19,12 @@ type formatFlags struct {
 
 func (f *formatFlags) register(command *cobra.Command) {
 	f.format.register(command, "format", "how to print findings", "text", "json", "sarif")
-	f.color.register(command, "color", "when to colour text; auto means on a terminal, unless NO_COLOR is set", "auto", "always", "never")
+	f.registerColor(command)
 	command.Flags().BoolVar(&f.all, "all", false, "print every finding in text, not a few of each pattern")
+}
+
+func (f *formatFlags) registerColor(command *cobra.Command) {
+	f.color.register(command, "color", "when to colour text; auto means on a terminal, unless NO_COLOR is set", "auto", "always", "never")
 }
 
 func (f *formatFlags) style(w *os.File) check.Style {

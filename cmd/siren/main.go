@@ -59,7 +59,7 @@ Exit codes: 0 no error; 1 errors found, or something unchecked; 2 wrong usage or
 	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	})
-	root.AddCommand(newCheckCommand(), newFixCommand(), newLegalizeCommand(), newCompileCommand(), newAsmCommand(), newDisasmCommand(),
+	root.AddCommand(newCheckCommand(), newFixCommand(), newAnnotateCommand(), newLegalizeCommand(), newCompileCommand(), newAsmCommand(), newDisasmCommand(),
 		newExtractCommand(), newExplainCommand(), newTargetsCommand())
 	return root
 }

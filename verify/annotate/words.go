@@ -1,0 +1,227 @@
+package annotate
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+)
+
+// A remark is a sentence about the code, in pieces that may each point to an instruction.
+type remark struct {
+	Kind   string // which decides its colour
+	Pieces []piece
+}
+
+type piece struct {
+	Text string
+	To   *Ref // or nil
+}
+
+func (r *remark) say(format string, args ...any) {
+	r.Pieces = append(r.Pieces, piece{Text: fmt.Sprintf(format, args...)})
+}
+
+func (r remark) String() string {
+	return strings.Join(lo.Map(r.Pieces, func(p piece, _ int) string { return p.Text }), "")
+}
+
+func plain(kind, text string) remark { return remark{kind, []piece{{Text: text}}} }
+
+// Remarks returns what the listing says beside an instruction: what a wait waits for, where it could move, and bank conflicts.
+func (f *Function) Remarks(index int) []string {
+	return lo.Map(f.remarks(index), func(r remark, _ int) string { return r.String() })
+}
+
+func (f *Function) remarks(index int) (remarks []remark) {
+	in := &f.Instructions[index]
+	if in.WaitsFor != nil {
+		remarks = append(remarks, f.waitRemark(in))
+	}
+	if len(in.CouldBecome) > 0 {
+		remarks = append(remarks, f.ladderRemark(in))
+	}
+	if in.Banks != nil {
+		remarks = append(remarks, in.Banks.remark())
+	}
+	return remarks
+}
+
+func (f *Function) waitRemark(in *Instruction) remark {
+	switch {
+	case len(in.WaitsFor) > 0:
+		r := plain("wait", "waits for ")
+		f.point(&r, in, in.WaitsFor)
+		return r
+	case in.isIdle:
+		return plain("quiet", "waits for nothing that this function issued")
+	}
+	return plain("quiet", "waits, but is not the first to ensure any one operation")
+}
+
+func (f *Function) ladderRemark(in *Instruction) remark {
+	r := plain("advice", lo.Ternary(len(in.CouldBecome) == 1, "could move down: ", "could become a ladder: "))
+	for i, rung := range in.CouldBecome {
+		r.say("%s`%s` before ", lo.Ternary(i > 0, ", ", ""), strings.ReplaceAll(rung.Wait, "\n", "` and `"))
+		f.point(&r, in, []Ref{rung.Before})
+	}
+	return r
+}
+
+// fateRemark says what becomes of an operation.
+func (f *Function) fateRemark(in *Instruction) remark {
+	r := plain("quiet", "awaited at ")
+	if f.point(&r, in, in.Waits); len(in.Uses) > 0 {
+		r.say("; used at ")
+		f.point(&r, in, in.Uses)
+	}
+	return r
+}
+
+// point adds the places of some instructions to a remark about one. Neighbours make a range, and a long list is cut short.
+func (f *Function) point(r *remark, from *Instruction, refs []Ref) {
+	const mostRuns = 8
+	var runs [][2]*Ref
+	for i := range refs {
+		if last := len(runs) - 1; last >= 0 && f.continues(runs[last][1], &refs[i]) {
+			runs[last][1] = &refs[i]
+		} else {
+			runs = append(runs, [2]*Ref{&refs[i], &refs[i]})
+		}
+	}
+	if !from.inBinary() {
+		r.say(lo.Ternary(len(runs) == 1 && runs[0][0].Line == runs[0][1].Line, "line ", "lines "))
+	}
+	for i, run := range runs[:min(len(runs), mostRuns)] {
+		first, last := &f.Instructions[run[0].Index], &f.Instructions[run[1].Index]
+		text := first.number()
+		if last.number() != text {
+			text += "-" + last.number()
+		}
+		if first.File != from.File {
+			text += " of " + first.File
+		}
+		if i > 0 {
+			r.say(", ")
+		}
+		r.Pieces = append(r.Pieces, piece{text, run[0]})
+	}
+	if len(runs) > mostRuns {
+		r.say(" and more, %d in all", len(refs))
+	}
+}
+
+// continues reports whether a range of places that ends with one instruction can end with another instead.
+func (f *Function) continues(last, next *Ref) bool {
+	a, b := &f.Instructions[last.Index], &f.Instructions[next.Index]
+	return a.File == b.File && (next.Index == last.Index+1 && b.Line >= a.Line || !a.inBinary() && a.Line == b.Line)
+}
+
+// number returns the line, or in a binary the address.
+func (p *Place) number() string {
+	if p.inBinary() {
+		return "0x" + strconv.FormatUint(*p.Address, 16)
+	}
+	return strconv.Itoa(p.Line)
+}
+
+func (c *Conflicts) remark() remark {
+	r := plain("quiet", "no bank conflict")
+	switch {
+	case c.Unknown != "":
+		return plain("unknown", "bank conflicts unknown: "+c.Unknown)
+	case c.Ways > 1:
+		r = plain("conflict", fmt.Sprintf("%d-way bank conflict: %d cycles, not %d; lanes %d and %d share a bank",
+			c.Ways, c.Cycles, c.IdealCycles, c.Lanes[0], c.Lanes[1]))
+	}
+	if c.Assumes != "" {
+		r.say(" (assumes %s)", c.Assumes)
+	}
+	return r
+}
+
+func (f *Function) loopRemark(l *Loop) remark {
+	first, last := &f.Instructions[l.First.Index], &f.Instructions[l.Last.Index]
+	r := plain("loop", "loop"+lo.Ternary(l.Label == "", "", " "+l.Label)+lo.Ternary(first.inBinary(), ", ", ", lines "))
+	r.Pieces = append(r.Pieces, piece{first.number() + "-" + last.number(), &l.First})
+	r.say(": %s take %s, of which %d nops and %d matrix passes", counted(l.Instructions, "instruction"), counted(l.IssueSlots, "issue slot"), l.Nops, l.MatrixPasses)
+	if l.MatrixInstructions > 0 && l.MatrixPasses == 0 {
+		r.say("; the passes of %s are not known", counted(l.MatrixInstructions, "WMMA"))
+	}
+	r.say(" (%s)", l.Basis)
+	return r
+}
+
+// Summary returns sentences about the function as a whole: its occupancy, its live registers, and the caveats.
+func (f *Function) Summary() []string {
+	var lines []string
+	if f.Occupancy != nil {
+		lines = f.Occupancy.sentences()
+	}
+	if peak := f.peak(); peak != nil {
+		lines = append(lines, "live at most: "+peak.spelt())
+	}
+	return slices.Concat(lines, lo.Map(f.Caveats, func(text string, _ int) string { return "note: " + text }))
+}
+
+// peak returns the highest count of each kind, or nil if they are not known.
+func (f *Function) peak() *Live {
+	if len(f.Instructions) == 0 || f.Instructions[0].Live == nil {
+		return nil
+	}
+	var peak Live
+	for i := range f.Instructions {
+		live := f.Instructions[i].Live
+		peak = Live{max(peak.VGPRs, live.VGPRs), max(peak.AGPRs, live.AGPRs), max(peak.SGPRs, live.SGPRs)}
+	}
+	return &peak
+}
+
+func (l *Live) spelt() string {
+	return counted(l.VGPRs, "VGPR") + lo.Ternary(l.AGPRs > 0, ", "+counted(l.AGPRs, "AGPR"), "") + ", " + counted(l.SGPRs, "SGPR")
+}
+
+func (o *Occupancy) sentences() []string {
+	causes := lo.Map(o.LimitedBy, func(r Resource, _ int) string { return r.noun() })
+	lines := []string{fmt.Sprintf("occupancy: %d of %d waves per SIMD, limited by %s", o.Waves, o.MostWaves, strings.Join(causes, " and "))}
+	if o.NextWaves > 0 {
+		lines = append(lines, "next step: "+o.nextStep())
+	}
+	uses := lo.FilterMap(o.Limits, func(l Limit, _ int) (string, bool) {
+		return fmt.Sprintf("%d of %s", l.Used, l.Resource.amount(l.Most)), l.Most > 0
+	})
+	lines = append(lines, "uses, of what this occupancy allows: "+strings.Join(uses, ", "))
+	if o.Workgroups != nil {
+		lines = append(lines, fmt.Sprintf("whole workgroups of %d that fit at once: %d", o.limit(Workgroup).Used, *o.Workgroups))
+	}
+	return lines
+}
+
+func (o *Occupancy) nextStep() string {
+	cuts := lo.FilterMap(o.Limits, func(l Limit, _ int) (string, bool) {
+		return fmt.Sprintf("%s (%d fewer)", l.Resource.amount(l.NextStep), l.Used-l.NextStep), l.NextStep > 0
+	})
+	return fmt.Sprintf("%d waves with %s", o.NextWaves, strings.Join(cuts, " and "))
+}
+
+func (r Resource) noun() string {
+	switch r {
+	case VGPRs:
+		return "VGPRs"
+	case SGPRs:
+		return "SGPRs"
+	case LDS:
+		return "LDS"
+	case Workgroup:
+		return "the workgroup's size"
+	}
+	return strings.ReplaceAll(string(r), "_", " ")
+}
+
+func (r Resource) amount(n int) string {
+	return fmt.Sprint(n, lo.Ternary(r == LDS, " bytes of ", " "), r.noun())
+}
+
+func counted(n int, noun string) string { return fmt.Sprint(n, " ", noun, lo.Ternary(n == 1, "", "s")) }
