@@ -4,17 +4,13 @@ package encoding
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/samber/lo"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -34,9 +30,6 @@ type Options struct {
 	// Overlay, if set, is asked for each path that an .include may mean before the disk is, as for an editor's unsaved files.
 	Overlay func(path string) (text string, found bool)
 }
-
-// maxTextSize bounds a text input, which is held in memory. The largest known sources have a few megabytes.
-const maxTextSize = 256 << 20
 
 // A Unit is a text file, or one code object of a binary. It is safe to use from many goroutines.
 type Unit struct {
@@ -116,7 +109,10 @@ func Read(r io.ReaderAt, size int64, opts Options) iter.Seq2[*Unit, error] {
 }
 
 func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, []error) {
-	text, err := readAll(transform.NewReader(io.NewSectionReader(r, 0, size), unicode.BOMOverride(transform.Nop)), size, opts)
+	text, err := readAll(r, size, opts)
+	if err == nil {
+		text, err = withoutByteOrderMark(text, opts)
+	}
 	if err != nil {
 		return nil, []error{err}
 	}
@@ -138,22 +134,6 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, []error) {
 func (u *Unit) withText(text string) *Unit {
 	u.text = text
 	return u
-}
-
-// readAll returns a string because the readers would have to copy bytes.
-func readAll(r io.Reader, size int64, opts Options) (string, error) {
-	switch {
-	case size <= 0:
-		return "", opts.failure(errors.New("the file is empty"))
-	case size > maxTextSize:
-		return "", opts.failure(fmt.Errorf("the file is larger than the limit of %d MiB for text", maxTextSize>>20))
-	}
-	var text strings.Builder
-	text.Grow(int(size))
-	if _, err := io.Copy(&text, r); err != nil {
-		return "", opts.failure(err)
-	}
-	return text.String(), nil
 }
 
 func (opts Options) failure(cause error) error {

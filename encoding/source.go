@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -26,7 +25,7 @@ type Source struct {
 
 // ReadSource reads assembly or MIR of the given size. An error is a [*diag.Error].
 func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
-	text, err := readAll(io.NewSectionReader(r, 0, size), size, opts)
+	text, err := readAll(r, size, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -50,14 +49,6 @@ func parseSource(text string, opts Options) (*Source, []error) {
 		return nil, []error{&diag.Error{Location: source.Locator.Locate(first.At.Pos), Cause: first.Message}}
 	}
 	return nil, lo.Ternary(len(errs) > 0, errs, []error{opts.failure(amdgpu.ErrNoCode)})
-}
-
-// withLineFeeds converts a text whose lines all end in a carriage return alone.
-func withLineFeeds(text string) (_ string, isConverted bool) {
-	if strings.ContainsRune(text, '\n') || !strings.ContainsRune(text, '\r') {
-		return text, false
-	}
-	return strings.ReplaceAll(text, "\r", "\n"), true
 }
 
 func parseByFormat(text string, opts Options) (*Source, []error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -227,11 +228,11 @@ func (l *layout) amend(place macro.Place, change int64) bool {
 }
 
 // finalNumber matches an expression that is a number, or that ends by adding one.
-var finalNumber = regexp.MustCompile(`^(.*[\w)"]\s*\+\s*)?(\d\w*)$`)
+var finalNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.*[\w)"]\s*\+\s*)?(\d\w*)$`) })
 
 // plus returns the text of an expression with a number added.
 func plus(text string, n int64) string {
-	if parts := finalNumber.FindStringSubmatch(text); parts != nil {
+	if parts := finalNumber().FindStringSubmatch(text); parts != nil {
 		if old, ok := expr.Integer(parts[2]); ok && old+n >= 0 {
 			return parts[1] + lo.Ternary(strings.HasPrefix(parts[2], "0x"), fmt.Sprintf("%#x", old+n), strconv.FormatInt(old+n, 10))
 		}

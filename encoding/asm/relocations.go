@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 
@@ -34,7 +35,7 @@ type hole struct {
 }
 
 // subtraction finds a minus that is no sign. LLVM takes an operand that has one for an address, and any other for a distance.
-var subtraction = regexp.MustCompile(`[\w)"]\s*-`)
+var subtraction = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[\w)"]\s*-`) })
 
 func (a *assembly) addRelocations() {
 	for _, u := range a.uses {
@@ -61,7 +62,7 @@ func (a *assembly) relocateOperand(t *amdgpu.Target, in *amdgpu.Inst, e expressi
 	case in.Desc().TargetIndex() == e.operand:
 		h.width, h.isBranch = objfile.Rel16.Size(), true
 	case o.Is(amdgpu.ForcedLiteral):
-		h.width, h.isRelative = lo.Ternary(o.Is(amdgpu.WideLiteral), 8, wordSize), !subtraction.MatchString(e.Text())
+		h.width, h.isRelative = lo.Ternary(o.Is(amdgpu.WideLiteral), 8, wordSize), !subtraction().MatchString(e.Text())
 		h.address += int64(t.Size(in) - h.width)
 	default:
 		a.failAt(in.Pos, "%s is not a number that this source defines, and only a literal can be left to the linker", e.Text())

@@ -29,7 +29,7 @@ type reference struct {
 
 func (r *reader) readBody(body span) {
 	r.body = body
-	r.insts = make([]amdgpu.Inst, 0, strings.Count(r.src.slice(body), "\n")/2+1)
+	r.insts = make([]amdgpu.Inst, 0, strings.Count(r.src.slice(body), "\n")+1)
 	var starts []int // of each block, in r.insts
 	var layout []*amdgpu.Block
 	bundleStart := -1
@@ -52,7 +52,7 @@ func (r *reader) readBody(body span) {
 				r.failAt(l.first, "successors and liveins must come before the block's instructions")
 			}
 			r.readList(b, l)
-		case bundleStart >= 0 && r.accept("}"):
+		case bundleStart >= 0 && r.acceptByte('}'):
 			bundleStart = -1
 		default:
 			bundleStart = r.readMember(l, bundleStart)
@@ -71,7 +71,7 @@ func (r *reader) readMember(l line, bundleStart int) int {
 	in := r.readInst()
 	if bundleStart >= 0 {
 		in.Flags |= amdgpu.Bundled
-	} else if r.accept("{") {
+	} else if r.acceptByte('{') {
 		bundleStart = l.first
 	}
 	r.insts = append(r.insts, in)
@@ -165,7 +165,7 @@ func (r *reader) readList(b *amdgpu.Block, l line) {
 			h.succs = []amdgpu.BlockID{}
 		}
 	}
-	for more := r.rest != ""; more; more = r.accept(",") {
+	for more := r.rest != ""; more; more = r.acceptByte(',') {
 		readItem(h)
 	}
 	b.Succs, b.LiveIns = slices.Clone(h.succs), slices.Clone(h.liveIns)
@@ -182,7 +182,7 @@ func (r *reader) readSuccessor(h *header) {
 
 func (r *reader) readLiveIn(h *header) {
 	h.liveIns = append(h.liveIns, r.physical())
-	if r.accept(":") {
+	if r.acceptByte(':') {
 		r.integer() // the lanes that are live
 	}
 }

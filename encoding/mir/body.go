@@ -19,9 +19,13 @@ type bodyWriter struct {
 	src    *source
 	read   *original
 	cursor int // comments before this offset have been written
+	// What has been written is the pieces, then a part of the source, then out.
+	pieces []string
+	kept   span
 
 	labelIndent, instIndent string
 	addedPHI, addedVirtual  bool
+	hasReclassed            bool // whether some register has another class than in the source
 }
 
 func newBodyWriter(src *source, read *original, f *amdgpu.Function) *bodyWriter {
@@ -36,10 +40,13 @@ func newBodyWriter(src *source, read *original, f *amdgpu.Function) *bodyWriter 
 	if w.instIndent = read.instIndent; w.instIndent == "" {
 		w.instIndent = w.labelIndent + indentStep
 	}
+	for number, v := range read.virtuals {
+		w.hasReclassed = w.hasReclassed || v.class != f.Class(amdgpu.Virtual(number))
+	}
 	return w
 }
 
-func (w *bodyWriter) writeBlocks() {
+func (w *bodyWriter) writeBlocks() []string {
 	tracksLiveness := w.standalone || w.src.scalar(w.read.document, "tracksRegLiveness").value == "true"
 	liveIns := completeLiveIns(w.f, func(b *amdgpu.Block) bool { return tracksLiveness && w.read.headers[b.Pos] == nil })
 	for i, b := range w.f.Blocks {
@@ -51,10 +58,19 @@ func (w *bodyWriter) writeBlocks() {
 		w.writeInsts(b.Insts)
 	}
 	w.skipTo(w.read.body.end)
+	w.flush()
+	return w.pieces
+}
+
+func (w *bodyWriter) flush() {
+	w.pieces, w.kept, w.out = append(w.pieces, w.src.slice(w.kept), string(w.out)), span{}, w.out[:0]
 }
 
 // skipTo passes over the source, of which it keeps only comments and blank lines.
 func (w *bodyWriter) skipTo(offset int) {
+	if offset <= w.cursor {
+		return
+	}
 	for l := range w.src.lines(span{w.cursor, offset}) {
 		if l.isTrivia() {
 			w.copy(l.span)
@@ -65,13 +81,16 @@ func (w *bodyWriter) skipTo(offset int) {
 
 func (w *bodyWriter) copy(part span) {
 	w.startLine("")
-	w.print(w.src.slice(part))
-	w.cursor = max(w.cursor, part.end)
+	if len(w.out) > 0 || w.kept.end != part.start {
+		w.flush()
+		w.kept.start = part.start
+	}
+	w.kept.end, w.cursor = part.end, max(w.cursor, part.end)
 }
 
 // startLine also ends the line before, if that was the last of a file without a final line break.
 func (w *bodyWriter) startLine(indent string) {
-	if len(w.out) > 0 && w.out[len(w.out)-1] != '\n' {
+	if len(w.out) > 0 && w.out[len(w.out)-1] != '\n' || len(w.out) == 0 && w.kept.end > 0 && w.src.text[w.kept.end-1] != '\n' {
 		w.endLine()
 	}
 	w.print(indent)
@@ -192,7 +211,7 @@ func (w *bodyWriter) isUnchanged(in *amdgpu.Inst, code string) bool {
 		return false
 	}
 	for _, o := range in.Args {
-		if reg := o.Reg(); reg.IsVirtual() && reg.Number() < len(w.virtuals) {
+		if reg := o.Reg(); w.hasReclassed && reg.IsVirtual() && reg.Number() < len(w.virtuals) {
 			was := w.virtuals[reg.Number()].class
 			if was != w.f.Class(reg) && strings.Contains(code, was.String()) {
 				return false

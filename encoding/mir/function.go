@@ -34,28 +34,41 @@ type genericOpcode struct {
 type reader struct {
 	scanner
 	*original
+	*workshop
 	f          *amdgpu.Function
 	findings   []diag.Finding
 	standalone bool // there is only a body, so nothing declares stack objects
 
-	classes    map[string]amdgpu.RegClass
 	named      map[string]amdgpu.Reg
 	blocks     map[amdgpu.BlockID]*amdgpu.Block
 	references []reference
 
+	insts []amdgpu.Inst
+}
+
+// A workshop is what the reader of one function passes on to that of the next.
+type workshop struct {
+	// What has been looked up, by its spelling.
+	opcodes   map[string]op.Code
+	classes   map[string]amdgpu.RegClass
+	physicals map[string]amdgpu.Operand // with their flags, as in "implicit $exec"
+
 	// These save allocations: the first are reused for each instruction, and the others are handed out in pieces.
 	operands, args []amdgpu.Operand
-	insts          []amdgpu.Inst
 	extras         []amdgpu.Extra
 	accesses       []amdgpu.MemOperand
 }
 
-func newReader(src *source, d *document) *reader {
+func newWorkshop() *workshop {
+	return &workshop{opcodes: map[string]op.Code{}, classes: map[string]amdgpu.RegClass{}, physicals: map[string]amdgpu.Operand{}}
+}
+
+func newReader(src *source, d *document, w *workshop) *reader {
 	return &reader{
+		workshop: w,
 		scanner:  scanner{src: src},
 		original: &original{document: d, headers: map[diag.Pos]*header{}, unreadable: map[diag.Pos]bool{}},
 		f:        &amdgpu.Function{Pos: position(d.start), IsMIR: true},
-		classes:  map[string]amdgpu.RegClass{},
 		blocks:   map[amdgpu.BlockID]*amdgpu.Block{},
 	}
 }

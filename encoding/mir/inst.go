@@ -17,21 +17,24 @@ func (r *reader) readInst() amdgpu.Inst {
 	var extra amdgpu.Extra
 	r.operands = r.operands[:0]
 	if r.atRegister() {
-		for more := true; more; more = r.accept(",") {
+		for more := true; more; more = r.acceptByte(',') {
 			r.operands = append(r.operands, r.register(&extra).With(amdgpu.Def))
 		}
-		r.expect("=")
+		if !r.acceptByte('=') {
+			r.expected(`"="`)
+		}
 	}
-	extra.Prefix = r.readPrefix()
+	if r.peek() >= 'a' {
+		extra.Prefix = r.readPrefix()
+	}
 	code := r.readOpcode()
 	r.readOperands(code, &extra)
-	if r.accept("::") {
+	if r.rest != "" && r.accept("::") {
 		extra.Memory = r.readMemOperands()
 	}
 	r.foldModifiers(amdgpu.Describe(code), pos, extra.Ties)
-	in := r.f.NewInst(code, r.args...)
+	in := amdgpu.Inst{Op: code, Pos: pos, Args: r.f.NewOperands(len(r.args))}
 	copy(in.Args, r.args) // the text says what is written, even where the descriptor disagrees
-	in.Pos = pos
 	if code == op.COPY {
 		r.checkTypedCopy(&in)
 	}
@@ -78,6 +81,9 @@ func isNote(word string) bool {
 func (r *reader) readOpcode() op.Code {
 	start := r.offset()
 	name := r.word()
+	if code, isKnown := r.opcodes[name]; isKnown {
+		return code
+	}
 	code, found := op.Lookup(name)
 	switch {
 	case name == "":
@@ -89,6 +95,8 @@ func (r *reader) readOpcode() op.Code {
 		r.failAt(start, "generic opcode") // only to stop reading
 	case !found:
 		r.failAt(start, "unknown opcode %.60q in LLVM 22%s", name, diag.Suggest(name, opcodeNames))
+	default:
+		r.opcodes[name] = code
 	}
 	return code
 }
@@ -102,8 +110,12 @@ func opcodeNames(yield func(string) bool) {
 }
 
 func (r *reader) readOperands(code op.Code, extra *amdgpu.Extra) {
-	for more := true; more && r.rest != "" && !r.at("::") && !r.at("{"); more = r.accept(",") {
-		if r.peek() >= 'a' && isNote(r.peekWord()) {
+	for more := true; more && r.rest != "" && !r.at("::") && !r.at("{"); more = r.acceptByte(',') {
+		switch c := r.peek(); {
+		case c < 'a' && c != '$':
+		case r.acceptPhysical(code):
+			continue
+		case isNote(r.peekWord()):
 			extra.Suffix = r.balanced(":{")
 			return
 		}
@@ -113,38 +125,39 @@ func (r *reader) readOperands(code op.Code, extra *amdgpu.Extra) {
 
 // foldModifiers turns LLVM's operands into r.args: each srcN_modifiers joins its source, and implicit operands go last.
 func (r *reader) foldModifiers(d *amdgpu.Desc, pos diag.Pos, ties []amdgpu.Tie) {
-	r.args = r.args[:0]
+	operands, args, isInlineAsm := r.operands, r.args[:0], d.IsInlineAsm()
 	var places []int // of each operand in r.args, where ties need them
 	if ties != nil {
-		places = make([]int, len(r.operands))
+		places = make([]int, len(operands))
 	}
 	add := func(i int, mods amdgpu.Modifiers) {
 		if places != nil {
-			places[i] = len(r.args)
+			places[i] = len(args)
 		}
-		r.args = append(r.args, r.operands[i])
-		r.args[len(r.args)-1].Mods = mods
+		args = append(args, operands[i])
+		args[len(args)-1].Mods = mods
 	}
-	goesLast := func(i int) bool { return r.operands[i].Is(amdgpu.Implicit) && !d.IsInlineAsm() }
+	goesLast := func(i int) bool { return operands[i].Is(amdgpu.Implicit) && !isInlineAsm }
 	specs := d.Operands()
-	for i := 0; i < len(r.operands); i++ {
-		switch o := r.operands[i]; {
+	for i := 0; i < len(operands); i++ {
+		switch o := operands[i]; {
 		case goesLast(i):
-		case len(r.args) >= len(specs) || !specs[len(r.args)].HasModifiers:
+		case len(args) >= len(specs) || !specs[len(args)].HasModifiers:
 			add(i, 0)
-		case o.IsImm() && o.Imm() >= 0 && o.Imm() <= allModifiers && i+1 < len(r.operands) && !goesLast(i+1):
+		case o.IsImm() && o.Imm() >= 0 && o.Imm() <= allModifiers && i+1 < len(operands) && !goesLast(i+1):
 			i++
 			add(i, amdgpu.Modifiers(o.Imm()))
 		default:
-			r.reportModifiers(pos, d, &specs[len(r.args)])
+			r.reportModifiers(pos, d, &specs[len(args)])
 			add(i, 0)
 		}
 	}
-	for i := range r.operands {
+	for i := range operands {
 		if goesLast(i) {
 			add(i, 0)
 		}
 	}
+	r.args = args
 	r.placeTies(ties, places, pos)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/bits"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -26,20 +25,14 @@ type irFunction struct {
 	fences     []string
 }
 
-var (
-	irHeader = regexp.MustCompile(`^define [^@]*@(?:"([^"]*)"|([^(]*))\s*(\(.*)`)
-	irGroup  = regexp.MustCompile(` #\d+\b`)
-)
-
 func readIR(o *outline) *irModule {
 	m := &irModule{text: o.slice(o.module), functions: map[string]irFunction{}, named: map[string]string{}}
 	current := ""
 	for l := range o.lines(o.module) {
 		switch {
 		case strings.HasPrefix(l.text, "define "):
-			if parts := irHeader.FindStringSubmatch(l.text); parts != nil {
-				current = parts[1] + parts[2]
-				m.functions[current] = irFunction{header: parts[3]}
+			if _, name, header := splitDefinition(l.text); strings.HasPrefix(header, "(") {
+				current, m.functions[name] = name, irFunction{header: header}
 			}
 		case strings.HasPrefix(l.text, "fence "):
 			f := m.functions[current]
@@ -51,10 +44,20 @@ func readIR(o *outline) *irModule {
 		}
 	}
 	for name, f := range m.functions {
-		f.attributes = f.header + m.named[strings.TrimSpace(irGroup.FindString(f.header))]
+		f.attributes = f.header + m.named[groupIn(f.header)]
 		m.functions[name] = f
 	}
 	return m
+}
+
+// groupIn returns the attribute group that a header names, such as "#0", or nothing.
+func groupIn(header string) string {
+	for _, rest, found := strings.Cut(header, " #"); found; _, rest, found = strings.Cut(rest, " #") {
+		if digits := leadingDigits(rest); digits != "" {
+			return "#" + digits
+		}
+	}
+	return ""
 }
 
 // numbersAfter returns the numbers, separated by commas, that follow a key.
@@ -127,12 +130,18 @@ func (m *irModule) arguments(header string) ([]launch.Argument, error) {
 	return arguments, nil
 }
 
-var irTypeName = regexp.MustCompile(`^(?:%"[^"]*"|[%\w.$-]+)`)
+func leadingTypeName(text string) string {
+	if quoted, isQuoted := strings.CutPrefix(text, `%"`); isQuoted && strings.Contains(quoted, `"`) {
+		return text[:len(`%""`)+strings.IndexByte(quoted, '"')]
+	}
+	rest := strings.TrimLeftFunc(text, func(c rune) bool { return c == '%' || c == '.' || c <= 'z' && isWordByte(byte(c)) })
+	return text[:len(text)-len(rest)]
+}
 
 // layout returns the size and the alignment of the type at the start of a text. The size is negative if it is not known.
 func (m *irModule) layout(text string, depth int) (size, alignment int) {
 	const deepest, largest = 8, 1 << 20
-	name := irTypeName.FindString(text)
+	name := leadingTypeName(text)
 	count, element, _ := strings.Cut(strings.TrimLeft(text, "<["), " x ")
 	length, lengthErr := strconv.ParseUint(count, 10, 20)
 	switch width, err := strconv.ParseUint(strings.TrimPrefix(name, "i"), 10, 16); {

@@ -30,7 +30,7 @@ func (r *reader) readMemOperands() []amdgpu.MemOperand {
 		r.accesses = make([]amdgpu.MemOperand, 0, slabSize)
 	}
 	list := r.accesses[len(r.accesses):]
-	for more := true; more; more = r.accept(",") {
+	for more := true; more; more = r.acceptByte(',') {
 		list = append(list, r.memOperand())
 	}
 	r.accesses = r.accesses[:min(len(r.accesses)+len(list), cap(r.accesses))]
@@ -55,7 +55,7 @@ func (r *reader) memOperand() amdgpu.MemOperand {
 	if r.accept("from") || r.accept("into") || r.accept("on") {
 		m.Pointer = r.pointer()
 	}
-	for r.accept(",") {
+	for r.acceptByte(',') {
 		switch {
 		case r.accept("align"):
 			m.Align = r.integer()

@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/samber/lo"
@@ -52,8 +51,14 @@ func Read[Text string | []byte](text Text, opts Options) (*File, error) {
 	file.ir = sync.OnceValue(func() *irModule { return readIR(outline) })
 	file.Locator, file.Functions = src, make([]*amdgpu.Function, count)
 	findings, errs := make([][]diag.Finding, count), make([]error, count)
+	var workshops sync.Pool
 	iter.ForEachIdx(file.Functions, func(i int, _ **amdgpu.Function) {
-		r := newReader(src, outline.documents[i])
+		w, isReused := workshops.Get().(*workshop)
+		if !isReused {
+			w = newWorkshop()
+		}
+		defer workshops.Put(w)
+		r := newReader(src, outline.documents[i], w)
 		r.readFunction(module)
 		file.attachWorkgroupSize(r.f)
 		file.Functions[i], file.originals[i], findings[i], errs[i] = r.f, r.original, r.findings, r.err
@@ -74,7 +79,7 @@ func ParseBody(t *amdgpu.Target, body string) (*amdgpu.Function, error) {
 	}
 	src := newSource("body", body)
 	whole := span{0, len(body)}
-	r := newReader(src, &document{span: whole})
+	r := newReader(src, &document{span: whole}, newWorkshop())
 	r.f.Name, r.f.Target = "body", t
 	r.standalone = true
 	if r.readBody(whole); r.generic != nil {
@@ -107,10 +112,16 @@ func (f *File) Bytes() ([]byte, error) {
 		}
 		pieces[i] = rewrite(f.source, part, f.originals[i], f.Functions[i])
 	})
-	all := slices.Concat(pieces...)
-	out := make([]byte, 0, lo.SumBy(all, func(piece string) int { return len(piece) }))
-	for _, piece := range all {
-		out = append(out, piece...)
+	starts := make([]int, len(pieces)+1)
+	for i := range pieces {
+		starts[i+1] = starts[i] + lo.SumBy(pieces[i], func(piece string) int { return len(piece) })
 	}
+	out := make([]byte, starts[len(pieces)])
+	iter.ForEachIdx(pieces, func(i int, _ *[]string) {
+		room := out[starts[i]:]
+		for _, piece := range pieces[i] {
+			room = room[copy(room, piece):]
+		}
+	})
 	return out, nil
 }

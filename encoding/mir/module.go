@@ -47,12 +47,19 @@ func readModule(o *outline, choice amdgpu.TargetChoice) *module {
 	return m
 }
 
-func (m *module) define(text string) {
+// splitDefinition splits the line that defines a function of LLVM IR around its name.
+func splitDefinition(text string) (before, name, after string) {
 	before, rest, _ := strings.Cut(text, "@")
-	name, after, _ := strings.Cut(rest, "(")
 	if quoted, ok := strings.CutPrefix(rest, `"`); ok {
 		name, after, _ = strings.Cut(quoted, `"`)
+		return before, name, strings.TrimLeft(after, " \t")
 	}
+	name, _, _ = strings.Cut(rest, "(")
+	return before, strings.TrimSpace(name), rest[len(name):]
+}
+
+func (m *module) define(text string) {
+	before, name, after := splitDefinition(text)
 	d := definition{kind: amdgpu.Callable, own: readAttributes(after)}
 	for word := range strings.FieldsSeq(before) {
 		switch word {
@@ -69,7 +76,11 @@ func (m *module) define(text string) {
 }
 
 func leadingDigits(text string) string {
-	return text[:len(text)-len(strings.TrimLeft(text, "0123456789"))]
+	end := 0
+	for end < len(text) && isDigit(text[end]) {
+		end++
+	}
+	return text[:end]
 }
 
 func readAttributes(text string) subtarget {

@@ -199,9 +199,9 @@ func (r *reader) register(extra *amdgpu.Extra) amdgpu.Operand {
 	}
 	o := amdgpu.NoReg.Operand()
 	switch {
-	case r.accept("%"):
+	case r.acceptByte('%'):
 		o = r.virtualOperand()
-	case !r.accept("_"):
+	case !r.acceptByte('_'):
 		o = r.physical().Operand()
 	}
 	for r.at("(") {
@@ -216,18 +216,59 @@ func (r *reader) register(extra *amdgpu.Extra) amdgpu.Operand {
 }
 
 func (r *reader) virtualOperand() amdgpu.Operand {
-	name := r.word()
-	if name == "" {
+	var o amdgpu.Operand
+	if number, length := leadingNumber(r.rest); length > 0 && number <= int64(r.maxNumber()) {
+		r.advance(length)
+		r.reserve(int(number))
+		o = amdgpu.Virtual(int(number)).Operand()
+	} else if name := r.word(); name != "" {
+		o = r.virtualNamed(name).Operand()
+	} else {
 		r.expected("a virtual register")
 		return amdgpu.NoReg.Operand()
 	}
-	o := r.virtualNamed(name).Operand()
-	if r.accept(".") {
+	if r.acceptByte('.') {
 		o.Sub = r.subReg()
 	}
-	if !r.at("::") && r.accept(":") {
+	if !r.at("::") && r.acceptByte(':') {
 		start := r.offset()
 		r.setClass(o.Reg(), r.word(), start)
 	}
 	return o
+}
+
+// acceptPhysical is the short way for an operand such as "implicit $exec", of which a file has few kinds and many copies.
+func (r *reader) acceptPhysical(code op.Code) bool {
+	const mostKinds = 4096
+	end := 0
+	for end < len(r.rest) && (isWordByte(r.rest[end]) || r.rest[end] == ' ') {
+		end++
+	}
+	if end < len(r.rest) && r.rest[end] != ',' || isDebug(code) {
+		return false
+	}
+	o, isKnown := r.physicals[r.rest[:end]]
+	if !isKnown {
+		if o, isKnown = physicalOperand(r.rest[:end]); !isKnown {
+			return false
+		}
+		if len(r.physicals) < mostKinds {
+			r.physicals[r.rest[:end]] = o
+		}
+	}
+	r.operands = append(r.operands, o)
+	r.advance(end)
+	return true
+}
+
+func physicalOperand(text string) (amdgpu.Operand, bool) {
+	var flags amdgpu.OperandFlags
+	for {
+		word, rest, _ := strings.Cut(text, " ")
+		if registerFlag(word) == 0 {
+			reg, ok := amdgpu.LookupMIRReg(text)
+			return reg.Operand().With(flags), ok && word == text
+		}
+		flags, text = flags|registerFlag(word), rest
+	}
 }

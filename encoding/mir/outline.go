@@ -1,8 +1,10 @@
 package mir
 
 import (
-	"iter"
+	"cmp"
 	"strings"
+
+	"github.com/sourcegraph/conc/iter"
 )
 
 // An outline is the YAML structure of a file. MIR uses little of YAML, and edits need offsets,
@@ -37,11 +39,53 @@ func (d *document) section(key string) (span, bool) {
 	return span{}, false
 }
 
+// readOutline outlines runs of whole documents side by side.
 func readOutline(src *source) (*outline, error) {
+	const leastRun = 64 << 10
+	var runs []span
+	for rest := src.whole(); rest.start < rest.end; {
+		marker := src.markerAfter(min(rest.start+leastRun, rest.end))
+		runs, rest.start = append(runs, span{rest.start, marker.end}), marker.start
+	}
+	parts, errs := make([]outline, len(runs)), make([]error, len(runs))
+	iter.ForEachIdx(parts, func(i int, part *outline) {
+		part.source = src
+		errs[i] = part.read(runs[i])
+	})
 	o := &outline{source: src}
+	for _, part := range parts {
+		o.module, o.documents = cmp.Or(part.module, o.module), append(o.documents, part.documents...)
+		for _, text := range part.runLines {
+			o.addRunLine(text)
+		}
+	}
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	if len(o.documents) == 0 {
+		return nil, src.errorAt(len(src.text), "the file ends without a machine function")
+	}
+	return o, nil
+}
+
+// markerAfter returns the next line that starts a document, or the empty one at the end.
+func (s *source) markerAfter(offset int) line {
+	for {
+		distance := strings.Index(s.text[offset:], "\n---")
+		if distance < 0 {
+			return s.lineAt(len(s.text))
+		}
+		offset += distance + 1
+		if l := s.lineAt(offset); isMarker(l.text, "---") {
+			return l
+		}
+	}
+}
+
+func (o *outline) read(run span) error {
 	var current *document
 	inModule := false
-	for l := range src.lines(src.whole()) {
+	for l := range o.lines(run) {
 		switch {
 		case l.indent() == 0 && (isMarker(l.text, "---") || isMarker(l.text, "...")):
 			if current != nil {
@@ -53,25 +97,25 @@ func readOutline(src *source) (*outline, error) {
 			}
 		case l.isTrivia():
 			if l.indent() == 0 && strings.Contains(l.text, "RUN:") {
-				o.addRunLine(l.text)
+				o.runLines = append(o.runLines, l.text)
 			}
 		case inModule:
 			o.module.end = l.end
 		default:
 			if current == nil {
-				current = &document{span: l.span, indent: l.indent()}
+				current = &document{span: l.span, indent: l.indent(), sections: make([]section, 0, usualSections)}
 				o.documents = append(o.documents, current)
 			}
 			if !current.add(l) {
-				return nil, src.errorAt(l.first, "expected a key of a machine function, such as name: or body:")
+				return o.errorAt(l.first, "expected a key of a machine function, such as name: or body:")
 			}
 		}
 	}
-	if len(o.documents) == 0 {
-		return nil, src.errorAt(len(src.text), "the file ends without a machine function")
-	}
-	return o, nil
+	return nil
 }
+
+// usualSections is how many keys llc writes.
+const usualSections = 36
 
 func isMarker(text, marker string) bool {
 	return strings.HasPrefix(text, marker) && (len(text) == len(marker) || isBlank(text[len(marker)]))
@@ -96,68 +140,4 @@ func (d *document) add(l line) bool {
 	key, _, found := strings.Cut(l.text, ":")
 	d.sections = append(d.sections, section{strings.TrimSpace(key), span{l.first + len(key) + 1, l.end}})
 	return found && !strings.ContainsAny(strings.TrimSpace(key), " .=$%")
-}
-
-// A field is a scalar of YAML with its key, at any depth. Its span leaves out any quotes.
-type field struct {
-	key, value string
-	span
-	startsEntry bool // it is the first of a list's entry
-}
-
-// fields returns the scalars within a part of the source, in flow style or block style.
-func (s *source) fields(part span) iter.Seq[field] {
-	return func(yield func(field) bool) {
-		var next field
-		text := s.text[:part.end]
-		for at := part.start; at < len(text); {
-			switch c := text[at]; {
-			case c <= ' ' || c == ',' || c == '[' || c == ']' || c == '}' || c == ':':
-				at++
-			case c == '{' || c == '-' && at+1 < len(text) && text[at+1] <= ' ':
-				next.startsEntry = true
-				at++
-			case c == '#':
-				at = s.lineAt(at).end
-			default:
-				next.span, at = scalarAt(text, at)
-				if at < len(text) && text[at] == ':' {
-					next.key = s.slice(next.span)
-					continue
-				}
-				next.value = s.slice(next.span)
-				if !yield(next) {
-					return
-				}
-				next.startsEntry = false
-			}
-		}
-	}
-}
-
-// scalarAt returns the scalar that starts at an offset, and the offset after it.
-func scalarAt(text string, start int) (scalar span, next int) {
-	if quote := text[start]; quote == '\'' || quote == '"' {
-		length := strings.IndexByte(text[start+1:], quote)
-		if length < 0 {
-			return span{start + 1, len(text)}, len(text)
-		}
-		return span{start + 1, start + 1 + length}, start + length + 2
-	}
-	end := start + 1
-	for ; end < len(text); end++ {
-		if c := text[end]; c <= ' ' || c == ',' || c == ']' || c == '}' || c == ':' {
-			break
-		}
-	}
-	return span{start, end}, end
-}
-
-// scalar returns the value of a top-level key. It is empty if the document lacks the key.
-func (s *source) scalar(d *document, key string) field {
-	part, _ := d.section(key)
-	for f := range s.fields(part) {
-		return f
-	}
-	return field{}
 }

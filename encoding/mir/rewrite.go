@@ -32,9 +32,9 @@ func rewrite(src *source, part span, read *original, f *amdgpu.Function) []strin
 	w := rewriter{bodyWriter: newBodyWriter(src, read, f)}
 	body := read.body
 	if _, found := read.section("body"); found {
-		w.out = make([]byte, 0, (body.end-body.start)*9/8)
-		w.writeBlocks()
-		w.edits = append(w.edits, edit{body, string(w.out)})
+		for _, piece := range w.writeBlocks() { // the first replaces the body, and the others follow it
+			w.edits, body.start = append(w.edits, edit{body, piece}), body.end
+		}
 	}
 	w.updateProperties()
 	w.updateRegisters()

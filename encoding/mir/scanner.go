@@ -53,10 +53,17 @@ func (s *scanner) expected(what string) {
 
 // advance skips some bytes, and then any blanks and /* comments */.
 func (s *scanner) advance(count int) {
-	for count < len(s.rest) && isBlank(s.rest[count]) {
+	rest := s.rest
+	for count < len(rest) && isBlank(rest[count]) {
 		count++
 	}
-	for s.rest = s.rest[count:]; strings.HasPrefix(s.rest, "/*"); {
+	if s.rest = rest[count:]; count < len(rest) && rest[count] == '/' {
+		s.skipComments()
+	}
+}
+
+func (s *scanner) skipComments() {
+	for strings.HasPrefix(s.rest, "/*") {
 		_, after, closed := strings.Cut(s.rest, "*/")
 		if !closed {
 			s.expected("a closed comment")
@@ -80,6 +87,14 @@ func (s *scanner) accept(prefix string) bool {
 		s.advance(len(prefix))
 	}
 	return found
+}
+
+func (s *scanner) acceptByte(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.advance(1)
+	return true
 }
 
 func (s *scanner) expect(prefix string) {
@@ -106,16 +121,37 @@ func (s *scanner) since(start int) string {
 }
 
 func isWordByte(c byte) bool {
-	return c|0x20 >= 'a' && c|0x20 <= 'z' || isDigit(c) || c == '_' || c == '-' || c == '$'
+	return wordBytes[c] == 'x'
+}
+
+// wordBytes has an x for each of $ - 0-9 A-Z _ a-z.
+const wordBytes = "" +
+	"                                    x        x  xxxxxxxxxx      " +
+	" xxxxxxxxxxxxxxxxxxxxxxxxxx    x xxxxxxxxxxxxxxxxxxxxxxxxxx     " +
+	"                                                                " +
+	"                                                                "
+
+// leadingNumber returns the value and the length of a text's first word, if that is a short decimal number.
+func leadingNumber(text string) (value int64, length int) {
+	const mostDigits = 18
+	for ; length < len(text) && isDigit(text[length]); length++ {
+		value = 10*value + int64(text[length]-'0')
+	}
+	if length > mostDigits || length < len(text) && isWordByte(text[length]) {
+		return 0, 0
+	}
+	return value, length
 }
 
 // peekWord returns the keyword, opcode or register name that comes next.
-func (s *scanner) peekWord() string {
+func (s *scanner) peekWord() string { return leadingWord(s.rest) }
+
+func leadingWord(text string) string {
 	end := 0
-	for end < len(s.rest) && isWordByte(s.rest[end]) {
+	for end < len(text) && isWordByte(text[end]) {
 		end++
 	}
-	return s.rest[:end]
+	return text[:end]
 }
 
 func (s *scanner) word() string { return s.take(len(s.peekWord())) }
@@ -138,6 +174,10 @@ func (s *scanner) name() string {
 
 // integer reads a number of 64 bits, signed or not.
 func (s *scanner) integer() int64 {
+	if value, length := leadingNumber(s.rest); length > 0 {
+		s.advance(length)
+		return value
+	}
 	text, base := s.peekWord(), 10
 	if strings.Contains(text, "0x") {
 		base = 0

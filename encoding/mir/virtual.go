@@ -30,7 +30,7 @@ func (r *reader) readRegisters() {
 	list, _ := r.section("registers")
 	r.virtuals = make([]virtual, 0, strings.Count(r.src.slice(list), "\n"))
 	var id, class field
-	for f := range r.src.fields(list) {
+	for f := range r.src.fields(r.readPlainRegisters(list)) {
 		if f.startsEntry {
 			id, class = field{}, field{}
 		}
@@ -43,11 +43,33 @@ func (r *reader) readRegisters() {
 			continue
 		}
 		if id.value != "" && class.value != "" {
-			reg := r.virtualNamed(id.value)
-			r.setClass(reg, class.value, class.start)
-			r.virtuals[reg.Number()].declared = class.span
+			r.declare(r.virtualNamed(id.value), class.span)
 		}
 	}
+}
+
+// readPlainRegisters is the short way for entries as llc writes them. It returns what is left of the list.
+func (r *reader) readPlainRegisters(list span) span {
+	const opening, middle, closing = "\n  - { id: ", ", class: ", ", preferred-register: '', flags: [  ] }"
+	for rest := list; ; {
+		text, isEntry := strings.CutPrefix(r.src.slice(rest), opening)
+		number, length := leadingNumber(text)
+		text, hasClass := strings.CutPrefix(text[length:], middle)
+		class := leadingWord(text)
+		if !isEntry || !hasClass || length == 0 || number > int64(r.maxNumber()) || class == "" || class[0] == '-' ||
+			!strings.HasPrefix(text[len(class):], closing) {
+			return rest
+		}
+		start := rest.end - len(text)
+		r.reserve(int(number))
+		r.declare(amdgpu.Virtual(int(number)), span{start, start + len(class)})
+		rest.start = start + len(class) + len(closing)
+	}
+}
+
+func (r *reader) declare(reg amdgpu.Reg, class span) {
+	r.setClass(reg, r.src.slice(class), class.start)
+	r.virtuals[reg.Number()].declared = class
 }
 
 // virtualNamed returns the register that is written with a name or a number after its percent sign.
@@ -101,8 +123,9 @@ func (r *reader) setClass(reg amdgpu.Reg, name string, offset int) {
 	}
 	class, found := r.classes[name]
 	if !found {
-		class, found = amdgpu.LookupClass(name)
-		r.classes[name] = class
+		if class, found = amdgpu.LookupClass(name); found {
+			r.classes[name] = class
+		}
 	}
 	switch {
 	case !found:

@@ -103,8 +103,7 @@ func writeDocument(out *bytes.Buffer, f *amdgpu.Function, name string) {
 	}
 	body := newBodyWriter(newSource("", ""), &original{document: &document{}}, f)
 	body.standalone = true
-	body.writeBlocks()
-	fmt.Fprintf(out, "body: |\n%s...\n", body.out)
+	fmt.Fprintf(out, "body: |\n%s...\n", strings.Join(body.writeBlocks(), ""))
 }
 
 // writeStackRegisters names the registers through which the calling convention lets a function reach its stack.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
@@ -71,17 +72,19 @@ func sequence(content ...*yaml.Node) *yaml.Node {
 }
 
 var (
-	plainString = regexp.MustCompile(`^[\w.$][\w.$-]*$`)
+	plainString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.$][\w.$-]*$`) })
 	// An assembler takes these for other types, quoted or not.
-	otherType = regexp.MustCompile(`(?i)^(\s*[-+]?(\.?\d.*|inf|infinity|nan)|y|n|yes|no|on|off|true|false|)$`)
+	otherType = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(\s*[-+]?(\.?\d.*|inf|infinity|nan)|y|n|yes|no|on|off|true|false|)$`)
+	})
 )
 
 func stringNode(text string) *yaml.Node {
 	n := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
-	if !plainString.MatchString(text) || strings.HasPrefix(strings.ToLower(text), ".end_") {
+	if !plainString().MatchString(text) || strings.HasPrefix(strings.ToLower(text), ".end_") {
 		n.Style = yaml.DoubleQuotedStyle
 	}
-	if otherType.MatchString(text) {
+	if otherType().MatchString(text) {
 		n.Tag, n.Style = "!str", n.Style|yaml.TaggedStyle
 	}
 	return n

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/samber/lo"
 	"github.com/tinylib/msgp/msgp"
@@ -71,7 +72,7 @@ func pack(packed []byte, n *yaml.Node) (_ []byte, err error) {
 }
 
 // namedRegister matches a key of PAL's, as in "0x2c0a (SPI_SHADER_PGM_RSRC1_PS)".
-var namedRegister = regexp.MustCompile(`^(0x[[:xdigit:]]+) \(\w+\)$`)
+var namedRegister = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(0x[[:xdigit:]]+) \(\w+\)$`) })
 
 // sortedEntries takes and returns keys and values in turn. Numbers come first, and of equal keys the last stays.
 func sortedEntries(content []*yaml.Node) []*yaml.Node {
@@ -83,7 +84,7 @@ func sortedEntries(content []*yaml.Node) []*yaml.Node {
 	for i := range entries {
 		e := entry{content[2*i], content[2*i+1], ^uint64(0)}
 		if startsNumber(e.key.Value) {
-			e.key.Value = namedRegister.ReplaceAllString(e.key.Value, "$1")
+			e.key.Value = namedRegister().ReplaceAllString(e.key.Value, "$1")
 			if number, err := strconv.ParseUint(e.key.Value, 0, 64); err == nil {
 				e.number = number
 			}
