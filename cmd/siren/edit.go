@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"os"
 	"strings"
@@ -27,10 +28,17 @@ func (e *editFlags) register(command *cobra.Command) {
 	command.MarkFlagsMutuallyExclusive("output", "write", "diff")
 }
 
+func (e *editFlags) validate(path string) error {
+	if e.inPlace && path == standardStream {
+		return errors.New("-w needs a file, not standard input")
+	}
+	return nil
+}
+
 // read returns the name and the contents of the file that is to be edited.
 func (e *editFlags) read(path string) (name string, data []byte, err error) {
-	if e.inPlace && path == standardStream {
-		return "", nil, errors.New("-w needs a file, not standard input")
+	if err := e.validate(path); err != nil {
+		return "", nil, err
 	}
 	return readFile(path)
 }
@@ -65,14 +73,16 @@ type edit struct {
 
 func (e *editFlags) open(path string, flags *inputFlags) (*edit, error) {
 	options, err := flags.options()
+	if err := cmp.Or(err, e.validate(path)); err != nil {
+		return nil, err
+	}
+	in, err := openInput(path)
 	if err != nil {
 		return nil, err
 	}
-	var data []byte
-	if options.Name, data, err = e.read(path); err != nil {
-		return nil, err
-	}
-	source, err := encoding.ReadSource(bytes.NewReader(data), int64(len(data)), options)
+	defer in.Close()
+	options.Name = in.Name
+	source, err := encoding.ReadSource(in, in.Size(), options)
 	if err != nil {
 		return nil, withFlagHint(err)
 	}
@@ -86,4 +96,9 @@ func (e *edit) result() ([]byte, error) {
 	return e.Bytes()
 }
 
-func (e *edit) write(result []byte) error { return e.save(e.name, e.Original(), result) }
+func (e *edit) write(result []byte) error {
+	if !e.diff && !e.inPlace { // which spares a copy of the original
+		return writeOutput(e.output, result)
+	}
+	return e.save(e.name, e.Original(), result)
+}

@@ -7,67 +7,78 @@ import (
 	"sync/atomic"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
 )
 
-// chunkSize is how many bytes of a source are parsed ahead at a time.
+// chunkSize is how many bytes of a source are parsed ahead at a time. A chunk is the lines that lie within them.
 const chunkSize = 16 << 10
 
-// A lookahead has idle cores parse a large source from its end, until they meet the reader.
+// A lookahead has idle cores parse the chunks of a large source before the reader gets there.
 // It keeps only instructions that name no symbol, since those mean the same wherever the reader finds itself.
 type lookahead struct {
-	target  *amdgpu.Target
 	code    string
-	chunks  []chunk
+	chunks  []chan []parsedAhead
+	claimed atomic.Int64 // how many chunks somebody has started on
+	spent   chan []parsedAhead
 	helpers sync.WaitGroup
 
+	own     *chunkParser  // the reader's, for when it would have to wait
 	current int           // the chunk that the reader is in
-	ready   []parsedAhead // what is left of it
-}
-
-// A chunk is the lines that start in one stretch of chunkSize bytes.
-type chunk struct {
-	isClaimed atomic.Bool
-	parsed    chan []parsedAhead
+	parsed  []parsedAhead // of that chunk
+	passed  int           // how many of those lie behind the reader
 }
 
 type parsedAhead struct {
-	amdgpu.Inst
-	start, size int32
+	args  []amdgpu.Operand
+	start int32
+	code  op.Code
+	needs
 }
 
 // startLookahead returns nil if the code is too short to gain from one.
-func startLookahead(code string, t *amdgpu.Target) *lookahead {
-	const chunksPerHelper = 8
+func startLookahead(code string, parser *syntax.Parser) *lookahead {
+	const chunksPerHelper, mostHelpers = 8, 3 // more would outrun the reader
 	count := len(code)/chunkSize + 1
-	helpers := min(runtime.GOMAXPROCS(0)-1, count/chunksPerHelper)
+	helpers := min(runtime.GOMAXPROCS(0)-1, count/chunksPerHelper, mostHelpers)
 	if helpers == 0 {
 		return nil
 	}
-	l := &lookahead{target: t, code: code, chunks: make([]chunk, count), current: -1}
+	l := &lookahead{code: code, chunks: make([]chan []parsedAhead, count), spent: make(chan []parsedAhead, count), current: -1}
 	for i := range l.chunks {
-		l.chunks[i].parsed = make(chan []parsedAhead, 1)
+		l.chunks[i] = make(chan []parsedAhead, 1)
 	}
+	l.own = newChunkParser(parser)
 	for range helpers {
 		l.helpers.Go(func() {
-			parser, arena := syntax.NewParser(t), new(amdgpu.Function)
-			for i := count - 1; i >= 0; i-- {
-				if !l.chunks[i].isClaimed.Swap(true) {
-					l.chunks[i].parsed <- l.parse(i, parser, arena)
-				}
+			for p := newChunkParser(parser); l.parseNext(p); {
 			}
 		})
 	}
 	return l
 }
 
+// parseNext parses the first chunk that nobody has claimed, and reports whether there was one.
+func (l *lookahead) parseNext(p *chunkParser) bool {
+	index := int(l.claimed.Add(1)) - 1
+	if index >= len(l.chunks) {
+		return false
+	}
+	var room []parsedAhead
+	select {
+	case room = <-l.spent:
+	default:
+		room = make([]parsedAhead, 0, chunkSize/typicalLineLength/2)
+	}
+	l.chunks[index] <- p.parse(room, l.code[:min((index+1)*chunkSize, len(l.code))], index*chunkSize)
+	return true
+}
+
 func (l *lookahead) stop() {
 	if l != nil {
-		for i := range l.chunks {
-			l.chunks[i].isClaimed.Store(true)
-		}
+		l.claimed.Store(int64(len(l.chunks)))
 		l.helpers.Wait()
 	}
 }
@@ -78,36 +89,53 @@ func (l *lookahead) take(place macro.Place, t *amdgpu.Target) *parsedAhead {
 		return nil
 	}
 	for l.current < int(place.Start)/chunkSize {
-		l.current, l.ready = l.current+1, nil
-		if c := &l.chunks[l.current]; c.isClaimed.Swap(true) {
-			l.ready = <-c.parsed
-		}
+		l.enterNext()
 	}
-	for len(l.ready) > 0 && l.ready[0].start < place.Start {
-		l.ready = l.ready[1:]
+	for l.passed < len(l.parsed) && l.parsed[l.passed].start < place.Start {
+		l.passed++
 	}
-	if len(l.ready) == 0 || l.ready[0].start != place.Start || t.ISA() != l.target.ISA() {
+	if l.passed == len(l.parsed) || l.parsed[l.passed].start != place.Start || t.ISA() != l.own.Target().ISA() {
 		return nil
 	}
-	return &l.ready[0]
+	return &l.parsed[l.passed]
 }
 
-func (l *lookahead) parse(index int, parser *syntax.Parser, arena *amdgpu.Function) []parsedAhead {
-	// Lines that cross the chunk's ends are left to the reader.
-	text := l.code[index*chunkSize : min((index+1)*chunkSize, len(l.code))]
+// enterNext leaves a chunk that nobody has claimed to the reader. While one is not ready, the reader helps.
+func (l *lookahead) enterNext() {
+	if l.parsed != nil {
+		l.spent <- l.parsed[:0]
+	}
+	l.current, l.parsed, l.passed = l.current+1, nil, 0
+	if l.claimed.CompareAndSwap(int64(l.current), int64(l.current+1)) {
+		return
+	}
+	for len(l.chunks[l.current]) == 0 && l.parseNext(l.own) {
+	}
+	l.parsed = <-l.chunks[l.current]
+}
+
+type chunkParser struct {
+	*syntax.Parser
+	arena   amdgpu.Function
+	isAsked bool // whether the line depends on what the source defines
+}
+
+func newChunkParser(like *syntax.Parser) *chunkParser { return &chunkParser{Parser: like.Fork()} }
+
+// parse appends the instructions of the whole lines after an offset.
+func (p *chunkParser) parse(found []parsedAhead, code string, offset int) []parsedAhead {
+	text := code[offset:]
 	first, end := strings.IndexByte(text, '\n')+1, strings.LastIndexByte(text, '\n')+1
-	found := make([]parsedAhead, 0, strings.Count(text, "\n"))
-	var scope watchedScope
-	s := expr.Scanner{Scope: &scope}
-	offset := index*chunkSize + first
+	offset += first
+	s := &expr.Scanner{Scope: p}
 	for line := range strings.Lines(text[first:end]) {
 		s.Reset(line[:len(line)-1])
 		if c := s.Peek(); c >= 'a' && c <= 'z' {
 			start := offset + s.At
-			scope.isAsked = false
-			if p := parser.Parse(s.Word(), &s); p != nil && !scope.isAsked && len(p.Deferred)+len(p.Complaints) == 0 {
-				in := arena.NewInst(p.Op, p.Args...)
-				found = append(found, parsedAhead{in, int32(start), int32(l.target.Size(&in))})
+			p.isAsked = false
+			if parsed := p.Parse(s.Word(), s); parsed != nil && !p.isAsked && len(parsed.Deferred)+len(parsed.Complaints) == 0 {
+				in := p.arena.NewInst(parsed.Op, parsed.Args...)
+				found = append(found, parsedAhead{in.Args, int32(start), in.Op, needsOf(p.Target(), &in)})
 			}
 		}
 		offset += len(line)
@@ -115,15 +143,14 @@ func (l *lookahead) parse(index int, parser *syntax.Parser, arena *amdgpu.Functi
 	return found
 }
 
-// A watchedScope notes that an instruction depends on what the source defines.
-type watchedScope struct{ isAsked bool }
-
-func (w *watchedScope) Lookup(string) expr.Value {
-	w.isAsked = true
+// Lookup implements [expr.Scope].
+func (p *chunkParser) Lookup(string) expr.Value {
+	p.isAsked = true
 	return expr.Value{}
 }
 
-func (w *watchedScope) Call(string, []int64) (int64, bool) {
-	w.isAsked = true
+// Call implements [expr.Functions].
+func (p *chunkParser) Call(string, []int64) (int64, bool) {
+	p.isAsked = true
 	return 0, true
 }

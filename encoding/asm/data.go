@@ -178,6 +178,9 @@ func (r *reader) decodeData() {
 
 // markBranchesIntoData leaves unresolved each branch into the bytes under an @object label, which are not decoded.
 func (r *reader) markBranchesIntoData(s *section, code flow.Code) {
+	if len(s.objects) == 0 {
+		return
+	}
 	for i := range code.Insts {
 		in := &code.Insts[i]
 		if index := in.Desc().TargetIndex(); index >= 0 && index < len(in.Args) && in.Args[index].IsImm() &&
@@ -189,7 +192,7 @@ func (r *reader) markBranchesIntoData(s *section, code flow.Code) {
 
 // isInObject reports whether an @object label lies at an address or before it, with no instruction between.
 func (r *reader) isInObject(s *section, address uint64) bool {
-	if len(s.objects) == 0 || address >= uint64(s.address) {
+	if address >= uint64(s.address) {
 		return false
 	}
 	after := sort.Search(len(s.objects), func(i int) bool { return uint64(s.objects[i]) > address })

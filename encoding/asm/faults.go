@@ -34,7 +34,7 @@ func (r *reader) Skip(fault macro.Fault) {
 	s, pos := r.current, diag.Pos(0)
 	if fault.MayBeCode && s.isCode && r.parser != nil {
 		r.decodeData()
-		r.addMnemonic(&amdgpu.Inst{Op: op.Invalid}, fault.Statement, wordSize)
+		r.addMnemonic(&amdgpu.Inst{Op: op.Invalid}, fault.Statement, needs{size: wordSize})
 		pos = diag.Pos(len(r.file.sites) - 1)
 	} else {
 		pos = r.addSite(fault.Statement, otherSite, s.address, 0)

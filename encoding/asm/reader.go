@@ -171,12 +171,12 @@ func (r *reader) instruction(name string) {
 	r.decodeData()
 	if !t.IsKnown() { // the verifier says that none of this is checked
 		r.At = len(r.Text)
-		r.addMnemonic(&amdgpu.Inst{Op: op.Invalid}, place, wordSize)
+		r.addMnemonic(&amdgpu.Inst{Op: op.Invalid}, place, needs{size: wordSize})
 		return
 	}
 	if known := r.ahead.take(place, t); known != nil {
 		r.isAssembly = true
-		r.addMnemonic(&known.Inst, place, int(known.size))
+		r.addMnemonic(&amdgpu.Inst{Op: known.code, Args: known.args}, place, known.needs)
 		return
 	}
 	mentions := r.Mentions
@@ -195,7 +195,7 @@ func (r *reader) instruction(name string) {
 	for _, d := range parsed.Deferred {
 		s.references = append(s.references, reference{len(s.insts), d.Index, r.Capture(d.Text)})
 	}
-	r.addMnemonic(&in, place, t.Size(&in))
+	r.addMnemonic(&in, place, needsOf(t, &in))
 	for _, c := range parsed.Complaints {
 		r.file.report(ruleFor(c.About), &in, c.Message)
 	}
@@ -210,11 +210,11 @@ func (r *reader) suggest(name string) string {
 	return r.suggestions[name]
 }
 
-func (r *reader) addMnemonic(in *amdgpu.Inst, place macro.Place, size int) {
-	size = max(size, wordSize)
-	r.countRegisters(in.Args)
-	r.add(in, r.addSite(place, mnemonicSite, r.current.address, size))
-	r.current.address += uint32(size)
+func (r *reader) addMnemonic(in *amdgpu.Inst, place macro.Place, n needs) {
+	r.nextFreeVGPR.Raise(int(n.vgprs))
+	r.nextFreeSGPR.Raise(int(n.sgprs))
+	r.add(in, r.addSite(place, mnemonicSite, r.current.address, int(n.size)))
+	r.current.address += uint32(n.size)
 }
 
 func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {
@@ -225,15 +225,19 @@ func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {
 	r.current.insts = append(r.current.insts, *in)
 }
 
-// countRegisters keeps the symbols that say how many registers the instructions so far have named.
-func (r *reader) countRegisters(args []amdgpu.Operand) {
-	for i := range args {
-		switch reg := args[i].Reg(); {
+// needs is the bytes that an instruction takes, and one more than the highest registers that it names.
+type needs struct{ size, vgprs, sgprs uint16 }
+
+func needsOf(t *amdgpu.Target, in *amdgpu.Inst) needs {
+	n := needs{size: uint16(max(t.Size(in), wordSize))}
+	for _, o := range in.Args {
+		switch reg := o.Reg(); {
 		case reg == amdgpu.NoReg:
 		case reg.Bank() == amdgpu.VGPRBank:
-			r.nextFreeVGPR.Raise(reg.Number() + reg.Dwords())
+			n.vgprs = max(n.vgprs, uint16(reg.Number()+reg.Dwords()))
 		case reg.IsSGPR():
-			r.nextFreeSGPR.Raise(reg.Number() + reg.Dwords())
+			n.sgprs = max(n.sgprs, uint16(reg.Number()+reg.Dwords()))
 		}
 	}
+	return n
 }

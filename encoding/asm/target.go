@@ -46,7 +46,7 @@ func (r *reader) useWave(wave int) {
 			return
 		}
 		if r.parsers[wave] = syntax.NewParser(t); r.firstTarget == nil {
-			r.firstTarget, r.ahead = t, startLookahead(r.Code(), t)
+			r.firstTarget, r.ahead = t, startLookahead(r.Code(), r.parsers[wave])
 		}
 	}
 	r.parser = r.parsers[wave]

@@ -229,11 +229,29 @@ func Integer(word string) (int64, bool) {
 	if n, ok := SmallNumber(word); ok && (word[0] != '0' || n == 0) {
 		return int64(n), true
 	}
-	if word == "" || !IsDigit(word[0]) || strings.Contains(word, ".") {
+	if word == "" || !IsDigit(word[0]) {
 		return 0, false
+	}
+	if n, ok := smallHex(word); ok {
+		return n, true
 	}
 	n, err := strconv.ParseUint(word, 0, 64)
 	return int64(n), err == nil
+}
+
+func smallHex(word string) (n int64, ok bool) {
+	digits, ok := strings.CutPrefix(word, "0x")
+	for i := range len(digits) {
+		switch c := digits[i]; {
+		case IsDigit(c):
+			n = n<<4 | int64(c-'0')
+		case c >= 'a' && c <= 'f':
+			n = n<<4 | int64(c-'a'+10)
+		default:
+			return 0, false
+		}
+	}
+	return n, ok && digits != "" && len(digits) <= 16
 }
 
 // isLabelReference reports whether a word refers to a numbered label, as "1f" and "1b" do.
@@ -248,7 +266,11 @@ func isLabelReference(word string) bool {
 func (s *Scanner) number() Value {
 	start := s.At
 	word := s.Word()
-	if n, ok := Integer(strings.TrimRight(word, "uUlL")); ok {
+	digits := word
+	for digits[len(digits)-1]|0x20 == 'u' || digits[len(digits)-1]|0x20 == 'l' {
+		digits = digits[:len(digits)-1]
+	}
+	if n, ok := Integer(digits); ok {
 		return Value{N: n}
 	}
 	if isLabelReference(word) {

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/siren/siren/amdgpu/diag"
-	"github.com/siren/siren/encoding/asm/internal/expr"
 )
 
 // A Place is a span of text in a file, or in one expansion of a macro or a repetition.
@@ -97,110 +96,12 @@ type file struct {
 	name, text string
 	code       string // text with spaces for its comments
 	// inlineAsm holds the offsets at which a compiler's inline assembly starts and ends, in turn.
-	inlineAsm   []int
-	openComment int // the offset of a comment that is never closed, or -1
+	inlineAsm        []int
+	openComment      int // the offset of a comment that is never closed, or -1
+	hasBlockComments bool
 
 	indexed    sync.Once
 	lineStarts []int32
-}
-
-func newFile(name, text string) *file {
-	f := &file{name: name, text: text, openComment: -1}
-	var code strings.Builder
-	code.Grow(len(text))
-	blank(&code, text[:len(text)-len(strings.TrimPrefix(text, ByteOrderMark))])
-	for i := nextSignificant(text, code.Len()); i < len(text); i = nextSignificant(text, i+1) {
-		switch text[i] {
-		case '"':
-			end, _ := expr.QuoteEnd(text, i)
-			i = end - 1
-		case '\'':
-			if i+2 < len(text) && text[i+2] == '\'' {
-				i += 2
-			}
-		case noBreakSpace[0]:
-			if strings.HasPrefix(text[i:], noBreakSpace) {
-				code.WriteString(text[code.Len():i])
-				blank(&code, noBreakSpace)
-			}
-		case joinedLine:
-			code.WriteString(text[code.Len():i])
-			code.WriteByte(' ')
-		case '\r':
-			if !strings.HasPrefix(text[i:], "\r\n") {
-				code.WriteString(text[code.Len():i])
-				code.WriteByte('\n')
-			}
-		default:
-			code.WriteString(text[code.Len():i])
-			blank(&code, text[i:f.commentEnd(code.String())])
-			i = max(i, code.Len()-1)
-		}
-	}
-	code.WriteString(text[code.Len():])
-	f.code = code.String()
-	return f
-}
-
-// isSignificant marks the bytes that may start a comment, hide one, or stand for other white space.
-var isSignificant = [256]uint8{';': 1, '/': 1, '#': 1, '"': 1, '\'': 1, '\r': 1, joinedLine: 1, 0xc2: 1}
-
-func nextSignificant(text string, from int) int {
-	rest := text[min(from, len(text)):]
-	for len(rest) >= 4 && isSignificant[rest[0]]|isSignificant[rest[1]]|isSignificant[rest[2]]|isSignificant[rest[3]] == 0 {
-		rest = rest[4:]
-	}
-	for rest != "" && isSignificant[rest[0]] == 0 {
-		rest = rest[1:]
-	}
-	return len(text) - len(rest)
-}
-
-// noBreakSpace comes with code that is copied from a web page.
-const noBreakSpace = "\u00a0"
-
-func blank(code *strings.Builder, comment string) {
-	const spaces = "                                                                "
-	for more := true; more; {
-		var line string
-		line, comment, more = strings.Cut(comment, "\n")
-		for left := len(line); left > 0; left -= len(spaces) {
-			code.WriteString(spaces[:min(left, len(spaces))])
-		}
-		if more {
-			code.WriteByte(joinedLine)
-		}
-	}
-}
-
-// commentEnd returns the end of the comment that follows the code so far, or the end of that code if none does.
-func (f *file) commentEnd(code string) int {
-	start := len(code)
-	rest := f.text[start:]
-	switch {
-	case strings.HasPrefix(rest, "/*"):
-		if length := strings.Index(rest[2:], "*/"); length >= 0 {
-			return start + length + len("/**/")
-		}
-		f.openComment = start
-		return len(f.text)
-	case rest[0] == '/' && !strings.HasPrefix(rest, "//"), rest[0] == '#' && !endsInIndent(code):
-		return start
-	}
-	end := 0
-	for end < len(rest) && rest[end] != '\n' && rest[end] != '\r' {
-		end++
-	}
-	marker := [...]string{"#ASMSTART", "#ASMEND"}[len(f.inlineAsm)%2]
-	if strings.HasPrefix(strings.TrimLeft(rest[:end], ";/ "), marker) {
-		f.inlineAsm = append(f.inlineAsm, start)
-	}
-	return start + end
-}
-
-func endsInIndent(code string) bool {
-	code = strings.TrimRight(code, " \t\v")
-	return code == "" || code[len(code)-1] == '\n'
 }
 
 func (f *file) lineAt(offset int32) int {
@@ -210,6 +111,11 @@ func (f *file) lineAt(offset int32) int {
 		end := 0
 		// The code has the breaks between statements, and only the text has those inside comments.
 		for statement := range strings.Lines(f.code) {
+			if !f.hasBlockComments && strings.HasSuffix(statement, "\n") {
+				end += len(statement)
+				f.lineStarts = append(f.lineStarts, int32(end))
+				continue
+			}
 			for line := range strings.Lines(f.text[end:][:len(statement)]) {
 				end += len(line)
 				if f.code[end-1] == '\n' || f.text[end-1] == '\n' {
@@ -262,6 +168,3 @@ func (s *Sources) pragmas(p Place) string {
 	}
 	return comments.String()
 }
-
-// WithoutComments returns a text with spaces for its comments.
-func WithoutComments(text string) string { return newFile("", text).code }

@@ -69,9 +69,10 @@ type cursor struct {
 
 // NewStream returns a stream at the start of a source.
 func NewStream(name, text string, assembler Assembler) *Stream {
+	const bytesPerSymbol = 512 // in a compiler's output
 	s := &Stream{
 		Sources: &Sources{}, assembler: assembler, pinned: 1,
-		files: map[string]*file{}, macros: map[string]*definition{}, symbols: symbols{byName: map[string]*symbol{}},
+		files: map[string]*file{}, macros: map[string]*definition{}, symbols: symbols{byName: make(map[string]*symbol, len(text)/bytesPerSymbol)},
 	}
 	s.Scope = s
 	s.enterFile(newFile(name, text))

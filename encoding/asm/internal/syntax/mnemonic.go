@@ -26,7 +26,11 @@ func (m *mnemonic) desc() *amdgpu.Desc { return m.forms[0].desc }
 func (p *Parser) lookup(name string) *mnemonic {
 	m, known := p.mnemonics[name]
 	if !known {
-		m = newMnemonic(p.target, name)
+		found, isShared := p.shared.Load(name)
+		if !isShared {
+			found, _ = p.shared.LoadOrStore(name, newMnemonic(p.target, name))
+		}
+		m, _ = found.(*mnemonic)
 		p.mnemonics[name] = m
 	}
 	return m

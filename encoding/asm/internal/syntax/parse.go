@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
@@ -15,6 +16,7 @@ import (
 type Parser struct {
 	target    *amdgpu.Target
 	mnemonics map[string]*mnemonic
+	shared    *sync.Map // the mnemonics of this parser and its forks
 
 	// The instruction being read.
 	*expr.Scanner
@@ -60,7 +62,12 @@ const (
 
 // NewParser returns a parser for a target.
 func NewParser(t *amdgpu.Target) *Parser {
-	return &Parser{target: t, mnemonics: map[string]*mnemonic{}}
+	return &Parser{target: t, mnemonics: map[string]*mnemonic{}, shared: new(sync.Map)}
+}
+
+// Fork returns a parser for another goroutine, with which this one shares what it works out about mnemonics.
+func (p *Parser) Fork() *Parser {
+	return &Parser{target: p.target, mnemonics: map[string]*mnemonic{}, shared: p.shared}
 }
 
 // Target returns the parser's target.
@@ -174,12 +181,13 @@ func (p *Parser) readSecondHalf() {
 	p.Peek()
 	start := p.At
 	name, _ := cutSuffix(strings.ToLower(p.Word()))
-	if !strings.HasPrefix(name, "v_dual_") || len(formsOf(name)) == 0 && !slices.Contains(words[:], name) {
+	m := p.lookup(name)
+	if !strings.HasPrefix(name, "v_dual_") || m == nil && !slices.Contains(words[:], name) && len(formsOf(name)) == 0 {
 		p.At = start
 		p.Expected("a v_dual mnemonic")
 	}
 	// An alias has the forms of the name that it stands for.
-	if m := p.lookup(name); m != nil && !m.isForeign {
+	if m != nil && !m.isForeign {
 		name = printedForm(p.target, m.forms[0].code).mnemonic()
 	}
 	p.operands = append(p.operands, operand{kind: fixedWord, text: "::"}, operand{kind: fixedWord, text: name})

@@ -119,8 +119,11 @@ func (s style) isModifier() bool { return s >= flagStyle }
 // formsOf returns the forms of a mnemonic on all ISAs.
 func formsOf(mnemonic string) []form {
 	first := sort.Search(len(forms), func(i int) bool { return forms[i].mnemonic() >= mnemonic })
-	rest := forms[first:]
-	return rest[:sort.Search(len(rest), func(i int) bool { return rest[i].mnemonic() > mnemonic })]
+	end := first
+	for end < len(forms) && forms[end].mnemonic() == mnemonic {
+		end++
+	}
+	return forms[first:end]
 }
 
 // printedForm returns how the target prints an opcode, or else how some other target does, or nil.
