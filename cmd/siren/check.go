@@ -25,7 +25,7 @@ func newCheckCommand() *cobra.Command {
 	var c checkCommand
 	command := &cobra.Command{
 		Use:   "check [flags] [PATH...]",
-		Short: "Report hazards, missing waits and illegal instructions",
+		Short: "Report hazards, missing waits, races, illegal instructions and wrong launches",
 		Long: `Check reads assembly, MIR, listings, code objects and host libraries, telling them apart by content.
 A folder is searched, and - is standard input. With --mcpu given several times, it checks for each target.
 A siren.toml in the folder of a file or above it gives what the flags do not. Without a path, its whole folder is checked.`,

@@ -10,7 +10,9 @@ import (
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
+	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/cmd/siren/internal/explain"
 	"github.com/siren/siren/verify/check"
 )
 
@@ -30,14 +32,14 @@ func newExplainCommand() *cobra.Command {
 			if len(args) == 0 {
 				return listRules(os.Stdout)
 			}
-			return explain(os.Stdout, args[0], &target)
+			return explainTopic(os.Stdout, args[0], &target)
 		},
 	}
 	target.register(command)
 	return command
 }
 
-func explain(w io.Writer, topic string, target *targetFlags) error {
+func explainTopic(w io.Writer, topic string, target *targetFlags) error {
 	rules, err := check.Rules(topic)
 	switch {
 	case err == nil:
@@ -57,37 +59,18 @@ func listRules(w io.Writer) error {
 	return table.Flush()
 }
 
-// describeRule returns Markdown that also reads well as plain text; the rule reference is made of these.
-func describeRule(rule *diag.Rule, _ int) string {
-	text := fmt.Sprintf("## %s\n\n%s\n\n- Targets: %s\n- Source: %s\n", rule.ID, rule.Why, rule.Targets, rule.Source)
-	for _, row := range rule.Rows() {
-		text += describeRow(row)
-	}
-	example := rule.Example
-	if example.Bad == "" {
-		return text
-	}
-	where := example.Processor + lo.Ternary(example.Wave == 0, "", fmt.Sprint(" in wave", example.Wave)) +
-		lo.Ternary(example.IsMIR, ", as MIR", "")
-	text += fmt.Sprintf("\nBad, on %s:\n\n%s", where, indented(example.Bad))
-	if example.Good != "" {
-		text += "\nGood:\n\n" + indented(example.Good)
-	}
-	return text
-}
+func describeRule(rule *diag.Rule, _ int) string { return explain.Rule(rule) }
 
-func describeRow(row diag.Row) string {
-	text := fmt.Sprintf("- Case: %s (%s; %v)\n  - For: %s\n", row.Case, row.Targets, row.Basis, row.For)
-	if row.Against != "" {
-		text += "  - Against: " + row.Against + "\n"
+func explainMnemonic(w io.Writer, mnemonic string, flags *targetFlags) (err error) {
+	var t *amdgpu.Target
+	if flags.ID != "" {
+		if t, err = flags.required(); err != nil {
+			return err
+		}
 	}
-	return text
-}
-
-func indented(code string) string {
-	var text strings.Builder
-	for line := range strings.Lines(strings.TrimSpace(code)) {
-		text.WriteString(strings.TrimRight("    "+strings.TrimSpace(line), " ") + "\n")
+	text, err := explain.Mnemonic(mnemonic, t)
+	if err == nil {
+		_, err = io.WriteString(w, text)
 	}
-	return text.String()
+	return err
 }

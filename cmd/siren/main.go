@@ -60,7 +60,7 @@ Exit codes: 0 no error; 1 errors found, or something unchecked; 2 wrong usage or
 		return fmt.Errorf("%w\nRun '%s --help' for usage", err, command.CommandPath())
 	})
 	root.AddCommand(newCheckCommand(), newFixCommand(), newAnnotateCommand(), newLegalizeCommand(), newCompileCommand(), newAsmCommand(), newDisasmCommand(),
-		newExtractCommand(), newExplainCommand(), newTargetsCommand())
+		newExtractCommand(), newExplainCommand(), newLSPCommand(), newTargetsCommand())
 	return root
 }
 

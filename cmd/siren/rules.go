@@ -26,7 +26,7 @@ type ruleFlags struct {
 }
 
 func (r *ruleFlags) register(command *cobra.Command) {
-	r.profile.register(command, "profile", "whose word to take where the sources of rules disagree", "default", "llvm22", "strict")
+	r.profile.register(command, "profile", "which rules count: llvm22 is only what LLVM 22 guards against, and strict makes every known rule an error", "default", "llvm22", "strict")
 	flags := command.Flags()
 	flags.StringSliceVar(&r.disabled, "disable", nil, "turn off `RULES`: IDs, groups such as waitcnt, or patterns with *")
 	flags.StringVar(&r.workgroup, "workgroup", "", "the size of a workgroup, as `X[,Y[,Z]]`, for kernels that do not state it")

@@ -59,6 +59,8 @@ type Options struct {
 	Overlay func(path string) (text string, found bool)
 	// Progress, if set, is told how many bytes of the files have been dealt with. Many goroutines may call it at once.
 	Progress func(done, total int64)
+
+	curedLine *diag.Location // if set, all findings elsewhere are turned off
 }
 
 // Paths checks files, and the GPU code that it finds in folders. Without paths, it searches the folder of the

@@ -27,6 +27,8 @@ type RepairOptions struct {
 	Expand bool
 	// OutputName is what the result will be called, if that is not the name of the input.
 	OutputName string
+	// Line, if set, cures only what is reported at that line of a text, whether or not a baseline accepts it.
+	Line int
 }
 
 // Repaired is the outcome of a repair. The code is right only if the report is clean.
@@ -51,7 +53,11 @@ func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (
 	if opts.Options, err = opts.For(name); err != nil {
 		return nil, err
 	}
-	c, err := newChecker(ctx, opts.Options)
+	curing := opts.Options
+	if opts.Line > 0 {
+		curing.curedLine, curing.Baseline = &diag.Location{File: name, Line: opts.Line}, nil
+	}
+	c, err := newChecker(ctx, curing)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +121,7 @@ func (c *checker) repairForEach(name string, data []byte, expand bool) (*Repaire
 // countIllegal counts the lines and instructions that some target refuses.
 func (c *checker) countIllegal(name string, data []byte) int {
 	opts := c.Options
-	opts.Disable, opts.Baseline = []string{"kernel", "race", unusedIgnoreRule.ID}, nil
+	opts.Disable, opts.Baseline, opts.curedLine = []string{"kernel", "race", unusedIgnoreRule.ID}, nil, nil
 	r, err := Bytes(c.ctx, name, data, opts)
 	if err != nil { // the check of the result will fail too
 		return 0

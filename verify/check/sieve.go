@@ -9,6 +9,7 @@ import (
 	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/verify/check/internal/ignore"
+	"github.com/siren/siren/verify/internal/source"
 )
 
 // A sieve decides which findings of one function the user has turned off.
@@ -88,6 +89,11 @@ func (s *sieve) skips(rule *diag.Rule, in *amdgpu.Inst) bool {
 }
 
 func (s *sieve) drops(b breach) bool {
+	if s.curedLine != nil {
+		if call, _ := source.Call(s.locate(b.pos, b.in)); call.Line != s.curedLine.Line || call.File != s.curedLine.File {
+			return true
+		}
+	}
 	if s.isText {
 		if mentions := ignore.Covering(b.rule, s.locate(b.pos, b.in)); len(mentions) > 0 {
 			s.usedIgnores = append(s.usedIgnores, mentions...)

@@ -1,4 +1,4 @@
-package main
+package explain
 
 import (
 	"fmt"
@@ -20,28 +20,24 @@ import (
 // mostEncodings keeps an image instruction, which has a form for each size of its operands, to one screen.
 const mostEncodings = 12
 
-func explainMnemonic(w io.Writer, mnemonic string, flags *targetFlags) error {
+// Mnemonic describes an instruction on a target. If that is nil, it chooses a recent one that has the instruction.
+func Mnemonic(mnemonic string, t *amdgpu.Target) (string, error) {
 	having := targetsWith(mnemonic)
 	if len(having) == 0 {
-		return fmt.Errorf("unknown mnemonic %q%s", mnemonic, diag.Suggest(mnemonic, slices.Values(asm.Mnemonics(nil))))
+		return "", fmt.Errorf("unknown mnemonic %q%s", mnemonic, diag.Suggest(mnemonic, slices.Values(asm.Mnemonics(nil))))
 	}
 	processors := strings.Join(lo.Map(having, func(t *amdgpu.Target, _ int) string { return t.Processor() }), " ")
-	t, _, found := lo.FindLastIndexOf(having, func(t *amdgpu.Target) bool { return !t.Has(feature.GFX1250Insts) }) // whose rules are known
-	if !found {
-		t = having[0]
-	}
-	if flags.ID != "" {
-		var err error
-		if t, err = flags.required(); err != nil {
-			return err
-		}
+	if t == nil {
+		known := lo.Reject(having, func(t *amdgpu.Target, _ int) bool { return t.Has(feature.GFX1250Insts) }) // whose rules are known
+		t = lo.LastOr(known, having[0])
 	}
 	codes := lo.Uniq(asm.Opcodes(t, mnemonic))
 	if len(codes) == 0 {
-		return fmt.Errorf("%s has no %s; these have: %s", t.Processor(), mnemonic, processors)
+		return "", fmt.Errorf("%s has no %s; these have: %s", t.Processor(), mnemonic, processors)
 	}
 
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "%s on %v\n\nClass: %s\nProcessors: %s\n\nEncodings:\n", mnemonic, t, describeClass(t, codes[0]), processors)
 	for _, code := range lo.Slice(codes, 0, mostEncodings) {
 		describeEncoding(table, t, code)
@@ -53,7 +49,8 @@ func explainMnemonic(w io.Writer, mnemonic string, flags *targetFlags) error {
 	for _, rule := range lo.Uniq(lo.FlatMap(codes, func(code op.Code, _ int) []*diag.Rule { return check.RulesFor(t, code) })) {
 		fmt.Fprintf(table, "  %s\t%s\n", rule.ID, rule.Why)
 	}
-	return table.Flush()
+	err := table.Flush()
+	return text.String(), err
 }
 
 // targetsWith returns the processors that have a mnemonic, oldest first, leaving out the generic ones.

@@ -1,0 +1,109 @@
+package lsp
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/samber/lo"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.lsp.dev/jsonrpc2"
+)
+
+func TestLifecycle(t *testing.T) {
+	c := connect(t, on("gfx942"))
+	refuses := func(code jsonrpc2.Code, response *jsonrpc2.Response) {
+		t.Helper()
+		require.ErrorIs(t, response.Err(), jsonrpc2.NewError(code, ""))
+	}
+	c.open("early.s", faulty)
+	refuses(jsonrpc2.ServerNotInitialized, c.call("textDocument/hover", `{}`))
+	assert.Contains(t, string(c.call("initialize", `{}`).Result()), `"hoverProvider":true`)
+	refuses(jsonrpc2.InvalidRequest, c.call("initialize", `{}`))
+	refuses(jsonrpc2.MethodNotFound, c.call("textDocument/rename", `{}`))
+	refuses(jsonrpc2.InvalidParams, c.call("textDocument/hover", `{"position": "here"}`))
+	refuses(jsonrpc2.InvalidParams, c.call("textDocument/hover", ``))
+	lo.Must(io.WriteString(c.out, "Content-Length: 5\r\n\r\n{oops"))
+	refuses(jsonrpc2.ParseError, <-c.responses)
+	c.change("closed.s", contentChange{Text: faulty})
+
+	c.notify("textDocument/didOpen", `{"textDocument": {"uri": "untitled:1", "text": `+encoded(faulty)+`}}`)
+	assert.Equal(t, "null", string(c.call("shutdown", ``).Result()))
+	published := <-c.published
+	assert.Equal(t, "untitled:1", published.URI)
+	assert.Equal(t, []string{"2 hazard/trans-use"}, places(published.Diagnostics))
+	assert.Equal(t, "untitled:1", published.Diagnostics[0].Related[0].Location.URI)
+	refuses(jsonrpc2.InvalidRequest, c.call("textDocument/hover", `{}`))
+	c.notify("exit", ``)
+	require.NoError(t, <-c.ended)
+}
+
+func TestLeaving(t *testing.T) {
+	c := start(t, on())
+	c.notify("exit", ``)
+	require.ErrorIs(t, <-c.ended, ErrNoShutdown)
+	for _, input := range []string{"hello\r\n\r\n", "Content-Length: 99999999999\r\n\r\n", "Content-Length: 9\r\n\r\n{"} {
+		require.ErrorContains(t, Serve(t.Context(), io.NopCloser(strings.NewReader(input)), io.Discard, on(), ""), "cannot read", input)
+	}
+}
+
+func TestSpellingsOfAURIAreOneDocument(t *testing.T) {
+	assert.Equal(t, nameOf("file:///c%3A/My%20Code/k.s"), nameOf("file:///C:/My Code/k.s"))
+	assert.Equal(t, pathOf("file:///code/%6B.s"), pathOf("file:///code/k.s"))
+}
+
+// FuzzEdit asks for everything after any edit of any text. Each request must get its answer.
+func FuzzEdit(f *testing.F) {
+	f.Add(faulty, "v_", 2, 3, 2, 9)
+	f.Add(loads, "😀\r", 4, 100, -1, 2)
+	f.Add(".macro m a\n1: v_rcp_f32 v1, \\a\n.endm\nm v0\nv_not_b32 v2, v1 /*", "\n", 9, 0, 9, 0)
+	f.Fuzz(func(t *testing.T, content, typed string, line, character, endLine, endCharacter int) {
+		if strings.Contains(strings.ToLower(content+typed), "inc") {
+			t.Skip("the text could name any file")
+		}
+		c := start(t, on("gfx942"))
+		c.open("k.s", content)
+		c.change("k.s", contentChange{&span{position{line, character}, position{endLine, endCharacter}}, typed})
+		request[*hover](c, "hover", "k.s", line, character)
+		request[[]location](c, "definition", "k.s", line, character)
+		request[[]inlayHint](c, "inlayHint", "k.s", 0, 0)
+		for _, action := range request[[]codeAction](c, "codeAction", "k.s", 0, 0) {
+			assert.NotEmpty(t, action.Edit.Changes[c.uri("k.s")])
+		}
+	})
+}
+
+// BenchmarkEdit measures the time from a keystroke in a kernel of 10,000 lines to its findings, and to its hints.
+func BenchmarkEdit(b *testing.B) {
+	var kernel strings.Builder
+	kernel.WriteString("k:\n")
+	for i := range 1000 {
+		fmt.Fprintf(&kernel, `.L%[1]d:
+  global_load_dwordx4 v[4:7], v0, s[0:1] offset:%[1]d
+  ds_read_b128 v[8:11], v1 offset:%[1]d
+  s_add_u32 s4, s4, 1
+  s_waitcnt vmcnt(0) lgkmcnt(0)
+  v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[8:9], a[0:3]
+  v_mfma_f32_16x16x16_f16 a[4:7], v[6:7], v[10:11], a[4:7]
+  v_add_u32 v0, 16, v0
+  s_cmp_lt_u32 s4, s5
+  s_cbranch_scc1 .L%[1]d
+`, i)
+	}
+	for _, awaited := range []string{"findings", "hints"} {
+		b.Run(awaited, func(b *testing.B) {
+			c := start(b, on("gfx942:xnack-"))
+			c.open("k.s", kernel.String()+"  v_rcp_f32 v1, v0\n  v_mul_f32 v2, v1, v3\n  s_endpgm\n")
+			<-c.published
+			for b.Loop() {
+				c.change("k.s", contentChange{new(within(5002, 0, 0)), " "})
+				require.Len(b, (<-c.published).Diagnostics, 1)
+				if awaited == "hints" {
+					require.NotEmpty(b, request[[]inlayHint](c, "inlayHint", "k.s", 9900, 0))
+				}
+			}
+		})
+	}
+}
