@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/siren/siren/amdgpu"
 )
@@ -112,7 +112,7 @@ func (c *corpus) cached(name string, create func() []byte) []byte {
 	}
 	data := create()
 	c.check(os.MkdirAll(filepath.Dir(path), 0o750))
-	c.check(renameio.WriteFile(path, data, 0o600))
+	c.check(maybe.WriteFile(path, data, 0o600))
 	return data
 }
 

@@ -17,7 +17,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 )
 
 // A table is one generated file.
@@ -69,7 +69,7 @@ func run(filters []string) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", t.path, err)
 		}
-		if err := renameio.WriteFile(t.path, text, 0o644); err != nil {
+		if err := maybe.WriteFile(t.path, text, 0o644); err != nil {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 )
@@ -91,7 +91,7 @@ func (p *probe) exposeMatchTables(path string) error {
 	if err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(path, object, 0o600); err != nil {
+	if err := maybe.WriteFile(path, object, 0o600); err != nil {
 		return err
 	}
 	symbols, err := readSymbols(path)
@@ -155,7 +155,7 @@ func ask[Answer any](p *probe, q question, processor, features string) (Answer, 
 		if err != nil {
 			return err
 		}
-		return renameio.WriteFile(path, text, 0o600)
+		return maybe.WriteFile(path, text, 0o600)
 	})
 	if err != nil {
 		return answer, err

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/google/renameio/v2"
+	"github.com/google/renameio/v2/maybe"
 	"github.com/samber/lo"
 )
 
@@ -61,7 +61,7 @@ func writeSupplement(earlier *probe) error {
 	if err := errors.Join(json.NewEncoder(text).Encode(s), text.Close()); err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join("cmd", "isagen", supplementFile), packed.Bytes(), 0o644)
+	return maybe.WriteFile(filepath.Join("cmd", "isagen", supplementFile), packed.Bytes(), 0o644)
 }
 
 func (m *model) processorNamed(name string) *processor {
