@@ -21,6 +21,7 @@ type Liveness struct {
 	g        *Graph
 	entry    []liveState // by block
 	always   RegSet
+	isWhole  map[*amdgpu.Inst]bool // whether every lane is on; nil unless that was worked out
 	regs     []amdgpu.Reg
 	virtuals *virtualLiveness // made when first asked for
 }
@@ -33,8 +34,10 @@ type liveState struct {
 }
 
 // NewLiveness works out the liveness of a function whose control flow is g.
-func NewLiveness(f *amdgpu.Function, g *Graph) *Liveness {
-	l := &Liveness{f: f, g: g, entry: make([]liveState, len(f.Blocks))}
+func NewLiveness(f *amdgpu.Function, g *Graph) *Liveness { return newLiveness(f, g, nil) }
+
+func newLiveness(f *amdgpu.Function, g *Graph, isWhole map[*amdgpu.Inst]bool) *Liveness {
+	l := &Liveness{f: f, g: g, isWhole: isWhole, entry: make([]liveState, len(f.Blocks))}
 	l.always.Add(amdgpu.EXEC)
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
@@ -132,7 +135,9 @@ func (l *Liveness) stepBack(state *liveState, in *amdgpu.Inst) {
 	}
 	if l.regs = in.AppendDefs(l.regs[:0], t); len(l.regs) > 0 && in.Op != op.BUNDLE && !mayKeepBits(in) {
 		for _, r := range l.regs {
-			state.write(r)
+			if state.write(r); l.isWhole[in] {
+				state.wide.remove(r)
+			}
 		}
 	}
 	if d.IsCall() && l.f.NumVirtuals() > 0 {

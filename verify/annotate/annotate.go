@@ -44,6 +44,7 @@ type Function struct {
 	Instructions []Instruction `json:"instructions"`
 
 	firstLine int // of the input itself
+	isKernel  bool
 }
 
 // An Instruction has the annotations of one instruction. Its counts are taken before it runs.
@@ -114,7 +115,7 @@ func Analyze(ctx context.Context, f *amdgpu.Function, locator diag.Locator, opts
 	a := &analysis{
 		Prepared: flow.Prepare(f), target: f.Target,
 		options: pass.Options{Profile: opts.Profile, Launch: opts.Launch, SparesDisputed: true, Done: ctx.Done()},
-		result:  &Function{Name: f.Name, Target: f.Target.String(), WaveSize: f.Target.WaveSize()},
+		result:  &Function{Name: f.Name, Target: f.Target.String(), WaveSize: f.Target.WaveSize(), isKernel: f.Kind == amdgpu.Kernel},
 	}
 	a.list(locator)
 	if f.Stage() == amdgpu.StageAllocated {

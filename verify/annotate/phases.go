@@ -18,12 +18,12 @@ type schedule struct {
 
 // scheduleOf returns the schedule of an access with elements of some bytes, or else why it has none.
 func scheduleOf(t *amdgpu.Target, access *amdgpu.Access, bytes int) (s schedule, unknown string) {
-	isRead, isPlain := access.Kind == amdgpu.LoadAccess, access.Kind == amdgpu.LoadAccess || access.Kind == amdgpu.StoreAccess
+	isRead := access.Kind == amdgpu.LoadAccess
 	switch {
 	case t.Has(feature.Ldsbankcount16) || t.Has(feature.GFX1250Insts) || t.Generation() > 12:
-		return s, "the grouping of lanes on " + t.Processor() + " is not documented"
-	case !isPlain && access.Kind != amdgpu.AtomicAccess || bytes < 1 || bytes > 4*wordBytes:
-		return s, "the grouping of lanes in this kind of access is not documented"
+		return s, "the banks of " + t.Processor() + " are not documented"
+	case access.Kind == amdgpu.OtherAccess || access.Is(amdgpu.FromSecondPlace) || bytes < 1 || bytes > 4*wordBytes:
+		return s, "the phases of this kind of access are not documented"
 	}
 	// A phase has as many lanes as fill the banks once. Three words take the room of four.
 	s.banks = 32
@@ -44,7 +44,9 @@ func scheduleOf(t *amdgpu.Target, access *amdgpu.Access, bytes int) (s schedule,
 			s.phases = append(s.phases, run<<first)
 		}
 	}
-	s.assumes = assumption(t, access, bytes)
+	if what := undocumented(t, access, bytes); what != "" {
+		s.assumes = "the usual phases: none are documented for " + what
+	}
 	return s, ""
 }
 
@@ -58,22 +60,24 @@ func inEachHalf(t *amdgpu.Target, phases ...uint64) []uint64 {
 	return phases
 }
 
-// assumption returns what a schedule takes for granted where no source speaks of it.
-func assumption(t *amdgpu.Target, access *amdgpu.Access, bytes int) string {
+// undocumented names the kind of an access whose phases no source gives. It is empty for any other.
+func undocumented(t *amdgpu.Target, access *amdgpu.Access, bytes int) string {
 	isRDNA, isRead := t.Generation() >= 10, access.Kind == amdgpu.LoadAccess
 	switch {
 	case access.Kind == amdgpu.AtomicAccess:
-		return "the undocumented grouping of atomics"
+		return "atomics"
+	case access.Kind == amdgpu.LoadToLDS:
+		return "loads into LDS"
 	case access.Is(amdgpu.TransposedAccess):
-		return "the undocumented grouping of transposed reads"
+		return "transposed reads"
 	case bytes == 3*wordBytes:
-		return "the undocumented grouping of 96-bit accesses"
+		return "96-bit accesses"
 	case isRDNA && t.WaveSize() == 64:
-		return "the undocumented grouping of wave64"
+		return "wave64"
 	case t.Generation() == 10, t.Generation() < 9 && bytes > 2*wordBytes:
-		return "the undocumented grouping of " + t.Processor()
+		return t.Processor()
 	case !isRead && (isRDNA || t.Has(feature.GFX950Insts)):
-		return "the undocumented grouping of writes on " + t.Processor()
+		return "writes on " + t.Processor()
 	}
 	return ""
 }

@@ -60,7 +60,7 @@ func (a *analysis) usableRegisters(named extent) extent {
 }
 
 func (a *analysis) countLive(named extent, listsFree bool) {
-	liveness, usable := flow.NewLiveness(a.Function, a.Graph), a.usableRegisters(named)
+	liveness, usable := a.TightLiveness(), a.usableRegisters(named)
 	counts := make([]Live, len(a.insts))
 	for block, b := range a.Function.Blocks {
 		for i, live := range liveness.Backward(block) {
@@ -75,13 +75,18 @@ func (a *analysis) countLive(named extent, listsFree bool) {
 			}
 			in := &a.result.Instructions[index]
 			if in.Live = &counts[index]; listsFree {
-				in.Free = slices.Concat(freeRuns(live, "v", amdgpu.VGPR, usable.vgprs), freeRuns(live, "a", amdgpu.AGPR, usable.agprs))
-				in.Free = append(append([]string{}, in.Free...), freeRuns(live, "s", amdgpu.SGPR, usable.sgprs)...)
+				in.Free = appendFree([]string{}, live, "v", amdgpu.VGPR, usable.vgprs)
+				in.Free = appendFree(in.Free, live, "a", amdgpu.AGPR, usable.agprs)
+				in.Free = appendFree(in.Free, live, "s", amdgpu.SGPR, usable.sgprs)
 			}
 		}
 	}
 	if slices.ContainsFunc(a.insts, leadsToUnseenCode) {
 		a.caveat("every register counts as live at a call, a return or an unread instruction, since the code there may read it")
+	}
+	// Nothing is read after the end, so whatever is live there is live everywhere.
+	if end := slices.IndexFunc(a.insts, func(in *amdgpu.Inst) bool { return in.Op == op.S_ENDPGM }); end >= 0 && !a.Function.IsMIR && counts[end] != (Live{}) {
+		a.caveat("the code indexes registers or skips vector instructions, so all registers of that kind count as live throughout")
 	}
 }
 
@@ -90,7 +95,7 @@ func leadsToUnseenCode(in *amdgpu.Inst) bool {
 	return in.Op == op.Invalid || d.IsCall() || d.IsIndirectBranch() || in.Op == op.S_SETPC_B64_return
 }
 
-func freeRuns(live *flow.RegSet, prefix string, file func(first, count int) amdgpu.Reg, limit int) (runs []string) {
+func appendFree(runs []string, live *flow.RegSet, prefix string, file func(first, count int) amdgpu.Reg, limit int) []string {
 	isFree := func(number int) bool {
 		return number < limit && file(number, 1) != amdgpu.NoReg && !live.Overlaps(file(number, 1))
 	}

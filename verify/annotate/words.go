@@ -56,7 +56,7 @@ func (f *Function) waitRemark(in *Instruction) remark {
 		f.point(&r, in, in.WaitsFor)
 		return r
 	case in.isIdle:
-		return plain("quiet", "waits for nothing that this function issued")
+		return plain("quiet", lo.Ternary(f.isKernel, "waits for nothing", "waits for nothing that this function issued"))
 	}
 	return plain("quiet", "waits, but is not the first to ensure any one operation")
 }
@@ -146,7 +146,8 @@ func (f *Function) loopRemark(l *Loop) remark {
 	first, last := &f.Instructions[l.First.Index], &f.Instructions[l.Last.Index]
 	r := plain("loop", "loop"+lo.Ternary(l.Label == "", "", " "+l.Label)+lo.Ternary(first.inBinary(), ", ", ", lines "))
 	r.Pieces = append(r.Pieces, piece{first.number() + "-" + last.number(), &l.First})
-	r.say(": %s take %s, of which %d nops and %d matrix passes", counted(l.Instructions, "instruction"), counted(l.IssueSlots, "issue slot"), l.Nops, l.MatrixPasses)
+	r.say(": %s, %s, of them %s and %d matrix passes",
+		counted(l.Instructions, "instruction"), counted(l.IssueSlots, "issue slot"), counted(l.Nops, "nop"), l.MatrixPasses)
 	if l.MatrixInstructions > 0 && l.MatrixPasses == 0 {
 		r.say("; the passes of %s are not known", counted(l.MatrixInstructions, "WMMA"))
 	}
@@ -190,7 +191,7 @@ func (o *Occupancy) sentences() []string {
 		lines = append(lines, "next step: "+o.nextStep())
 	}
 	uses := lo.FilterMap(o.Limits, func(l Limit, _ int) (string, bool) {
-		return fmt.Sprintf("%d of %s", l.Used, l.Resource.amount(l.Most)), l.Most > 0
+		return fmt.Sprintf("%d of %s", l.Used, l.Resource.amount(l.Most)), l.Most > 0 && (l.Used > 0 || o.Workgroups != nil)
 	})
 	lines = append(lines, "uses, of what this occupancy allows: "+strings.Join(uses, ", "))
 	if o.Workgroups != nil {
