@@ -57,8 +57,8 @@ func (a *analysis) showReport(report *check.Report, source string) (all []shown)
 	}
 	for i := range report.Findings {
 		f := &report.Findings[i]
-		if _, cause, _ := strings.Cut(f.Message, ": "); f.Severity == diag.SeverityUnchecked && lo.HasKey(unread, withoutTarget(cause, f)) {
-			unread[withoutTarget(cause, f)] = f.Rule.ID
+		if _, cause, _ := strings.Cut(withoutTarget(f.Message, f.Target), ": "); f.Severity == diag.SeverityUnchecked && lo.HasKey(unread, cause) {
+			unread[cause] = f.Rule.ID
 		} else if s, isHere := a.showFinding(f); isHere {
 			all = append(all, s)
 		} else if source == a.text.path {
@@ -71,16 +71,29 @@ func (a *analysis) showReport(report *check.Report, source string) (all []shown)
 			all = append(all, s)
 		}
 	}
-	all = lo.UniqBy(all, func(s shown) string { return fmt.Sprint(s.Range, s.Message) }) // a macro's line is in each call
-	if len(all) > mostShown {
+	if all = merged(all); len(all) > mostShown {
 		slices.SortStableFunc(all, func(x, y shown) int { return cmp.Compare(x.Severity, y.Severity) })
 		all = append(all[:mostShown], a.showAtTop(severityWarning, fmt.Sprintf("%d more findings are not shown", len(all)-mostShown)))
 	}
 	return all
 }
 
-func withoutTarget(message string, f *check.Finding) string {
-	return strings.TrimSuffix(message, " (for "+f.Target+")")
+// merged says once what several targets, or several calls of a macro, say of one place.
+func merged(all []shown) []shown {
+	ownTarget := func(s shown) string { return lo.FromPtr(s.finding).Target }
+	alike := lo.PartitionBy(all, func(s shown) string { return fmt.Sprint(s.Range, withoutTarget(s.Message, ownTarget(s))) })
+	return lo.Map(alike, func(same []shown, _ int) shown {
+		first, targets := same[0], lo.Uniq(lo.Map(same, func(s shown, _ int) string { return ownTarget(s) }))
+		first.Message = strings.Replace(first.Message, forTarget(targets[0]), forTarget(strings.Join(targets, ", ")), 1)
+		return first
+	})
+}
+
+// forTarget is what a check of several targets adds to a message.
+func forTarget(target string) string { return " (for " + target + ")" }
+
+func withoutTarget(message string, target string) string {
+	return strings.Replace(message, forTarget(target), "", 1)
 }
 
 // showFinding puts a finding at its place. If that is in another file, it takes the .include, or the line of the macro.

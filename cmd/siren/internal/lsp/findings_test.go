@@ -49,6 +49,9 @@ func TestHalfWrittenLinesHideNothingElse(t *testing.T) {
 			c.apply("k.s", request[[]codeAction](c, "codeAction", "k.s", 2, 0)[0])
 			assert.Equal(c, []string{"5 verify/asm-unread"}, places(c.shown("k.s")), typed)
 		}
+		c.change("k.s", contentChange{Text: "v_add_f32 v0, v1, v2, v3\ns_endpgm"})
+		require.Len(c, c.shown("k.s"), 1)
+		assert.Contains(c, c.shown("k.s")[0].Message, "(for gfx900, gfx942)")
 		c.close("k.s")
 		assert.Empty(c, c.shown("k.s"))
 	})
