@@ -59,7 +59,7 @@ func (f *Function) OperandFault(in *Inst, i int, o Operand) Fault {
 // PlaceFault returns why o may not stand in one of an opcode's places, whatever the other operands are, or Legal.
 func (f *Function) PlaceFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	switch {
-	case o.IsReg() && f.Target.isPlainlyLegal(d, spec, Reg(o.value)):
+	case o.IsReg() && (f.Target.isPlainSGPR(d, spec, Reg(o.value)) || f.Target.isPlainVGPR(spec, Reg(o.value))):
 		return Legal
 	case spec.class == 0 && spec.Constants == NoConstants:
 		return f.Target.fieldFault(d, spec, o)
@@ -67,21 +67,6 @@ func (f *Function) PlaceFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 		return f.regFault(d, spec, o)
 	}
 	return f.constantFault(d, spec, o)
-}
-
-// isPlainlyLegal is the short way for nearly every operand: a numbered register to which no exception can apply.
-func (t *Target) isPlainlyLegal(d *Desc, spec *OperandSpec, r Reg) bool {
-	const vgprStart, vgprEnd, commonSGPREnd, unitsInPair = 2 * firstVGPR, 2 * (firstVGPR + 256), 2 * 102, 4
-	first, end := r.Units()
-	switch row := spec.Class(t).row(); {
-	case first >= vgprStart:
-		return end <= vgprEnd && end-first == int(row.vectorUnits) && row.vgprs.has(uint16(first)) &&
-			(end-first < unitsInPair || first%unitsInPair == 0 || !t.Has(feature.VGPRAlign2))
-	case first < end && end <= commonSGPREnd:
-		return end-first == int(row.scalarUnits) && first%2 == 0 && row.scalars[first/128]>>(first/2%64)&1 != 0 &&
-			!d.IsSDWA() && !d.IsDPP() && d.code != op.V_ACCVGPR_WRITE_B32_e64
-	}
-	return false
 }
 
 // OperandBanks returns the banks whose registers may stand in one of an opcode's places.

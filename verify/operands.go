@@ -9,11 +9,9 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-func (c *checker) checkOpcode() bool {
-	switch code := c.in.Op; {
-	case c.t.Supports(code):
-		return true
-	case c.f.IsSSA && (code == op.V_ADD_CO_U32_e32 || code == op.V_SUB_CO_U32_e32 || code == op.V_SUBREV_CO_U32_e32):
+// checkMissingOpcode reports whether an opcode that the target lacks may stand all the same.
+func (c *checker) checkMissingOpcode() bool {
+	if code := c.in.Op; c.f.IsSSA && (code == op.V_ADD_CO_U32_e32 || code == op.V_SUB_CO_U32_e32 || code == op.V_SUBREV_CO_U32_e32) {
 		return true // LLVM selects these on every target, and later takes the VOP3 encoding where it must
 	}
 	otherWave := lo.Ternary(c.t.WaveSize() == 32, 64, 32)
@@ -53,9 +51,23 @@ func explicitArgs(in *amdgpu.Inst) []amdgpu.Operand {
 
 // checkOperands judges each operand on its own, then those that share the literal and the constant bus.
 // It reports whether the registers can be relied on to have the banks and widths that the descriptor gives.
-func (c *checker) checkOperands() (wellFormed bool) {
+func (c *checker) checkOperands() bool {
+	scalars, wellFormed := 0, false
+	if !c.f.IsMIR { // which lists implicit operands
+		scalars, wellFormed = c.f.HasPlainOperands(c.in)
+	}
+	if !wellFormed && c.checkOperandCount() {
+		scalars, wellFormed = c.checkEachOperand()
+	}
+	if wellFormed && (scalars > 1 || scalars == 1 && c.readsScalarImplicitly()) {
+		c.checkScalarReads()
+	}
+	return wellFormed
+}
+
+// checkEachOperand also counts the sources that may need the bus or a literal.
+func (c *checker) checkEachOperand() (scalars int, wellFormed bool) {
 	specs, args := c.d.Operands(), c.in.Args
-	scalars := 0 // sources that may need the bus or a literal
 	wellFormed = true
 	for i := range specs {
 		spec, o := &specs[i], args[i]
@@ -79,10 +91,7 @@ func (c *checker) checkOperands() (wellFormed bool) {
 	if c.f.IsMIR && !c.d.IsVariadic() {
 		c.checkDirections()
 	}
-	if wellFormed && (scalars > 1 || scalars == 1 && c.readsScalarImplicitly()) {
-		c.checkScalarReads()
-	}
-	return wellFormed
+	return scalars, wellFormed
 }
 
 func (c *checker) readsScalarImplicitly() bool {

@@ -70,7 +70,7 @@ func (c *checker) checkInst() {
 		c.reportOpaque()
 		return
 	}
-	if !c.checkOpcode() || !c.checkOperandCount() || !c.checkOperands() {
+	if !c.t.Supports(c.in.Op) && !c.checkMissingOpcode() || !c.checkOperands() {
 		return
 	}
 	switch d := c.d; {

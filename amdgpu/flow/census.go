@@ -33,11 +33,28 @@ func (c *Census) Has(codes ...op.Code) bool {
 // unitsInGroup is such that no group has registers of two kinds.
 const unitsInGroup = 32
 
+// regEnds holds the highest end of the registers that start in each group of units.
+type regEnds [1 << 8]uint32
+
+// note reports whether any of the operands is a special register. It has no other branch than its loop's.
+func (e *regEnds) note(operands []amdgpu.Operand) (hasSpecial bool) {
+	for i := range operands {
+		r := operands[i].Reg()
+		first, end := r.Units()
+		group := uint8(uint(first) / unitsInGroup)
+		e[group] = max(e[group], uint32(end))
+		if r.IsSpecial() {
+			hasSpecial = true
+		}
+	}
+	return hasSpecial
+}
+
 func takeCensus(f *amdgpu.Function) *Census {
 	const typicalOpcodes = 64
 	c := &Census{Opcodes: make([]op.Code, 0, typicalOpcodes)}
 	var seen [1 << 16 / 64]uint64
-	var ends [amdgpu.NumUnits / unitsInGroup]int
+	var ends regEnds
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
 			in := &b.Insts[i]
@@ -45,19 +62,15 @@ func takeCensus(f *amdgpu.Function) *Census {
 				seen[in.Op/64] |= 1 << (in.Op % 64)
 				c.Opcodes = append(c.Opcodes, in.Op)
 			}
-			for _, o := range in.Args {
-				first, end := o.Reg().Units()
-				group := min(first/unitsInGroup, len(ends)-1)
-				if ends[group] = max(ends[group], end); o.Reg().IsSpecial() {
-					c.addSpecial(o.Reg().Operand().With(o.Flags & amdgpu.Def))
-				}
+			if ends.note(in.Args) {
+				c.addSpecials(in.Args)
 			}
 		}
 	}
 	countFrom := func(start, next amdgpu.Reg) int {
 		first, _ := start.Units()
 		end, _ := next.Units()
-		return max(slices.Max(ends[first/unitsInGroup:(end-1)/unitsInGroup+1])-first+1, 0) / 2
+		return max(int(slices.Max(ends[first/unitsInGroup:(end-1)/unitsInGroup+1]))-first+1, 0) / 2
 	}
 	c.SGPRs = countFrom(amdgpu.SGPR(0, 1), amdgpu.TTMP(0, 1))
 	c.AGPRs = countFrom(amdgpu.AGPR(0, 1), amdgpu.VGPR(0, 1))
@@ -65,8 +78,10 @@ func takeCensus(f *amdgpu.Function) *Census {
 	return c
 }
 
-func (c *Census) addSpecial(o amdgpu.Operand) {
-	if !slices.Contains(c.Specials, o) {
-		c.Specials = append(c.Specials, o)
+func (c *Census) addSpecials(operands []amdgpu.Operand) {
+	for _, o := range operands {
+		if o = o.Value().With(o.Flags & amdgpu.Def); o.Reg().IsSpecial() && !slices.Contains(c.Specials, o) {
+			c.Specials = append(c.Specials, o)
+		}
 	}
 }

@@ -62,6 +62,8 @@ func Resolve(f *amdgpu.Function, code Code) {
 	hasIndexing := false
 	for i := range r.Insts {
 		switch in := &r.Insts[i]; {
+		case !in.Desc().IsScalarUnit() && !in.Desc().IsTerminator(): // first, since most are
+			hasIndexing = hasIndexing || indexedByM0(in) != 0
 		case in.Op == op.S_GETPC_B64:
 			r.needsSearch = true
 		case in.Op == op.S_SETVSKIP:

@@ -15,14 +15,15 @@ import (
 //
 // A word that starts no instruction gives op.Invalid, with the word as its operand. So do fewer than four bytes.
 func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
-	d := decoder{f: f, target: f.Target, available: min(len(code)/WordSize, len(words{}))}
-	if d.available == 0 {
-		var word [WordSize]byte
-		copy(word[:], code)
-		return f.NewInst(op.Invalid, amdgpu.Imm(int64(binary.LittleEndian.Uint32(word[:])))), len(code)
-	}
-	for i := range d.available {
-		d.words[i] = binary.LittleEndian.Uint32(code[i*WordSize : (i+1)*WordSize])
+	d := decoder{f: f, target: f.Target, available: min(len(code), MaxSize) / WordSize}
+	if len(code) >= MaxSize {
+		d.words.load((*[MaxSize]byte)(code))
+	} else {
+		var padded [MaxSize]byte
+		copy(padded[:], code)
+		if d.words.load(&padded); d.available == 0 {
+			return f.NewInst(op.Invalid, amdgpu.Imm(int64(d.words[0]))), len(code)
+		}
 	}
 	list := candidatesFor(d.target, d.words[0])
 	for i := 0; list[i] != 0; i++ {
@@ -44,6 +45,11 @@ func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
 		}
 	}
 	return f.NewInst(op.Invalid, amdgpu.Imm(int64(d.words[0]))), WordSize
+}
+
+func (w *words) load(code *[MaxSize]byte) {
+	at := func(word int) uint32 { return binary.LittleEndian.Uint32(code[word*WordSize:]) }
+	w[0], w[1], w[2], w[3], w[4], w[5] = at(0), at(1), at(2), at(3), at(4), at(5)
 }
 
 type decoder struct {
@@ -73,9 +79,8 @@ func (d *decoder) matches(f *form) bool {
 	return true
 }
 
-// readOperands reports whether every operand has a meaning in the form.
-func (d *decoder) readOperands(f *form) bool {
-	l := &layouts[f.layout]
+// hasStrayBits reports whether the bits that mean nothing in a form are not as assemblers leave them.
+func (d *decoder) hasStrayBits(f *form, l *layout) bool {
 	stray := (d.words[0] ^ f.firstWord) & l.ignored[0]
 	for i := 1; i < int(l.numWords); i++ {
 		usual := l.base[i]
@@ -84,34 +89,53 @@ func (d *decoder) readOperands(f *form) bool {
 		}
 		stray |= (d.words[i] ^ usual) & l.ignored[i]
 	}
-	var values [maxOperands]value
-	for _, field := range l.fields() {
-		values[field.operand] |= value(uint64(d.words[field.to/32]>>(field.to%32))&field.mask()) << (field.from & 63)
+	return stray != 0
+}
+
+// gather puts the fields together. It is a function of its own so that its loop has all registers.
+//
+//go:noinline
+func gather(values *[maxOperands]value, w *words, fields []field) {
+	for i := range fields {
+		f := &fields[i]
+		// Most fields are modifiers, and clear.
+		if bits := uint64(w[f.to/32]>>(f.to%32)) & f.mask(); bits != 0 {
+			values[f.operand] |= value(bits) << (f.from & 63)
+		}
 	}
+}
+
+// readOperands reports whether every operand has a meaning in the form.
+func (d *decoder) readOperands(f *form) bool {
+	l := &layouts[f.layout]
+	var values [maxOperands]value
+	gather(&values, &d.words, l.fields())
 	d.desc = amdgpu.Describe(f.code)
 	specs := d.desc.Operands()
-	d.args, d.literalAt, d.size = d.f.NewOperands(len(specs)), int(l.numWords), int(l.numWords)
-	d.isUnusual = stray != 0 || !f.isUsualFor(d.target)
-	slots := slots[l.firstSlot:][:len(specs)]
-	for i := range specs {
-		var o amdgpu.Operand
+	args := d.f.NewOperands(len(specs))
+	d.args, d.literalAt, d.size = args, int(l.numWords), int(l.numWords)
+	d.isUnusual = d.hasStrayBits(f, l) || !f.isUsualFor(d.target)
+	slots, whole := slots[l.firstSlot:][:len(specs)], values[:len(specs)]
+	for i := range args[:len(specs)] {
 		// The commonest kinds are worth a shortcut.
-		switch v := value(uint32(values[i])) | value(slots[i].implied); slots[i].kind {
-		case sourceSlot:
-			o = d.source(&specs[i], v)
-		case unsignedSlot, flagsSlot:
-			o = amdgpu.Imm(int64(v))
+		switch v, o := value(uint32(whole[i]))|value(slots[i].implied), &args[i]; {
+		case slots[i].kind == sourceSlot:
+			if width := specs[i].Class(d.target).Bits(); v&^codeMask == vectorBit && width >= 32 {
+				*o = amdgpu.VGPR(int(uint8(v)), width>>5).Operand()
+			} else if *o = d.source(&specs[i], v); o.Kind == amdgpu.KindNone {
+				return false
+			}
+		case slots[i].kind == unsignedSlot, slots[i].kind == flagsSlot:
+			*o = amdgpu.Imm(int64(v))
 		default:
-			o = d.operand(&slots[i], &specs[i], v)
+			if *o = d.operand(&slots[i], &specs[i], v); o.Kind == amdgpu.KindNone {
+				return false
+			}
 		}
-		if o.Kind == amdgpu.KindNone {
-			return false
-		}
-		o.Mods = amdgpu.Modifiers(values[i] >> modifierShift)
-		d.args[i] = o
+		args[i].Mods = amdgpu.Modifiers(whole[i] >> modifierShift)
 	}
-	for i := range d.args[:d.desc.NumResults()] {
-		d.args[i].Flags |= amdgpu.Def
+	for i := range args[:d.desc.NumResults()] {
+		args[i].Flags |= amdgpu.Def
 	}
 	switch {
 	case d.desc.IsExport():

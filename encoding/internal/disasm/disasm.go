@@ -50,11 +50,11 @@ func Unpadded(code []byte) int {
 
 // Append decodes code that starts at an address, and adds it to the run. Padding that nothing falls into is left out.
 func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
-	run.Addresses = run.Addresses[:len(run.Insts)]
+	insts, addresses := run.Insts, run.Addresses[:len(run.Insts)]
 	offset, unpadded := 0, Unpadded(code)
 	for offset < len(code) {
-		run.Insts, run.Addresses = append(run.Insts, amdgpu.Inst{}), append(run.Addresses, address+uint64(offset))
-		in := &run.Insts[len(run.Insts)-1]
+		insts, addresses = append(insts, amdgpu.Inst{}), append(addresses, address+uint64(offset))
+		in := &insts[len(insts)-1]
 		decoded, size := machine.Decode(f, code[offset:])
 		in.Op, in.Args, in.Extra = decoded.Op, decoded.Args, decoded.Extra // by field, which is twice as fast
 		offset += size
@@ -62,7 +62,7 @@ func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
 			break
 		}
 	}
-	run.Addresses = append(run.Addresses, address+uint64(offset))
+	run.Insts, run.Addresses = insts, append(addresses, address+uint64(offset))
 }
 
 // WiderTarget returns the target in wave64 if code that was decoded for wave32 treats EXEC as 64 bits.

@@ -99,6 +99,9 @@ func faults(f *amdgpu.Function, opts pass.Options) iter.Seq[fault] {
 		use := sync.OnceValue(func() *vgprUse { return findVGPRUse(f) })
 		for block, b := range f.Blocks {
 			for i := range b.Insts {
+				if !isShift(b.Insts[i].Op) {
+					continue
+				}
 				next, last := afterAmount(&b.Insts[i])
 				if !last || next < numVGPRs && use().named[next] {
 					continue
@@ -114,9 +117,6 @@ func faults(f *amdgpu.Function, opts pass.Options) iter.Seq[fault] {
 
 // afterAmount returns the number of the VGPR after a 64-bit shift's amount, and whether that starts a block.
 func afterAmount(in *amdgpu.Inst) (next int, startsBlock bool) {
-	if !isShift(in.Op) {
-		return 0, false
-	}
 	amount := in.Arg(arg.Src0).Reg()
 	next = amount.Number() + 1
 	return next, amount.Bank() == amdgpu.VGPRBank && next%vgprsPerBlock == 0

@@ -72,19 +72,24 @@ func (s *solver) Enter(block int, live *[]event) {
 // Transfer takes the window over a run of instructions.
 func (s *solver) Transfer(at site, end int) {
 	insts, classes := s.Function.Blocks[at.Block].Insts, s.classes[at.Block]
-	t := s.Function.Target
+	t, producer := s.Function.Target, -1
 	for ; int(at.Index) < end && (s.isFresh || len(s.live) > 0); at.Index++ {
-		in, c := &insts[at.Index], classes[at.Index]
 		if s.stopped {
 			s.live = s.live[:0]
 		}
+		// For its quirks, LLVM 22 looks at the producers in between too.
+		if (s.isFresh || s.mimic) && producer < int(at.Index) {
+			producer = s.watch.nextProducer(t, insts[:end], classes, int(at.Index))
+		}
+		if len(s.live) == 0 && producer > int(at.Index) {
+			at.Index = int32(producer - 1)
+			continue
+		}
+		in, c := &insts[at.Index], classes[at.Index]
 		s.stopped = c&stops != 0
 		var wanted match
-		// For its quirks, LLVM 22 looks at the producers in between too.
-		if (s.isFresh || s.mimic) && s.watch.mayProduce(t, in, c) {
+		if producer == int(at.Index) {
 			wanted.starts = s.possible
-		} else if len(s.live) == 0 {
-			continue
 		}
 		s.pad(at)
 		wanted.ends = s.pending()

@@ -1,8 +1,11 @@
 package waitstate
 
 import (
+	"slices"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/op"
 )
 
 // plentiful are the classes of which all code has many.
@@ -14,6 +17,9 @@ type watch struct {
 	// The others may if they write one of these banks or registers.
 	valuBanks, otherBanks amdgpu.Bank
 	regs                  flow.RegSet
+
+	touchedBanks amdgpu.Bank // by any of those
+	seesImplicit bool        // whether some opcode of the function may write one without naming it
 }
 
 // watchRows makes the solver start events of these rows, on any register.
@@ -42,11 +48,15 @@ func (s *solver) watchConsumed(present class) {
 			if c&consumers != 0 {
 				s.step.decode(s.book, s.Function.Target, &s.Function.Blocks[block].Insts[i], c, match{ends: rare})
 				for j := range s.step.accesses {
-					s.watch.regs.Add(s.step.accesses[j].reg)
+					s.watch.addReg(s.step.accesses[j].reg)
 				}
 			}
 		}
 	}
+	s.watch.touchedBanks |= s.watch.valuBanks
+	s.watch.seesImplicit = slices.ContainsFunc(s.Census().Opcodes, func(code op.Code) bool {
+		return s.watch.hasAny(amdgpu.Describe(code).ImplicitDefs(s.Function.Target), s.watch.valuBanks)
+	})
 }
 
 // filesIn returns the kinds of register that a function may touch.
@@ -70,11 +80,11 @@ func (w *watch) addWrites(producer side) {
 	var banks amdgpu.Bank
 	switch producer.files {
 	case vcc:
-		w.regs.Add(amdgpu.VCC)
+		w.addReg(amdgpu.VCC)
 	case exec:
-		w.regs.Add(amdgpu.EXEC)
+		w.addReg(amdgpu.EXEC)
 	case m0:
-		w.regs.Add(amdgpu.M0)
+		w.addReg(amdgpu.M0)
 	default:
 		if producer.files&vectors != 0 {
 			banks |= amdgpu.VectorBanks
@@ -88,26 +98,52 @@ func (w *watch) addWrites(producer side) {
 	}
 }
 
-func (w *watch) mayProduce(t *amdgpu.Target, in *amdgpu.Inst, c class) bool {
-	d, banks := in.Desc(), w.otherBanks
-	if c&w.classes != 0 || len(in.Args) < len(d.Operands()) || in.Reach() != nil {
-		return true
+func (w *watch) addReg(r amdgpu.Reg) {
+	w.regs.Add(r)
+	w.touchedBanks |= r.Bank()
+}
+
+// nextProducer returns the position of the first instruction from start on that may be a producer, or their number.
+func (w *watch) nextProducer(t *amdgpu.Target, insts []amdgpu.Inst, classes []class, start int) int {
+	classes = classes[:len(insts)]
+	for i := start; i < len(insts); i++ {
+		in, c := &insts[i], classes[i]
+		if c&w.classes != 0 {
+			return i
+		}
+		d := in.Desc()
+		// Most instructions have one result, in a bank of which nothing is watched.
+		isPlain := len(in.Args) == len(d.Operands()) && in.Extra == nil && !w.seesImplicit
+		if isPlain && (d.NumResults() == 0 || d.NumResults() == 1 && in.Args[0].Reg().Bank()&w.touchedBanks == 0) {
+			continue
+		}
+		if w.isWritten(t, in, c) {
+			return i
+		}
 	}
+	return len(insts)
+}
+
+func (w *watch) isWritten(t *amdgpu.Target, in *amdgpu.Inst, c class) bool {
+	d, banks := in.Desc(), w.otherBanks
 	if c&valu != 0 {
 		banks = w.valuBanks
 	}
-	for _, o := range in.Args[:d.NumResults()] {
-		if r := o.Reg(); r.Bank()&banks != 0 || w.regs.Overlaps(r) {
+	for i := range in.Args {
+		if o := &in.Args[i]; (i < d.NumResults() || o.Is(amdgpu.Def)) && w.has(o.Reg(), banks) {
 			return true
 		}
 	}
-	for _, o := range in.Args[len(d.Operands()):] {
-		if r := o.Reg(); o.Is(amdgpu.Def) && (r.Bank()&banks != 0 || w.regs.Overlaps(r)) {
-			return true
-		}
-	}
-	for _, r := range d.ImplicitDefs(t) {
-		if r != amdgpu.SCC && (r.Bank()&banks != 0 || w.regs.Overlaps(r)) {
+	return in.Reach() != nil || w.hasAny(d.ImplicitDefs(t), banks)
+}
+
+func (w *watch) has(r amdgpu.Reg, banks amdgpu.Bank) bool {
+	return r.Bank()&banks != 0 || w.regs.Overlaps(r)
+}
+
+func (w *watch) hasAny(regs []amdgpu.Reg, banks amdgpu.Bank) bool {
+	for _, r := range regs {
+		if r != amdgpu.SCC && w.has(r, banks) { // no row asks about SCC
 			return true
 		}
 	}
