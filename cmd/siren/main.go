@@ -1,4 +1,4 @@
-// Command siren checks, repairs and legalizes AMDGPU machine code.
+// Command siren checks, repairs and compiles AMDGPU machine code.
 package main
 
 import (
@@ -47,9 +47,10 @@ func complain(err error) {
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "siren",
-		Short: "Check, repair and legalize AMDGPU machine code",
-		Long: `siren finds missing wait states, missing counter waits and illegal operands in AMDGPU
-assembly, MIR, listings and binaries, and repairs them.
+		Short: "Check, repair and compile AMDGPU machine code",
+		Long: `siren checks, repairs and compiles AMDGPU machine code. It finds missing waits, races between waves, code that
+does not fit its launch, and illegal operands. It reads assembly, MIR, listings and binaries.
+Start with "siren check FILE".
 
 Exit codes: 0 no error; 1 errors found, or something unchecked; 2 wrong usage or unreadable input.`,
 		Version:       version(),
