@@ -90,6 +90,10 @@ func (o *Object) Module() (*amdgpu.Module, error) {
 func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, error) {
 	o := &Object{name: opts.Name, choice: opts.Target, data: data, file: file}
 	o.lines, o.metadata = sync.OnceValue(o.readLines), sync.OnceValues(o.readMetadata)
+	// The metadata takes as long as all the rest, and every function's check would wait for it. Its users get its error.
+	var reading sync.WaitGroup
+	reading.Go(func() { _, _ = o.metadata() })
+	defer reading.Wait()
 	if err := o.load(opts.Target); err != nil {
 		return nil, err
 	}

@@ -118,8 +118,8 @@ func readProperty(r *reader, key string, m *launch.Metadata) {
 }
 
 func readArguments(r *reader) []launch.Argument {
-	const typicalCount = 16
-	arguments, end := make([]launch.Argument, 0, typicalCount), 0
+	var room [64]launch.Argument
+	arguments, end := room[:0], 0
 	for range r.elements() {
 		a, alignment := launch.Argument{Offset: launch.Unstated}, 1
 		for key := range r.keys() {
@@ -147,5 +147,5 @@ func readArguments(r *reader) []launch.Argument {
 		}
 		arguments, end = append(arguments, a), a.Offset+a.Size
 	}
-	return arguments
+	return append([]launch.Argument{}, arguments...)
 }
