@@ -3,13 +3,13 @@ package rdna
 import "github.com/siren/siren/amdgpu"
 
 // A scalarSet is a set of SGPRs, halves of VCC and trap-handler registers.
-type scalarSet [2]uint64
+type scalarSet struct{ low, high uint64 }
 
-const vccNumber, firstTTMP, numScalars = 106, 108, 128
+const vccNumber, firstTTMP = 106, 108
 
 var (
 	allScalars = scalarSet{^uint64(0), ^uint64(0)}
-	vcc        = scalarSet{1: 0b11 << (vccNumber - 64)}
+	vcc        = scalarSet{high: 0b11 << (vccNumber - 64)}
 )
 
 func scalarsOf(r amdgpu.Reg) (set scalarSet) {
@@ -26,29 +26,28 @@ func scalarsOf(r amdgpu.Reg) (set scalarSet) {
 	default:
 		return set
 	}
-	for i := first; i < min(first+r.Dwords(), numScalars); i++ {
-		set[i/64] |= 1 << (i % 64)
+	run := uint64(1)<<r.Dwords() - 1
+	if first >= 64 {
+		return scalarSet{high: run << (first - 64)}
 	}
-	return set
+	return scalarSet{run << first, run >> (64 - first)}
 }
 
 func (s scalarSet) union(other scalarSet) scalarSet {
-	return scalarSet{s[0] | other[0], s[1] | other[1]}
+	return scalarSet{s.low | other.low, s.high | other.high}
 }
 
 func (s scalarSet) without(other scalarSet) scalarSet {
-	return scalarSet{s[0] &^ other[0], s[1] &^ other[1]}
+	return scalarSet{s.low &^ other.low, s.high &^ other.high}
 }
 
-func (s scalarSet) meets(other scalarSet) bool { return s[0]&other[0]|s[1]&other[1] != 0 }
+func (s scalarSet) meets(other scalarSet) bool { return s.low&other.low|s.high&other.high != 0 }
 
 // pairs widens the set to aligned pairs.
 func (s scalarSet) pairs() scalarSet {
 	const even = 0x5555555555555555
-	for i, bits := range s {
-		s[i] = bits | bits&even<<1 | bits>>1&even
-	}
-	return s
+	widen := func(bits uint64) uint64 { return bits | bits&even<<1 | bits>>1&even }
+	return scalarSet{widen(s.low), widen(s.high)}
 }
 
 // A scalarUse is the scalar registers that an instruction touches.
@@ -63,15 +62,26 @@ func (s *step) scalarUse() *scalarUse {
 	}
 	u := &s.scalars
 	*u, s.knowsScalars = scalarUse{}, true
-	for r := range s.uses() {
-		if r.Bank() == amdgpu.ScalarBank && !amdgpu.EXEC.Contains(r) && r != amdgpu.Mode {
-			u.read, u.leading = u.read.union(scalarsOf(r)), u.leading.union(scalarsOf(r.Resize(1)))
+	for _, o := range s.named() {
+		if r := o.Reg(); r.Bank() == amdgpu.ScalarBank {
+			u.note(r, o.Is(amdgpu.Def))
 		}
 	}
-	for r := range s.defs() {
-		if r.Bank() == amdgpu.ScalarBank {
-			u.written = u.written.union(scalarsOf(r))
+	for _, r := range s.desc.ImplicitUses(s.target) {
+		if r != amdgpu.Mode && r != amdgpu.EXEC && r != amdgpu.EXECLo { // which nearly all vector operations read, and no set holds
+			u.note(r, false)
 		}
+	}
+	for _, r := range s.desc.ImplicitDefs(s.target) {
+		u.note(r, true)
 	}
 	return u
+}
+
+func (u *scalarUse) note(r amdgpu.Reg, isWritten bool) {
+	if isWritten {
+		u.written = u.written.union(scalarsOf(r))
+	} else {
+		u.read, u.leading = u.read.union(scalarsOf(r)), u.leading.union(scalarsOf(r.Resize(1)))
+	}
 }

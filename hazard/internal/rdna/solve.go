@@ -89,9 +89,10 @@ type violation struct {
 // A machine runs the patterns over a function.
 type machine struct {
 	engine.Judge
-	code     *flow.Prepared
-	trails   engine.Trails
-	patterns []*pattern
+	code      *flow.Prepared
+	trails    engine.Trails
+	patterns  []*pattern
+	producers kind // of any of them
 
 	entries    []state       // by block
 	violations [][]violation // by block
@@ -117,7 +118,7 @@ func newMachine(code *flow.Prepared, present kind, judge engine.Judge) *machine 
 	for _, p := range patterns {
 		hasKinds := (present&p.producers != 0 || p.atEntry != nil) && present&p.consumers != 0 && present&p.needs == p.needs
 		if hasKinds && p.applies(f.Target) && (p.mayOccur == nil || p.mayOccur(code.Census())) && (judge.Profile != diag.LLVM22 || !isUnguarded(f, p)) {
-			m.patterns = append(m.patterns, p)
+			m.patterns, m.producers = append(m.patterns, p), m.producers|p.producers
 		}
 	}
 	if len(m.patterns) > 0 {
@@ -169,7 +170,10 @@ func (m *machine) Transfer(from flow.Site, end int) {
 		if m.desc != nil && m.desc.NeverFallsThrough() {
 			m.facts = m.facts[:0]
 		}
-		m.visit(&insts[m.site.Index])
+		in := &insts[m.site.Index]
+		if len(m.facts) > 0 || m.planned != nil || m.onWait != nil || kindOf(in, in.Desc())&m.producers != 0 {
+			m.visit(in)
+		}
 	}
 }
 
