@@ -1,7 +1,6 @@
 package amdgpu
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 )
@@ -54,7 +53,7 @@ func (r Reg) String() string {
 	case r.Dwords() == 1:
 		return prefix + strconv.Itoa(r.Number())
 	}
-	return fmt.Sprintf("%s[%d:%d]", prefix, r.Number(), r.Number()+r.Dwords()-1)
+	return prefix + "[" + strconv.Itoa(r.Number()) + ":" + strconv.Itoa(r.Number()+r.Dwords()-1) + "]"
 }
 
 // MIRName returns the register as MIR spells it: $vgpr4_vgpr5, $vgpr1_hi16, %7.

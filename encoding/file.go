@@ -60,6 +60,14 @@ func (f *File) Bytes() ([]byte, error) {
 	return data, nil
 }
 
+// Text is like [File.Bytes], for the readers of text, which would have to copy bytes.
+func (f *File) Text() (string, error) {
+	if f.Size() == 0 {
+		return "", nil
+	}
+	return readAll(f, f.Size(), Options{Name: f.Name})
+}
+
 func fileError(path string, err error) error {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err

@@ -37,7 +37,7 @@ It reports every bad line and every illegal instruction, and then writes nothing
 	c.input.register(command)
 	command.Flags().BoolVar(&c.hex, "hex", false, "print one line of hexadecimal bytes for each instruction, in memory order")
 	command.Flags().StringVarP(&c.output, "output", "o", "", "write the result to `FILE` instead of standard output")
-	c.emit.register(command, "emit", "what to write", "code", "object", "hsaco")
+	c.emit.register(command, "emit", "what to write (bare instructions, an object for a linker, or one for a runtime)", "code", "object", "hsaco")
 	command.MarkFlagsMutuallyExclusive("hex", "emit")
 	return command
 }
@@ -47,7 +47,7 @@ func (c *asmCommand) run(path string) error {
 	if err != nil {
 		return err
 	}
-	name, text, err := readFile(path)
+	name, text, err := readText(path)
 	if err != nil {
 		return err
 	}

@@ -105,7 +105,7 @@ func (c *compileCommand) read(path string) (*mir.File, []*amdgpu.Function, error
 	if min(c.options.Occupancy, c.options.VGPRs, c.options.SGPRs) < 0 {
 		return nil, nil, errors.New("--occupancy, --vgprs and --sgprs cannot be negative")
 	}
-	name, text, err := readFile(path)
+	name, text, err := readText(path)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -120,6 +120,16 @@ func (c *compileCommand) read(path string) (*mir.File, []*amdgpu.Function, error
 	return file, lo.Filter(file.Functions, func(f *amdgpu.Function, _ int) bool {
 		return len(c.functions) == 0 || slices.Contains(c.functions, f.Name)
 	}), nil
+}
+
+func readText(path string) (name, text string, err error) {
+	in, err := openInput(path)
+	if err != nil {
+		return "", "", err
+	}
+	defer in.Close()
+	text, err = in.Text()
+	return in.Name, text, err
 }
 
 func (c *compileCommand) encode(functions []*amdgpu.Function) ([]byte, error) {

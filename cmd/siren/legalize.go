@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
+	"slices"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -41,11 +41,11 @@ without changing any value. If some function cannot be made legal, it says why a
 	c.edit.register(command)
 	flags := command.Flags()
 	flags.BoolVar(&c.options.AssumeUniform, "assume-uniform", false,
-		"promise that each VGPR-to-SGPR copy carries one value in all lanes; LLVM's per-lane buffer descriptors do not")
+		"promise that each VGPR-to-SGPR copy carries one value in all lanes, as LLVM's do")
 	flags.BoolVar(&c.options.ForceVALU, "force-valu", false, "move users to the VALU even where a copy back would cost less")
 	flags.BoolVar(&c.stats, "stats", false, "count the changes on standard error")
 	flags.BoolVar(&c.shrink, "shrink", false, "also fold constants and use 32-bit encodings")
-	flags.BoolVar(&c.validate, "validate", false, "run each function before and after in an interpreter, and compare all lanes")
+	flags.BoolVar(&c.validate, "validate", false, "run each function before and after in an interpreter, and compare all lanes; exit with 1 if one cannot be run")
 	return command
 }
 
@@ -91,18 +91,12 @@ func (c *legalizeCommand) run(path string) error {
 	return nil
 }
 
-// eachInParallel returns the result of some work on each function.
+// eachInParallel returns the result of some work on each function. The longest go first, so that no core is left alone with one.
 func eachInParallel[Result any](functions []*amdgpu.Function, work func(*amdgpu.Function) Result) []Result {
+	sizes, order := lo.Map(functions, func(f *amdgpu.Function, _ int) int { return f.NumInsts() }), lo.Range(len(functions))
+	slices.SortFunc(order, func(a, b int) int { return sizes[b] - sizes[a] })
 	done := make([]Result, len(functions))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, f := range functions {
-		workers.Go(func() error {
-			done[i] = work(f)
-			return nil
-		})
-	}
-	_ = workers.Wait() // failures are in the results
+	iter.ForEach(order, func(i *int) { done[*i] = work(functions[*i]) })
 	return done
 }
 

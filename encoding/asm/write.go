@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
@@ -63,29 +64,40 @@ func appendInst(text []byte, f *amdgpu.Function, in *amdgpu.Inst, label func(amd
 // .amdhsa_kernel block, and its metadata if it has any. Write fails, with a [*machine.Error], on virtual registers,
 // pseudo-instructions and branches to blocks that the function lacks.
 func Write(w io.Writer, functions ...*amdgpu.Function) error {
-	var text bytes.Buffer
-	for i, f := range functions {
+	for _, f := range functions {
 		if err := f.Validate(); err != nil {
 			return err
 		}
-		for in := range flow.UnreachedVGPRs(f) {
-			return &machine.Error{Pos: in.Pos, Op: in.Op, Cause: "no s_set_vgpr_msb selects its VGPRs"}
-		}
-		if first := functions[0].Target; f.Target.String() != first.String() {
-			return fmt.Errorf("%s is for %s, but %s is for %s", f.Name, f.Target, functions[0].Name, first)
-		}
-		if i == 0 {
-			fmt.Fprintf(&text, "\t.amdgcn_target \"amdgcn-amd-amdhsa--%s\"\n", f.Target)
-		}
-		if err := writeFunction(&text, f, i); err != nil {
-			return err
-		}
 	}
-	if err := writeMetadata(&text, functions); err != nil {
+	// The metadata takes longest, so it starts first.
+	parts, errs := make([]bytes.Buffer, len(functions)+1), make([]error, len(functions)+1)
+	iter.ForEachIdx(parts, func(i int, _ *bytes.Buffer) {
+		if last := len(functions); i == 0 {
+			errs[last] = writeMetadata(&parts[last], functions)
+		} else {
+			errs[i-1] = writeMember(&parts[i-1], functions, i-1)
+		}
+	})
+	if err := cmp.Or(errs...); err != nil {
 		return err
 	}
-	_, err := text.WriteTo(w)
+	_, err := w.Write(bytes.Join(lo.Map(parts, func(part bytes.Buffer, _ int) []byte { return part.Bytes() }), nil))
 	return err
+}
+
+func writeMember(text *bytes.Buffer, functions []*amdgpu.Function, i int) error {
+	const bytesPerInst, bytesPerFunction = 32, 256
+	f := functions[i]
+	for in := range flow.UnreachedVGPRs(f) {
+		return &machine.Error{Pos: in.Pos, Op: in.Op, Cause: "no s_set_vgpr_msb selects its VGPRs"}
+	}
+	if first := functions[0].Target; f.Target.String() != first.String() {
+		return fmt.Errorf("%s is for %s, but %s is for %s", f.Name, f.Target, functions[0].Name, first)
+	}
+	if text.Grow(bytesPerInst*f.NumInsts() + bytesPerFunction); i == 0 {
+		fmt.Fprintf(text, "\t.amdgcn_target \"amdgcn-amd-amdhsa--%s\"\n", f.Target)
+	}
+	return writeFunction(text, f, i)
 }
 
 func writeFunction(text *bytes.Buffer, f *amdgpu.Function, number int) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/amdgpu/op"
@@ -21,8 +22,8 @@ import (
 // and metadata, from its machineFunctionInfo and the embedded IR. Each fence gets the widest scope of the IR's fences,
 // since its own is a number that only the compiler that wrote it could read. The error is a [*diag.Error].
 func (f *File) Declare(function *amdgpu.Function) error {
-	i := slices.Index(f.Functions, function)
-	if i < 0 || i >= len(f.originals) {
+	i, _ := slices.BinarySearchFunc(f.originals, function.Pos, func(o *original, pos diag.Pos) int { return cmp.Compare(position(o.start), pos) })
+	if i == len(f.originals) || i >= len(f.Functions) || f.Functions[i] != function {
 		return fmt.Errorf("%s was not read from this file", function.Name)
 	}
 	ir := f.ir()
@@ -157,7 +158,7 @@ func (k *kernelInfo) metadata() (*launch.Metadata, error) {
 // addHiddenArguments lays out what the runtime passes besides, as "Code Object V5 Metadata" in AMDGPUUsage has it.
 func (k *kernelInfo) addHiddenArguments(m *launch.Metadata) error {
 	const alignment, size, firstVersion = 8, 256, 500
-	if version := numbersAfter(k.ir.text, `!"amdhsa_code_object_version", i32 `); len(version) > 0 && version[0] < firstVersion {
+	if version := k.ir.objectVersion; len(version) > 0 && version[0] < firstVersion {
 		return errors.New("hidden arguments are supported from code object version 5 on")
 	}
 	start := alignTo(m.KernargSize, alignment)

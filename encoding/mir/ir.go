@@ -14,9 +14,9 @@ import (
 
 // An irModule is what a kernel's metadata needs from the embedded LLVM IR.
 type irModule struct {
-	text      string
-	functions map[string]irFunction
-	named     map[string]string // types, attribute groups and metadata nodes, by their names
+	objectVersion []int // empty if it is not stated
+	functions     map[string]irFunction
+	named         map[string]string // types, attribute groups and metadata nodes, by their names
 }
 
 type irFunction struct {
@@ -26,7 +26,8 @@ type irFunction struct {
 }
 
 func readIR(o *outline) *irModule {
-	m := &irModule{text: o.slice(o.module), functions: map[string]irFunction{}, named: map[string]string{}}
+	m := &irModule{functions: map[string]irFunction{}, named: map[string]string{}}
+	m.objectVersion = numbersAfter(o.slice(o.module), `!"amdhsa_code_object_version", i32 `)
 	current := ""
 	for l := range o.lines(o.module) {
 		switch {

@@ -99,9 +99,10 @@ func (c *compiler) accept() error {
 			return refuse(b.Insts[i].Pos, "%s makes a call, and calls are not compiled: inline the callee", f.Name)
 		}
 	}
+	placeholder, _ := amdgpu.LookupSpecialReg("sp")
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
-			if err := c.acceptInst(&b.Insts[i]); err != nil {
+			if err := c.acceptInst(&b.Insts[i], placeholder); err != nil {
 				return err
 			}
 		}
@@ -109,10 +110,9 @@ func (c *compiler) accept() error {
 	return c.acceptStructure()
 }
 
-func (c *compiler) acceptInst(in *amdgpu.Inst) error {
+func (c *compiler) acceptInst(in *amdgpu.Inst, stackPlaceholder amdgpu.Reg) error {
 	movesStack := func(o amdgpu.Operand) bool {
-		placeholder, _ := amdgpu.LookupSpecialReg("sp")
-		return o.Is(amdgpu.Def) && (o.Reg() == placeholder || o.Reg() == stackPointer() && c.f.Kind == amdgpu.Callable)
+		return o.Is(amdgpu.Def) && (o.Reg() == stackPlaceholder || o.Reg() == stackPointer() && c.f.Kind == amdgpu.Callable)
 	}
 	switch d := in.Desc(); {
 	case slices.ContainsFunc(in.Args, movesStack):

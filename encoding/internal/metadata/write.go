@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/samber/lo"
@@ -71,23 +70,28 @@ func sequence(content ...*yaml.Node) *yaml.Node {
 	return &yaml.Node{Kind: yaml.SequenceNode, Content: content}
 }
 
-var (
-	plainString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.$][\w.$-]*$`) })
-	// An assembler takes these for other types, quoted or not.
-	otherType = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(\s*[-+]?(\.?\d.*|inf|infinity|nan)|y|n|yes|no|on|off|true|false|)$`)
-	})
-)
-
 func stringNode(text string) *yaml.Node {
-	n := &yaml.Node{Kind: yaml.ScalarNode, Value: text}
-	if !plainString().MatchString(text) || strings.HasPrefix(strings.ToLower(text), ".end_") {
+	const wordBytes = "abcdefghijklmnopqrstuvwxyz_.ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789$-"
+	n, lower := &yaml.Node{Kind: yaml.ScalarNode, Value: text}, strings.ToLower(text)
+	if text == "" || text[0] == '-' || strings.Trim(text, wordBytes) != "" || strings.HasPrefix(lower, ".end_") {
 		n.Style = yaml.DoubleQuotedStyle
 	}
-	if otherType().MatchString(text) {
+	if looksLikeOtherType(lower) {
 		n.Tag, n.Style = "!str", n.Style|yaml.TaggedStyle
 	}
 	return n
+}
+
+// looksLikeOtherType reports whether an assembler takes a text in lower case for no string, quoted or not.
+func looksLikeOtherType(text string) bool {
+	unsigned := strings.TrimLeft(text, " \t\n\f\r")
+	if strings.HasPrefix(unsigned, "-") || strings.HasPrefix(unsigned, "+") {
+		unsigned = unsigned[1:]
+	}
+	digits := strings.TrimPrefix(unsigned, ".")
+	return digits != "" && digits[0] >= '0' && digits[0] <= '9' && !strings.Contains(digits, "\n") ||
+		slices.Contains([]string{"inf", "infinity", "nan"}, unsigned) ||
+		slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", ""}, text)
 }
 
 // format also escapes, within quotes, what an assembler would take for a comment and what a terminal would obey.

@@ -25,17 +25,21 @@ type rewriter struct {
 func rewriteEach(f *amdgpu.Function, replace func(r *rewriter, in *amdgpu.Inst) bool) error {
 	r := newRewriter(f)
 	for r.block = range f.Blocks {
-		b := f.Blocks[r.block]
-		r.Block = &amdgpu.Block{Insts: make([]amdgpu.Inst, 0, len(b.Insts))}
+		b, isChanged := f.Blocks[r.block], false
+		r.Block.Insts = r.Block.Insts[:0]
 		for i := range b.Insts {
-			if r.Pos = b.Insts[i].Pos; !replace(r, &b.Insts[i]) {
+			if r.Pos = b.Insts[i].Pos; replace(r, &b.Insts[i]) {
+				isChanged = true
+			} else {
 				r.keep(&b.Insts[i])
 			}
 			if err := r.Err(); err != nil {
 				return refuse(&b.Insts[i], "%s cannot be lowered: %v", b.Insts[i].Op, err)
 			}
 		}
-		b.Insts = r.Block.Insts
+		if isChanged || len(r.Block.Insts) != len(b.Insts) {
+			b.Insts = slices.Clone(r.Block.Insts)
+		}
 	}
 	return nil
 }

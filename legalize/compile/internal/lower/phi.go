@@ -42,7 +42,7 @@ func PHIs(f *amdgpu.Function) {
 	for _, b := range f.Blocks {
 		scalar, vector := byBank(f, outgoing[b.ID])
 		// A terminator that is no branch may compute a scalar input.
-		b.Insts = slices.Insert(slices.Clip(b.Insts), firstOfLast(b, (*amdgpu.Desc).IsTerminator), vector...)
+		b.Insts = slices.Insert(b.Insts, firstOfLast(b, (*amdgpu.Desc).IsTerminator), vector...)
 		b.Insts = slices.Insert(b.Insts, firstOfLast(b, (*amdgpu.Desc).IsBranch), scalar...)
 		for i := range b.Insts {
 			if code, exists := b.Insts[i].Desc().Related(amdgpu.NonTerminatorForm); exists {

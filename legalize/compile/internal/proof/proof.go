@@ -30,6 +30,10 @@ type checker struct {
 	state
 	isFinal bool // whether the states hold for every path, so that reads can be judged
 	err     error
+
+	moved  [][]symbol // these are reused for each copy
+	copied [][]place
+	places []place
 }
 
 // Check returns an error unless the allocated function computes what the original does, in usable registers.
@@ -58,15 +62,23 @@ func Check(original *amdgpu.Function, allocation *regalloc.Allocation, isUsable 
 // numberSymbols puts first the symbols that blocks share, since only those need a place in the snapshots.
 func (c *checker) numberSymbols() (shared, all symbol) {
 	f := c.original
-	isShared, writtenIn := make([]bool, f.NumVirtuals()), map[amdgpu.Operand]int{}
+	isShared, firstDword := make([]bool, f.NumVirtuals()), make([]int32, f.NumVirtuals()+1)
+	for number := range isShared {
+		firstDword[number+1] = firstDword[number] + int32(dwords(f, amdgpu.Virtual(number).Operand()))
+	}
+	writtenIn := make([]int32, firstDword[len(isShared)])
 	for block, b := range f.Blocks {
 		for _, in := range b.Insts {
 			for _, o := range slices.Backward(in.Args) { // reads come before writes
-				for i := 0; o.Reg().IsVirtual() && i < dwords(f, o); i++ {
-					dword := o.Reg().Operand().Part(amdgpu.Dwords(o.Sub.BitOffset()/dwordBits+i, 1))
-					isShared[o.Reg().Number()] = isShared[o.Reg().Number()] || c.isRead(o) && writtenIn[dword] != block+1
+				if !o.Reg().IsVirtual() {
+					continue
+				}
+				number := o.Reg().Number()
+				written := writtenIn[int(firstDword[number])+o.Sub.BitOffset()/dwordBits:][:dwords(f, o)]
+				for i := range written {
+					isShared[number] = isShared[number] || c.isRead(o) && written[i] != int32(block+1)
 					if o.Is(amdgpu.Def) {
-						writtenIn[dword] = block + 1
+						written[i] = int32(block + 1)
 					}
 				}
 			}
@@ -77,7 +89,7 @@ func (c *checker) numberSymbols() (shared, all symbol) {
 		shared = all
 		for number := range isShared {
 			if isShared[number] == wanted {
-				c.symbols[number], all = all, all+symbol(dwords(f, amdgpu.Virtual(number).Operand()))
+				c.symbols[number], all = all, all+symbol(firstDword[number+1]-firstDword[number])
 			}
 		}
 	}
@@ -92,7 +104,9 @@ func (c *checker) start() snapshot {
 			regs = b.Insts[i].AppendUses(regs[:0], c.original.Target)
 			for _, r := range regs {
 				for j := range r.Dwords() {
-					c.define(symbol(placeOf(r, j)), placeOf(r, j))
+					if x := symbol(placeOf(r, j)); !c.defined.has(x) {
+						c.define(x, placeOf(r, j))
+					}
 				}
 			}
 		}
@@ -143,9 +157,9 @@ func (c *checker) runTransfers(transfers []regalloc.Transfer, isAfter bool) {
 		switch {
 		case t.IsAfter != isAfter:
 		case t.IsStore:
-			c.fill(slot, slices.Clone(c.held[reg]))
+			c.fill(slot, c.appendHeld(nil, reg))
 		default:
-			c.fill(reg, slices.Clone(c.held[slot]))
+			c.fill(reg, c.appendHeld(nil, slot))
 		}
 	}
 }
@@ -171,24 +185,26 @@ func isMove(f *amdgpu.Function, in *amdgpu.Inst) bool {
 // runCopy moves the bits, unless the copy is gone. Either way, whatever holds the source then holds the result.
 func (c *checker) runCopy(want, got *amdgpu.Inst) {
 	count := dwords(c.original, want.Args[0])
+	for len(c.moved) < count {
+		c.moved, c.copied = append(c.moved, nil), append(c.copied, nil)
+	}
 	if got.Op == op.COPY {
 		c.require(want, want.Args[1], got.Args[1].Reg())
-		moved := make([][]symbol, count)
-		for i := range moved {
-			moved[i] = slices.Clone(c.held[placeOf(got.Args[1].Reg(), i)])
+		for i := range count {
+			c.moved[i] = c.appendHeld(c.moved[i][:0], placeOf(got.Args[1].Reg(), i))
 		}
-		for i := range moved {
-			c.fill(placeOf(got.Args[0].Reg(), i), moved[i])
+		for i := range count {
+			c.fill(placeOf(got.Args[0].Reg(), i), c.moved[i])
 		}
 	}
-	holders, isDefined := make([][]place, count), make([]bool, count)
+	isDefined := make([]bool, count)
 	for i := range count {
 		from := c.symbolOf(want.Args[1], i)
-		holders[i], isDefined[i] = slices.Clone(c.holders[from]), c.defined.has(from)
+		c.copied[i], isDefined[i] = c.appendHolders(c.copied[i][:0], from), c.defined.has(from)
 	}
 	for i := range count {
 		if to := c.symbolOf(want.Args[0], i); isDefined[i] {
-			c.define(to, holders[i]...)
+			c.define(to, c.copied[i]...)
 		} else {
 			c.undefine(to)
 		}
@@ -223,7 +239,8 @@ func (c *checker) runOperation(want, got *amdgpu.Inst) {
 
 func (c *checker) require(in *amdgpu.Inst, o amdgpu.Operand, r amdgpu.Reg) {
 	for i := 0; c.isFinal && c.err == nil && i < r.Dwords(); i++ {
-		if s := c.symbolOf(o, i); c.defined.has(s) && !slices.Contains(c.holders[s], placeOf(r, i)) {
+		s := c.symbolOf(o, i)
+		if c.places = c.appendHolders(c.places[:0], s); c.defined.has(s) && !slices.Contains(c.places, placeOf(r, i)) {
 			c.err = fmt.Errorf("%s reads %s from %s, which does not hold it", in, o, r)
 		}
 	}

@@ -14,24 +14,52 @@ type symbolSet []uint64
 
 func (s symbolSet) has(x symbol) bool { return s[x/64]>>(x%64)&1 != 0 }
 
-// A state says which places hold which symbols, in both directions.
+// A state says which places hold which symbols. Each such fact is in two lists: its symbol's and its place's.
 type state struct {
 	shared  symbol // those below it outlive a block
 	defined symbolSet
-	holders [][]place
-	held    [][]symbol
-	touched []place // those that may hold something
+	links   []link  // the first stands for the end of a list
+	holders []int32 // by symbol: the start of its list
+	held    []int32 // by place
+}
+
+// A link that has been taken out of one of its lists stays in the other, as false.
+type link struct {
+	fact
+	nextHolder, nextHeld int32
+	isTrue               bool
 }
 
 func newState(shared, symbols symbol, places int) state {
-	return state{shared: shared, defined: make(symbolSet, symbols/64+1), holders: make([][]place, symbols), held: make([][]symbol, places)}
+	return state{shared: shared, defined: make(symbolSet, symbols/64+1), links: make([]link, 1), holders: make([]int32, symbols), held: make([]int32, places)}
+}
+
+func (s *state) appendHolders(places []place, x symbol) []place {
+	for i := &s.holders[x]; *i != 0; {
+		if l := &s.links[*i]; l.isTrue {
+			places, i = append(places, l.place), &l.nextHolder
+		} else {
+			*i = l.nextHolder
+		}
+	}
+	return places
+}
+
+func (s *state) appendHeld(symbols []symbol, p place) []symbol {
+	for i := &s.held[p]; *i != 0; {
+		if l := &s.links[*i]; l.isTrue {
+			symbols, i = append(symbols, l.symbol), &l.nextHeld
+		} else {
+			*i = l.nextHeld
+		}
+	}
+	return symbols
 }
 
 func (s *state) undefine(x symbol) {
-	for _, p := range s.holders[x] {
-		s.held[p] = slices.DeleteFunc(s.held[p], func(other symbol) bool { return other == x })
+	for i := &s.holders[x]; *i != 0; *i = s.links[*i].nextHolder {
+		s.links[*i].isTrue = false
 	}
-	s.holders[x] = s.holders[x][:0]
 	s.defined[x/64] &^= 1 << (x % 64)
 }
 
@@ -46,20 +74,17 @@ func (s *state) define(x symbol, holders ...place) {
 
 // fill overwrites a place with bits that are the value of some symbols.
 func (s *state) fill(p place, symbols []symbol) {
-	for _, x := range s.held[p] {
-		s.holders[x] = slices.DeleteFunc(s.holders[x], func(other place) bool { return other == p })
+	for i := &s.held[p]; *i != 0; *i = s.links[*i].nextHeld {
+		s.links[*i].isTrue = false
 	}
-	s.held[p] = s.held[p][:0]
 	for _, x := range symbols {
 		s.add(x, p)
 	}
 }
 
 func (s *state) add(x symbol, p place) {
-	if len(s.held[p]) == 0 {
-		s.touched = append(s.touched, p)
-	}
-	s.held[p], s.holders[x] = append(s.held[p], x), append(s.holders[x], p)
+	s.links = append(s.links, link{fact{x, p}, s.holders[x], s.held[p], true})
+	s.holders[x], s.held[p] = int32(len(s.links)-1), int32(len(s.links)-1)
 }
 
 // A snapshot is a state between blocks. The zero value is that of a block which nothing has reached yet.
@@ -73,18 +98,16 @@ type fact struct {
 	place  place
 }
 
-func compareFacts(a, b fact) int { return cmp.Or(int(a.place-b.place), int(a.symbol-b.symbol)) }
+func compareFacts(a, b fact) int {
+	return cmp.Compare(int64(a.place)<<32|int64(a.symbol), int64(b.place)<<32|int64(b.symbol))
+}
 
 func (s *state) snapshot() snapshot {
-	slices.Sort(s.touched)
-	s.touched = slices.Compact(s.touched)
 	shot := snapshot{defined: slices.Clone(s.defined[:s.shared/64+1])}
 	shot.defined[s.shared/64] &= 1<<(s.shared%64) - 1
-	for _, p := range s.touched {
-		for _, x := range s.held[p] {
-			if x < s.shared {
-				shot.facts = append(shot.facts, fact{x, p})
-			}
+	for i := range s.links {
+		if l := &s.links[i]; l.isTrue && l.symbol < s.shared {
+			shot.facts = append(shot.facts, l.fact)
 		}
 	}
 	slices.SortFunc(shot.facts, compareFacts)
@@ -92,13 +115,10 @@ func (s *state) snapshot() snapshot {
 }
 
 func (s *state) restore(shot *snapshot) {
-	for _, p := range s.touched {
-		for _, x := range s.held[p] {
-			s.holders[x] = s.holders[x][:0]
-		}
-		s.held[p] = s.held[p][:0]
+	for _, l := range s.links[1:] {
+		s.holders[l.symbol], s.held[l.place] = 0, 0
 	}
-	s.touched = s.touched[:0]
+	s.links = s.links[:1]
 	clear(s.defined[:s.shared/64+1]) // a block writes each of the others before it reads it
 	copy(s.defined, shot.defined)
 	for _, f := range shot.facts {

@@ -72,8 +72,7 @@ func (a *allocator) settle(isScalar bool, usable cellSet) (int, error) {
 // pack assigns the bundles in the order that needs the fewest registers, and reports whether any order suffices.
 // SGPRs seldom limit how many waves run, so for them the first will do.
 func (a *allocator) pack(bundles []*bundle, usable cellSet, isScalar bool) bool {
-	var best order
-	fewest := math.MaxInt
+	best, fewest := make([]cell, len(bundles)), math.MaxInt
 	for _, o := range packings() {
 		if !a.suffices(bundles, o, usable) {
 			continue
@@ -81,11 +80,21 @@ func (a *allocator) pack(bundles []*bundle, usable cellSet, isScalar bool) bool 
 		if isScalar {
 			return true
 		}
-		if needed := a.highest(vgprCell, agprCell) + a.highest(agprCell, cell(numCells)); needed < fewest {
-			best, fewest = o, needed
+		if vgprs, agprs := a.vectorsUsed(); vgprs+agprs < fewest {
+			fewest = vgprs + agprs
+			for i, b := range bundles {
+				best[i] = b.cell
+			}
 		}
 	}
-	return best != nil && a.suffices(bundles, best, usable)
+	if fewest == math.MaxInt {
+		return false
+	}
+	a.vacate()
+	for i, b := range bundles {
+		a.place(b, best[i])
+	}
+	return true
 }
 
 func (a *allocator) suffices(bundles []*bundle, o order, usable cellSet) bool {
@@ -95,27 +104,47 @@ func (a *allocator) suffices(bundles []*bundle, o order, usable cellSet) bool {
 	return true
 }
 
-// highest returns how many cells of a range there are up to the last one that is taken.
-func (a *allocator) highest(first, end cell) int {
-	for end > first && len(a.taken[end-1]) == 0 {
-		end--
+// vectorsUsed returns one more than the highest VGPR and AGPR that are taken.
+func (a *allocator) vectorsUsed() (vgprs, agprs int) {
+	return a.used.highest(vgprCell, agprCell), a.used.highest(agprCell, cell(numCells))
+}
+
+// vacate leaves taken only what the input itself names.
+func (a *allocator) vacate() {
+	for c := range a.used.all() {
+		a.taken[c] = a.taken[c][:0]
 	}
-	return int(end - first)
+	a.used = cellSet{}
+	for c := range a.named.all() {
+		a.take(c, a.lives[c])
+	}
+}
+
+func (a *allocator) take(c cell, life []segment) {
+	if len(life) > 0 {
+		a.taken[c].add(life)
+		a.used.add(c)
+	}
+}
+
+func (a *allocator) place(b *bundle, start cell) {
+	b.cell = start
+	for i, life := range b.lives {
+		a.take(start+cell(i), life)
+	}
 }
 
 // assign starts afresh, and yields the bundles that find no cells. Only pinned ones may take the first few of theirs.
 func (a *allocator) assign(bundles []*bundle, o order, usable cellSet, setAside int) iter.Seq[*bundle] {
 	return func(yield func(*bundle) bool) {
-		for c := range a.taken {
-			a.taken[c] = a.taken[c][:0]
-			a.taken[c].add(a.lives[c])
-		}
-		for _, b := range slices.SortedStableFunc(slices.Values(bundles), o) {
-			if b.cell = a.choose(b, &usable, lo.Ternary(b.isPinned, 0, setAside)); b.cell == noCell && !yield(b) {
+		a.vacate()
+		a.ordered = append(a.ordered[:0], bundles...)
+		slices.SortStableFunc(a.ordered, o)
+		for _, b := range a.ordered {
+			if b.cell = a.choose(b, &usable, lo.Ternary(b.isPinned, 0, setAside)); b.cell != noCell {
+				a.place(b, b.cell)
+			} else if !yield(b) {
 				return
-			}
-			for i := 0; b.cell != noCell && i < len(b.lives); i++ {
-				a.taken[b.cell+cell(i)].add(b.lives[i])
 			}
 		}
 	}

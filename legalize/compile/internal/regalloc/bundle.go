@@ -13,7 +13,7 @@ import (
 type bundle struct {
 	lives    [][]segment // of each dword
 	members  []int       // the virtual registers; none for a temporary
-	starts   cellSet     // where the tuple may start
+	starts   *cellSet    // where the tuple may start; shared, and never changed
 	isScalar bool
 	isPinned bool
 
@@ -32,21 +32,22 @@ type home struct {
 	offset int
 }
 
-func (a *allocator) startsFor(class amdgpu.RegClass) cellSet {
-	starts, isKnown := a.startsOf[class]
-	if !isKnown {
-		dwords := class.Bits() / dwordBits
-		for c := range a.usable.all() {
-			if class.Contains(c.reg(dwords)) {
-				starts.add(c)
-			}
-		}
-		for i := range dwords {
-			starts = starts.followedBy(a.usable, i)
-		}
-		a.startsOf[class] = starts
+func (a *allocator) startsFor(class amdgpu.RegClass) *cellSet {
+	if starts := a.startsOf[class]; starts != nil {
+		return starts
 	}
-	return starts
+	var starts cellSet
+	dwords, banks := class.Bits()/dwordBits, class.Banks()
+	for c := range a.usable.all() {
+		if c.bank()&banks != 0 && class.Contains(c.reg(dwords)) {
+			starts.add(c)
+		}
+	}
+	for i := 1; i < dwords; i++ {
+		starts = starts.followedBy(&a.usable, i)
+	}
+	a.startsOf[class] = &starts
+	return &starts
 }
 
 func (a *allocator) makeBundles(pinned []amdgpu.Reg) {
@@ -116,7 +117,9 @@ func (a *allocator) join(host, guest home) {
 		a.homes[member] = home{host.bundle, a.homes[member].offset + offset}
 	}
 	host.members, guest.members = append(host.members, guest.members...), nil
-	host.starts, host.isPinned = starts, host.isPinned || guest.isPinned
+	if host.isPinned = host.isPinned || guest.isPinned; starts != *host.starts {
+		host.starts = new(starts)
+	}
 }
 
 // conflict reports whether two lives hold different bits at some point.

@@ -60,18 +60,20 @@ type allocator struct {
 	lives      [][]segment // by value
 	copies     []copyAt
 
-	homes     []home // by virtual register
-	bundles   []*bundle
-	usable    cellSet
-	startsOf  map[amdgpu.RegClass]cellSet
-	taken     [numCells]pointSet
-	crowded   point // see pointSet.overlaps
-	temporary map[operandKey]*bundle
+	homes       []home // by virtual register
+	bundles     []*bundle
+	usable      cellSet
+	startsOf    map[amdgpu.RegClass]*cellSet
+	taken       [numCells]pointSet
+	named, used cellSet   // the cells that the input names, and those that are taken anywhere
+	ordered     []*bundle // reused by assign
+	crowded     point     // see pointSet.overlaps
+	temporary   map[operandKey]*bundle
 }
 
 // Allocate allocates the registers of a function, which it leaves as it is. Its error is a [*legalize.Error].
 func Allocate(f *amdgpu.Function, opts Options) (*Allocation, error) {
-	a := &allocator{f: f, p: flow.Prepare(f), startsOf: map[amdgpu.RegClass]cellSet{}, temporary: map[operandKey]*bundle{}}
+	a := &allocator{f: f, p: flow.Prepare(f), startsOf: map[amdgpu.RegClass]*cellSet{}, temporary: map[operandKey]*bundle{}}
 	for c := range cell(numCells) {
 		if r := c.reg(1); r != amdgpu.NoReg && f.Target.HasReg(r) && opts.IsUsable(r) {
 			a.usable.add(c)
@@ -99,7 +101,7 @@ func Allocate(f *amdgpu.Function, opts Options) (*Allocation, error) {
 	}
 	idle = a.idleVGPRs()
 	result.Lanes, result.Spares = idle[:lanes], idle[lanes:][:opts.Spares]
-	result.VGPRs, result.AGPRs = a.highest(vgprCell, agprCell), a.highest(agprCell, cell(numCells))
+	result.VGPRs, result.AGPRs = a.vectorsUsed()
 	if setAside := lanes + opts.Spares; setAside > 0 {
 		result.VGPRs = max(result.VGPRs, idle[setAside-1].Number()+1)
 	}
@@ -108,10 +110,11 @@ func Allocate(f *amdgpu.Function, opts Options) (*Allocation, error) {
 }
 
 // idleVGPRs returns the usable VGPRs that hold nothing so far.
-func (a *allocator) idleVGPRs() (idle []amdgpu.Reg) {
+func (a *allocator) idleVGPRs() []amdgpu.Reg {
+	var idle []amdgpu.Reg
 	for c := range a.usable.all() {
-		if r := c.reg(1); r.Bank() == amdgpu.VGPRBank && len(a.lives[c]) == 0 && a.taken[c].isEmpty() {
-			idle = append(idle, r)
+		if c.bank() == amdgpu.VGPRBank && !a.used.has(c) {
+			idle = append(idle, c.reg(1))
 		}
 	}
 	return idle

@@ -3,7 +3,6 @@ package regalloc
 import (
 	"iter"
 	"math/bits"
-	"slices"
 
 	"github.com/siren/siren/amdgpu"
 )
@@ -37,6 +36,16 @@ func cellOf(r amdgpu.Reg) cell {
 	return noCell
 }
 
+func (c cell) bank() amdgpu.Bank {
+	switch {
+	case c >= agprCell:
+		return amdgpu.AGPRBank
+	case c >= vgprCell:
+		return amdgpu.VGPRBank
+	}
+	return amdgpu.ScalarBank
+}
+
 func (c cell) reg(dwords int) amdgpu.Reg {
 	switch {
 	case c >= agprCell:
@@ -56,16 +65,27 @@ func (s *cellSet) remove(c cell) { s[c/64] &^= 1 << (c % 64) }
 
 func (s *cellSet) has(c cell) bool { return c >= 0 && int(c) < numCells && s[c/64]>>(c%64)&1 != 0 }
 
+// highest returns how many cells of a range there are up to the last member. The range is whole words.
+func (s *cellSet) highest(first, end cell) int {
+	for end > first && s[end/64-1] == 0 {
+		end -= 64
+	}
+	if end == first {
+		return 0
+	}
+	return int(end-first) - bits.LeadingZeros64(s[end/64-1])
+}
+
 // followedBy returns the members that lie some cells, fewer than 64, below a member of another set.
-func (s cellSet) followedBy(other cellSet, distance int) cellSet {
+func (s *cellSet) followedBy(other *cellSet, distance int) (members cellSet) {
 	for i := range s {
 		word := other[i] >> distance
 		if i+1 < len(s) {
 			word |= other[i+1] << (64 - distance)
 		}
-		s[i] &= word
+		members[i] = s[i] & word
 	}
-	return s
+	return members
 }
 
 func (s *cellSet) all() iter.Seq[cell] {
@@ -83,10 +103,6 @@ func (s *cellSet) all() iter.Seq[cell] {
 // A pointSet holds the points at which a register or a slot is taken. With a word for 64 points, a test costs little
 // more than finding the first conflict, and all the additions together no more than the size of the set.
 type pointSet []uint64
-
-func (s pointSet) isEmpty() bool {
-	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
-}
 
 // wordMask returns the points of a segment that lie in one word.
 func wordMask(seg segment, word point) uint64 {

@@ -37,14 +37,14 @@ func (s *simplifier) forward(in *amdgpu.Inst) {
 	}
 }
 
-// originsOf returns an operand, and the others that hold its value here, nearest first.
+// originsOf returns an operand, and the others that hold its value here, nearest first. They last until the next call.
 // Lanes leave a loop at different times, so a vector copy in there says nothing about its scalar source outside.
 func (s *simplifier) originsOf(o amdgpu.Operand) []amdgpu.Operand {
-	origins := append(make([]amdgpu.Operand, 0, farthest), o)
+	origins := append(s.origins[:0], o)
 	for len(origins) < farthest {
 		d := s.definitionOf(o)
 		next, exists := s.sourceOf(o)
-		if !exists || !next.Reg().IsVirtual() || s.isScalar(next) && !s.isScalar(o) && s.nest.Leaves(d.block, s.block) {
+		if !exists || !next.Reg().IsVirtual() || s.isScalar(next) && !s.isScalar(o) && s.nest.Leaves(int(d.block), s.block) {
 			break
 		}
 		origins, o = append(origins, next), next
@@ -116,7 +116,7 @@ func (s *simplifier) substitute(in *amdgpu.Inst, old, origin amdgpu.Operand, pla
 		return false // it has a form only for a low half
 	}
 	trial := *in
-	trial.Args = slices.Clone(in.Args)
+	trial.Args = append(s.f.NewOperands(len(in.Args))[:0], in.Args...)
 	specs := in.Desc().Operands()
 	for i, o := range trial.Args {
 		if o.Value() == old && !o.Is(amdgpu.Def) {

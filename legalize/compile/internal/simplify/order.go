@@ -16,10 +16,11 @@ func Reorder(f *amdgpu.Function) {
 		return
 	}
 	r := &reorderer{simplifier: newSimplifier(f), escapes: make([]bool, f.NumVirtuals()), waiting: map[amdgpu.Reg]int{}}
+	r.lastRead = make([]int32, f.NumVirtuals())
 	for block, b := range f.Blocks {
 		for _, in := range b.Insts {
 			for _, o := range in.Args {
-				if o.Reg().IsVirtual() && !o.Is(amdgpu.Def) && (in.Op == op.PHI || r.definitionOf(o).block != block) {
+				if o.Reg().IsVirtual() && !o.Is(amdgpu.Def) && (in.Op == op.PHI || int(r.definitionOf(o).block) != block) {
 					r.escapes[o.Reg().Number()] = true
 				}
 			}
@@ -39,7 +40,8 @@ func Reorder(f *amdgpu.Function) {
 
 type reorderer struct {
 	*simplifier
-	escapes []bool // by virtual register: whether it is read outside its block
+	escapes  []bool  // by virtual register: whether it is read outside its block
+	lastRead []int32 // by virtual register; see peak
 
 	insts, out []amdgpu.Inst
 	isPlaced   []bool
@@ -49,10 +51,11 @@ type reorderer struct {
 
 // peak returns the most 32-bit scalar, or vector, values that the block's own results keep alive at once.
 func (r *reorderer) peak(insts []amdgpu.Inst, isScalar bool) (peak int) {
-	lastRead := map[amdgpu.Reg]int{}
 	for i := range insts {
 		for _, o := range insts[i].Args {
-			lastRead[o.Reg()] = i
+			if o.Reg().IsVirtual() {
+				r.lastRead[o.Reg().Number()] = int32(i)
+			}
 		}
 	}
 	alive, ending := 0, make([]int, len(insts))
@@ -61,7 +64,7 @@ func (r *reorderer) peak(insts []amdgpu.Inst, isScalar bool) (peak int) {
 			if reg := o.Reg(); reg.IsVirtual() && o.Is(amdgpu.Def) && r.isScalar(o) == isScalar {
 				dwords := max(r.f.Bits(o)/dwordBits, 1)
 				if alive += dwords; !r.escapes[reg.Number()] {
-					ending[lastRead[reg]] += dwords
+					ending[r.lastRead[reg.Number()]] += dwords
 				}
 			}
 		}

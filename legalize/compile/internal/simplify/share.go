@@ -7,11 +7,14 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-// An expression is an operation with its sources.
+// An expression is an operation with its sources. It has no padding, which would make it slow to hash.
 type expression struct {
-	code    op.Code
-	sources [4]amdgpu.Operand
+	values     [mostSources]int64
+	attributes [mostSources]amdgpu.OperandAttributes
+	code       int64
 }
+
+const mostSources = 4
 
 // A sharer finds the operations that their block has already done in the same lanes.
 // To share them between blocks would keep registers busy for long.
@@ -19,6 +22,7 @@ type sharer struct {
 	*simplifier
 	known   map[expression]amdgpu.Operand
 	knownIn int
+	results []amdgpu.Reg
 }
 
 func newSharer(s *simplifier) *sharer {
@@ -34,8 +38,8 @@ func (s *sharer) share(in *amdgpu.Inst) {
 	if !s.f.IsSSA {
 		return
 	}
-	if s.knownIn != s.block || slices.ContainsFunc(in.AppendDefs(nil, s.f.Target), isContext) {
-		s.known, s.knownIn = map[expression]amdgpu.Operand{}, s.block
+	if s.results = in.AppendDefs(s.results[:0], s.f.Target); s.knownIn != s.block || slices.ContainsFunc(s.results, isContext) {
+		s.forget()
 	}
 	e, isPure := s.expressionOf(in)
 	if !isPure {
@@ -48,6 +52,15 @@ func (s *sharer) share(in *amdgpu.Inst) {
 	}
 }
 
+// forget drops a large map, which would be slow to clear for each small block after it.
+func (s *sharer) forget() {
+	const few = 256
+	if s.knownIn = s.block; len(s.known) > few {
+		s.known = map[expression]amdgpu.Operand{}
+	}
+	clear(s.known)
+}
+
 func (s *sharer) expressionOf(in *amdgpu.Inst) (e expression, isPure bool) {
 	d, t := in.Desc(), s.f.Target
 	count := len(d.Operands())
@@ -58,16 +71,19 @@ func (s *sharer) expressionOf(in *amdgpu.Inst) (e expression, isPure bool) {
 		len(d.ImplicitDefs(t)) > 1, len(d.ImplicitDefs(t)) == 1 && !slices.ContainsFunc(in.Args, isDeadSCC):
 		return e, false
 	}
-	e.code = in.Op
-	sources := e.sources[:0]
+	e.code = int64(in.Op)
+	sources := 0
 	for i, o := range in.Args[1:count] {
 		if o.Flags &= amdgpu.Undef; d.Operands()[1+i].Role == amdgpu.RoleControl && o.Imm() == 0 && !d.IsDPP() && !d.IsSDWA() {
 			continue
 		}
-		if o.Reg().IsPhysical() || len(sources) == cap(sources) || d.Operands()[1+i].Role == amdgpu.RoleControl {
+		if o.Reg().IsPhysical() || sources == mostSources || d.Operands()[1+i].Role == amdgpu.RoleControl {
 			return e, false
 		}
-		sources = append(sources, o)
+		if e.attributes[sources], e.values[sources] = o.OperandAttributes, o.Imm(); !o.IsImm() {
+			e.values[sources] = int64(o.Block()) // every other kind is a number of 32 bits
+		}
+		sources++
 	}
 	return e, true
 }

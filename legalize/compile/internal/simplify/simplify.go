@@ -18,10 +18,9 @@ const dwordBits, qwordBits = 32, 64
 // A definition is the one instruction that writes a virtual register. Inst is nil if there are several.
 type definition struct {
 	*amdgpu.Inst
-	block int
-
-	constant   int64
-	isConstant bool
+	constant              int64
+	block                 int32
+	isConstant, isWritten bool
 }
 
 type simplifier struct {
@@ -30,6 +29,9 @@ type simplifier struct {
 	nest        *flow.LoopNest
 	definitions []definition
 	block       int
+
+	none    definition               // of what is no virtual register
+	origins [farthest]amdgpu.Operand // see originsOf
 }
 
 // Function simplifies a function in which each block stands after those that dominate it.
@@ -55,24 +57,23 @@ func Function(f *amdgpu.Function) {
 			s.forward(&b.Insts[i])
 		}
 	}
-	dropDeadCode(f, s.g)
+	dropDeadCode(f)
 }
 
 func newSimplifier(f *amdgpu.Function) *simplifier {
 	g := flow.NewGraph(f)
 	s := &simplifier{f: f, g: g, nest: g.Loops(), definitions: make([]definition, f.NumVirtuals())}
-	isWritten := make([]bool, f.NumVirtuals())
 	for block, b := range f.Blocks {
 		for i := range b.Insts {
 			for _, o := range b.Insts[i].Args {
 				if !o.Reg().IsVirtual() || !o.Is(amdgpu.Def) {
 					continue
 				}
-				number := o.Reg().Number()
-				if s.definitions[number] = (definition{Inst: &b.Insts[i], block: block}); isWritten[number] || o.Sub != amdgpu.Whole {
-					s.definitions[number].Inst = nil
+				d := &s.definitions[o.Reg().Number()]
+				if d.Inst = &b.Insts[i]; d.isWritten || o.Sub != amdgpu.Whole {
+					d.Inst = nil
 				}
-				isWritten[number] = true
+				d.block, d.isWritten = int32(block), true
 			}
 		}
 	}
@@ -82,7 +83,7 @@ func newSimplifier(f *amdgpu.Function) *simplifier {
 // definitionOf returns a zero definition for what is no virtual register.
 func (s *simplifier) definitionOf(o amdgpu.Operand) *definition {
 	if !o.Reg().IsVirtual() {
-		return new(definition)
+		return &s.none
 	}
 	return &s.definitions[o.Reg().Number()]
 }
