@@ -1,10 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -41,18 +43,18 @@ var contests = []contest{
 		}},
 	{"`check` of libclc's assembly", "`llvm-mc -filetype=null`", 7, 10, timedProcessors,
 		func(b *testing.B, processor string) (siren, llvm []string) {
-			source := fromCorpus(b, processor, "libclc", amdgputest.Assembly)
+			source := save(b, "libclc.s", fromCorpus(b, processor, "libclc", amdgputest.Assembly))
 			return []string{"check", source}, []string{"llvm-mc", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + processor, "-filetype=null", source}
 		}},
 	{"`legalize` of its MIR", "`llc -run-pass=si-fix-sgpr-copies`", 8, 10, timedProcessors,
 		func(b *testing.B, processor string) (siren, llvm []string) {
-			source := fromCorpus(b, processor, "libclc", amdgputest.Selected)
+			source := save(b, "libclc.mir", fromCorpus(b, processor, "libclc", amdgputest.Selected))
 			return []string{"legalize", "--assume-uniform", "--mcpu", processor, source},
 				[]string{"llc", "-mcpu=" + processor, "-run-pass=si-fix-sgpr-copies", source, "-o", "-"}
 		}},
 	{"`compile` of the corpus's kernels", "`llc -start-before=si-fix-sgpr-copies`", 5, 10, timedProcessors,
 		func(b *testing.B, processor string) (siren, llvm []string) {
-			source := fromCorpus(b, processor, "kernels", amdgputest.Selected)
+			source := save(b, "kernels.mir", withoutCalls(fromCorpus(b, processor, "kernels", amdgputest.Selected)))
 			return []string{"compile", "--assume-uniform", "--mcpu", processor, source},
 				[]string{"llc", "-mcpu=" + processor, "-start-before=si-fix-sgpr-copies", source, "-o", "-"}
 		}},
@@ -106,8 +108,8 @@ func runInProcess(b *testing.B, args ...string) {
 	b.Helper()
 	root := newRootCommand()
 	root.SetArgs(args)
-	if err := root.Execute(); err != nil {
-		require.ErrorIs(b, err, exitCode(exitFindings))
+	if err := root.Execute(); args[0] != "check" || !errors.Is(err, exitCode(exitFindings)) {
+		require.NoError(b, err)
 	}
 }
 
@@ -118,12 +120,17 @@ func buildSiren(b *testing.B) string {
 	return siren
 }
 
-func fromCorpus(b *testing.B, processor, program string, stage amdgputest.Stage) string {
+func fromCorpus(b *testing.B, processor, program string, stage amdgputest.Stage) []byte {
 	b.Helper()
 	b.Setenv("SIREN_CORPUS_FUNCTIONS", "1000")
 	name := program + "." + string(stage)
 	file, _ := lo.Find(amdgputest.Corpus(b, processor, stage), func(f amdgputest.File) bool { return filepath.Base(f.Name) == name })
-	return save(b, name, file.Data)
+	return file.Data
+}
+
+// withoutCalls takes out the one kernel that siren does not compile, from the IR and from the machine functions.
+func withoutCalls(mir []byte) []byte {
+	return regexp.MustCompile(`(?s)  define [^\n]*@caller\(.*?\n  }\n|---\nname: +caller\n.*?\n\.\.\.\n`).ReplaceAll(mir, nil)
 }
 
 func save(b *testing.B, name string, data []byte) string {
