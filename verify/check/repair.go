@@ -101,12 +101,12 @@ func (c *checker) repairForEach(name string, data []byte, expand bool) (*Repaire
 			step, err = c.repairSource(name, whole.Data, target, expand)
 		}
 		switch {
-		case err != nil:
+		case err != nil: // an input that names its target is right to refuse the others
 			if refusals = append(refusals, err); isShared || len(refusals) == len(c.choices) {
 				return nil, refusals[0]
 			}
 		case step.Declined != nil:
-			return step, nil
+			return step, nil //nolint:nilerr // to decline is a result, which carries its reason
 		default:
 			whole.Data, whole.Edits = step.Data, whole.Edits+step.Edits
 			whole.hasStaleDebugInfo = whole.hasStaleDebugInfo || step.hasStaleDebugInfo

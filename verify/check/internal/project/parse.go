@@ -85,7 +85,7 @@ func (p *parser) section(table *value, _ int) (s section) {
 	case len(s.patterns) == 0:
 		p.fail(table, `these settings are for no file: add a pattern, such as match = "**/*.s"`)
 	default:
-		p.check(lo.CoalesceOrEmpty(table.member("wave"), table), p.validate(s.Settings))
+		p.check(lo.CoalesceOrEmpty(table.named["wave"], table), p.validate(s.Settings))
 	}
 	return s
 }
@@ -201,5 +201,8 @@ func (p *parser) check(v *value, err error) {
 }
 
 func (p *parser) fail(v *value, cause string) {
-	p.faults = append(p.faults, &diag.Error{Location: v.locate(p.Name, p.data), Cause: cause})
+	const mostFaults = 50
+	if len(p.faults) < mostFaults {
+		p.faults = append(p.faults, &diag.Error{Location: v.locate(p.Name, p.data), Cause: cause})
+	}
 }

@@ -18,6 +18,7 @@ type value struct {
 	kind    unstable.Kind // Table and Array also stand for their other spellings
 	text    string
 	members []*value
+	named   map[string]*value // the members of a table
 }
 
 func parseTree(name string, data []byte) (*value, error) {
@@ -55,23 +56,16 @@ func (v *value) reach(keyed *unstable.Node) *value {
 			v = v.members[len(v.members)-1]
 		}
 		key := string(parts.Node().Data)
-		member := v.member(key)
-		if member == nil {
-			member = &value{key: key, offset: int(parts.Node().Raw.Offset), kind: unstable.Table}
-			v.members = append(v.members, member)
+		if v.named == nil {
+			v.named = map[string]*value{}
 		}
-		v = member
+		if v.named[key] == nil {
+			v.named[key] = &value{key: key, offset: int(parts.Node().Raw.Offset), kind: unstable.Table}
+			v.members = append(v.members, v.named[key])
+		}
+		v = v.named[key]
 	}
 	return v
-}
-
-func (v *value) member(key string) *value {
-	for _, member := range v.members {
-		if member.key == key {
-			return member
-		}
-	}
-	return nil
 }
 
 func (v *value) fill(node *unstable.Node) {
