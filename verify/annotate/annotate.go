@@ -70,6 +70,8 @@ type Instruction struct {
 	Uses  []Ref `json:"uses,omitempty"`
 	// CouldBecome has later waits that together would do the work of this one, if the options ask for surplus.
 	CouldBecome []Rung `json:"could_become,omitempty"`
+	// JumpsTo has the instructions that a branch may lead to.
+	JumpsTo []Ref `json:"jumps_to,omitempty"`
 	// Banks is nil unless the instruction accesses LDS.
 	Banks *Conflicts `json:"bank_conflicts,omitempty"`
 
@@ -126,6 +128,7 @@ func Analyze(ctx context.Context, f *amdgpu.Function, locator diag.Locator, opts
 	} else {
 		a.caveat("registers are not allocated yet, so live registers, counters and occupancy are not known")
 	}
+	a.followBranches()
 	a.countLoops()
 	if !opts.SkipBanks {
 		a.countConflicts()

@@ -55,10 +55,18 @@ func printable(line string) string {
 	}
 }
 
-// asides returns all that stands beside the instruction of a row.
-func (f *Function) asides(r *row) []remark {
-	remarks := f.remarks(r.index)
-	if free := f.Instructions[r.index].Free; free != nil {
+// asides returns all that stands beside the instruction of a row. Where places are links, more of them are worth naming.
+func (f *Function) asides(r *row, hasLinks bool) []remark {
+	in, remarks := &f.Instructions[r.index], f.remarks(r.index)
+	if len(in.Waits) > 0 && hasLinks {
+		remarks = append(remarks, f.fateRemark(in))
+	}
+	if len(in.JumpsTo) > 0 && (hasLinks || in.Address != nil) { // machine code has no labels to go by
+		jump := plain("quiet", "to ")
+		f.point(&jump, in, in.JumpsTo)
+		remarks = append(remarks, jump)
+	}
+	if free := in.Free; free != nil {
 		remarks = append(remarks, plain("free", "free: "+lo.Ternary(len(free) == 0, "none", strings.Join(free, " "))))
 	}
 	if r.origin != "" {

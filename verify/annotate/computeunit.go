@@ -1,6 +1,11 @@
 package annotate
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/launch"
@@ -37,9 +42,7 @@ func (u computeUnit) groups(waves, ldsBytes int) int {
 	return min(u.groupsByLDS(ldsBytes), u.groupsBySlots(waves), u.groupsByBarriers(waves))
 }
 
-func (u computeUnit) groupsByLDS(bytes int) int {
-	return u.lds / max(ceilDiv(bytes, u.ldsGranule)*u.ldsGranule, 1)
-}
+func (u computeUnit) groupsByLDS(bytes int) int { return u.lds / max(bytes, 1) }
 
 func (u computeUnit) groupsBySlots(waves int) int { return u.simds * u.slots / waves }
 
@@ -53,4 +56,39 @@ func (u computeUnit) groupsByBarriers(waves int) int {
 // perSIMD returns how many waves of some workgroups the fullest SIMD holds.
 func (u computeUnit) perSIMD(groups, waves int) int {
 	return min(max(ceilDiv(groups*waves, u.simds), 1), u.slots)
+}
+
+// workgroupSize returns the size that is stated, or else one that the kernel allows. It is settled if the input names it.
+func (a *analysis) workgroupSize(unit computeUnit, ldsBytes int) (items int, isSettled bool) {
+	const mostItems = 1024
+	m, lanes := a.metadata(), a.target.WaveSize()
+	if size := cmp.Or(m.RequiredWorkgroupSize, a.options.Launch.Workgroup); slices.Min(size[:]) > 0 && slices.Max(size[:]) <= mostItems {
+		return size[0] * size[1] * size[2], true
+	}
+	fewest, most := 1, m.MaxWorkgroupSize
+	if _, bounds, isStated := strings.Cut(a.Function.Attributes, `"amdgpu-flat-work-group-size"="`); isStated {
+		_, _ = fmt.Sscanf(bounds, "%d,%d", &fewest, &most) // or else they stay unstated
+	}
+	if most < 1 || most > mostItems {
+		most = mostItems
+	}
+	fewest = min(max(fewest, 1), most)
+	items = min(lanes*unit.favouredWaves(ceilDiv(fewest, lanes), ceilDiv(most, lanes), ldsBytes), most)
+	if isSettled = items == most && (most < mostItems || fewest == most); !isSettled && (ldsBytes > 0 || most < mostItems) {
+		a.caveat(fmt.Sprintf("occupancy assumes workgroups of %d, as llc would; give their size with --workgroup", items))
+	}
+	return items, isSettled
+}
+
+// favouredWaves picks the size of a workgroup from a range. That is the largest, unless the smallest fill the unit better.
+// Then it is the largest of which just as many fit.
+func (u computeUnit) favouredWaves(fewest, most, ldsBytes int) int {
+	small := u.groups(fewest, ldsBytes)
+	if u.groups(most, ldsBytes)*most >= small*fewest {
+		return most
+	}
+	for u.groups(most, ldsBytes) < small {
+		most--
+	}
+	return most
 }

@@ -85,7 +85,7 @@ func writeCurve(path *strings.Builder, from, to int) {
 type plot struct {
 	Top                 int    // the number of registers at its upper edge
 	VGPRs, AGPRs, SGPRs string // paths; the AGPRs lie on top of the VGPRs
-	Levels              []level
+	NextStep            *level
 	// Marks are loops and findings, and Slices lead to the code.
 	Marks, Slices []shape
 }
@@ -134,7 +134,7 @@ func (s *sheet) newPlot(marks []mark) *plot {
 		p.AGPRs = paths[1].String()
 	}
 	if vgprs.NextStep > 0 && f.NextWaves > 0 {
-		p.Levels = append(p.Levels, level{y(vgprs.NextStep), fmt.Sprintf("%d waves need %d VGPRs or fewer", f.NextWaves, vgprs.NextStep)})
+		p.NextStep = &level{y(vgprs.NextStep), fmt.Sprintf("the most for %d waves", f.NextWaves)}
 	}
 	for i := range f.Loops {
 		l := &f.Loops[i]

@@ -51,7 +51,7 @@ type problem struct{ Kind, Anchor, Place, Text string }
 type sheet struct {
 	ID          string
 	Function    *Function // nil between functions
-	Name, Title string
+	Title       string
 	Summary     []string
 	IsFolded    bool
 	NumberWidth int
@@ -168,10 +168,7 @@ func (s *sheet) addRow(r *row, columns []column, highest []int) {
 			n := c.of(in)
 			return cell{s.Columns[i].Class, lo.Ternary(n == 0 && c.isCounter, "", strconv.Itoa(n)), 100 * n / max(highest[i], 1)}
 		})
-		if remarks = f.asides(r); len(in.Waits) > 0 {
-			remarks = slices.Insert(remarks, len(f.remarks(r.index)), f.fateRemark(in))
-		}
-		if len(remarks) > 0 {
+		if remarks = f.asides(r, true); len(remarks) > 0 {
 			l.Code = padded(l.Code)
 		}
 	}

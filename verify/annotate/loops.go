@@ -47,6 +47,24 @@ func (l *Loop) add(part *Loop) {
 	l.MatrixInstructions += part.MatrixInstructions
 }
 
+func (a *analysis) followBranches() {
+	blocks := a.Function.Blocks
+	starts := make([]*amdgpu.Inst, len(blocks)+1) // an empty block starts where the next one does
+	for i, b := range slices.Backward(blocks) {
+		if starts[i] = starts[i+1]; len(b.Insts) > 0 {
+			starts[i] = &b.Insts[0]
+		}
+	}
+	for _, edges := range a.Succs {
+		for _, e := range edges {
+			if e.Taken && starts[e.To] != nil {
+				branch := a.of(&blocks[e.From].Insts[e.Exit-1])
+				branch.JumpsTo = append(branch.JumpsTo, a.ref(starts[e.To]))
+			}
+		}
+	}
+}
+
 func (a *analysis) countLoops() {
 	nest, loops := a.Loops(), map[int]*Loop{} // by header
 	reachable := a.Order[:a.NumReachable]

@@ -1,11 +1,9 @@
 package annotate
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -54,6 +52,7 @@ type Limit struct {
 
 	wavesFor func(used int) int // nil unless using less allows more waves
 	capacity int                // the most that can be used at all
+	granule  int                // if not 0, advice is in whole multiples of this
 }
 
 func (o *Occupancy) limit(r Resource) Limit {
@@ -75,14 +74,20 @@ func (a *analysis) findOccupancy(named extent) {
 	items, isSettled := a.workgroupSize(unit, bytes)
 	waves := ceilDiv(items, t.WaveSize())
 	limits = append(limits,
-		Limit{Resource: LDS, Used: bytes, capacity: ldssize.Most(t), wavesFor: func(n int) int { return unit.perSIMD(unit.groupsByLDS(n), waves) }},
+		Limit{
+			Resource: LDS, Used: bytes, capacity: ldssize.Most(t), granule: unit.ldsGranule,
+			wavesFor: func(n int) int { return unit.perSIMD(unit.groupsByLDS(n), waves) },
+		},
 		Limit{Resource: Workgroup, Used: items, Waves: unit.perSIMD(unit.groupsBySlots(waves), waves)},
 		Limit{Resource: Barriers, Used: min(waves-1, 1), Waves: unit.perSIMD(unit.groupsByBarriers(waves), waves)},
 	)
-	o := newOccupancy(limits, t.MaxWaves())
+	o, groups := newOccupancy(limits, t.MaxWaves()), unit.groups(waves, roundUp(bytes, unit.ldsGranule))
 	if a.result.Occupancy = o; isSettled {
 		byRegisters := min(o.limit(VGPRs).Waves, o.limit(SGPRs).Waves) * unit.simds / waves
-		o.Workgroups = new(min(byRegisters, unit.groups(waves, bytes)))
+		o.Workgroups = new(min(byRegisters, groups))
+	}
+	if fewer := unit.perSIMD(groups, waves); fewer < o.Waves {
+		a.caveat(fmt.Sprintf("LDS is handed out in blocks of %d bytes, which llc's occupancy leaves out; then only %d waves fit", unit.ldsGranule, fewer))
 	}
 }
 
@@ -120,7 +125,8 @@ func (l *Limit) mostFor(waves int) int {
 	if l.wavesFor == nil {
 		return 0
 	}
-	return sort.Search(l.capacity, func(i int) bool { return l.wavesFor(i+1) < waves })
+	step := max(l.granule, 1)
+	return step * sort.Search(l.capacity/step, func(i int) bool { return l.wavesFor(step*(i+1)) < waves })
 }
 
 // allocatedRegisters returns the counts by which the hardware gives a wave its registers.
@@ -131,7 +137,7 @@ func (a *analysis) allocatedRegisters(named extent) (vgprs, sgprs int) {
 		a.caveat("no descriptor gives the numbers of registers, so occupancy goes by the highest that the code names")
 		d = &amdgpu.KernelDescriptor{VGPRs: named.vgprs, AGPRs: named.agprs, SGPRs: named.sgprs, ReservedSGPRs: named.reserved}
 		if a.target.Has(feature.GFX90AInsts) {
-			d.AccumOffset = ceilDiv(max(named.vgprs, 1), accumGranule) * accumGranule
+			d.AccumOffset = roundUp(max(named.vgprs, 1), accumGranule)
 		}
 	}
 	vgprs, sgprs = max(d.VGPRs, d.AGPRs), d.SGPRs+d.ReservedSGPRs
@@ -174,29 +180,6 @@ func (a *analysis) ldsBytes() (bytes int) {
 	return bytes
 }
 
-// workgroupSize returns the size that is stated, or else the best one that the kernel allows, as a compiler assumes.
-// It is settled if the input names that size.
-func (a *analysis) workgroupSize(unit computeUnit, ldsBytes int) (items int, isSettled bool) {
-	const mostItems = 1024
-	m, lanes := a.metadata(), a.target.WaveSize()
-	if size := cmp.Or(m.RequiredWorkgroupSize, a.options.Launch.Workgroup); slices.Min(size[:]) > 0 && slices.Max(size[:]) <= mostItems {
-		return size[0] * size[1] * size[2], true
-	}
-	fewest, most := 1, m.MaxWorkgroupSize
-	if _, bounds, isStated := strings.Cut(a.Function.Attributes, `"amdgpu-flat-work-group-size"="`); isStated {
-		_, _ = fmt.Sscanf(bounds, "%d,%d", &fewest, &most) // or else they stay unstated
-	}
-	best := 0
-	for size := lo.Ternary(most > 0, min(most, mostItems), mostItems); size > 0 && (size >= fewest || best == 0); size = (size - 1) / lanes * lanes {
-		waves := ceilDiv(size, lanes)
-		if perSIMD := unit.perSIMD(unit.groups(waves, ldsBytes), waves); perSIMD > best {
-			best, items = perSIMD, size
-		}
-	}
-	if ldsBytes > 0 && fewest != most {
-		a.caveat(fmt.Sprintf("occupancy assumes workgroups of %d, the best size allowed; give another with --workgroup", items))
-	}
-	return items, items == most && (most < mostItems || fewest == most)
-}
+func roundUp(n, step int) int { return ceilDiv(n, step) * step }
 
 func ceilDiv(n, divisor int) int { return (n + divisor - 1) / divisor }

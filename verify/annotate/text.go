@@ -112,7 +112,7 @@ func counts(columns []column, in *Instruction) (text string) {
 }
 
 func (p textPrinter) code(f *Function, r *row) string {
-	remarks := f.asides(r)
+	remarks := f.asides(r, false)
 	if len(remarks) == 0 {
 		return printable(r.text)
 	}

@@ -92,7 +92,7 @@ func (f *Function) point(r *remark, from *Instruction, refs []Ref) {
 		}
 	}
 	if !from.inBinary() {
-		r.say(lo.Ternary(len(runs) == 1 && runs[0][0].Line == runs[0][1].Line, "line ", "lines "))
+		r.say("line%s ", lo.Ternary(len(runs) == 1 && runs[0][0].Line == runs[0][1].Line, "", "s"))
 	}
 	for i, run := range runs[:min(len(runs), mostRuns)] {
 		first, last := &f.Instructions[run[0].Index], &f.Instructions[run[1].Index]
@@ -144,7 +144,7 @@ func (c *Conflicts) remark() remark {
 
 func (f *Function) loopRemark(l *Loop) remark {
 	first, last := &f.Instructions[l.First.Index], &f.Instructions[l.Last.Index]
-	r := plain("loop", "loop"+lo.Ternary(l.Label == "", "", " "+l.Label)+lo.Ternary(first.inBinary(), ", ", ", lines "))
+	r := plain("loop", lo.Ternary(first.inBinary(), "loop at ", "loop at lines "))
 	r.Pieces = append(r.Pieces, piece{first.number() + "-" + last.number(), &l.First})
 	r.say(": %s, %s, of them %s and %d matrix passes",
 		counted(l.Instructions, "instruction"), counted(l.IssueSlots, "issue slot"), counted(l.Nops, "nop"), l.MatrixPasses)
