@@ -60,7 +60,7 @@ func (u computeUnit) perSIMD(groups, waves int) int {
 
 // workgroupSize returns the size that is stated, or else one that the kernel allows. It is settled if the input names it.
 func (a *analysis) workgroupSize(unit computeUnit, ldsBytes int) (items int, isSettled bool) {
-	const mostItems = 1024
+	const usualItems, mostItems = 256, 1024
 	m, lanes := a.metadata(), a.target.WaveSize()
 	if size := cmp.Or(m.RequiredWorkgroupSize, a.options.Launch.Workgroup); slices.Min(size[:]) > 0 && slices.Max(size[:]) <= mostItems {
 		return size[0] * size[1] * size[2], true
@@ -69,19 +69,21 @@ func (a *analysis) workgroupSize(unit computeUnit, ldsBytes int) (items int, isS
 	if _, bounds, isStated := strings.Cut(a.Function.Attributes, `"amdgpu-flat-work-group-size"="`); isStated {
 		_, _ = fmt.Sscanf(bounds, "%d,%d", &fewest, &most) // or else they stay unstated
 	}
-	if most < 1 || most > mostItems {
+	isBounded := most > 0 && most < mostItems || fewest == most
+	if most < 1 && !a.Function.IsMIR {
+		fewest, most = usualItems, usualItems
+	} else if most < 1 || most > mostItems {
 		most = mostItems
 	}
-	fewest = min(max(fewest, 1), most)
-	items = min(lanes*unit.favouredWaves(ceilDiv(fewest, lanes), ceilDiv(most, lanes), ldsBytes), most)
-	if isSettled = items == most && (most < mostItems || fewest == most); !isSettled && (ldsBytes > 0 || most < mostItems) {
-		a.caveat(fmt.Sprintf("occupancy assumes workgroups of %d, as llc would; give their size with --workgroup", items))
+	items = min(lanes*unit.favouredWaves(ceilDiv(min(max(fewest, 1), most), lanes), ceilDiv(most, lanes), ldsBytes), most)
+	if isSettled = isBounded && items == most; !isSettled && (ldsBytes > 0 || isBounded) {
+		a.caveat(fmt.Sprintf("occupancy assumes workgroups of %d; give their size with --workgroup", items))
 	}
 	return items, isSettled
 }
 
-// favouredWaves picks the size of a workgroup from a range. That is the largest, unless the smallest fill the unit better.
-// Then it is the largest of which just as many fit.
+// favouredWaves picks the size of a workgroup from a range, as llc does. That is the largest, unless the smallest fill the
+// unit better. Then it is the largest of which just as many fit.
 func (u computeUnit) favouredWaves(fewest, most, ldsBytes int) int {
 	small := u.groups(fewest, ldsBytes)
 	if u.groups(most, ldsBytes)*most >= small*fewest {
