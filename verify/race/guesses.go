@@ -2,6 +2,7 @@ package race
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/samber/lo"
 
@@ -15,17 +16,26 @@ import (
 func (p *path) guessesBetween(a *run.Access, own *run.Timeline, b *run.Access, other *run.Timeline) []run.Guess {
 	const most = 64
 	p.machine.Work -= (len(own.Guesses) + len(other.Guesses)) / 4
-	before := func(t *run.Timeline, access *run.Access) []run.Guess {
-		return lo.Filter(t.Guesses, func(g run.Guess, _ int) bool { return g.Waits >= a.Lo && g.Time < access.Issue })
-	}
-	first, second := before(own, a), before(other, b)
+	first, second := between(own.Guesses, a.Lo, a.Issue), between(other.Guesses, a.Lo, b.Issue)
 	for len(first) > 0 && len(second) > 0 && first[0].Site == second[0].Site && first[0].IsTaken == second[0].IsTaken {
 		first, second = first[1:], second[1:]
 	}
-	onTheWay := lo.Filter(own.Guesses, func(g run.Guess, _ int) bool { return g.Time > a.Issue && g.Waits < b.Lo })
-	guesses := lo.UniqBy(slices.Concat(first, onTheWay, second), func(g run.Guess) run.Guess { return run.Guess{Site: g.Site, IsTaken: g.IsTaken} })
-	guesses = lo.Reject(guesses, func(g run.Guess, _ int) bool { return p.isOnlyWay(g, a.Site, b.Site) })
+	onTheWay := own.Guesses[sort.Search(len(own.Guesses), func(i int) bool { return own.Guesses[i].Time > a.Issue }):]
+	onTheWay = onTheWay[:sort.Search(len(onTheWay), func(i int) bool { return onTheWay[i].Waits >= b.Lo })]
+	if len(first)+len(onTheWay)+len(second) == 0 {
+		return nil
+	}
+	guesses := lo.UniqBy(slices.Concat(first, onTheWay, second), func(g run.Guess) uint64 {
+		return uint64(g.Site.Block)<<32 | uint64(g.Site.Index)<<1 | lo.Ternary[uint64](g.IsTaken, 1, 0)
+	})
+	guesses = slices.DeleteFunc(guesses, func(g run.Guess) bool { return p.isOnlyWay(g, a.Site, b.Site) })
 	return guesses[:min(len(guesses), most)]
+}
+
+// between returns the guesses after some barriers, and before a time.
+func between(guesses []run.Guess, waits, time int32) []run.Guess {
+	guesses = guesses[sort.Search(len(guesses), func(i int) bool { return guesses[i].Waits >= waits }):]
+	return guesses[:sort.Search(len(guesses), func(i int) bool { return guesses[i].Time >= time })]
 }
 
 // isOnlyWay reports whether every run of the second access comes after the first, and has taken a guess's way since.

@@ -77,13 +77,23 @@ func (s *survey) try(goal run.Goal) trial {
 		for _, a := range decided {
 			t.waves |= a.Waves & a.Footprint.Waves
 		}
-		t.isTelling = t.isTelling || slices.ContainsFunc(decided, func(a *run.Access) bool {
-			return slices.ContainsFunc(lo.Ternary(a.Kind == run.Read, p.writes, p.all), func(b *run.Access) bool {
-				s.machine.Work--
-				return s.machine.Work > 0 && s.overlapOf(a, b).betweenWaves
-			})
-		})
+		t.isTelling = t.isTelling || slices.ContainsFunc(decided, p.meetsOtherWave)
 	}
 	s.machine.Work += rest
 	return t
+}
+
+// meetsOtherWave reports whether another wave writes what an access touches, or reads what it writes, at any time.
+func (p *path) meetsOtherWave(a *run.Access) bool {
+	others := lo.Ternary(a.Kind == run.Read, p.writes, p.all)
+	for i, b := range others {
+		if p.machine.Work <= 1 {
+			p.machine.Work -= len(others) - i
+			break
+		}
+		if p.machine.Work--; p.overlapOf(a, b).betweenWaves {
+			return true
+		}
+	}
+	return false
 }

@@ -66,6 +66,9 @@ func scan(p *flow.Prepared, options pass.Options) *kernel {
 	if options.Profile == diag.LLVM22 || p.Function.Stage() != amdgpu.StageAllocated || options.IsCancelled() {
 		return nil
 	}
+	if !slices.ContainsFunc(p.Census().Opcodes, mayMatter) {
+		return nil
+	}
 	k := &kernel{Prepared: p, options: options, work: budget}
 	for block, b := range p.Function.Blocks {
 		for i := range b.Insts {
@@ -82,10 +85,17 @@ func scan(p *flow.Prepared, options pass.Options) *kernel {
 			}
 		}
 	}
-	if k.flatAccesses > 0 && !makesFlatLDSAddress(p.Function) {
+	if k.flatAccesses > 0 && !slices.ContainsFunc(p.Census().Specials, isLDSAperture) {
 		k.flatAccesses = 0
 	}
 	return k
+}
+
+// mayMatter reports whether an opcode may access LDS, is a barrier, or controls a cache.
+func mayMatter(code op.Code) bool {
+	d := amdgpu.Describe(code)
+	return run.IsBarrier(&amdgpu.Inst{Op: code}) || lds.Touches(&amdgpu.Inst{Op: code}) ||
+		d.IsVMEM() && d.Access().Kind == amdgpu.NoAccess || d.IsFLAT() && !d.IsSegmentSpecificFLAT()
 }
 
 func (k *kernel) noteControl(in *amdgpu.Inst, site flow.Site) {
@@ -100,13 +110,7 @@ func (k *kernel) noteControl(in *amdgpu.Inst, site flow.Site) {
 	}
 }
 
-func makesFlatLDSAddress(f *amdgpu.Function) bool {
-	return slices.ContainsFunc(f.Blocks, func(b *amdgpu.Block) bool {
-		return slices.ContainsFunc(b.Insts, func(in amdgpu.Inst) bool {
-			return slices.ContainsFunc(in.Args, func(o amdgpu.Operand) bool { return amdgpu.SharedBase.Overlaps(o.Reg()) })
-		})
-	})
-}
+func isLDSAperture(o amdgpu.Operand) bool { return amdgpu.SharedBase.Overlaps(o.Reg()) }
 
 func (c *checker) check(p *flow.Prepared, options pass.Options) (findings []pass.Finding) {
 	k := scan(p, options)

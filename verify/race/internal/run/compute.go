@@ -204,7 +204,7 @@ func (g *group) unknown(s *step) {
 	d, operands := s.Desc(), buffer[:0]
 	for i, spec := range d.Operands() {
 		if spec.Role != amdgpu.RoleResult && spec.Role != amdgpu.RoleControl {
-			operands = g.appendAll(operands, s.Args[i], (*group).whole)
+			operands = g.appendWhole(operands, s.Args[i])
 		}
 	}
 	u := expr.Unknown{Name: s.name, Inputs: FromData, MixesLanes: true}
@@ -216,7 +216,7 @@ func (g *group) unknown(s *step) {
 	}
 	for _, r := range d.ImplicitUses(g.target) {
 		if r != amdgpu.Mode && r != amdgpu.M0 && !amdgpu.EXEC.Contains(r) {
-			operands = g.appendAll(operands, r.Operand(), (*group).whole)
+			operands = g.appendWhole(operands, r.Operand())
 		}
 	}
 	g.define(s.AppendDefs(regs[:0], g.target), u, operands)

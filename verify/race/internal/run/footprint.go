@@ -1,8 +1,9 @@
 package run
 
 import (
-	"cmp"
+	"math/bits"
 	"slices"
+	"sort"
 
 	"github.com/siren/siren/verify/internal/lanes"
 	"github.com/siren/siren/verify/race/internal/expr"
@@ -104,7 +105,8 @@ func (m *Machine) spread(a addressing) *Footprint {
 		}
 		f.Waves |= 1 << wave
 		bases := m.Quick.Lanes(a.base, wave)
-		for lane := range lanes.Of(active.May) {
+		for rest := active.May; rest != 0; rest &= rest - 1 {
+			lane := bits.TrailingZeros64(rest)
 			base := bases.At(lane)
 			if !base.Knows(a.mask) {
 				f.IsPartial = true
@@ -142,10 +144,8 @@ func (a *Access) Start(s *Spot) int64 { return int64(s.Address) + int64(a.Offset
 
 // From returns the spots of an access that end after a byte.
 func (a *Access) From(address int64) []Spot {
-	i, _ := slices.BinarySearchFunc(a.Footprint.Spots, address-int64(a.Offset)-int64(a.Bytes)+1, func(s Spot, first int64) int {
-		return cmp.Compare(int64(s.Address), first)
-	})
-	return a.Footprint.Spots[i:]
+	spots, first := a.Footprint.Spots, address-int64(a.Offset)-int64(a.Bytes)+1
+	return spots[sort.Search(len(spots), func(i int) bool { return int64(spots[i].Address) >= first }):]
 }
 
 // Has reports whether a wave is among those that made an access.

@@ -100,12 +100,12 @@ func (g *group) runIndexed(s *step, mode indexMode, code op.Code) {
 func (g *group) runAnywhere(s *step, mode indexMode) {
 	operands := []expr.Ref{g.whole(amdgpu.M0.Operand(), 0)}
 	for _, o := range s.Args[min(1, len(s.Args)):] {
-		operands = g.appendAll(operands, o, (*group).whole)
+		operands = g.appendWhole(operands, o)
 	}
 	results := s.AppendDefs(nil, g.target)
 	for _, position := range indexed(s, mode) {
 		array := shifted(s.Args[position].Reg(), 0, longestArray)
-		if operands = g.appendAll(operands, array.Operand(), (*group).whole); position == 0 {
+		if operands = g.appendWhole(operands, array.Operand()); position == 0 {
 			results = append(results, array)
 		}
 	}

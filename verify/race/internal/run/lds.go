@@ -145,7 +145,7 @@ func (g *group) complete(behind *Issued) {
 	g.Work -= left / 4
 }
 
-func (g *group) completeAll() { g.complete(&Issued{-1, -1, -1, -1, -1, -1}) }
+func (g *group) completeAll() { g.complete(&Issued{}) }
 
 func (g *group) wait(s *step) {
 	if len(g.pending) == 0 {
@@ -153,7 +153,7 @@ func (g *group) wait(s *step) {
 	}
 	var allowed Issued
 	for q, c := range g.counters {
-		allowed[q] = int32(min(s.wait.Get(c), math.MaxInt32))
+		allowed[q] = int32(s.wait.Get(c))
 	}
 	g.complete(&allowed)
 }

@@ -5,14 +5,6 @@ import (
 	"github.com/siren/siren/verify/race/internal/expr"
 )
 
-// A slot is a 32-bit register. The scalar ones come first.
-func slotOf(r amdgpu.Reg) int {
-	first, _ := r.Units()
-	return first / 2
-}
-
-var firstVectorSlot, usualSlots = slotOf(amdgpu.AGPR(0, 1)), slotOf(amdgpu.VGPR(256, 1))
-
 func (g *group) cell(slot int) *expr.Ref {
 	for slot >= len(g.registers) {
 		g.registers = append(g.registers, g.rubbish)
@@ -76,6 +68,15 @@ func (g *group) appendAll(values []expr.Ref, o amdgpu.Operand, read func(*group,
 		values = append(values, read(g, o, i))
 	}
 	return values
+}
+
+// appendWhole is appendAll with whole, but quick for the wide operands of matrix products.
+func (g *group) appendWhole(values []expr.Ref, o amdgpu.Operand) []expr.Ref {
+	if r := o.Reg(); r.Bits() > 32 && !r.IsSpecial() && !r.IsHighHalf() {
+		g.cell(slotOf(r) + r.Dwords() - 1)
+		return append(values, g.registers[slotOf(r):][:r.Dwords()]...)
+	}
+	return g.appendAll(values, o, (*group).whole)
 }
 
 func (g *group) readMask(o amdgpu.Operand) expr.Ref {

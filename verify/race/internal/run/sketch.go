@@ -1,6 +1,7 @@
 package run
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
@@ -33,35 +34,6 @@ const (
 	wholePart
 )
 
-type slotSet [amdgpu.NumUnits / 2 / 64]uint64
-
-// scratchSlot, which is no register's, stands for scratch memory.
-var scratchSlot = slotOf(amdgpu.VGPR(0, 1)) - 1
-
-func (s *slotSet) has(slot int) bool { return s[slot/64]>>(slot%64)&1 != 0 }
-
-func (s *slotSet) add(slot int) { s[slot/64] |= 1 << (slot % 64) }
-
-// supply takes written registers out of a set of needed ones, and reports whether one was needed. EXEC always is.
-func (s *slotSet) supply(written []amdgpu.Reg) (isNeeded bool) {
-	for _, r := range written {
-		for slot, end := slotsOf(r); slot < end; slot++ {
-			if isNeeded = isNeeded || s.has(slot) || amdgpu.EXEC.Overlaps(r); r.Bits() >= 32 {
-				s[slot/64] &^= 1 << (slot % 64)
-			}
-		}
-	}
-	return isNeeded
-}
-
-func slotsOf(r amdgpu.Reg) (first, end int) {
-	if r == amdgpu.SrcSCC {
-		r = amdgpu.SCC
-	}
-	first, end = r.Units()
-	return first / 2, min(end+1, amdgpu.NumUnits) / 2
-}
-
 // newSketch returns nil for a kernel whose operands do not say which registers it reaches.
 func (p *Program) newSketch(sites []flow.Site) *sketch {
 	count := len(p.Succs)
@@ -76,10 +48,11 @@ func (p *Program) newSketch(sites []flow.Site) *sketch {
 	for block, b := range p.Function.Blocks {
 		s.parts[block], parts = parts[:len(b.Insts)], parts[len(b.Insts):]
 	}
+	hasIndexing := slices.ContainsFunc(p.Census().Opcodes, isIndexing)
 	s.hasTransfers = slices.ContainsFunc(sites, func(site flow.Site) bool { return !p.Inst(site).Desc().IsDS() && lds.Touches(p.Inst(site)) })
 	for block, b := range p.Function.Blocks {
 		for i := 0; i < len(b.Insts) && s.matters[block]; i++ {
-			if isIndexing(b.Insts[i].Desc().Base()) {
+			if hasIndexing && isIndexing(b.Insts[i].Op) {
 				return nil
 			}
 			s.parts[block][i] = s.leastPart(&b.Insts[i])
@@ -98,7 +71,8 @@ func (p *Program) newSketch(sites []flow.Site) *sketch {
 	return s
 }
 
-func isIndexing(base op.Code) bool {
+func isIndexing(code op.Code) bool {
+	base := amdgpu.Describe(code).Base()
 	return base == op.S_SET_GPR_IDX_ON || base == op.S_SET_GPR_IDX_MODE || relativeMove(base).mode != 0
 }
 
@@ -130,18 +104,18 @@ func (s *sketch) walk(block int) (live slotSet) {
 		}
 	}
 	var buffer [16]amdgpu.Reg
-	insts := s.Function.Blocks[block].Insts
+	insts, parts := s.Function.Blocks[block].Insts, s.parts[block]
 	for i := len(insts) - 1; i >= 0; i-- {
 		in := &insts[i]
 		d := in.Desc()
-		isNeeded := live.supply(in.AppendDefs(buffer[:0], s.target)) || d.MayStore() && live.has(scratchSlot) && (d.IsScratch() || d.IsSpill() || d.IsMUBUF())
-		if isNeeded || s.parts[block][i] == wholePart {
-			s.parts[block][i] = wholePart
+		isNeeded := s.supplies(&live, in) || d.MayStore() && live.has(scratchSlot) && (d.IsScratch() || d.IsSpill() || d.IsMUBUF())
+		if isNeeded || parts[i] == wholePart {
+			parts[i] = wholePart
 			s.need(&live, in.AppendUses(buffer[:0], s.target)...)
 			if d.MayLoad() && (d.IsScratch() || d.IsSpill() || d.IsMUBUF() && !d.Has(arg.VAddr)) {
 				live.add(scratchSlot)
 			}
-		} else if s.parts[block][i] == timingPart && lds.Touches(in) {
+		} else if parts[i] == timingPart && lds.Touches(in) {
 			layout, _ := lds.LayoutOf(in)
 			if s.need(&live, layout.Address.Reg()); layout.M0Mask != 0 {
 				s.need(&live, amdgpu.M0)
@@ -151,12 +125,23 @@ func (s *sketch) walk(block int) (live slotSet) {
 	return live
 }
 
+// supplies takes the results of an instruction out of the needed registers, and reports whether one was among them.
+func (s *sketch) supplies(live *slotSet, in *amdgpu.Inst) (isNeeded bool) {
+	for i := range in.Args {
+		if o := &in.Args[i]; o.Flags&(amdgpu.Def|amdgpu.DebugUse) == amdgpu.Def {
+			isNeeded = live.supply(o.Reg()) || isNeeded
+		}
+	}
+	for _, r := range in.Desc().ImplicitDefs(s.target) {
+		isNeeded = live.supply(r) || isNeeded
+	}
+	return isNeeded
+}
+
 func (s *sketch) need(live *slotSet, regs ...amdgpu.Reg) {
 	for _, r := range regs {
-		for slot, end := slotsOf(r); slot < end; slot++ {
-			live.add(slot)
-			s.read.add(slot)
-		}
+		live.addAll(r)
+		s.read.addAll(r)
 	}
 }
 
@@ -178,7 +163,7 @@ func (m *Machine) decodeSketch(block int32) []step {
 			m.decode(s, &insts[i], site)
 		}
 		if parts[i] != wholePart {
-			if s.lost, s.isUnneeded = m.sketch.lost(insts[i:end]), true; !lds.Touches(s.Inst) {
+			if s.lost, s.isUnneeded = m.lost(insts[i:end]), true; !lds.Touches(s.Inst) {
 				s.run = (*group).skip
 			}
 		}
@@ -188,20 +173,30 @@ func (m *Machine) decodeSketch(block int32) []step {
 }
 
 // lost returns the slots that instructions write, as far as some kept instruction reads them.
-func (s *sketch) lost(insts []amdgpu.Inst) (slots []int16) {
-	var seen slotSet
-	var buffer [16]amdgpu.Reg
-	for i := range insts {
-		for _, r := range insts[i].AppendDefs(buffer[:0], s.target) {
-			for slot, end := slotsOf(r); slot < end; slot++ {
-				if s.read.has(slot) && !seen.has(slot) {
-					seen.add(slot)
-					slots = append(slots, int16(slot))
-				}
+func (m *Machine) lost(insts []amdgpu.Inst) []int16 {
+	var buffer [64]int16
+	slots, unseen := buffer[:0], m.sketch.read
+	note := func(r amdgpu.Reg) {
+		word, own, next := slotsOf(r)
+		for i, written := range [...]uint64{own, next} {
+			at := int(word) + i
+			for written &= unseen[at]; written != 0; written &= written - 1 {
+				slots = append(slots, int16(64*at+bits.TrailingZeros64(written)))
+				unseen[at] &^= written & -written
 			}
 		}
 	}
-	return slots
+	for i := range insts {
+		for _, o := range insts[i].Args {
+			if o.Flags&(amdgpu.Def|amdgpu.DebugUse) == amdgpu.Def {
+				note(o.Reg())
+			}
+		}
+		for _, r := range insts[i].Desc().ImplicitDefs(m.target) {
+			note(r)
+		}
+	}
+	return append(m.slots.Take(len(slots))[:0], slots...)
 }
 
 func (g *group) skip(s *step) {

@@ -14,7 +14,7 @@ type tile struct{ start, bytes, run, padding int }
 func (g *group) copyTensor(s *step) {
 	var descriptor []expr.Ref
 	for _, name := range [...]arg.Name{arg.VAddr, arg.VAddr1} {
-		descriptor = g.appendAll(descriptor, s.Arg(name), (*group).whole)
+		descriptor = g.appendWhole(descriptor, s.Arg(name))
 	}
 	kind := kindOf(s.Desc().Access())
 	g.noteGlobal(kind == Read, descriptor)
