@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/google/renameio/v2/maybe"
+	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"github.com/siren/siren/amdgpu"
 )
@@ -107,11 +108,15 @@ func (c *corpus) name(program string, stage Stage) string {
 
 func (c *corpus) cached(name string, create func() []byte) []byte {
 	path := filepath.Join(c.dir, name)
+	c.check(os.MkdirAll(filepath.Dir(path), 0o750))
+	// The tests of several packages run at once, and ask for the same files.
+	unlock, err := lockedfile.MutexAt(path + ".lock").Lock()
+	c.check(err)
+	defer unlock()
 	if data, err := os.ReadFile(path); err == nil {
 		return data
 	}
 	data := create()
-	c.check(os.MkdirAll(filepath.Dir(path), 0o750))
 	c.check(maybe.WriteFile(path, data, 0o600))
 	return data
 }
