@@ -116,19 +116,19 @@ func readTextUnit(r io.ReaderAt, size int64, opts Options) (*Unit, []error) {
 	if err != nil {
 		return nil, []error{err}
 	}
-	lines, _ := withLineFeeds(text)
-	if detect(lines) == listingFormat {
-		m, err := listing.Read(lines, listing.Options{Name: opts.Name, Target: opts.Target})
+	in := newTextInput(text)
+	if in.format == listingFormat {
+		m, err := listing.Read(in.lines, listing.Options{Name: opts.Name, Target: opts.Target})
 		if err != nil {
 			return nil, []error{err}
 		}
-		return newUnit(m).withText(lines), nil
+		return newUnit(m).withText(in.lines), nil
 	}
-	source, errs := parseSource(text, opts)
+	source, errs := parseSource(in, opts)
 	if source == nil {
 		return nil, errs
 	}
-	return source.Unit().withText(lines), errs
+	return source.Unit().withText(in.lines), errs
 }
 
 func (u *Unit) withText(text string) *Unit {

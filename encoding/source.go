@@ -29,7 +29,7 @@ func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, errs := parseSource(text, opts)
+	source, errs := parseSource(newTextInput(text), opts)
 	if len(errs) > 0 {
 		return nil, errs[0]
 	}
@@ -37,11 +37,10 @@ func ReadSource(r io.ReaderAt, size int64, opts Options) (*Source, error) {
 }
 
 // parseSource returns a source besides the errors if they are only of some lines.
-func parseSource(text string, opts Options) (*Source, []error) {
-	lines, hadCR := withLineFeeds(text)
-	source, errs := parseByFormat(lines, opts)
+func parseSource(in textInput, opts Options) (*Source, []error) {
+	source, errs := parseByFormat(in.lines, in.format, opts)
 	if source != nil && slices.ContainsFunc(source.Functions, func(f *amdgpu.Function) bool { return f.NumInsts() > 0 }) {
-		source.original, source.endsLinesWithCR = text, hadCR
+		source.original, source.endsLinesWithCR = in.original, in.endsLinesWithCR
 		return source, errs
 	}
 	if len(errs) == 0 && len(source.Findings) > 0 { // what was not read may be the code
@@ -51,8 +50,8 @@ func parseSource(text string, opts Options) (*Source, []error) {
 	return nil, lo.Ternary(len(errs) > 0, errs, []error{opts.failure(amdgpu.ErrNoCode)})
 }
 
-func parseByFormat(text string, opts Options) (*Source, []error) {
-	switch detect(text) {
+func parseByFormat(text string, kind format, opts Options) (*Source, []error) {
+	switch kind {
 	case binaryFormat:
 		return nil, []error{opts.failure(errors.New("a binary can be checked but not edited: give its assembly"))}
 	case listingFormat:

@@ -53,10 +53,19 @@ func withoutByteOrderMark(text string, opts Options) (string, error) {
 	return text, nil
 }
 
-// withLineFeeds converts a text whose lines all end in a carriage return alone.
-func withLineFeeds(text string) (_ string, isConverted bool) {
-	if strings.ContainsRune(text, '\n') || !strings.ContainsRune(text, '\r') {
-		return text, false
+// A textInput is a text whose format is known.
+type textInput struct {
+	original        string
+	lines           string // the same with line feeds, where its lines all end in a carriage return alone
+	endsLinesWithCR bool
+	format          format
+}
+
+func newTextInput(text string) textInput {
+	in := textInput{original: text, lines: text, endsLinesWithCR: !strings.ContainsRune(text, '\n') && strings.ContainsRune(text, '\r')}
+	if in.endsLinesWithCR {
+		in.lines = strings.ReplaceAll(text, "\r", "\n")
 	}
-	return strings.ReplaceAll(text, "\r", "\n"), true
+	in.format = detect(in.lines)
+	return in
 }
