@@ -18,7 +18,11 @@ import (
 
 func prepared(t testing.TB, text string) *flow.Prepared {
 	t.Helper()
-	source, err := encoding.ReadSource(strings.NewReader(text), int64(len(text)), encoding.Options{Target: amdgpu.TargetChoice{ID: "gfx942"}})
+	var options encoding.Options
+	if !strings.Contains(text, ".amdgcn_target") {
+		options.Target = amdgpu.TargetChoice{ID: "gfx942"}
+	}
+	source, err := encoding.ReadSource(strings.NewReader(text), int64(len(text)), options)
 	require.NoError(t, err)
 	return flow.Prepare(source.Module.Functions[0])
 }

@@ -200,11 +200,12 @@ func (r *race) merge(other *race) {
 
 // merged returns one need for each place.
 func merged(needs []need) (all []need) {
+	positions := map[flow.Site]int{}
 	for _, n := range needs {
-		if i := slices.IndexFunc(all, func(other need) bool { return other.site == n.site }); i >= 0 {
+		if i, isKnown := positions[n.site]; isKnown {
 			all[i].wait = all[i].wait.And(n.wait)
 		} else {
-			all = append(all, n)
+			positions[n.site], all = len(all), append(all, n)
 		}
 	}
 	return all

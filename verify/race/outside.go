@@ -1,8 +1,6 @@
 package race
 
 import (
-	"slices"
-
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/pass"
@@ -34,7 +32,7 @@ func (p *path) findOutsiders() {
 }
 
 func (p *path) noteOutside(a *run.Access) {
-	if slices.ContainsFunc(p.outside, func(o outsider) bool { return o.site == a.Site }) {
+	if p.isOutside[a.Site] {
 		return
 	}
 	spots := a.From(int64(p.limit.Bytes))
@@ -45,7 +43,7 @@ func (p *path) noteOutside(a *run.Access) {
 		p.needsData = true
 		return
 	}
-	p.machine.Work -= len(p.outside) + len(spots)
+	p.machine.Work -= len(spots)
 	for _, spot := range spots {
 		first, timeline := max(a.Start(&spot), int64(p.limit.Bytes)), p.Timelines[spot.Wave]
 		isAssumed := timeline.FirstGuess != 0 && timeline.FirstGuess < a.Issue
@@ -57,6 +55,7 @@ func (p *path) noteOutside(a *run.Access) {
 			active = p.lanesThatMatter(a, &spot, first).Sure
 		}
 		if active != 0 {
+			p.isOutside[a.Site] = true
 			p.outside = append(p.outside, outsider{a.Site, isAssumed, ldssize.Witness{
 				Wave: int(spot.Wave), Lane: lanes.First(active), Byte: int(first), IsAssumed: isAssumed || p.size.basis != stated && (spot.Wave > 0 || active&1 == 0),
 			}})

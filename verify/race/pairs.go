@@ -35,40 +35,66 @@ func (s *survey) newPath(t *run.Trace) *path {
 	return p
 }
 
+// manyAccesses between two barriers are worth remembering, so that the search does not grow with their square.
+const manyAccesses = 512
+
 // findRaces judges each pair of accesses that barriers leave unordered.
 func (p *path) findRaces() {
 	if p.cannotRace() {
 		return
 	}
+	// For accesses that are alike, this has how many were left behind the last one that is sure not to meet them.
+	unmet := map[uint64]int{}
 	writes := p.writes
 	for i, a := range p.all {
 		later := writes
 		if a.Kind != run.Read {
 			later, writes = p.all[i:], writes[1:]
 		}
-		var cures cures
-		p.machine.Poll()
-		for _, b := range later {
-			if p.machine.Work--; b.Lo > a.Hi || p.machine.Work < 0 {
-				break
+		if len(later) <= manyAccesses || later[manyAccesses].Lo > a.Hi {
+			p.judgeAll(a, later)
+		} else {
+			key := expr.Mix(shapeOf(a), uint64(uint32(a.Offset))<<16|uint64(a.Queue)<<8|uint64(a.Kind))
+			if left, isKnown := unmet[key]; isKnown {
+				later = later[max(len(later)-left, 0):]
 			}
-			if b.First >= a.End || a.First >= b.End || a.Kind == run.Atomic && b.Kind == run.Atomic {
-				continue
-			}
-			o := p.overlapOf(a, b)
-			o.withinWave = o.withinWave && a.Queue != b.Queue && b.Issue < a.Done
-			if o != (overlap{}) && p.machine.IsSketch() {
-				p.needsData = true
-				return
-			}
-			if o.betweenWaves {
-				p.judge(a, b, false, &cures)
-			}
-			if o.withinWave {
-				p.judge(a, b, true, &cures)
-			}
+			unmet[key] = len(later) - p.judgeAll(a, later)
+		}
+		if p.machine.Poll(); p.needsData {
+			return
 		}
 	}
+}
+
+// judgeAll holds an access against later ones, up to a barrier that orders them. It returns how many, from the first on,
+// would not meet it at any time.
+func (p *path) judgeAll(a *run.Access, later []*run.Access) (unmet int) {
+	var cures cures
+	unmet = len(later)
+	for i, b := range later {
+		if p.machine.Work--; b.Lo > a.Hi || p.machine.Work < 0 {
+			return min(unmet, i)
+		}
+		if b.First >= a.End || a.First >= b.End || a.Kind == run.Atomic && b.Kind == run.Atomic {
+			continue
+		}
+		o := p.overlapOf(a, b)
+		if o.withinWave = o.withinWave && a.Queue != b.Queue; o == (overlap{}) {
+			continue
+		}
+		unmet, o.withinWave = min(unmet, i), o.withinWave && b.Issue < a.Done
+		if o != (overlap{}) && p.machine.IsSketch() {
+			p.needsData = true
+			return unmet
+		}
+		if o.betweenWaves {
+			p.judge(a, b, false, &cures)
+		}
+		if o.withinWave {
+			p.judge(a, b, true, &cures)
+		}
+	}
+	return unmet
 }
 
 // An overlap says whether two accesses touch a byte in common.

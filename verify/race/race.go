@@ -19,18 +19,23 @@ import (
 )
 
 // Pass returns the race check. Its repair inserts waits, and never a barrier.
-func Pass() pass.Pass {
-	c := &checker{memories: sync.Pool{New: func() any { return new(run.Memory) }}}
+func Pass() pass.Pass { return newPass(budget) }
+
+func newPass(budget int) pass.Pass {
+	c := &checker{budget: budget, memories: sync.Pool{New: func() any { return new(run.Memory) }}}
 	return pass.Pass{Rules: rules, RulesFor: rulesFor, Check: c.check, Repair: c.repair, Surplus: c.surplus}
 }
 
 // A checker hands the memory of one kernel's runs on to the next.
-type checker struct{ memories sync.Pool }
+type checker struct {
+	budget   int
+	memories sync.Pool
+}
 
 // load readies a kernel for running, until the result is called.
 func (c *checker) load(k *kernel) (release func()) {
 	memory, _ := c.memories.Get().(*run.Memory)
-	k.program = run.NewProgram(k.Prepared, memory, k.options.Done)
+	k.program, k.work = run.NewProgram(k.Prepared, memory, k.options.Done), c.budget
 	return func() {
 		if !memory.IsLarge() {
 			c.memories.Put(memory)
@@ -69,7 +74,7 @@ func scan(p *flow.Prepared, options pass.Options) *kernel {
 	if !slices.ContainsFunc(p.Census().Opcodes, mayMatter) {
 		return nil
 	}
-	k := &kernel{Prepared: p, options: options, work: budget}
+	k := &kernel{Prepared: p, options: options}
 	for block, b := range p.Function.Blocks {
 		for i := range b.Insts {
 			in, site := &b.Insts[i], flow.Site{Block: int32(block), Index: int32(i)}

@@ -3,6 +3,7 @@ package race
 import (
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/samber/lo"
 
@@ -15,10 +16,20 @@ import (
 
 // duties are what the barriers were seen to order.
 type duties struct {
-	// choices are sets of barriers of which at least one must stay.
-	choices [][]flow.Site
+	choices map[flow.Site][]*choice // that each barrier is part of
 	passed  map[flow.Site]bool
 	isVoid  bool // something was not followed, which any barrier may order
+}
+
+// A choice is a set of barriers of which at least one must stay.
+type choice struct{ left int }
+
+func (d *duties) needOneOf(barriers ...flow.Site) {
+	barriers = lo.Uniq(barriers)
+	c := &choice{left: len(barriers)}
+	for _, site := range barriers {
+		d.choices[site] = append(d.choices[site], c)
+	}
 }
 
 // surplus notes the barriers that order nothing. It is advice, so the function stays as it is.
@@ -27,20 +38,19 @@ func (c *checker) surplus(p *flow.Prepared, options pass.Options) (_ *amdgpu.Fun
 	if k == nil || len(k.barriers) == 0 || k.flatAccesses > 0 {
 		return p.Function, nil
 	}
-	d := duties{passed: map[flow.Site]bool{}}
+	d := duties{choices: map[flow.Site][]*choice{}, passed: map[flow.Site]bool{}}
 	defer c.load(k)()
 	s := k.survey(d.add)
 	if s == nil || d.isVoid || s.isSpent || s.size.basis == guessed || slices.ContainsFunc(s.races, func(r *race) bool { return r.kind != sameWrite }) ||
 		!lo.EveryBy(k.accesses, func(site flow.Site) bool { return *s.reached.At(site) }) {
 		return p.Function, nil
 	}
-	removed := map[flow.Site]bool{}
 	for _, site := range slices.Backward(k.barriers) {
-		isLast := func(choice []flow.Site) bool {
-			return lo.EveryBy(choice, func(other flow.Site) bool { return other == site || removed[other] })
-		}
-		if in := k.Inst(site); d.passed[site] && !slices.ContainsFunc(d.choices, isLast) && !options.Skips(&surplusRule, in) {
-			removed[site] = true
+		isLast := func(choice *choice) bool { return choice.left == 1 }
+		if in := k.Inst(site); d.passed[site] && !slices.ContainsFunc(d.choices[site], isLast) && !options.Skips(&surplusRule, in) {
+			for _, choice := range d.choices[site] {
+				choice.left--
+			}
 			notes = append(notes, s.surplusNote(in))
 		}
 	}
@@ -64,7 +74,8 @@ func (d *duties) add(s *survey, t *run.Trace) {
 	for _, timeline := range lo.Uniq(t.Timelines) {
 		for i, signal := range timeline.Signals {
 			if d.passed[signal.Site] = true; signal.Site != signals[i].Site { // to remove one would put the waves out of step
-				d.choices = append(d.choices, []flow.Site{signal.Site}, []flow.Site{signals[i].Site})
+				d.needOneOf(signal.Site)
+				d.needOneOf(signals[i].Site)
 			}
 		}
 		d.isVoid = d.isVoid || t.IsCut || len(timeline.Named) > 0
@@ -75,8 +86,9 @@ func (d *duties) add(s *survey, t *run.Trace) {
 	spans := map[[2]int32]bool{}
 	accesses := lo.Filter(t.Accesses, func(a *run.Access, _ int) bool { return a.Footprint.IsPartial || len(a.Footprint.Spots) > 0 })
 	slices.SortStableFunc(accesses, byTime)
-	for i, a := range accesses {
-		if b, ok := lo.Find(accesses[i:], func(b *run.Access) bool { return s.machine.Work < 0 || b.Lo > a.Sent && s.mayConflict(a, b) }); ok {
+	for _, a := range accesses {
+		later := accesses[sort.Search(len(accesses), func(i int) bool { return accesses[i].Lo > a.Sent }):]
+		if b, ok := lo.Find(later, func(b *run.Access) bool { return s.machine.Work < 0 || s.mayConflict(a, b) }); ok {
 			spans[[2]int32{min(a.Hi, b.Lo-1), b.Lo}] = true
 		}
 	}
@@ -92,7 +104,7 @@ func (d *duties) add(s *survey, t *run.Trace) {
 	}
 	for span := range spans {
 		if s.machine.Work -= int(span[1] - span[0]); s.machine.Work > 0 {
-			d.choices = append(d.choices, lo.Uniq(lo.Map(signals[span[0]:span[1]], func(s run.Signal, _ int) flow.Site { return s.Site })))
+			d.needOneOf(lo.Map(signals[span[0]:span[1]], func(s run.Signal, _ int) flow.Site { return s.Site })...)
 		}
 	}
 }

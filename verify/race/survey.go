@@ -34,6 +34,7 @@ type survey struct {
 	races     []*race
 	byPair    map[pair]*race
 	outside   []outsider
+	isOutside map[flow.Site]bool
 	inside    run.BySite[run.Waves] // that have kept all of an instruction within LDS, the first time on some path
 	// mayExceed says that a write goes past the end of LDS, if only in lanes that may be active.
 	mayExceed bool
@@ -48,7 +49,7 @@ type survey struct {
 func (k *kernel) newSurvey(size size, m *run.Machine) *survey {
 	return &survey{
 		kernel: k, machine: m, size: size, limit: ldssize.Of(k.Function, k.options),
-		overlaps: map[uint64]overlap{}, byPair: map[pair]*race{},
+		overlaps: map[uint64]overlap{}, byPair: map[pair]*race{}, isOutside: map[flow.Site]bool{},
 		reached: run.NewBySite[bool](k.program), undecided: run.NewBySite[bool](k.program), inside: run.NewBySite[run.Waves](k.program),
 	}
 }
