@@ -56,7 +56,8 @@ func (p *path) compare(a *run.Access, x *run.Spot, b *run.Access, y *run.Spot, a
 		a, x, b, y = b, y, a, x
 	}
 	if a.Kind == run.Write && b.Kind == run.Read {
-		b, y = p.lastWrite(b, y.Wave, at)
+		own := p.originOf(readByte{b, y.Wave, at})
+		b, y = own.write, own.spot
 	}
 	if b == nil || a.Kind != run.Write || b.Kind != run.Write {
 		return unknown
@@ -88,6 +89,32 @@ func (p *path) written(a *run.Access, spot *run.Spot, at int64) (expr.Value, int
 		lane = lanes.First(spot.Lanes.Sure)
 	}
 	return p.machine.Exact.Lanes(a.Data[dword], int(spot.Wave)).At(lane), offset
+}
+
+// A readByte is a byte as one wave reads it.
+type readByte struct {
+	read *run.Access
+	wave uint8
+	at   int64
+}
+
+// An origin is the write that a byte comes from. It is zero if that is not known.
+type origin struct {
+	write *run.Access
+	spot  *run.Spot
+}
+
+// originOf remembers its answers, since each write that meets a read asks again.
+func (p *path) originOf(b readByte) origin {
+	o, isKnown := p.origins[b]
+	if !isKnown {
+		if p.origins == nil {
+			p.origins = map[readByte]origin{}
+		}
+		o.write, o.spot = p.lastWrite(b.read, b.wave, b.at)
+		p.origins[b] = o
+	}
+	return o
 }
 
 // lastWrite returns the write that a read is sure to see if no other wave interferes, if that came since the last barrier.

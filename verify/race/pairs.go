@@ -19,6 +19,7 @@ type path struct {
 
 	hasDemand run.Waves
 	named     *namedOrder // nil without named barriers
+	origins   map[readByte]origin
 }
 
 func byTime(a, b *run.Access) int {
