@@ -119,6 +119,21 @@ func TestVerdicts(t *testing.T) {
 	})
 }
 
+// In a binary, the alignment of a block is instructions that nothing reaches.
+func TestPaddingIsNoLoop(t *testing.T) {
+	for _, padding := range []string{"", "s_nop 0; s_nop 0; "} {
+		loop := func(body string) string {
+			return "s_mov_b32 s9, 0; s_branch head; " + padding + "latch:; s_add_u32 s9, s9, 1; s_cmp_lt_u32 s9, s8; s_cbranch_scc0 end; " +
+				"head:; " + body + "s_branch latch; end:; "
+		}
+		ring := loop("s_and_b32 s10, s9, 3; v_lshl_add_u32 v3, s10, 10, v2; s_barrier; " + read("v3"))
+		assertVerdicts(t, check.Options{}, []verdictCase{
+			{"the next trip is no guess", missing, kernel{code: loop(write + sync + "s_branch on; on:; " + read("v2"))}},
+			{"the count of trips is varied", missing, kernel{code: ring + "ds_write_b32 v1, v0 offset:3072"}},
+		})
+	}
+}
+
 func TestWithinOneWave(t *testing.T) {
 	assertVerdicts(t, check.Options{}, []verdictCase{
 		{"a read overtakes the load", "error lds-load", kernel{code: fill + read("v1")}},

@@ -8,7 +8,7 @@ import (
 
 // loops are the natural loops of a graph, each known by its head.
 type loops struct {
-	rank      []int // in the graph's order
+	rank      []int // by block: only a back edge does not lead to a higher one
 	innermost []int // by block; -1 outside all
 	outer     []int // by head
 }
@@ -16,10 +16,7 @@ type loops struct {
 func findLoops(g *flow.Graph) loops {
 	const mostVisits = 1 << 22 // deeper nests count as part of their outer loops
 	count := len(g.Succs)
-	l := loops{rank: make([]int, count), innermost: slices.Repeat([]int{-1}, count), outer: make([]int, count)}
-	for rank, block := range g.Order {
-		l.rank[block] = rank
-	}
+	l := loops{rank: ranksOf(g), innermost: slices.Repeat([]int{-1}, count), outer: make([]int, count)}
 	var blocks []int
 	visits := 0
 	for _, head := range g.Order {
@@ -42,6 +39,18 @@ func findLoops(g *flow.Graph) loops {
 		}
 	}
 	return l
+}
+
+// ranksOf follows the graph's order, but puts code that nothing reaches, such as padding, before what it runs into.
+func ranksOf(g *flow.Graph) []int {
+	ranks, isRanked, start := make([]int, len(g.Order)), make([]bool, len(g.Order)), 0
+	for i, block := range g.Order {
+		if !slices.ContainsFunc(g.Preds[block], func(e flow.Edge) bool { return isRanked[e.From] }) {
+			start -= len(g.Order)
+		}
+		ranks[block], isRanked[block] = start+i, true
+	}
+	return ranks
 }
 
 func (l *loops) isBack(e flow.Edge) bool { return l.rank[e.To] <= l.rank[e.From] }
