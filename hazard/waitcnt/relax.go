@@ -65,8 +65,7 @@ func (m *model) valueEnding(p *pending, c counter.Counter) int {
 func (r *relaxer) try(at site, weaker counter.Wait) bool {
 	planned := r.planAt(at)
 	strict := *planned
-	r.spared = state{pending: append(r.spared.pending[:0], r.pending...), expert: r.expert}
-	r.spared.keep(func(p *pending) bool { return r.ends(&strict, p) && !r.ends(&weaker, p) })
+	r.putOnTrial(&strict, &weaker)
 	if *planned = weaker; !r.follow(at) {
 		*planned = strict
 		return false
@@ -75,6 +74,12 @@ func (r *relaxer) try(at site, weaker counter.Wait) bool {
 		r.entries[block].join(&s, func(t engine.Trail) engine.Trail { return t })
 	}
 	return true
+}
+
+// putOnTrial spares the walker's claims that one wait ends, and a weaker one does not.
+func (r *relaxer) putOnTrial(strict, weaker *counter.Wait) {
+	r.spared = state{pending: append(r.spared.pending[:0], r.pending...), expert: r.expert}
+	r.spared.keep(func(p *pending) bool { return r.ends(strict, p) && !r.ends(weaker, p) })
 }
 
 // follow takes the spared claims along every path from a site, and reports whether they hurt nothing.

@@ -28,19 +28,9 @@ func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, not
 	if !engine.Covers(f) {
 		return f, nil
 	}
-	a := newAnalysis(p, engine.ForCheck(pass.Options{Profile: diag.Strict}))
-	a.judgingWaits = true
-	a.startPlan()
-	for block, b := range f.Blocks {
-		for i := range b.Insts {
-			if isJudged(&b.Insts[i]) {
-				a.plan[block][i] = counter.Of(f.Target, &b.Insts[i])
-			}
-		}
-	}
 	weaker, scratch := map[site][]amdgpu.Inst{}, &amdgpu.Function{Target: f.Target}
-	r := newRelaxer(a)
-	r.solve(nil)
+	r := judgeWaits(p)
+	a := r.analysis
 	r.each(func(at site) {
 		written, in := *a.planAt(at), a.Inst(at)
 		r.weaken(at, r.orderingFloor(at))
@@ -53,6 +43,23 @@ func surplus(p *flow.Prepared, opts pass.Options) (trimmed *amdgpu.Function, not
 		}
 	})
 	return engine.Replace(f, weaker), notes
+}
+
+// judgeWaits solves a function with a plan in place of its wait instructions.
+func judgeWaits(p *flow.Prepared) *relaxer {
+	a := newAnalysis(p, engine.ForCheck(pass.Options{Profile: diag.Strict}))
+	a.judgingWaits = true
+	a.startPlan()
+	for block, b := range p.Function.Blocks {
+		for i := range b.Insts {
+			if isJudged(&b.Insts[i]) {
+				a.plan[block][i] = counter.Of(a.target, &b.Insts[i])
+			}
+		}
+	}
+	r := newRelaxer(a)
+	r.solve(nil)
+	return r
 }
 
 func isJudged(in *amdgpu.Inst) bool { return counter.IsWait(in) && in.Op != op.S_WAITCNT_DEPCTR }
@@ -81,8 +88,10 @@ func (r *relaxer) orderingFloor(at site) counter.Wait {
 		floor = floor.With(c, written.Get(c))
 	}
 	for i := range r.pending {
-		if p := &r.pending[i]; p.claim == synchronize && r.ends(&written, p) {
-			floor = floor.And(counter.For(r.need(p)))
+		// A claim that outlasts the wait also stands for older ones, which the wait may end.
+		if p := &r.pending[i]; p.claim == synchronize {
+			c, value := r.need(p)
+			floor = floor.And(counter.For(c, max(value, written.Get(c))))
 		}
 	}
 	return floor

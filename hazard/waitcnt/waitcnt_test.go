@@ -208,6 +208,7 @@ func TestSurplus(t *testing.T) {
 		{"before a barrier", "ds_read_b32 v1, v0; s_waitcnt lgkmcnt(0); v_not_b32 v3, v3; s_barrier", ""},
 		{"before a fence", loadV1 + "s_waitcnt vmcnt(0); buffer_inv sc1", ""},
 		{"load into LDS", fillLDS + "s_waitcnt vmcnt(0); v_not_b32 v3, v3", ""},
+		{"the older of two stores", storeV0 + storeV0 + "s_waitcnt vmcnt(1); v_not_b32 v3, v3; s_barrier", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			_, notes := waitcnt.Surplus(read(t, "gfx942", lines(c.code)).Functions[0], waitcnt.Options{})

@@ -79,6 +79,7 @@ type Instruction struct {
 	inputLine  int    // the line of the input itself that led to it, through macros and included files
 	isExpanded bool   // so that line does not show it
 	isIdle     bool   // a wait whose counters are low enough already
+	landings   []landing
 }
 
 // A Place is a line of a text, an address in a binary, or both.
@@ -125,6 +126,9 @@ func Analyze(ctx context.Context, f *amdgpu.Function, locator diag.Locator, opts
 		a.countLive(named, opts.Free)
 		a.findOccupancy(named)
 		a.traceCounters()
+		if opts.Surplus {
+			a.findLadders()
+		}
 	} else {
 		a.caveat("registers are not allocated yet, so live registers, counters and occupancy are not known")
 	}

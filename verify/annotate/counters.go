@@ -1,10 +1,13 @@
 package annotate
 
 import (
+	"strings"
+
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/counter"
+	"github.com/siren/siren/hazard"
 	"github.com/siren/siren/hazard/waitcnt"
 )
 
@@ -12,6 +15,23 @@ import (
 type Rung struct {
 	Wait   string `json:"wait"` // as assembly
 	Before Ref    `json:"before"`
+}
+
+// A landing is a rung, as seen from the instruction that it would precede.
+type landing struct {
+	wait string
+	from Ref
+}
+
+func (a *analysis) findLadders() {
+	ladders := hazard.Ladders(a.Prepared, a.options.Profile)
+	for _, wait := range a.insts {
+		for _, rung := range ladders[wait] {
+			text, from, to := strings.Join(rung.Wait.Assembly(a.target), "\n"), a.of(wait), a.of(rung.Before)
+			from.CouldBecome = append(from.CouldBecome, Rung{text, a.ref(rung.Before)})
+			to.landings = append(to.landings, landing{text, a.ref(wait)})
+		}
+	}
 }
 
 func (a *analysis) traceCounters() {

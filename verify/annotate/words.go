@@ -43,6 +43,11 @@ func (f *Function) remarks(index int) (remarks []remark) {
 	if len(in.CouldBecome) > 0 {
 		remarks = append(remarks, f.ladderRemark(in))
 	}
+	for _, l := range in.landings {
+		r := plain("advice", quoted(l.wait)+" could go before this, from ")
+		f.point(&r, in, []Ref{l.from})
+		remarks = append(remarks, r)
+	}
 	if in.Banks != nil {
 		remarks = append(remarks, in.Banks.remark())
 	}
@@ -61,14 +66,17 @@ func (f *Function) waitRemark(in *Instruction) remark {
 	return plain("quiet", "waits, but is not the first to ensure any one operation")
 }
 
+// ladderRemark gives only the places. Each rung is spelt out at its own, which in a macro has no line to itself.
 func (f *Function) ladderRemark(in *Instruction) remark {
-	r := plain("advice", lo.Ternary(len(in.CouldBecome) == 1, "could move down: ", "could become a ladder: "))
-	for i, rung := range in.CouldBecome {
-		r.say("%s`%s` before ", lo.Ternary(i > 0, ", ", ""), strings.ReplaceAll(rung.Wait, "\n", "` and `"))
-		f.point(&r, in, []Ref{rung.Before})
+	r := plain("advice", "could move down to ")
+	if len(in.CouldBecome) > 1 {
+		r = plain("advice", fmt.Sprintf("could become a ladder of %d waits, before ", len(in.CouldBecome)))
 	}
+	f.point(&r, in, lo.Map(in.CouldBecome, func(rung Rung, _ int) Ref { return rung.Before }))
 	return r
 }
+
+func quoted(assembly string) string { return "`" + strings.ReplaceAll(assembly, "\n", "` and `") + "`" }
 
 // fateRemark says what becomes of an operation.
 func (f *Function) fateRemark(in *Instruction) remark {
