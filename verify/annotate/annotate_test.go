@@ -120,6 +120,19 @@ func TestMacrosAndIncludedFilesAreListedUnderTheirLine(t *testing.T) {
                        | ^ error: v2 is read while`)
 }
 
+func TestAFileBesideTheInputGoesByItsShortName(t *testing.T) {
+	folder := t.TempDir()
+	require.NoError(t, os.WriteFile(filepath.Join(folder, "pause.inc"), []byte(".macro pause\ns_nop 0\n.endm\n"), 0o600))
+	l, err := annotate.Bytes(t.Context(), filepath.Join(folder, "k.s"), []byte(".include \"pause.inc\"\npause\ns_endpgm\n"), on("gfx900"))
+	require.NoError(t, err)
+	assert.Contains(t, asText(t, l), "(macro at pause.inc:2)")
+}
+
+func TestUsesAreInTheOrderOfTheListing(t *testing.T) {
+	f := annotated(t, "s_load_dword s4, s[0:1], 0; s_waitcnt 0; s_cbranch_scc0 b; s_branch a; a:; s_not_b32 s5, s4; s_endpgm; b:; s_not_b32 s5, s4; s_endpgm", on("gfx900"))
+	assert.Equal(t, []int{6, 9}, lines(f.Instructions[0].Uses))
+}
+
 func TestAFileAsPeopleSaveItGivesTheSameListing(t *testing.T) {
 	text := string(lo.Must(os.ReadFile("../../testdata/examples/tile.s")))
 	assert.Equal(t, asText(t, listed(t, text, on())), asText(t, listed(t, "\uFEFF"+strings.ReplaceAll(text, "\n", "\r\n"), on())))

@@ -1,6 +1,7 @@
 package annotate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -80,6 +81,9 @@ func (a *analysis) explainWait(inst *amdgpu.Inst, step *waitcnt.Step) {
 	}
 }
 
+// refs points to some instructions, in the order of the listing.
 func (a *analysis) refs(insts []*amdgpu.Inst) []Ref {
-	return lo.Map(insts, func(in *amdgpu.Inst, _ int) Ref { return a.ref(in) })
+	refs := lo.Map(insts, func(in *amdgpu.Inst, _ int) Ref { return a.ref(in) })
+	slices.SortFunc(refs, func(x, y Ref) int { return x.Index - y.Index })
+	return refs
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/verify/check"
 	"github.com/siren/siren/verify/internal/escape"
 )
@@ -45,7 +46,10 @@ type page struct {
 }
 
 // A problem is an entry in the list at the top of the page.
-type problem struct{ Kind, Anchor, Place, Text string }
+type problem struct {
+	Kind                diag.Severity
+	Anchor, Place, Text string
+}
 
 // A sheet is a section. Its lines are equally high, so that the drawing beside them needs no script.
 type sheet struct {
@@ -87,7 +91,7 @@ func (l *Listing) page() *page {
 	p.Verdict = fmt.Sprintf("%s, %s: %s, %s, %d unchecked", counted(len(l.Functions), "function"), counted(r.Instructions, "instruction"),
 		counted(r.Errors, "error"), counted(r.Warnings, "warning"), r.Unchecked)
 	for _, err := range r.Unreadable {
-		p.Problems = append(p.Problems, problem{Kind: "error", Text: escape.Text(err.Error())})
+		p.Problems = append(p.Problems, problem{Kind: diag.SeverityError, Text: escape.Text(err.Error())})
 	}
 	sections, elsewhere := l.sections()
 	for i := range sections {
@@ -97,11 +101,14 @@ func (l *Listing) page() *page {
 	for _, f := range elsewhere {
 		p.list(f, "")
 	}
+	// The list shows few lines at once, so notes come last.
+	others, notes := lo.FilterReject(p.Problems, func(p problem, _ int) bool { return p.Kind != diag.SeverityNote })
+	p.Problems = append(others, notes...)
 	return p
 }
 
 func (p *page) list(f *check.Finding, anchor string) {
-	p.Problems = append(p.Problems, problem{f.Severity.String(), anchor, escape.Text(nameOf(f.At.Location, p.Name)), escape.Text(findingLines(f)[0])})
+	p.Problems = append(p.Problems, problem{f.Severity, anchor, escape.Text(nameOf(f.At.Location, p.Name)), escape.Text(findingLines(f)[0])})
 }
 
 func (p *page) newSheet(from *section, id string) *sheet {

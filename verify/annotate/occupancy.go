@@ -175,7 +175,8 @@ func (a *analysis) ldsBytes() (bytes int) {
 	}
 	// With no end that it could trust, the check of addresses goes by the processor's.
 	if ldssize.Of(a.Function, a.options).Bytes > bytes && slices.ContainsFunc(a.insts, lds.Touches) {
-		a.caveat("occupancy leaves out the LDS that the launch adds; give its size with --lds")
+		missing := lo.Ternary(a.Function.Launch() == nil, "LDS, since no descriptor says how much there is", "the LDS that the launch adds")
+		a.caveat("occupancy leaves out " + missing + "; give its size with --lds")
 	}
 	return bytes
 }

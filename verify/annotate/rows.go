@@ -2,6 +2,7 @@ package annotate
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,14 +116,22 @@ func (l *layout) rowsOf(f *Function, end int) []row {
 	return rows
 }
 
+// nearby shortens the name of a file that lies in the folder of another.
+func nearby(file, other string) string {
+	if short, err := filepath.Rel(filepath.Dir(other), file); err == nil && filepath.IsLocal(short) {
+		return short
+	}
+	return file
+}
+
 // origin says where an instruction was written, as far as its number does not.
 func (in *Instruction) origin(input string) string {
 	var parts []string
 	if in.File != input {
-		parts = append(parts, in.File)
+		parts = append(parts, nearby(in.File, input))
 	}
 	if m := in.InMacro; m != nil {
-		parts = append(parts, "macro at "+lo.Ternary(m.File == in.File, "line ", m.File+":")+m.number())
+		parts = append(parts, "macro at "+lo.Ternary(m.File == in.File, "line ", nearby(m.File, input)+":")+m.number())
 	}
 	if in.DebugFile != "" {
 		parts = append(parts, in.DebugFile+":"+strconv.Itoa(in.Line))

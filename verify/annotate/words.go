@@ -109,7 +109,7 @@ func (f *Function) point(r *remark, from *Instruction, refs []Ref) {
 			text += "-" + last.number()
 		}
 		if first.File != from.File {
-			text += " of " + first.File
+			text += " of " + nearby(first.File, from.File)
 		}
 		if i > 0 {
 			r.say(", ")
