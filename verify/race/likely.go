@@ -29,7 +29,8 @@ func (s *survey) tryLikelyValues() {
 	}
 	goal := run.Goal{Sites: lo.Filter(s.accesses, func(site flow.Site, _ int) bool { return *s.undecided.At(site) }), MostPaths: 2}
 	var collisions []*race // which count if no value avoids them
-	isAvoidable := false
+	// A shape was picked for its lack of collisions, but without these accesses. So another may well avoid them.
+	isAvoidable := s.size.basis == guessed && s.inputs&run.FromShape != 0
 	for _, value := range s.likelyValues() {
 		if s.machine.Work < 2*trialWork || s.options.IsCancelled() {
 			break

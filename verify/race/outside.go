@@ -19,7 +19,7 @@ type outsider struct {
 func (p *path) findOutsiders() {
 	exceeding := map[flow.Site]run.Waves{}
 	for _, a := range p.all {
-		if a.End > int64(p.limit.Bytes) {
+		if p.fillsLDS = p.fillsLDS || a.End == int64(p.limit.Bytes); a.End > int64(p.limit.Bytes) {
 			p.noteOutside(a)
 			exceeding[a.Site] |= a.Waves * run.Waves(1-min(a.Visit, 1))
 		}

@@ -168,11 +168,24 @@ func TestSizeOfTheWorkgroup(t *testing.T) {
 		code: "v_bfe_u32 v4, v0, 10, 10; v_and_b32 v0, 0x3ff, v0; v_lshl_add_u32 v1, v4, 4, v0; v_lshlrev_b32 v1, 2, v1; " +
 			"v_lshl_add_u32 v2, v0, 4, v4; v_lshlrev_b32 v2, 2, v2; " + racy,
 	}
+	columns := func(shift int, code string) kernel {
+		return kernel{cpu: "gfx1100", size: most + "256", directives: transposed.directives, lds: 1024, code: fmt.Sprintf("v_bfe_u32 v4, v0, 10, 10; "+
+			"v_and_b32 v0, 0x3ff, v0; v_lshl_add_u32 v0, v4, %d, v0; v_lshlrev_b32 v1, 2, v0; v_xor_b32 v2, 0x100, v1; v_mov_b32 v0, v4; ", shift) + code}
+	}
 	assertVerdicts(t, check.Options{}, []verdictCase{
 		{"the maximum", missing, kernel{code: racy, size: most + "128"}},
 		{"one wave", "", kernel{code: racy, size: most + "64"}},
 		{"no metadata", "warning missing-barrier, 2 undecided", kernel{code: racy, size: "none"}},
 		{"an array for fewer than the default", "", kernel{code: write + "ds_write_b32 v1, v1 offset:1024", size: most + "1024", lds: 2048}},
+		{"an array for half of the maximum", "", kernel{code: write, size: most + "256", lds: 512}},
+		{"a race in half of the maximum", missing, kernel{code: racy, size: most + "256", lds: 512}},
+		{"an array that is one word short", "warning lds-size", kernel{code: write, size: most + "256", lds: 1020}},
+		{"an array for three quarters", "warning lds-size", kernel{code: write, size: most + "256", lds: 768}},
+		{"an array for half a wave", "warning lds-size", kernel{code: write, size: most + "64", lds: 128}},
+		{"four columns", "2 undecided", columns(2, write+sync+read("v2"))},
+		{"a race in four columns", "warning missing-barrier, 2 undecided", columns(2, racy)},
+		{"four columns below a bound", "1 undecided", columns(2, "v_cmpx_gt_u32 s8, v4; "+write)},
+		{"one row, with Y in the address", "2 undecided", columns(0, write+sync+read("v2"))},
 		{"as many as the registers allow", "", kernel{code: "v_and_b32 v1, 0x3fc, v1; " + write, size: most + "1024", vgprs: 512}},
 		{"two dimensions", "warning missing-barrier, 2 undecided", transposed},
 	})

@@ -19,6 +19,8 @@ type size struct {
 	extent    [3]int
 	basis     sizeBasis
 	isDefault bool // so the kernel may well be meant for fewer
+	// mustFill marks a part of a maximum that was chosen. Only a kernel that then uses its LDS to the last byte is meant for it.
+	mustFill bool
 }
 
 type sizeBasis uint8
@@ -29,7 +31,7 @@ const (
 	guessed           // so nothing is decided, and a race is a warning
 )
 
-func usualSize() size { return size{[3]int{256, 1, 1}, guessed, true} }
+func usualSize() size { return size{extent: [3]int{256, 1, 1}, basis: guessed, isDefault: true} }
 
 func (s size) items() int { return s.extent[0] * s.extent[1] * s.extent[2] }
 
@@ -56,7 +58,7 @@ func (k *kernel) size() (size, bool) {
 		_, _ = fmt.Sscanf(bounds, "%d,%d", new(int), &metadata.MaxWorkgroupSize) // or else it stays unstated
 	}
 	required, given := size{extent: metadata.RequiredWorkgroupSize}, size{extent: k.options.Launch.Workgroup}
-	most := size{[3]int{min(metadata.MaxWorkgroupSize, k.mostThatFit()), 1, 1}, assumed, metadata.MaxWorkgroupSize == mostItems}
+	most := size{extent: [3]int{min(metadata.MaxWorkgroupSize, k.mostThatFit()), 1, 1}, basis: assumed, isDefault: metadata.MaxWorkgroupSize == mostItems}
 	switch kind := k.Function.Kind; {
 	case kind == amdgpu.Callable:
 	case required.isValid():
@@ -109,25 +111,32 @@ func (k *kernel) survey(see func(*survey, *run.Trace)) *survey {
 
 // otherSizes returns what else to try after a first path, best first.
 func (k *kernel) otherSizes(s *survey) (sizes []size) {
-	switch most := s.size.items(); {
+	switch most, waveSize := s.size.items(), k.Function.Target.WaveSize(); {
 	case s.size.basis == stated:
 	case s.inputs&run.FromShape != 0:
 		return shapesWithin(most)
 	case !s.isPlausible() && s.size.isDefault:
-		fewest := k.Function.Target.WaveSize() * lo.Ternary(s.exceeds(), 1, 2)
+		fewest := waveSize * lo.Ternary(s.exceeds(), 1, 2)
 		for items := mostItems / 2; items >= fewest; items /= 2 {
-			if items >= most {
-				continue
+			if items < most {
+				sizes = append(sizes, size{extent: [3]int{items, 1, 1}, basis: s.size.basis})
 			}
-			sizes = append(sizes, size{extent: [3]int{items, 1, 1}, basis: s.size.basis})
+		}
+	case len(s.outside) > 0:
+		for items := most; items%(2*waveSize) == 0; items /= 2 {
+			sizes = append(sizes, size{extent: [3]int{items / 2, 1, 1}, basis: assumed, mustFill: true})
 		}
 	}
 	return sizes
 }
 
-// shapesWithin returns the likely workgroups of two dimensions that have at most so many work-items, best first.
+// shapesWithin returns the likely workgroups of up to two dimensions that have at most so many work-items, best first.
 func shapesWithin(most int) (shapes []size) {
-	for _, extent := range [...][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}, {most / 2, 2, 1}} {
+	extents := [][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}, {most / 2, 2, 1}}
+	for rows := 1; rows < most && most%rows == 0; rows *= 2 {
+		extents = append(extents, [3]int{most / rows, rows, 1})
+	}
+	for _, extent := range lo.Uniq(extents) {
 		if shape := (size{extent: extent, basis: guessed}); shape.isValid() && shape.items() <= most {
 			shapes = append(shapes, shape)
 		}

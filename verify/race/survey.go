@@ -38,6 +38,7 @@ type survey struct {
 	inside    run.BySite[run.Waves] // that have kept all of an instruction within LDS, the first time on some path
 	// mayExceed says that a write goes past the end of LDS, if only in lanes that may be active.
 	mayExceed bool
+	fillsLDS  bool // some access ends where LDS does
 	faults    []run.PhaseFault
 
 	reached   run.BySite[bool] // on a path that was run to its end
@@ -128,7 +129,7 @@ func (s *survey) leaveUndecided(a *run.Access, inputs expr.Inputs) {
 // isPlausible reports whether the accesses stay within LDS, and the waves write to different places.
 // Where they do not, the size that was tried is not the one that the kernel was made for.
 func (s *survey) isPlausible() bool {
-	return !s.exceeds() && !slices.ContainsFunc(s.races, (*race).isCollision)
+	return !s.exceeds() && !slices.ContainsFunc(s.races, (*race).isCollision) && (s.fillsLDS || !s.size.mustFill)
 }
 
 func (s *survey) exceeds() bool { return len(s.outside) > 0 || s.mayExceed }
