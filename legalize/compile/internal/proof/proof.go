@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
@@ -18,8 +20,8 @@ import (
 
 const (
 	dwordBits = 32
-	// Physical registers come first, among symbols and among places. Then come virtual registers, or slots.
-	numPhysical = amdgpu.NumUnits / 2
+	// Physical registers come first, among symbols and among places, after [anywhere]. Then come virtual registers, or slots.
+	numPhysical = 1 + amdgpu.NumUnits/2
 )
 
 type checker struct {
@@ -28,12 +30,15 @@ type checker struct {
 	transfers map[flow.Site][]regalloc.Transfer
 	symbols   []symbol // the first of each virtual register
 	state
+	needs
 	isFinal bool // whether the states hold for every path, so that reads can be judged
 	err     error
 
 	moved  [][]symbol // these are reused for each copy
 	copied [][]place
 	places []place
+
+	leaving snapshot // reused for each edge
 }
 
 // Check returns an error unless the allocated function computes what the original does, in usable registers.
@@ -45,11 +50,10 @@ func Check(original *amdgpu.Function, allocation *regalloc.Allocation, isUsable 
 	for _, t := range allocation.Transfers {
 		c.transfers[t.At] = append(c.transfers[t.At], t)
 	}
-	shared, all := c.numberSymbols()
-	c.state = newState(shared, all, numPhysical+2*max(allocation.ScalarSlots, allocation.VectorSlots))
-	p := flow.Prepare(original)
-	entries := make([]snapshot, len(original.Blocks))
-	entries[0] = c.start()
+	p, count := flow.Prepare(original), c.numberSymbols()
+	c.state = newState(count, numPhysical+2*max(allocation.ScalarSlots, allocation.VectorSlots))
+	c.needs = c.findNeeds(p.Graph, count)
+	entries := c.start()
 	flow.Forward(p, entries, c)
 	c.isFinal = true
 	for block, b := range original.Blocks {
@@ -59,66 +63,30 @@ func Check(original *amdgpu.Function, allocation *regalloc.Allocation, isUsable 
 	return c.err
 }
 
-// numberSymbols puts first the symbols that blocks share, since only those need a place in the snapshots.
-func (c *checker) numberSymbols() (shared, all symbol) {
-	f := c.original
-	isShared, firstDword := make([]bool, f.NumVirtuals()), make([]int32, f.NumVirtuals()+1)
-	for number := range isShared {
-		firstDword[number+1] = firstDword[number] + int32(dwords(f, amdgpu.Virtual(number).Operand()))
+func (c *checker) numberSymbols() (count symbol) {
+	c.symbols, count = make([]symbol, c.original.NumVirtuals()), numPhysical
+	for number := range c.symbols {
+		c.symbols[number], count = count, count+symbol(dwords(c.original, amdgpu.Virtual(number).Operand()))
 	}
-	writtenIn := make([]int32, firstDword[len(isShared)])
-	for block, b := range f.Blocks {
-		for _, in := range b.Insts {
-			for _, o := range slices.Backward(in.Args) { // reads come before writes
-				if !o.Reg().IsVirtual() {
-					continue
-				}
-				number := o.Reg().Number()
-				written := writtenIn[int(firstDword[number])+o.Sub.BitOffset()/dwordBits:][:dwords(f, o)]
-				for i := range written {
-					isShared[number] = isShared[number] || c.isRead(o) && written[i] != int32(block+1)
-					if o.Is(amdgpu.Def) {
-						written[i] = int32(block + 1)
-					}
-				}
-			}
-		}
-	}
-	c.symbols, all = make([]symbol, len(isShared)), numPhysical
-	for _, wanted := range [...]bool{true, false} {
-		shared = all
-		for number := range isShared {
-			if isShared[number] == wanted {
-				c.symbols[number], all = all, all+symbol(firstDword[number+1]-firstDword[number])
-			}
-		}
-	}
-	return shared, all
+	return count
 }
 
-// start returns the state in which each physical register that the original reads holds its own value.
-func (c *checker) start() snapshot {
-	var regs []amdgpu.Reg
-	for _, b := range c.original.Blocks {
-		for i := range b.Insts {
-			regs = b.Insts[i].AppendUses(regs[:0], c.original.Target)
-			for _, r := range regs {
-				for j := range r.Dwords() {
-					if x := symbol(placeOf(r, j)); !c.defined.has(x) {
-						c.define(x, placeOf(r, j))
-					}
-				}
-			}
-		}
+// start returns the states of blocks that no path has reached. Only at the entry, each physical register holds its own value.
+func (c *checker) start() []snapshot {
+	entries := make([]snapshot, len(c.atEntry))
+	for block, symbols := range c.atEntry {
+		entries[block] = lo.Map(symbols, func(x symbol, _ int) fact {
+			return fact{x, lo.Ternary(block == 0 && x < numPhysical, place(x), anywhere)}
+		})
 	}
-	return c.snapshot()
+	return entries
 }
 
 func dwords(f *amdgpu.Function, o amdgpu.Operand) int { return (f.Bits(o) + dwordBits - 1) / dwordBits }
 
 func placeOf(r amdgpu.Reg, dword int) place {
 	first, _ := r.Units()
-	return place(first/2 + dword)
+	return place(1 + first/2 + dword)
 }
 
 func (c *checker) symbolOf(o amdgpu.Operand, dword int) symbol {
@@ -133,10 +101,13 @@ func (c *checker) isRead(o amdgpu.Operand) bool {
 }
 
 // Enter implements [flow.Analysis].
-func (c *checker) Enter(_ int, entry *snapshot) { c.restore(entry) }
+func (c *checker) Enter(_ int, entry *snapshot) { c.restore(*entry) }
 
 // Join implements [flow.Analysis].
-func (c *checker) Join(entry *snapshot, _ flow.Edge) bool { return entry.meet(c.snapshot()) }
+func (c *checker) Join(entry *snapshot, e flow.Edge) bool {
+	c.leaving = c.appendFacts(c.leaving[:0], c.atEntry[e.To])
+	return entry.meet(c.leaving)
+}
 
 // Transfer implements [flow.Analysis].
 func (c *checker) Transfer(at flow.Site, end int) {
@@ -169,7 +140,7 @@ func (c *checker) run(want, got *amdgpu.Inst) {
 	switch {
 	case want.Op == op.IMPLICIT_DEF:
 		for i := range dwords(f, want.Args[0]) {
-			c.undefine(c.symbolOf(want.Args[0], i))
+			c.define(c.symbolOf(want.Args[0], i), anywhere)
 		}
 	case isMove(f, want):
 		c.runCopy(want, got)
@@ -197,18 +168,19 @@ func (c *checker) runCopy(want, got *amdgpu.Inst) {
 			c.fill(placeOf(got.Args[0].Reg(), i), c.moved[i])
 		}
 	}
-	isDefined := make([]bool, count)
 	for i := range count {
-		from := c.symbolOf(want.Args[1], i)
-		c.copied[i], isDefined[i] = c.appendHolders(c.copied[i][:0], from), c.defined.has(from)
+		c.copied[i] = c.holdersOf(c.copied[i], c.symbolOf(want.Args[1], i))
 	}
 	for i := range count {
-		if to := c.symbolOf(want.Args[0], i); isDefined[i] {
-			c.define(to, c.copied[i]...)
-		} else {
-			c.undefine(to)
-		}
+		c.define(c.symbolOf(want.Args[0], i), c.copied[i]...)
 	}
+}
+
+func (c *checker) holdersOf(buffer []place, x symbol) []place {
+	if !c.isDefined[x] {
+		return append(buffer[:0], anywhere)
+	}
+	return c.appendHolders(buffer[:0], x)
 }
 
 func (c *checker) runOperation(want, got *amdgpu.Inst) {
@@ -239,8 +211,8 @@ func (c *checker) runOperation(want, got *amdgpu.Inst) {
 
 func (c *checker) require(in *amdgpu.Inst, o amdgpu.Operand, r amdgpu.Reg) {
 	for i := 0; c.isFinal && c.err == nil && i < r.Dwords(); i++ {
-		s := c.symbolOf(o, i)
-		if c.places = c.appendHolders(c.places[:0], s); c.defined.has(s) && !slices.Contains(c.places, placeOf(r, i)) {
+		c.places = c.holdersOf(c.places, c.symbolOf(o, i))
+		if !slices.Contains(c.places, anywhere) && !slices.Contains(c.places, placeOf(r, i)) {
 			c.err = fmt.Errorf("%s reads %s from %s, which does not hold it", in, o, r)
 		}
 	}

@@ -10,14 +10,11 @@ type (
 	place  int32
 )
 
-type symbolSet []uint64
-
-func (s symbolSet) has(x symbol) bool { return s[x/64]>>(x%64)&1 != 0 }
+// anywhere holds the symbols that no path has defined. They agree with any place.
+const anywhere place = 0
 
 // A state says which places hold which symbols. Each such fact is in two lists: its symbol's and its place's.
 type state struct {
-	shared  symbol // those below it outlive a block
-	defined symbolSet
 	links   []link  // the first stands for the end of a list
 	holders []int32 // by symbol: the start of its list
 	held    []int32 // by place
@@ -30,8 +27,8 @@ type link struct {
 	isTrue               bool
 }
 
-func newState(shared, symbols symbol, places int) state {
-	return state{shared: shared, defined: make(symbolSet, symbols/64+1), links: make([]link, 1), holders: make([]int32, symbols), held: make([]int32, places)}
+func newState(symbols symbol, places int) state {
+	return state{links: make([]link, 1), holders: make([]int32, symbols), held: make([]int32, places)}
 }
 
 func (s *state) appendHolders(places []place, x symbol) []place {
@@ -56,17 +53,11 @@ func (s *state) appendHeld(symbols []symbol, p place) []symbol {
 	return symbols
 }
 
-func (s *state) undefine(x symbol) {
+// define gives a symbol a new value, which only these places hold.
+func (s *state) define(x symbol, holders ...place) {
 	for i := &s.holders[x]; *i != 0; *i = s.links[*i].nextHolder {
 		s.links[*i].isTrue = false
 	}
-	s.defined[x/64] &^= 1 << (x % 64)
-}
-
-// define gives a symbol a new value, which only these places hold.
-func (s *state) define(x symbol, holders ...place) {
-	s.undefine(x)
-	s.defined[x/64] |= 1 << (x % 64)
 	for _, p := range holders {
 		s.add(x, p)
 	}
@@ -87,11 +78,8 @@ func (s *state) add(x symbol, p place) {
 	s.holders[x], s.held[p] = int32(len(s.links)-1), int32(len(s.links)-1)
 }
 
-// A snapshot is a state between blocks. The zero value is that of a block which nothing has reached yet.
-type snapshot struct {
-	defined symbolSet
-	facts   []fact // sorted
-}
+// A snapshot is a state between blocks, as sorted facts. A symbol that it leaves out is in no place.
+type snapshot []fact
 
 type fact struct {
 	symbol symbol
@@ -99,55 +87,46 @@ type fact struct {
 }
 
 func compareFacts(a, b fact) int {
-	return cmp.Compare(int64(a.place)<<32|int64(a.symbol), int64(b.place)<<32|int64(b.symbol))
+	return cmp.Compare(int64(a.symbol)<<32|int64(a.place), int64(b.symbol)<<32|int64(b.place))
 }
 
-func (s *state) snapshot() snapshot {
-	shot := snapshot{defined: slices.Clone(s.defined[:s.shared/64+1])}
-	shot.defined[s.shared/64] &= 1<<(s.shared%64) - 1
-	for i := range s.links {
-		if l := &s.links[i]; l.isTrue && l.symbol < s.shared {
-			shot.facts = append(shot.facts, l.fact)
+// appendFacts adds to a snapshot what the state says of some sorted symbols.
+func (s *state) appendFacts(shot snapshot, symbols []symbol) snapshot {
+	var buffer [8]place
+	for _, x := range symbols {
+		places := s.appendHolders(buffer[:0], x)
+		slices.Sort(places)
+		for _, p := range slices.Compact(places) {
+			shot = append(shot, fact{x, p})
 		}
 	}
-	slices.SortFunc(shot.facts, compareFacts)
 	return shot
 }
 
-func (s *state) restore(shot *snapshot) {
+func (s *state) restore(shot snapshot) {
 	for _, l := range s.links[1:] {
 		s.holders[l.symbol], s.held[l.place] = 0, 0
 	}
 	s.links = s.links[:1]
-	clear(s.defined[:s.shared/64+1]) // a block writes each of the others before it reads it
-	copy(s.defined, shot.defined)
-	for _, f := range shot.facts {
+	for _, f := range shot {
 		s.add(f.symbol, f.place)
 	}
 }
 
+func (s snapshot) has(f fact) bool {
+	_, found := slices.BinarySearchFunc(s, f, compareFacts)
+	return found
+}
+
+func (s snapshot) allows(f fact) bool { return s.has(f) || s.has(fact{f.symbol, anywhere}) }
+
 // meet keeps what holds on one more path too, and reports whether that changed anything.
-// A path on which a symbol is undefined agrees with any place for it.
 func (s *snapshot) meet(other snapshot) (changed bool) {
-	if s.defined == nil {
-		*s = other
-		return true
+	if !slices.ContainsFunc(*s, func(f fact) bool { return !other.allows(f) }) {
+		return false
 	}
-	facts := slices.DeleteFunc(slices.Clone(s.facts), func(f fact) bool {
-		_, agrees := slices.BinarySearchFunc(other.facts, f, compareFacts)
-		return !agrees && other.defined.has(f.symbol)
-	})
-	changed = len(facts) != len(s.facts)
-	for _, f := range other.facts {
-		if !s.defined.has(f.symbol) {
-			facts = append(facts, f)
-		}
-	}
-	for i, word := range other.defined {
-		changed = changed || word&^s.defined[i] != 0
-		s.defined[i] |= word
-	}
-	slices.SortFunc(facts, compareFacts)
-	s.facts = facts
-	return changed
+	both := slices.DeleteFunc(slices.Concat(*s, other), func(f fact) bool { return !s.allows(f) || !other.allows(f) })
+	slices.SortFunc(both, compareFacts)
+	*s = append((*s)[:0], slices.Compact(both)...)
+	return true
 }
