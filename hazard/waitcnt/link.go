@@ -13,6 +13,9 @@ import (
 // linkBudget bounds the instructions searched for one operation's waits or uses, so that the work stays linear.
 const linkBudget = 1 << 13
 
+// mostLinks bounds one operation's waits, and its uses. Where branches skip them, each later one can be the first.
+const mostLinks = 16
+
 // A linker follows one operation at a time to its waits and its uses. A check lets the youngest of like operations
 // stand for all, and so cannot name each.
 type linker struct {
@@ -80,7 +83,7 @@ func (t *tracer) listTouches() [][][]touch {
 func (l *linker) linkWaits(origin site, event counter.Event) {
 	c, order := l.Counter(event), l.Model.Order(event)
 	oldest := uint64(1) << l.Max(c)
-	l.search(origin, 1, func(at site, ages uint64) uint64 {
+	l.search(origin, &l.steps[origin.Block][origin.Index].Waits, 1, func(at site, ages uint64) uint64 {
 		e := &l.effects[at.Block][at.Index]
 		if !e.matters {
 			return ages
@@ -106,7 +109,7 @@ func (l *linker) noteWait(origin, at site) {
 // linkUses searches with a bit for each unit that still holds the result.
 func (l *linker) linkUses(origin site, result span) {
 	load := &l.steps[origin.Block][origin.Index]
-	l.search(origin, result.within(result), func(at site, held uint64) uint64 {
+	l.search(origin, &load.Uses, result.within(result), func(at site, held uint64) uint64 {
 		for _, t := range l.touches[at.Block][at.Index] {
 			switch {
 			case !t.span.overlaps(result):
@@ -123,17 +126,19 @@ func (l *linker) linkUses(origin site, result span) {
 	})
 }
 
-// search carries some bits from an instruction along every path, the nearest blocks first, until none is left.
-func (l *linker) search(origin site, bits uint64, step func(at site, bits uint64) uint64) {
+// search carries some bits from an instruction along every path, the nearest blocks first, until none is left
+// or the steps have found enough.
+func (l *linker) search(origin site, found *[]*amdgpu.Inst, bits uint64, step func(at site, bits uint64) uint64) {
 	budget := linkBudget
+	goesOn := func() bool { return budget > 0 && len(*found) < mostLinks }
 	transfer := func(at site, end int) {
-		for ; int(at.Index) < end && bits != 0 && budget > 0; at.Index++ {
+		for ; int(at.Index) < end && bits != 0 && goesOn(); at.Index++ {
 			bits = step(at, bits)
 			budget--
 		}
 	}
 	leave := func(e flow.Edge) {
-		if news := bits &^ l.seen[e.To]; news != 0 && budget > 0 {
+		if news := bits &^ l.seen[e.To]; news != 0 && goesOn() {
 			l.seen[e.To], l.queue = l.seen[e.To]|news, append(l.queue, arrival{site{Block: int32(e.To)}, news})
 			budget--
 		}

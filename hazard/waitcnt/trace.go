@@ -19,6 +19,7 @@ type Timeline struct {
 
 // A Step is what the counters have to do with one instruction.
 // Its lists hold what is so on some path, as far as 8,192 instructions from the operation.
+// An operation is linked to no more than the nearest 16 waits and 16 uses.
 type Step struct {
 	// InFlight is, by counter, the most operations that any path has in flight before the instruction.
 	// It stops at the highest value that the counter holds.
