@@ -44,9 +44,7 @@ func (s *server) change(params *documentParams) error {
 	if d == nil {
 		return fmt.Errorf("%s is not open", params.TextDocument.URI)
 	}
-	for _, change := range params.ContentChanges {
-		d.text = d.text.changed(change, params.TextDocument.Version)
-	}
+	d.text = d.text.changed(params.TextDocument.Version, params.ContentChanges...)
 	s.touch(d.text.path)
 	return nil
 }

@@ -3,8 +3,10 @@ package lsp
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
@@ -49,6 +51,12 @@ func TestLeaving(t *testing.T) {
 	}
 }
 
+func TestAMessageOverTheLimitIsNotRead(t *testing.T) {
+	header := strings.NewReader(fmt.Sprintf("Content-Length: %d\r\n\r\n", 1<<30+1))
+	in := io.NopCloser(io.MultiReader(header, iotest.ErrReader(assert.AnError)))
+	require.ErrorIs(t, Serve(t.Context(), in, io.Discard, on(), ""), jsonrpc2.ErrInvalidHeader)
+}
+
 func TestSpellingsOfAURIAreOneDocument(t *testing.T) {
 	assert.Equal(t, nameOf("file:///c%3A/My%20Code/k.s"), nameOf("file:///C:/My Code/k.s"))
 	assert.Equal(t, pathOf("file:///code/%6B.s"), pathOf("file:///code/k.s"))
@@ -71,6 +79,31 @@ func FuzzEdit(f *testing.F) {
 		request[[]inlayHint](c, "inlayHint", "k.s", 0, 0)
 		for _, action := range request[[]codeAction](c, "codeAction", "k.s", 0, 0) {
 			assert.NotEmpty(t, action.Edit.Changes[c.uri("k.s")])
+		}
+	})
+}
+
+// FuzzMessages sends any message, and then any bytes. The server must answer the request between them, or have left.
+func FuzzMessages(f *testing.F) {
+	const opening = `{"jsonrpc": "2.0", "method": "textDocument/%s", %s "params": {"textDocument": {"uri": "untitled:1", "text": %s}, %s}}`
+	const place = `{"line": 1, "character": 3}`
+	const rest = `"position": ` + place + `, "range": {"end": ` + place + `}, "contentChanges": [{"range": {"start": ` + place + `}, "text": "v"}]`
+	framed := func(body string) string { return fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(body), body) }
+	for _, method := range []string{"didOpen", "didChange", "didSave", "didClose", "hover", "definition", "inlayHint", "codeAction"} {
+		id := lo.Ternary(strings.HasPrefix(method, "did"), "", `"id": 2,`)
+		f.Add(fmt.Sprintf(opening, method, id, `"s_nop 0"`, rest), framed(`[{"id": "a"}]`))
+	}
+	namesAFile := regexp.MustCompile(`(?i)file|inc|\\u|"\\?/`)
+	f.Fuzz(func(t *testing.T, message, bytes string) {
+		if namesAFile.MatchString(message + bytes) {
+			t.Skip("it could name any file")
+		}
+		in := framed(`{"jsonrpc": "2.0", "id": 1, "method": "initialize"}`) + framed(fmt.Sprintf(opening, "didOpen", "", encoded(faulty), rest)) +
+			framed(message) + framed(`{"jsonrpc": "2.0", "id": "last", "method": "shutdown"}`) + bytes
+		answers, out := io.Pipe()
+		go func() { out.CloseWithError(Serve(t.Context(), io.NopCloser(strings.NewReader(in)), out, on("gfx942"), "")) }()
+		if written, err := io.ReadAll(answers); !strings.Contains(message, "exit") {
+			require.Contains(t, string(written), `"id":"last"`, err)
 		}
 	})
 }

@@ -2,11 +2,13 @@ package lsp
 
 import (
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/samber/lo"
 	"go.lsp.dev/uri"
 
 	"github.com/siren/siren/amdgpu/diag"
@@ -33,12 +35,44 @@ func newText(uri, path string, version int, content string) *text {
 	return t
 }
 
-func (t *text) changed(change contentChange, version int) *text {
-	if change.Range == nil {
-		return newText(t.uri, t.path, version, change.Text)
+// changed makes some changes in turn. It works on lines, since one message can have a change for each.
+func (t *text) changed(version int, changes ...contentChange) *text {
+	lines := t.lines()
+	for _, change := range changes {
+		if change.Range == nil {
+			lines = newText("", "", 0, change.Text).lines()
+			continue
+		}
+		from, to := change.Range.Start, change.Range.End
+		// The lines around come along, since a CR and an LF may meet.
+		first := max(min(from.Line, to.Line, len(lines)-1), 1) - 1
+		end := min(lo.Clamp(max(from.Line, to.Line), 0, len(lines))+2, len(lines))
+		from.Line, to.Line = from.Line-first, to.Line-first
+		part := newText("", "", 0, strings.Join(lines[first:end], "")).replaced(span{from, to}, change.Text).lines()
+		if end < len(lines) {
+			part = part[:len(part)-1]
+		}
+		if len(part) == end-first {
+			copy(lines[first:], part)
+		} else {
+			lines = slices.Replace(lines, first, end, part...)
+		}
 	}
-	start, end := t.offset(change.Range.Start), t.offset(change.Range.End)
-	return newText(t.uri, t.path, version, t.content[:min(start, end)]+change.Text+t.content[max(start, end):])
+	return newText(t.uri, t.path, version, strings.Join(lines, ""))
+}
+
+func (t *text) replaced(old span, with string) *text {
+	start, end := t.offset(old.Start), t.offset(old.End)
+	return newText(t.uri, t.path, t.version, t.content[:min(start, end)]+with+t.content[max(start, end):])
+}
+
+// lines returns the lines with their ends. The last has none, and may be empty.
+func (t *text) lines() []string {
+	lines, end := make([]string, len(t.starts)), len(t.content)
+	for i, start := range slices.Backward(t.starts) {
+		lines[i], end = t.content[start:end], start
+	}
+	return lines
 }
 
 // line returns a line without its end, counting from 0. Beyond the text, all are empty.
