@@ -288,12 +288,17 @@ func FuzzRead(f *testing.F) {
 	f.Add(plain)
 	f.Add(compress(f, 1, plain, len(plain)))
 	f.Add(compress(f, 3, plain, len(plain)))
+	f.Add(library(true, example(f)))
+	f.Add(hostFile(f, ".llvm.offloading", string(offloadBinary(2, "amdgcn-amd-amdhsa", "gfx942", example(f)))))
 	f.Fuzz(func(_ *testing.T, data []byte) {
 		modules, _ := readAll(data, "")
 		for _, m := range modules {
 			for _, function := range m.Functions {
 				flow.NewGraph(function)
 				m.Locator.Locate(function.Pos)
+				if descriptor := function.Launch(); descriptor != nil {
+					_, _ = descriptor.Metadata()
+				}
 			}
 		}
 		_, _ = codeobject.Replace(data, codeobject.Options{}, func(o *codeobject.Object) ([]byte, error) {

@@ -18,8 +18,21 @@ type Document struct {
 	Shaders []Shader
 }
 
+// maxSize bounds one block or note, whose tree takes many times its size. A kernel needs a few KiB.
+const maxSize = 64 << 20
+
+func checkSize(size int) error {
+	if size > maxSize {
+		return fmt.Errorf("the metadata is larger than the limit of %d MiB", maxSize>>20)
+	}
+	return nil
+}
+
 // Decode reads MessagePack. It knows the keys of PAL, and of HSA from code object version 2 on.
 func Decode(packed []byte) (*Document, error) {
+	if err := checkSize(len(packed)); err != nil {
+		return nil, err
+	}
 	r := &reader{rest: packed, text: string(packed)}
 	d := &Document{Kernels: map[string]*launch.Metadata{}}
 	for key := range r.keys() {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/tinylib/msgp/msgp"
@@ -42,4 +43,30 @@ func TestUnboundedInputIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "past the limit")
 	_, err = metadata.Decode(msgp.AppendMapHeader(nil, 1<<31))
 	require.ErrorContains(t, err, "damaged")
+
+	large := make([]byte, 64<<20+1)
+	for _, err := range []error{lo.T2(metadata.Decode(large)).B, lo.T2(metadata.ToYAML(large)).B, lo.T2(metadata.Parse(string(large))).B} {
+		require.ErrorContains(t, err, "limit of 64 MiB")
+	}
+}
+
+// FuzzRead takes any bytes for YAML and for MessagePack. What is packed from YAML must be readable.
+func FuzzRead(f *testing.F) {
+	for _, text := range []string{
+		"amdhsa.version: [1, 2]\namdhsa.kernels:\n- {.name: k, .symbol: k.kd, .reqd_workgroup_size: [64, 1, 1], .wavefront_size: 64,\n" +
+			"  .args: [{.offset: 0, .size: 8, .value_kind: global_buffer}], .uses_dynamic_stack: false}",
+		"amdpal.pipelines:\n- .hardware_stages: {.cs: {.entry_point: k, .wavefront_size: 32}}\n  .registers: {0x2e13 (COMPUTE_PGM_RSRC2): 0x90}",
+	} {
+		f.Add([]byte(text))
+		f.Add(lo.Must(metadata.FromYAML(text)))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		_, _ = metadata.Decode(data)
+		_, _ = metadata.ToYAML(data)
+		_, _ = metadata.ForHSA(string(data))
+		if packed, err := metadata.FromYAML(string(data)); err == nil {
+			_, err = metadata.Decode(packed)
+			require.NoError(t, err)
+		}
+	})
 }

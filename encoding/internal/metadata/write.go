@@ -18,6 +18,9 @@ import (
 
 // ToYAML returns the text from which an assembler packs the same metadata again.
 func ToYAML(packed []byte) (string, error) {
+	if err := checkSize(len(packed)); err != nil {
+		return "", err
+	}
 	r := &reader{rest: packed, text: string(packed)}
 	root := r.node(0)
 	if r.err != nil {

@@ -26,6 +26,9 @@ func FromYAML(text string) ([]byte, error) {
 }
 
 func parseYAML(text string) (*yaml.Node, error) {
+	if err := checkSize(len(text)); err != nil {
+		return nil, err
+	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(unindented(text)), &document); err != nil {
 		return nil, fmt.Errorf("the metadata is not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))

@@ -176,15 +176,22 @@ func (p *parser) path(v *value, _ int) string {
 }
 
 func (p *parser) pattern(v *value, _ int) string {
-	const mostAlternatives = 8 // each group multiplies the work of a match
+	const mostGroups, mostAlternatives = 8, 4096 // each group multiplies the work of a match
 	pattern := path.Clean(p.text(v, 0))
 	switch {
-	case !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > mostAlternatives:
-		p.fail(v, fmt.Sprintf("%q is no pattern: close each [ and {, and use at most %d of the latter", v.text, mostAlternatives))
+	case !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > mostGroups:
+		p.fail(v, fmt.Sprintf("%q is no pattern: close each [ and {, and use at most %d of the latter", v.text, mostGroups))
+	case countAlternatives(pattern) > mostAlternatives:
+		p.fail(v, fmt.Sprintf("the braces of this pattern spell more than the limit of %d alternatives", mostAlternatives))
 	case path.IsAbs(pattern) || strings.HasPrefix(pattern+"/", "../"):
 		p.fail(v, fmt.Sprintf("%q can match nothing: a pattern starts in the folder of %s, and stays below it", v.text, FileName))
 	}
 	return pattern
+}
+
+// countAlternatives may count too many where braces are nested.
+func countAlternatives(pattern string) float64 {
+	return lo.ProductBy(strings.Split(pattern, "{")[1:], func(group string) float64 { return float64(strings.Count(group, ",") + 1) })
 }
 
 func (p *parser) expect(v *value, kind unstable.Kind, wanted string) bool {
