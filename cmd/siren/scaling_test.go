@@ -2,117 +2,178 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/require"
 )
 
-// A shape writes a program of about n lines that is hard in one way.
-type shape struct {
-	name  string
-	isMIR bool
-	write func(w *strings.Builder, n int)
+// A subject is an input of any number of lines. Its function returns the arguments that name it.
+type subject struct {
+	name string
+	make func(b *testing.B, lines int) []string
 }
 
-var shapes = []shape{
-	{"straight", false, func(w *strings.Builder, n int) {
-		for i := range n / 4 {
-			fmt.Fprintf(w, "ds_read_b32 v%d, v0\ns_waitcnt lgkmcnt(0)\nv_add_f32 v1, v%[1]d, v1\nv_mul_f32 v2, v1, v2\n", 8+i%200)
-		}
-	}},
-	{"blocks", false, func(w *strings.Builder, n int) {
-		for i := range n / 5 {
-			fmt.Fprintf(w, "ds_read_b32 v%d, v0\ns_cbranch_scc1 .L%d\ns_waitcnt lgkmcnt(0)\nv_add_f32 v1, v%[1]d, v1\n.L%d:\n", 8+i%200, i)
-		}
-	}},
-	{"nested", false, func(w *strings.Builder, n int) {
-		const depth = 1000 // of the loops that one branch can still span
-		for nest := range n / (5 * depth) {
-			for i := range depth {
-				fmt.Fprintf(w, ".L%d_%d:\nv_add_f32 v1, v%d, v1\n", nest, i, 8+i%200)
-			}
-			for i := depth - 1; i >= 0; i-- {
-				fmt.Fprintf(w, "v_mul_f32 v2, v1, v2\nds_read_b32 v%d, v0\ns_cbranch_scc1 .L%d_%d\n", 8+i%200, nest, i)
-			}
-		}
-	}},
-	{"faults", false, func(w *strings.Builder, n int) {
-		for range n / 3 {
-			w.WriteString("ds_read_b32 v1, v2\nv_rcp_f32 v3, v1\nv_add_f32 v2, v3, v3\n")
-		}
-	}},
-	{"deep", false, func(w *strings.Builder, n int) {
-		depth := n / 30 // a branch reaches no further
-		for i := range depth {
-			fmt.Fprintf(w, ".L%d:\nv_add_f32 v1, v%d, v1\n", i, 8+i%200)
-		}
-		for i := depth - 1; i >= 0; i-- {
-			fmt.Fprintf(w, "v_rcp_f32 v%d, v0\ns_cbranch_scc1 .L%d\n", 8+i%200, i)
-		}
-	}},
-	{"chain", true, func(w *strings.Builder, n int) {
-		for i := 1; i < n; i++ {
-			fmt.Fprintf(w, "    %%%d:sreg_32 = S_ADD_I32 %%%d, 77, implicit-def dead $scc\n", i+1, i)
-		}
-		fmt.Fprintf(w, "    $vgpr0 = COPY %%%d\n", n)
-	}},
-	{"loops", true, func(w *strings.Builder, n int) {
-		depth := n / 6
-		for i := 1; i <= depth; i++ {
-			fmt.Fprintf(w, "  bb.%d:\n    %%%d:sreg_32 = PHI %%%d, %%bb.%d, %%%d, %%bb.%d\n", i, i+1, i, i-1, 2*depth+2-i, 2*depth+1-i)
-		}
-		for i := depth + 1; i <= 2*depth; i++ {
-			fmt.Fprintf(w, "  bb.%d:\n    %%%d:sreg_32 = S_ADD_I32 %%%d, 1, implicit-def dead $scc\n", i, i+1, i)
-			fmt.Fprintf(w, "    S_CMP_EQ_U32 $sgpr0, 0, implicit-def $scc\n    S_CBRANCH_SCC1 %%bb.%d, implicit $scc\n", 2*depth+1-i)
-		}
-		fmt.Fprintf(w, "  bb.%d:\n    $vgpr0 = COPY %%%d\n", 2*depth+1, 2*depth+1)
-	}},
-}
-
-const mirOpening = `name: k
-body: |
-  bb.0:
-    %0:vgpr_32 = COPY $vgpr0
-    %1:sreg_32 = COPY %0
-`
-
-func (s shape) save(b *testing.B, lines int) string {
+func (s shape) source(b *testing.B, processor string, lines int) string {
 	b.Helper()
-	var w strings.Builder
-	w.WriteString(lo.Ternary(s.isMIR, mirOpening, ""))
+	w := program{processor: processor}
 	s.write(&w, lines)
-	w.WriteString(lo.Ternary(s.isMIR, "    S_ENDPGM 0, implicit $vgpr0\n", "s_endpgm\n"))
 	return save(b, "input", []byte(w.String()))
 }
 
-// BenchmarkScaling reports what ten times the input costs, in time and in memory. It needs GNU time.
+func texts(shapes []shape, processor string) []subject {
+	return lo.Map(shapes, func(s shape, _ int) subject {
+		return subject{s.name + "/" + processor, func(b *testing.B, lines int) []string {
+			return []string{"--mcpu", processor, s.source(b, processor, lines)}
+		}}
+	})
+}
+
+func objects(shapes []shape, processor string) []subject {
+	return lo.Map(texts(shapes, processor), func(text subject, _ int) subject {
+		return subject{text.name, func(b *testing.B, lines int) []string {
+			object := filepath.Join(b.TempDir(), "input.hsaco")
+			runInProcess(b, append([]string{"asm", "--emit=hsaco", "-o", object}, text.make(b, lines)...)...)
+			return []string{object}
+		}}
+	})
+}
+
+// project has a file for every 100 lines, checked for two targets. Its baseline accepts the faults of each.
+func project(b *testing.B, lines int) []string {
+	b.Helper()
+	settings := "baseline = 'baseline.json'\n[[files]]\nmatch = '**/*.s'\nmcpu = ['gfx90a', 'gfx942']\n"
+	root := filepath.Dir(save(b, "siren.toml", []byte(settings)))
+	for i := range lines / 100 {
+		var w program
+		for j := range 50 {
+			w.printf("ds_read_b32 v%d, v0\nv_add_f32 v1, v%[1]d, v1\n", rotating(j))
+		}
+		folder := filepath.Join(root, fmt.Sprint(i/20))
+		require.NoError(b, os.MkdirAll(folder, 0o700))
+		require.NoError(b, os.WriteFile(filepath.Join(folder, fmt.Sprint(i, ".s")), []byte(w.String()+"s_endpgm\n"), 0o600))
+	}
+	runInProcess(b, "check", "--write-baseline", filepath.Join(root, "baseline.json"), root)
+	return []string{root}
+}
+
+// A trial is a command, with the lines of its smaller inputs.
+type trial struct {
+	command, of string
+	lines       int
+	subjects    []subject
+}
+
+func trials() []trial {
+	const usual, few = 20_000, 10_000
+	assembly, binaries, mir := texts(assemblyShapes, "gfx942"), objects(assemblyShapes, "gfx942"), texts(mirShapes, "gfx942")
+	withRDNA := slices.Concat(assembly, texts(assemblyShapes, "gfx1100"))
+	return []trial{
+		{"check", "assembly", usual, withRDNA},
+		{"fix", "assembly", usual, withRDNA},
+		{"check --surplus", "assembly", usual, assembly},
+		{"check", "a project", usual, []subject{{"files", project}}},
+		{"asm --emit hsaco", "assembly", usual, assembly},
+		{"disasm", "a binary", usual, binaries},
+		{"check", "a binary", usual, binaries},
+		{"fix", "a binary", usual, binaries},
+		{"annotate", "assembly", few, assembly},
+		{"annotate --surplus", "assembly", few, assembly},
+		{"annotate --format json", "assembly", few, assembly},
+		{"annotate --format html", "assembly", few, assembly},
+		{"check", "MIR", usual, mir},
+		{"legalize", "MIR", usual, mir},
+		{"compile", "MIR", few, mir},
+	}
+}
+
+// A cost is what a process has used.
+type cost struct {
+	seconds   float64 // of the processor, in the program and in the system
+	megabytes float64 // resident, at the peak
+}
+
+// costOf asks GNU time for the memory, since a child of this process would start with the peak of its parent.
+func costOf(b *testing.B, siren string, args []string) cost {
+	b.Helper()
+	usage := save(b, "usage", nil)
+	process := exec.Command("time", append([]string{"-qf%M", "-o", usage, siren}, args...)...)
+	err := process.Run()
+	if mayFind := args[0] == "check" || args[0] == "fix"; !mayFind || process.ProcessState.ExitCode() != exitFindings {
+		require.NoError(b, err, args)
+	}
+	var kilobytes float64
+	_, err = fmt.Sscan(string(lo.Must(os.ReadFile(usage))), &kilobytes)
+	require.NoError(b, err)
+	return cost{(process.ProcessState.UserTime() + process.ProcessState.SystemTime()).Seconds(), kilobytes / 1024}
+}
+
+// A growth is the cost of an input, and of one ten times as large.
+type growth struct {
+	subject      string
+	small, large cost
+}
+
+func (g growth) time() float64    { return g.large.seconds / g.small.seconds }
+func (g growth) memory() float64  { return g.large.megabytes / g.small.megabytes }
+func (g growth) seconds() float64 { return g.large.seconds }
+
+// measure takes the means of its runs. The smaller input runs before and after the larger.
+func (t trial) measure(b *testing.B, siren string, s subject) growth {
+	b.Helper()
+	command := strings.Fields(t.command)
+	small, large := slices.Concat(command, s.make(b, t.lines)), slices.Concat(command, s.make(b, 10*t.lines))
+	var smalls, larges []cost
+	for b.Loop() {
+		smalls = append(smalls, costOf(b, siren, small))
+		larges = append(larges, costOf(b, siren, large))
+		smalls = append(smalls, costOf(b, siren, small))
+	}
+	mean := func(costs []cost) cost {
+		return cost{lo.MeanBy(costs, func(c cost) float64 { return c.seconds }), lo.MeanBy(costs, func(c cost) float64 { return c.megabytes })}
+	}
+	g := growth{s.name, mean(smalls), mean(larges)}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(g.seconds(), "large-cpu-s")
+	b.ReportMetric(math.Round(g.large.megabytes), "large-MB")
+	b.ReportMetric(g.time(), "times-the-time")
+	b.ReportMetric(g.memory(), "times-the-memory")
+	return g
+}
+
+func (t trial) row(growths []growth) string {
+	const mostGrowth = 12
+	highest := func(figure func(growth) float64) growth {
+		return lo.MaxBy(growths, func(a, b growth) bool { return figure(a) > figure(b) })
+	}
+	steepest, fattest, slowest := highest(growth.time), highest(growth.memory), highest(growth.seconds)
+	spelt := func(ratio float64) string {
+		return fmt.Sprintf(lo.Ternary(ratio > mostGrowth, "**%.1f×**", "%.1f×"), ratio)
+	}
+	median := slices.Sorted(slices.Values(lo.Map(growths, func(g growth, _ int) float64 { return g.time() })))[len(growths)/2]
+	return fmt.Sprintf("| `%s` of %s | %d,000 | %s | %s, %s | %s | %.1f s, %.0f MB, %s |\n", t.command, t.of, t.lines/100,
+		spelt(median), spelt(steepest.time()), steepest.subject, spelt(fattest.memory()), slowest.seconds(), slowest.large.megabytes, slowest.subject)
+}
+
+// BenchmarkScaling prints a table of what ten times the input costs each command. It needs GNU time.
 func BenchmarkScaling(b *testing.B) {
-	const lines = 30_000
-	siren, usage := buildSiren(b), save(b, "usage", nil)
-	for _, s := range shapes {
-		inputs := [2]string{s.save(b, lines), s.save(b, 10*lines)}
-		for _, command := range []string{"check", lo.Ternary(s.isMIR, "legalize", "fix")} {
-			for _, processor := range []string{"gfx942", "gfx1100"} {
-				b.Run(s.name+"/"+command+"/"+processor, func(b *testing.B) {
-					var times [2][]time.Duration
-					var kilobytes [2]float64
-					for b.Loop() {
-						for i, input := range inputs {
-							times[i] = append(times[i], timed(b, []string{"time", "-qf%M", "-o", usage, siren, command, "--mcpu", processor, input}))
-							_, err := fmt.Sscan(string(lo.Must(os.ReadFile(usage))), &kilobytes[i])
-							require.NoError(b, err)
-						}
-					}
-					b.ReportMetric(0, "ns/op")
-					b.ReportMetric(medianMilliseconds(times[1]), "large-ms")
-					b.ReportMetric(medianMilliseconds(times[1])/medianMilliseconds(times[0]), "times-the-time")
-					b.ReportMetric(kilobytes[1]/kilobytes[0], "times-the-memory")
-				})
-			}
+	siren := buildSiren(b)
+	var table strings.Builder
+	table.WriteString("\n| Command | Lines | Time, median | Time, highest | Memory, highest | Slowest input |\n|---|---|---|---|---|---|\n")
+	for _, t := range trials() {
+		var growths []growth
+		for _, s := range t.subjects {
+			b.Run(t.command+" of "+t.of+"/"+s.name, func(b *testing.B) { growths = append(growths, t.measure(b, siren, s)) })
+		}
+		if len(growths) > 0 {
+			table.WriteString(t.row(growths))
 		}
 	}
+	fmt.Println(table.String())
 }
