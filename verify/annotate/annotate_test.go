@@ -143,7 +143,7 @@ func TestEveryFormatOfAProgramHasTheSameCounts(t *testing.T) {
 		l := listed(t, string(amdgputest.Corpus(t, "gfx942", stage)[0].Data), on("gfx942"))
 		text := asText(t, l)
 		for _, in := range l.Functions[0].Instructions {
-			if assert.True(t, strings.Contains(text, lo.Substring(in.Text, 0, 100)), in.Text); in.Counter != "" || in.WaitsFor != nil {
+			if assert.Contains(t, text, lo.Substring(in.Text, 0, 100)); in.Counter != "" || in.WaitsFor != nil {
 				all = append(all, fmt.Sprint(in.InFlight, in.VGPRs, len(in.WaitsFor), lo.FromPtr(in.Banks).Ways))
 			}
 		}

@@ -103,7 +103,7 @@ func (l *Listing) page() *page {
 	}
 	// The list shows few lines at once, so notes come last.
 	others, notes := lo.FilterReject(p.Problems, func(p problem, _ int) bool { return p.Kind != diag.SeverityNote })
-	p.Problems = append(others, notes...)
+	p.Problems = slices.Concat(others, notes)
 	return p
 }
 

@@ -167,7 +167,7 @@ func (f *Function) loopRemark(l *Loop) remark {
 func (f *Function) Summary() []string {
 	var lines []string
 	if f.Occupancy != nil {
-		lines = f.Occupancy.sentences()
+		lines = f.sentences()
 	}
 	if peak := f.peak(); peak != nil {
 		lines = append(lines, "live at most: "+peak.spelt())
