@@ -173,11 +173,7 @@ func (a *allocator) choose(b *bundle, usable *cellSet, skipped int) cell {
 }
 
 // giveSlots lets lives that do not overlap share a slot, and returns the number of slots.
-func giveSlots(spilled []*bundle) int {
-	type slot struct {
-		number int
-		free   point // from when on
-	}
+func giveSlots(spilled []*bundle) (count int) {
 	type tenant struct {
 		start, end point
 		slot       *int
@@ -191,15 +187,13 @@ func giveSlots(spilled []*bundle) int {
 		}
 	}
 	slices.SortStableFunc(tenants, func(x, y tenant) int { return cmp.Compare(x.start, y.start) })
-	var slots []slot // the one that is free soonest comes last
+	leaving := slices.SortedStableFunc(slices.Values(tenants), func(x, y tenant) int { return cmp.Compare(x.end, y.end) })
 	for _, t := range tenants {
-		if last := len(slots) - 1; last >= 0 && slots[last].free <= t.start {
-			*t.slot, slots = slots[last].number, slots[:last]
+		if first := leaving[0]; first.start < t.start && first.end <= t.start {
+			*t.slot, leaving = *first.slot, leaving[1:]
 		} else {
-			*t.slot = len(slots)
+			*t.slot, count = count, count+1
 		}
-		i, _ := slices.BinarySearchFunc(slots, t.end, func(s slot, end point) int { return cmp.Compare(end, s.free) })
-		slots = slices.Insert(slots, i, slot{*t.slot, t.end})
 	}
-	return len(slots)
+	return count
 }
