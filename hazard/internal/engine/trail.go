@@ -16,7 +16,23 @@ type Trail int32
 
 // Trails holds the trails of one function, which share their beginnings.
 type Trails struct {
-	hops []hop // by trail
+	pages [][]hop // by trail; there can be millions, which one slice would copy as it grew
+	count Trail
+}
+
+const hopsPerPage = 1 << 12
+
+func (t *Trails) hop(trail Trail) *hop {
+	return &t.pages[uint32(trail)/hopsPerPage][uint32(trail)%hopsPerPage]
+}
+
+func (t *Trails) add(h hop) {
+	page := int(t.count / hopsPerPage)
+	if page == len(t.pages) {
+		t.pages = append(t.pages, make([]hop, 0, lo.Ternary(page == 0, 16, hopsPerPage)))
+	}
+	t.pages[page] = append(t.pages[page][:t.count%hopsPerPage], h)
+	t.count++
 }
 
 type hop struct {
@@ -29,28 +45,25 @@ type hop struct {
 
 // Extend returns a trail with one more edge.
 func (t *Trails) Extend(trail Trail, e flow.Edge) Trail {
-	if len(t.hops) == 0 {
-		t.hops = append(slices.Grow(t.hops, 16), hop{})
+	if t.count == 0 {
+		t.add(hop{})
 	}
-	old := &t.hops[trail]
+	old := t.hop(trail)
 	next := hop{from: int32(e.From), to: int32(e.To), exit: int32(e.Exit), taken: e.Taken, before: trail, insts: old.insts + int32(e.Exit)}
-	if known := &t.hops[old.latest]; old.latest == 0 || known.from != next.from || known.to != next.to || known.exit != next.exit {
-		old.latest = Trail(len(t.hops))
-		if len(t.hops) == cap(t.hops) { // append alone grows a large slice by only a quarter
-			t.hops = slices.Grow(t.hops, len(t.hops))
-		}
-		t.hops = append(t.hops, next)
+	if known := t.hop(old.latest); old.latest == 0 || known.from != next.from || known.to != next.to || known.exit != next.exit {
+		old.latest = t.count
+		t.add(next)
 	}
-	return t.hops[trail].latest
+	return t.hop(trail).latest
 }
 
 // Reset forgets every trail.
-func (t *Trails) Reset() { t.hops = t.hops[:0] }
+func (t *Trails) Reset() { t.count = 0 }
 
 // Edges returns the last edges of a trail, up to so many, in the order in which they were taken.
 func (t *Trails) Edges(trail Trail, most int) (edges []flow.Edge) {
-	for ; trail != 0 && len(edges) < most; trail = t.hops[trail].before {
-		h := &t.hops[trail]
+	for ; trail != 0 && len(edges) < most; trail = t.hop(trail).before {
+		h := t.hop(trail)
 		edges = append(edges, flow.Edge{From: int(h.from), To: int(h.to), Exit: int(h.exit), Taken: h.taken})
 	}
 	slices.Reverse(edges)
@@ -64,7 +77,7 @@ func (t *Trails) Path(trail Trail) []flow.Edge { return t.Edges(trail, 64) }
 func (t *Trails) Distance(producer flow.Site, trail Trail, consumer flow.Site) int {
 	distance := consumer.Index - producer.Index
 	if trail != 0 {
-		distance += t.hops[trail].insts
+		distance += t.hop(trail).insts
 	}
 	return int(distance)
 }
