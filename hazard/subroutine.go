@@ -45,7 +45,7 @@ func withCallersApart(p *flow.Prepared) *flow.Prepared {
 	}
 	var edges []flow.Edge
 	for from := 0; from < len(u.instances); from++ {
-		for _, e := range p.Succs[u.instances[from].block] {
+		for _, e := range u.exits(u.instances[from]) {
 			if to, isPossible := u.follow(u.instances[from], e.To); isPossible {
 				e.From, e.To = from, u.number(to)
 				edges = append(edges, e)
@@ -63,18 +63,30 @@ func (u *unfolding) number(i instance) int {
 	return u.numbers[i]
 }
 
+// exits returns the edges that an instance may take. It spares a return the look at each of many callers.
+func (u *unfolding) exits(from instance) []flow.Edge {
+	b := u.Function.Blocks[from.block]
+	if from.caller != nil && endsInLocalJump(b) {
+		if returns := from.caller.block.Subroutine[b.ID]; len(returns) == 1 && u.Position(returns[0]) >= 0 {
+			return lo.Filter(u.Preds[u.Position(returns[0])], func(e flow.Edge, _ int) bool { return e.From == from.block })
+		}
+	}
+	return u.Succs[from.block]
+}
+
+// endsInLocalJump is false where an edit has split a block, and left its return in another.
+func endsInLocalJump(b *amdgpu.Block) bool { return lo.LastOrEmpty(b.Insts).Flags&amdgpu.Local != 0 }
+
 // follow returns the instance to which an edge leads, and false if it is a return to some other caller.
 func (u *unfolding) follow(from instance, to int) (instance, bool) {
 	b, id := u.Function.Blocks[from.block], u.Function.Blocks[to].ID
-	// An edit may have split the block, and left its return in another.
-	endsInJump := lo.LastOrEmpty(b.Insts).Flags&amdgpu.Local != 0
 	var running []*amdgpu.Block
 	if b.Subroutine != nil {
 		running = append(running, b)
 	}
 	for c := from.caller; c != nil; c = c.outer {
 		switch returns := c.block.Subroutine[b.ID]; {
-		case returns != nil && (endsInJump || len(returns) == 0) && !slices.Contains(returns, id):
+		case returns != nil && (endsInLocalJump(b) || len(returns) == 0) && !slices.Contains(returns, id):
 			return instance{}, false
 		case c.block != b:
 			running = append(running, c.block)

@@ -37,10 +37,10 @@ func NewGraph(f *amdgpu.Function) *Graph {
 			g.positions[b.ID] = i
 		}
 	}
-	edges := make([]Edge, 0, 2*len(f.Blocks)-min(len(f.Blocks), 2))
+	edges, isReached := make([]Edge, 0, 2*len(f.Blocks)-min(len(f.Blocks), 2)), make([]bool, len(f.Blocks))
 	for i, b := range f.Blocks {
 		first := len(edges)
-		edges = g.appendEdges(edges, i, b)
+		edges = g.appendEdges(edges, i, b, isReached)
 		g.Succs[i] = slices.Clip(edges[first:])
 	}
 	g.listPreds(edges)
@@ -56,7 +56,8 @@ func (g *Graph) Position(id amdgpu.BlockID) int {
 	return g.positions[id]
 }
 
-func (g *Graph) appendEdges(edges []Edge, from int, b *amdgpu.Block) []Edge {
+// appendEdges needs a flag for each block, all false, and leaves them so.
+func (g *Graph) appendEdges(edges []Edge, from int, b *amdgpu.Block, isReached []bool) []Edge {
 	first, fallsThrough, end := len(edges), true, len(b.Insts)
 	add := func(e Edge) {
 		if e.To >= 0 {
@@ -80,11 +81,22 @@ func (g *Graph) appendEdges(edges []Edge, from int, b *amdgpu.Block) []Edge {
 	if fallsThrough && from+1 < len(g.Succs) && (b.Succs == nil || slices.ContainsFunc(b.Succs, isNext)) {
 		add(Edge{From: from, To: from + 1, Exit: end})
 	}
+	if len(b.Succs) == 0 {
+		return edges
+	}
+	setReached := func(is bool) {
+		for _, e := range edges[first:] {
+			isReached[e.To] = is
+		}
+	}
+	setReached(true)
 	for _, id := range b.Succs {
-		if to := g.Position(id); !slices.ContainsFunc(edges[first:], func(e Edge) bool { return e.To == to }) {
+		if to := g.Position(id); to >= 0 && !isReached[to] {
+			isReached[to] = true
 			add(Edge{From: from, To: to, Exit: end, Taken: end > 0})
 		}
 	}
+	setReached(false)
 	return edges
 }
 

@@ -52,10 +52,14 @@ func (g *group) fallThrough() {
 	}
 }
 
-// exits returns the edges that an instruction may take.
-func (p *Program) exits(s *step) []flow.Edge {
-	return lo.Filter(p.Succs[s.site.Block], func(e flow.Edge, _ int) bool {
-		return e.Exit == int(s.site.Index)+1 && (e.Taken || s.Is(amdgpu.Local))
+// exits returns the edges that an instruction may take. It spares a return the look at each of many callers.
+func (p *Program) exits(s *step, returns []amdgpu.BlockID) []flow.Edge {
+	edges := p.Succs[s.site.Block]
+	if len(returns) == 1 && p.Position(returns[0]) >= 0 {
+		edges = p.Preds[p.Position(returns[0])]
+	}
+	return lo.Filter(edges, func(e flow.Edge, _ int) bool {
+		return e.From == int(s.site.Block) && e.Exit == int(s.site.Index)+1 && (e.Taken || s.Is(amdgpu.Local))
 	})
 }
 
@@ -68,8 +72,9 @@ func (g *group) jump(s *step) {
 		g.follow(e)
 		return
 	}
-	exits := g.exits(s)
-	if returns := g.returns[g.Function.Blocks[s.site.Block].ID]; returns != nil {
+	returns := g.returns[g.Function.Blocks[s.site.Block].ID]
+	exits := g.exits(s, returns)
+	if returns != nil {
 		exits = lo.Filter(exits, func(e flow.Edge, _ int) bool { return slices.Contains(returns, g.Function.Blocks[e.To].ID) })
 	} else if s.Desc().IsCall() && len(exits) > 1 {
 		exits = lo.Filter(exits, func(e flow.Edge, _ int) bool { return e.Taken })
