@@ -42,10 +42,6 @@ func rotating(i int) int { return 8 + i%200 }
 
 const exchange = "ds_write_b32 v0, v1\ns_waitcnt lgkmcnt(0)\ns_barrier\nds_read_b32 v2, v0 offset:256\ns_waitcnt lgkmcnt(0)\ns_barrier\nv_add_f32 v1, v2, v1\n"
 
-func faults(w *program, n int) {
-	w.WriteString(strings.Repeat("ds_read_b32 v1, v2\nv_rcp_f32 v3, v1\nv_add_f32 v2, v3, v3\n", n/3))
-}
-
 var assemblyShapes = []shape{
 	// Straight code.
 	{"straight", inKernel(func(w *program, n int) {
@@ -62,7 +58,9 @@ var assemblyShapes = []shape{
 	// Exchanges through LDS, with barriers.
 	{"barriers", inKernel(func(w *program, n int) { w.WriteString(strings.Repeat(exchange, n/7)) })},
 	// Nothing but faults.
-	{"faults", inKernel(faults)},
+	{"faults", inKernel(func(w *program, n int) {
+		w.WriteString(strings.Repeat("ds_read_b32 v1, v2\nv_rcp_f32 v3, v1\nv_add_f32 v2, v3, v3\n", n/3))
+	})},
 	// A label and a jump for each instruction.
 	{"labels", inKernel(func(w *program, n int) {
 		for i := range n / 4 {
@@ -102,6 +100,10 @@ var assemblyShapes = []shape{
 		for i := range n / 8 {
 			w.printf(".set r%d, %d\n.macro m%[1]d reg\n.if \\reg > 0\nv_rcp_f32 v[\\reg], v1\n.endif\n.endm\nm%[1]d r%[1]d\nv_add_f32 v1, v[r%[1]d], v1\n", i, rotating(i))
 		}
+	})},
+	// One repetition with a fault in each round, which only waits outside it may cure.
+	{"repeated", inKernel(func(w *program, n int) {
+		w.printf(".set i, 0\n.rept %d\nds_read_b32 v[8+i%%200], v0\nv_add_f32 v1, v[8+i%%200], v1\n.set i, i+1\n.endr\n", n/6)
 	})},
 	// Many small kernels with LDS, a fault and metadata.
 	{"kernels", func(w *program, n int) {

@@ -36,6 +36,7 @@ func Waits(repaired, fresh *amdgpu.Module) (count int) {
 func collect(f *amdgpu.Function, b *amdgpu.Block, text diag.Locator, wanted map[diag.Pos][]amdgpu.Inst) {
 	var root diag.Location
 	first, next := 0, 0 // where the current expansion starts, and the instruction after the last that was read
+	passed := newPassage(f)
 	for i := range b.Insts {
 		in := &b.Insts[i]
 		if in.Pos == 0 {
@@ -43,20 +44,49 @@ func collect(f *amdgpu.Function, b *amdgpu.Block, text diag.Locator, wanted map[
 		}
 		l := text.Locate(in.Pos)
 		if !source.Same(source.Root(l), root) {
-			root, first, next = source.Root(l), i, i
+			root, first, next, passed.issued = source.Root(l), i, i, tally{}
 		}
-		if len(l.Expansions) > 0 {
-			start := b.Insts[first].Pos
-			for j := next; j < i || j == i && in.Is(amdgpu.Rewritten); j++ {
-				wanted[start] = append(wanted[start], Earlier(f, &b.Insts[j], b.Insts[first:j])...)
+		for start := b.Insts[first].Pos; next <= i; next++ {
+			if len(l.Expansions) > 0 && (next < i || in.Is(amdgpu.Rewritten)) {
+				wanted[start] = append(wanted[start], passed.earlier(&b.Insts[next])...)
 			}
+			passed.add(&b.Insts[next])
 		}
-		next = i + 1
+	}
+}
+
+type tally [counter.Count]int
+
+// A passage is some instructions that a wait is to be moved over.
+type passage struct {
+	f      *amdgpu.Function
+	model  counter.Model
+	issued tally
+}
+
+func newPassage(f *amdgpu.Function) *passage {
+	return &passage{f: f, model: counter.NewModel(f.Target)}
+}
+
+func (p *passage) add(in *amdgpu.Inst) {
+	raised := p.model.Raises(in)
+	for _, event := range [...]counter.Event{raised.Main, raised.Second, raised.Sources} {
+		if event != counter.NoEvent {
+			p.issued[p.model.Counter(event)]++
+		}
 	}
 }
 
 // Earlier returns what does the work of a wait if it stands before some instructions, and not after them.
 func Earlier(f *amdgpu.Function, in *amdgpu.Inst, passed []amdgpu.Inst) []amdgpu.Inst {
+	p := newPassage(f)
+	for i := range passed {
+		p.add(&passed[i])
+	}
+	return p.earlier(in)
+}
+
+func (p *passage) earlier(in *amdgpu.Inst) []amdgpu.Inst {
 	switch {
 	case in.Op == op.S_NOP || in.Op == op.V_NOP_e32:
 		return []amdgpu.Inst{{Op: in.Op, Args: in.Clone().Args}}
@@ -64,18 +94,9 @@ func Earlier(f *amdgpu.Function, in *amdgpu.Inst, passed []amdgpu.Inst) []amdgpu
 		return nil
 	}
 	// Each operation that is not yet issued is one less that may be left in flight.
-	model, issued := counter.NewModel(f.Target), map[counter.Counter]int{}
-	for i := range passed {
-		raised := model.Raises(&passed[i])
-		for _, event := range [...]counter.Event{raised.Main, raised.Second, raised.Sources} {
-			if event != counter.NoEvent {
-				issued[model.Counter(event)]++
-			}
-		}
-	}
 	var wait counter.Wait
-	for c, value := range counter.Of(f.Target, in).All() {
-		wait = wait.With(c, max(value-issued[c], 0))
+	for c, value := range counter.Of(p.f.Target, in).All() {
+		wait = wait.With(c, max(value-p.issued[c], 0))
 	}
-	return wait.Insts(f)
+	return wait.Insts(p.f)
 }
