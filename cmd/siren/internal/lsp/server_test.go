@@ -107,36 +107,3 @@ func FuzzMessages(f *testing.F) {
 		}
 	})
 }
-
-// BenchmarkEdit measures the time from a keystroke in a kernel of 10,000 lines to its findings, and to its hints.
-func BenchmarkEdit(b *testing.B) {
-	var kernel strings.Builder
-	kernel.WriteString("k:\n")
-	for i := range 1000 {
-		fmt.Fprintf(&kernel, `.L%[1]d:
-  global_load_dwordx4 v[4:7], v0, s[0:1] offset:%[1]d
-  ds_read_b128 v[8:11], v1 offset:%[1]d
-  s_add_u32 s4, s4, 1
-  s_waitcnt vmcnt(0) lgkmcnt(0)
-  v_mfma_f32_16x16x16_f16 a[0:3], v[4:5], v[8:9], a[0:3]
-  v_mfma_f32_16x16x16_f16 a[4:7], v[6:7], v[10:11], a[4:7]
-  v_add_u32 v0, 16, v0
-  s_cmp_lt_u32 s4, s5
-  s_cbranch_scc1 .L%[1]d
-`, i)
-	}
-	for _, awaited := range []string{"findings", "hints"} {
-		b.Run(awaited, func(b *testing.B) {
-			c := start(b, on("gfx942:xnack-"))
-			c.open("k.s", kernel.String()+"  v_rcp_f32 v1, v0\n  v_mul_f32 v2, v1, v3\n  s_endpgm\n")
-			<-c.published
-			for b.Loop() {
-				c.change("k.s", contentChange{new(within(5002, 0, 0)), " "})
-				require.Len(b, (<-c.published).Diagnostics, 1)
-				if awaited == "hints" {
-					require.NotEmpty(b, request[[]inlayHint](c, "inlayHint", "k.s", 9900, 0))
-				}
-			}
-		})
-	}
-}
