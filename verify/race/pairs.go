@@ -37,7 +37,7 @@ func (s *survey) newPath(t *run.Trace) *path {
 }
 
 // manyAccesses between two barriers are worth remembering, so that the search does not grow with their square.
-const manyAccesses = 512
+const manyAccesses = 16
 
 // findRaces judges each pair of accesses that barriers leave unordered.
 func (p *path) findRaces() {
