@@ -22,14 +22,26 @@ func (p *path) guessesBetween(a *run.Access, own *run.Timeline, b *run.Access, o
 	}
 	onTheWay := own.Guesses[sort.Search(len(own.Guesses), func(i int) bool { return own.Guesses[i].Time > a.Issue }):]
 	onTheWay = onTheWay[:sort.Search(len(onTheWay), func(i int) bool { return onTheWay[i].Waits >= b.Lo })]
-	if len(first)+len(onTheWay)+len(second) == 0 {
-		return nil
-	}
-	guesses := lo.UniqBy(slices.Concat(first, onTheWay, second), func(g run.Guess) uint64 {
-		return uint64(g.Site.Block)<<32 | uint64(g.Site.Index)<<1 | lo.Ternary[uint64](g.IsTaken, 1, 0)
-	})
-	guesses = slices.DeleteFunc(guesses, func(g run.Guess) bool { return p.isOnlyWay(g, a.Site, b.Site) })
+	guesses := slices.DeleteFunc(p.firstOfEach(first, onTheWay, second), func(g run.Guess) bool { return p.isOnlyWay(g, a.Site, b.Site) })
 	return guesses[:min(len(guesses), most)]
+}
+
+// firstOfEach returns the first guess for each way of each branch. Loops repeat a few of them many times.
+func (k *kernel) firstOfEach(lists ...[]run.Guess) (distinct []run.Guess) {
+	if k.waysSeen == nil {
+		k.waysSeen = new(run.NewBySite[uint8](k.program))
+	}
+	for _, guesses := range lists {
+		for _, g := range guesses {
+			if seen, way := k.waysSeen.At(g.Site), lo.Ternary[uint8](g.IsTaken, 1, 2); *seen&way == 0 {
+				*seen, distinct = *seen|way, append(distinct, g)
+			}
+		}
+	}
+	for _, g := range distinct {
+		*k.waysSeen.At(g.Site) = 0
+	}
+	return distinct
 }
 
 // between returns the guesses after some barriers, and before a time.

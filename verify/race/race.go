@@ -57,6 +57,7 @@ type kernel struct {
 
 	dominators *flow.Dominators // nil until a race rests on a guess
 	approaches map[[2]int32][]bool
+	waysSeen   *run.BySite[uint8] // zeros, but within firstOfEach
 
 	program   *run.Program
 	isOneWave bool // whatever the shape of the workgroup

@@ -1,6 +1,10 @@
 package expr
 
-import "github.com/siren/siren/verify/race/internal/slab"
+import (
+	"sort"
+
+	"github.com/siren/siren/verify/race/internal/slab"
+)
 
 // A Use is a value that has an effect in the lanes of a mask: it is stored, or it steers the code.
 type Use struct {
@@ -8,21 +12,30 @@ type Use struct {
 	Waves       uint32
 }
 
-// A Demand says, for one wave, which values reach a use.
-type Demand []need
+// A Demand says, for one wave, which of the values from [Graph.Unknown] reach a use. The youngest comes first.
+type Demand []demanded
+
+type demanded struct {
+	node int
+	need
+}
 
 // A need holds for each of its parts in each of its lanes, and so may say too much.
 type need struct{ lanes, parts uint64 }
 
 // Of returns the lanes in which a value may reach a use.
 func (d Demand) Of(r Ref) uint64 {
-	if r.node() >= len(d) || d[r.node()].parts>>r.part()&1 == 0 {
+	i := sort.Search(len(d), func(i int) bool { return d[i].node <= r.node() })
+	if i == len(d) || d[i].node != r.node() || d[i].parts>>r.part()&1 == 0 {
 		return 0
 	}
-	return d[r.node()].lanes
+	return d[i].lanes
 }
 
-func (d Demand) add(r Ref, lanes uint64) {
+// needs has a need for each node.
+type needs []need
+
+func (d needs) add(r Ref, lanes uint64) {
 	if lanes != 0 {
 		d[r.node()].lanes |= lanes
 		d[r.node()].parts |= 1 << r.part()
@@ -32,7 +45,8 @@ func (d Demand) add(r Ref, lanes uint64) {
 // Demand follows the uses of a wave back to all that they were made of.
 // It reuses the memory of an old demand, which may be nil.
 func (g *Graph) Demand(uses []Use, wave int, old Demand) Demand {
-	d := Demand(slab.Zeros(old, g.numNodes))
+	g.needs = slab.Zeros(g.needs, g.numNodes)
+	d, demand := g.needs, old[:0]
 	g.Work -= len(d)/4 + len(uses)
 	for _, u := range uses {
 		if u.Waves>>wave&1 != 0 {
@@ -46,6 +60,9 @@ func (g *Graph) Demand(uses []Use, wave int, old Demand) Demand {
 			continue
 		}
 		n := g.at(i)
+		if n.kind >= opaque && n.kind <= private {
+			demand = append(demand, demanded{i, d[i]})
+		}
 		operands := g.operandsOf(n)
 		switch n.kind {
 		case choice:
@@ -66,5 +83,5 @@ func (g *Graph) Demand(uses []Use, wave int, old Demand) Demand {
 			d.add(r, wanted)
 		}
 	}
-	return d
+	return demand
 }

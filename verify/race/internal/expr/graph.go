@@ -114,6 +114,7 @@ type Graph struct {
 	tables      []func(wave, lane int) uint32
 	operations  []*Operation
 	moves       []lanes.Move
+	needs       needs // of the last wave whose demand was asked for
 }
 
 const nodeWork = 12
