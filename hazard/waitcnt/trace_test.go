@@ -76,10 +76,14 @@ func TestTraceNamesTheTargetsCounters(t *testing.T) {
 }
 
 func TestTraceKeepsTheNearestLinks(t *testing.T) {
-	skipped := lo.Times(40, func(i int) string { return fmt.Sprintf("s_cbranch_scc0 .L%d; s_waitcnt vmcnt(0); v_not_b32 v3, v1; .L%[1]d:; ", i) })
+	skipped := lo.Times(40, func(i int) string {
+		return fmt.Sprintf("s_cbranch_scc0 .L%d; s_waitcnt vmcnt(0); v_not_b32 v3, v1; .L%[1]d:; ", i)
+	})
 	f := numbered(read(t, "gfx942", lines(loadV1+strings.Join(skipped, "")+"s_endpgm")).Functions[0])
 	load := waitcnt.Trace(flow.Prepare(f)).Steps[0][0]
-	positions := func(insts []*amdgpu.Inst) []int { return lo.Map(insts, func(in *amdgpu.Inst, _ int) int { return int(in.Pos) }) }
+	positions := func(insts []*amdgpu.Inst) []int {
+		return lo.Map(insts, func(in *amdgpu.Inst, _ int) int { return int(in.Pos) })
+	}
 	assert.Equal(t, lo.RangeWithSteps(3, 3+3*16, 3), positions(load.Waits))
 	assert.Equal(t, lo.RangeWithSteps(4, 4+3*16, 3), positions(load.Uses))
 }

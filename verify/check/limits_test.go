@@ -90,7 +90,9 @@ amdhsa.kernels: [{.symbol: k.kd, .max_flat_workgroup_size: 128, .args: [{.offset
 		if err != nil {
 			return
 		}
-		require.NoError(t, report.Write(io.Discard, check.Style{}))
+		if require.NoError(t, report.Write(io.Discard, check.Style{})); len(report.Unreadable) > 0 {
+			return
+		}
 		opts.Baseline, opts.RecordBaseline = nil, true
 		recorded := lo.Must(check.Bytes(t.Context(), "k.s", input, opts)).Baseline
 		opts.Baseline, opts.RecordBaseline = lo.Must(check.ParseBaseline(lo.Must(recorded.Bytes()))), false

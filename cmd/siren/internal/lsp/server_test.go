@@ -101,7 +101,9 @@ func FuzzMessages(f *testing.F) {
 		in := framed(`{"jsonrpc": "2.0", "id": 1, "method": "initialize"}`) + framed(fmt.Sprintf(opening, "didOpen", "", encoded(faulty), rest)) +
 			framed(message) + framed(`{"jsonrpc": "2.0", "id": "last", "method": "shutdown"}`) + bytes
 		answers, out := io.Pipe()
-		go func() { out.CloseWithError(Serve(t.Context(), io.NopCloser(strings.NewReader(in)), out, on("gfx942"), "")) }()
+		go func() {
+			out.CloseWithError(Serve(t.Context(), io.NopCloser(strings.NewReader(in)), out, on("gfx942"), ""))
+		}()
 		if written, err := io.ReadAll(answers); !strings.Contains(message, "exit") {
 			require.Contains(t, string(written), `"id":"last"`, err)
 		}
