@@ -59,7 +59,7 @@ func (f *Function) OperandFault(in *Inst, i int, o Operand) Fault {
 // PlaceFault returns why o may not stand in one of an opcode's places, whatever the other operands are, or Legal.
 func (f *Function) PlaceFault(d *Desc, spec *OperandSpec, o Operand) Fault {
 	switch {
-	case o.IsReg() && (f.Target.isPlainSGPR(d, spec, Reg(o.value)) || f.Target.isPlainVGPR(spec, Reg(o.value))):
+	case o.IsReg() && (spec.TakesPlainVGPR(Reg(o.value)) || f.Target.isPlainSGPR(d, spec, Reg(o.value))):
 		return Legal
 	case spec.class == 0 && spec.Constants == NoConstants:
 		return f.Target.fieldFault(d, spec, o)

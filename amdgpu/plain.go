@@ -1,9 +1,6 @@
 package amdgpu
 
-import (
-	"github.com/siren/siren/amdgpu/feature"
-	"github.com/siren/siren/amdgpu/op"
-)
+import "github.com/siren/siren/amdgpu/op"
 
 // These are the short ways for nearly every operand. They never call legal what the long way does not.
 
@@ -11,7 +8,7 @@ import (
 // place, and ties that hold. It also counts the sources that may need the constant bus or a literal.
 // It is much faster than [Function.OperandFault], and may say no to rare operands that are legal.
 func (f *Function) HasPlainOperands(in *Inst) (scalars int, isPlain bool) {
-	d, t := in.Desc(), f.Target
+	d := in.Desc()
 	specs, args := d.Operands(), in.Args
 	if len(args) != len(specs) {
 		return 0, false
@@ -21,11 +18,11 @@ func (f *Function) HasPlainOperands(in *Inst) (scalars int, isPlain bool) {
 		switch {
 		case o.Mods != 0 && !spec.HasModifiers, o.Is(Implicit):
 			return 0, false
+		case o.Kind == KindReg && spec.TakesPlainVGPR(Reg(o.value)), o.Kind == KindImm && o.value == 0 && spec.Role == RoleControl:
 		case spec.tie != 0:
 			if o.Value() != args[spec.TiedTo()].Value() {
 				return 0, false
 			}
-		case o.Kind == KindReg && t.isPlainVGPR(spec, Reg(o.value)), o.Kind == KindImm && o.value == 0 && spec.Role == RoleControl:
 		case f.PlaceFault(d, spec, *o) != Legal:
 			return 0, false
 		case spec.Role == RoleSource && (!o.IsReg() || d.IsVALU() && o.Reg().Bank() != VGPRBank):
@@ -35,12 +32,12 @@ func (f *Function) HasPlainOperands(in *Inst) (scalars int, isPlain bool) {
 	return scalars, true
 }
 
-// isPlainVGPR reports whether r is one of the first 256 VGPRs, or a tuple of them, and fits a place.
-func (t *Target) isPlainVGPR(spec *OperandSpec, r Reg) bool {
-	const end, unitsInPair = 2 * (firstVGPR + 256), 4
-	first, units, row := uint32(r>>firstUnitShift), uint32(uint8(r)), &classes[spec.Class(t)]
-	return units == uint32(row.vectorUnits) && first+units <= end && row.vgprs.has(uint16(first)) &&
-		(units < unitsInPair || first%unitsInPair == 0 || !t.Has(feature.VGPRAlign2))
+// TakesPlainVGPR reports whether r is one of v0 to v255, or an even tuple of them, that fits here on every target.
+// It says no to some registers that fit, and to all where the operand is tied.
+func (s *OperandSpec) TakesPlainVGPR(r Reg) bool {
+	const plainUnits, unitsInPair = 2 * 256, 4
+	offset, units := uint32(r>>firstUnitShift)-2*firstVGPR, uint32(s.vgprUnits)
+	return uint8(r) == s.vgprUnits && offset <= plainUnits-units && offset&(min(units, unitsInPair)-1) == 0 && units != 0
 }
 
 // isPlainSGPR reports whether r is one of the SGPRs that every processor has, or VCC or EXEC, and fits a place.

@@ -16,8 +16,11 @@ func (t *Target) Size(in *Inst) int {
 	size := wordSize * int(t.support(d)&supportWords)
 	specs := d.Operands()
 	literal := 0
-	for i, o := range in.Args[:min(len(specs), len(in.Args))] {
-		switch spec := &specs[i]; {
+	for i := range min(len(specs), len(in.Args)) {
+		if in.Args[i].IsReg() {
+			continue
+		}
+		switch spec, o := &specs[i], in.Args[i]; {
 		case spec.Constants == LiteralOnlyConstants && spec.class == 0:
 			return size // the opcode's own size counts this literal, which the other operands share
 		case t.IsLiteral(o, spec):

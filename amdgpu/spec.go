@@ -11,6 +11,7 @@ type OperandSpec struct {
 	HasModifiers bool      // whether the operand's [Modifiers] are encoded
 	EarlyClobber bool      // whether this result is written before the sources are read
 	tie          uint8     // one more than the position of the tied result
+	vgprUnits    uint8     // see [OperandSpec.TakesPlainVGPR]
 	class        uint16    // a RegClass, or with byISA a row of classesByISA
 }
 

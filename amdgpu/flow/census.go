@@ -36,15 +36,13 @@ const unitsInGroup = 32
 // regEnds holds the highest end of the registers that start in each group of units.
 type regEnds [1 << 8]uint32
 
-// note reports whether any of the operands is a special register. It has no other branch than its loop's.
+// note reports whether any of the operands is a special register.
 func (e *regEnds) note(operands []amdgpu.Operand) (hasSpecial bool) {
 	for i := range operands {
-		r := operands[i].Reg()
-		first, end := r.Units()
-		group := uint8(uint(first) / unitsInGroup)
-		e[group] = max(e[group], uint32(end))
-		if r.IsSpecial() {
+		if r := operands[i].Reg(); r.IsSpecial() {
 			hasSpecial = true
+		} else if first, end := r.Units(); uint32(end) > e[uint8(uint(first)/unitsInGroup)] {
+			e[uint8(uint(first)/unitsInGroup)] = uint32(end)
 		}
 	}
 	return hasSpecial

@@ -36,7 +36,8 @@ type class struct {
 	Allocatable bool
 	Members     []string
 
-	files map[string]bool // whether it has members in each register file asked about
+	files     map[string]bool // whether it has members in each register file asked about
+	vgprUnits *int            // see [class.plainVGPRUnits]
 }
 
 type processor struct {

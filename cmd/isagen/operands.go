@@ -110,6 +110,8 @@ func (m *model) operandSpecs(o *opcode) []string {
 		}
 		if operand.TiedTo >= 0 {
 			fields = append(fields, fmt.Sprint("tie: ", o.position(operand.TiedTo)+1))
+		} else if units := m.plainVGPRUnits(operand.Class, operand.ClassByMode); units > 0 {
+			fields = append(fields, fmt.Sprint("vgprUnits: ", units))
 		}
 		switch {
 		case operand.ClassByMode:
@@ -120,6 +122,22 @@ func (m *model) operandSpecs(o *opcode) []string {
 		rows = append(rows, "{"+strings.Join(fields, ", ")+"}")
 	}
 	return rows
+}
+
+// plainVGPRUnits returns the width of the plain VGPRs that an operand's class has in every ISA, or 0.
+func (m *model) plainVGPRUnits(class int, isByMode bool) int {
+	classes := []int{class}
+	if isByMode {
+		classes = lo.FilterMap(m.isas, func(set *isa, _ int) (int, bool) {
+			number, used := set.ModeClasses[class]
+			return number, used
+		})
+	}
+	if len(classes) == 0 || slices.Min(classes) < 0 {
+		return 0
+	}
+	widths := lo.UniqMap(classes, func(number, _ int) int { return m.classes[number].plainVGPRUnits() })
+	return lo.Ternary(len(widths) == 1, widths[0], 0)
 }
 
 func role(o *opcode, i int) string {

@@ -192,6 +192,19 @@ func classRow(c class) (string, error) {
 		c.Bits, c.Allocatable, scalarUnits, vectorUnits, scalars[0], scalars[1], scalars[2], v, a), nil
 }
 
+// plainVGPRUnits returns the width of a class that has all of v0 to v255, or all their even tuples of one width. Else it is 0.
+func (c *class) plainVGPRUnits() int {
+	const plainVGPRs = 256
+	if c.vgprUnits == nil {
+		dwords, has := c.Bits/32, lo.Keyify(c.Members)
+		isWhole := dwords > 0 && lo.EveryBy(lo.RangeWithSteps(0, plainVGPRs-dwords+1, min(dwords, 2)), func(first int) bool {
+			return lo.HasKey(has, strings.Join(lo.Times(dwords, func(i int) string { return fmt.Sprint("vgpr", first+i) }), "_"))
+		})
+		c.vgprUnits = new(lo.Ternary(isWhole, 2*dwords, 0))
+	}
+	return *c.vgprUnits
+}
+
 func progression(starts []int) (row string, even bool) {
 	if len(starts) == 0 {
 		return "progression{}", true

@@ -1,6 +1,7 @@
 package asm
 
 import (
+	"hash/maphash"
 	"runtime"
 	"strings"
 	"sync"
@@ -32,10 +33,11 @@ type lookahead struct {
 }
 
 type parsedAhead struct {
-	args  []amdgpu.Operand
-	start int32
-	code  op.Code
+	args       []amdgpu.Operand
+	start, end int32
+	code       op.Code
 	needs
+	follows bool // whether the line above holds the instruction before it
 }
 
 // startLookahead returns nil if the code is too short to gain from one.
@@ -83,8 +85,9 @@ func (l *lookahead) stop() {
 	}
 }
 
-// take returns the instruction at a place, or nil if the reader must parse it. Places must come in order.
-func (l *lookahead) take(place macro.Place, t *amdgpu.Target) *parsedAhead {
+// take returns the instruction at a place, or none if the reader must parse it. If asked for more, it adds those on the
+// lines that follow. Places must come in order.
+func (l *lookahead) take(place macro.Place, t *amdgpu.Target, more bool) []parsedAhead {
 	if l == nil || !place.InRoot() {
 		return nil
 	}
@@ -97,7 +100,11 @@ func (l *lookahead) take(place macro.Place, t *amdgpu.Target) *parsedAhead {
 	if l.passed == len(l.parsed) || l.parsed[l.passed].start != place.Start || t.ISA() != l.own.Target().ISA() {
 		return nil
 	}
-	return &l.parsed[l.passed]
+	first := l.passed
+	for l.passed++; more && l.passed < len(l.parsed) && l.parsed[l.passed].follows; {
+		l.passed++
+	}
+	return l.parsed[first:l.passed]
 }
 
 // enterNext leaves a chunk that nobody has claimed to the reader. While one is not ready, the reader helps.
@@ -116,31 +123,63 @@ func (l *lookahead) enterNext() {
 
 type chunkParser struct {
 	*syntax.Parser
+	scanner expr.Scanner
 	arena   amdgpu.Function
 	isAsked bool // whether the line depends on what the source defines
+
+	// recent spares parsing a line again. A third of a compiler's lines are repeats.
+	recent [1 << 11]struct {
+		text string
+		parsedAhead
+	}
+	seed maphash.Seed
 }
 
-func newChunkParser(like *syntax.Parser) *chunkParser { return &chunkParser{Parser: like.Fork()} }
+func newChunkParser(like *syntax.Parser) *chunkParser {
+	p := &chunkParser{Parser: like.Fork(), seed: maphash.MakeSeed()}
+	p.scanner.Scope = p
+	return p
+}
 
 // parse appends the instructions of the whole lines after an offset.
 func (p *chunkParser) parse(found []parsedAhead, code string, offset int) []parsedAhead {
 	text := code[offset:]
 	first, end := strings.IndexByte(text, '\n')+1, strings.LastIndexByte(text, '\n')+1
 	offset += first
-	s := &expr.Scanner{Scope: p}
+	follows := false
 	for line := range strings.Lines(text[first:end]) {
-		s.Reset(line[:len(line)-1])
-		if c := s.Peek(); c >= 'a' && c <= 'z' {
-			start := offset + s.At
-			p.isAsked = false
-			if parsed := p.Parse(s.Word(), s); parsed != nil && !p.isAsked && len(parsed.Deferred)+len(parsed.Complaints) == 0 {
-				in := p.arena.NewInst(parsed.Op, parsed.Args...)
-				found = append(found, parsedAhead{in.Args, int32(start), in.Op, needsOf(p.Target(), &in)})
-			}
+		statement, indent := expr.Trim(line)
+		in := p.instruction(statement)
+		if in != nil {
+			in.start, in.end, in.follows = int32(offset+indent), int32(offset+indent+len(statement)), follows
+			found = append(found, *in)
 		}
-		offset += len(line)
+		offset, follows = offset+len(line), in != nil
 	}
 	return found
+}
+
+// instruction returns nil if a statement is no instruction, or if the reader must parse it.
+func (p *chunkParser) instruction(statement string) *parsedAhead {
+	if statement == "" || statement[0] < 'a' || statement[0] > 'z' {
+		return nil
+	}
+	recent := &p.recent[maphash.String(p.seed, statement)%uint64(len(p.recent))]
+	if recent.text == statement {
+		args := p.arena.NewOperands(len(recent.args))
+		copy(args, recent.args)
+		recent.args = args
+		return &recent.parsedAhead
+	}
+	p.scanner.Reset(statement)
+	p.isAsked = false
+	parsed := p.Parse(p.scanner.Word(), &p.scanner)
+	if parsed == nil || p.isAsked || len(parsed.Deferred)+len(parsed.Complaints) > 0 {
+		return nil
+	}
+	in := p.arena.NewInst(parsed.Op, parsed.Args...)
+	recent.text, recent.args, recent.code, recent.needs = statement, in.Args, in.Op, needsOf(p.Target(), &in)
+	return &recent.parsedAhead
 }
 
 // Lookup implements [expr.Scope].

@@ -174,9 +174,13 @@ func (r *reader) instruction(name string) {
 		r.addMnemonic(&amdgpu.Inst{Op: op.Invalid}, place, needs{size: wordSize})
 		return
 	}
-	if known := r.ahead.take(place, t); known != nil {
+	if known := r.ahead.take(place, t, r.IsVerbatim()); len(known) > 0 {
 		r.isAssembly = true
-		r.addMnemonic(&amdgpu.Inst{Op: known.code, Args: known.args}, place, known.needs)
+		for i := range known {
+			place.Start, place.End = known[i].start, known[i].end
+			r.addMnemonic(&amdgpu.Inst{Op: known[i].code, Args: known[i].args}, place, known[i].needs)
+		}
+		r.SkipTo(place.End)
 		return
 	}
 	mentions := r.Mentions
@@ -230,9 +234,8 @@ type needs struct{ size, vgprs, sgprs uint16 }
 
 func needsOf(t *amdgpu.Target, in *amdgpu.Inst) needs {
 	n := needs{size: uint16(max(t.Size(in), wordSize))}
-	for _, o := range in.Args {
-		switch reg := o.Reg(); {
-		case reg == amdgpu.NoReg:
+	for i := range in.Args {
+		switch reg := in.Args[i].Reg(); {
 		case reg.Bank() == amdgpu.VGPRBank:
 			n.vgprs = max(n.vgprs, uint16(reg.Number()+reg.Dwords()))
 		case reg.IsSGPR():

@@ -44,7 +44,7 @@ type checker struct {
 
 	searcher searcher
 	spare    []state
-	topics   [op.Count]topic // by opcode, as far as they have come up
+	topics   [op.Limit]topic // by opcode, as far as they have come up
 }
 
 func (c *checker) check(p *flow.Prepared, options pass.Options) []pass.Finding {

@@ -205,11 +205,22 @@ func (t *tracer) nextWithGarbage(insts []amdgpu.Inst, i int) int {
 }
 
 func (t *tracer) namesGarbage(args []amdgpu.Operand) bool {
-	var garbage uint64
+	words := (*[firstSpill / 64]uint64)(t.now.garbage)
 	for i := range args {
-		garbage |= t.now.bits(t.spanOf(args[i].Reg()))
+		if !args[i].IsReg() {
+			continue
+		}
+		s := t.spanOf(args[i].Reg())
+		// Nearly every span lies within one word, which is quicker to test.
+		if first, end := uint(s.first), uint(s.end); first^(end-1) >= 64 {
+			if t.now.bits(s) != 0 {
+				return true
+			}
+		} else if words[first/64]>>(first%64)<<((first-end)%64) != 0 {
+			return true
+		}
 	}
-	return garbage != 0
+	return false
 }
 
 func (t *tracer) hasGarbage(regs []amdgpu.Reg) bool {

@@ -1,11 +1,8 @@
 package waitstate
 
 import (
-	"slices"
-
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/flow"
-	"github.com/siren/siren/amdgpu/op"
 )
 
 // plentiful are the classes of which all code has many.
@@ -19,7 +16,6 @@ type watch struct {
 	regs                  flow.RegSet
 
 	touchedBanks amdgpu.Bank // by any of those
-	seesImplicit bool        // whether some opcode of the function may write one without naming it
 }
 
 // watchRows makes the solver start events of these rows, on any register.
@@ -54,9 +50,6 @@ func (s *solver) watchConsumed(present class) {
 		}
 	}
 	s.watch.touchedBanks |= s.watch.valuBanks
-	s.watch.seesImplicit = slices.ContainsFunc(s.Census().Opcodes, func(code op.Code) bool {
-		return s.watch.hasAny(amdgpu.Describe(code).ImplicitDefs(s.Function.Target), s.watch.valuBanks)
-	})
 }
 
 // filesIn returns the kinds of register that a function may touch.
@@ -111,10 +104,9 @@ func (w *watch) nextProducer(t *amdgpu.Target, insts []amdgpu.Inst, classes []cl
 		if c&w.classes != 0 {
 			return i
 		}
-		d := in.Desc()
 		// Most instructions have one result, in a bank of which nothing is watched.
-		isPlain := len(in.Args) == len(d.Operands()) && in.Extra == nil && !w.seesImplicit
-		if isPlain && (d.NumResults() == 0 || d.NumResults() == 1 && in.Args[0].Reg().Bank()&w.touchedBanks == 0) {
+		if d := in.Desc(); len(in.Args) == len(d.Operands()) && in.Extra == nil && len(d.ImplicitDefs(t)) == 0 &&
+			(d.NumResults() == 0 || d.NumResults() == 1 && in.Args[0].Reg().Bank()&w.touchedBanks == 0) {
 			continue
 		}
 		if w.isWritten(t, in, c) {
@@ -129,8 +121,12 @@ func (w *watch) isWritten(t *amdgpu.Target, in *amdgpu.Inst, c class) bool {
 	if c&valu != 0 {
 		banks = w.valuBanks
 	}
-	for i := range in.Args {
-		if o := &in.Args[i]; (i < d.NumResults() || o.Is(amdgpu.Def)) && w.has(o.Reg(), banks) {
+	args := in.Args
+	if len(args) == len(d.Operands()) {
+		args = args[:d.NumResults()]
+	}
+	for i := range args {
+		if o := &args[i]; (i < d.NumResults() || o.Is(amdgpu.Def)) && w.has(o.Reg(), banks) {
 			return true
 		}
 	}

@@ -73,6 +73,18 @@ func (s *Scanner) Expected(what string) {
 // IsSpace reports whether c is white space within a line.
 func IsSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
 
+// Trim returns a line without the white space around it, and how much of that there is at its start.
+func Trim(line string) (trimmed string, indent int) {
+	end := len(line)
+	for end > 0 && IsSpace(line[end-1]) {
+		end--
+	}
+	for indent < end && IsSpace(line[indent]) {
+		indent++
+	}
+	return line[indent:end], indent
+}
+
 // IsDigit reports whether c is a decimal digit.
 func IsDigit(c byte) bool { return c-'0' <= 9 }
 

@@ -64,7 +64,8 @@ func (b *blanker) run() {
 		start = len(ByteOrderMark)
 		fill(b.code[:start])
 	}
-	for i := nextSignificant(text, start); i < len(text); i = nextSignificant(text, i+1) {
+	f := finder{text: text}
+	for i := f.next(start); i < len(text); i = f.next(i + 1) {
 		switch text[i] {
 		case '"':
 			end, _ := expr.QuoteEnd(text, i)
@@ -89,18 +90,31 @@ func (b *blanker) run() {
 	}
 }
 
-// isSignificant marks the bytes that may start a comment, hide one, or stand for other white space.
-var isSignificant = [256]uint8{';': 1, '/': 1, '#': 1, '"': 1, '\'': 1, '\r': 1, joinedLine: 1, 0xc2: 1}
+// significant are the bytes that may start a comment, hide one, or stand for other white space.
+const significant = ";/#\"'\r\v\xc2"
 
-func nextSignificant(text string, from int) int {
-	rest := text[min(from, len(text)):]
-	for len(rest) >= 4 && isSignificant[rest[0]]|isSignificant[rest[1]]|isSignificant[rest[2]]|isSignificant[rest[3]] == 0 {
-		rest = rest[4:]
+// A finder searches for each significant byte on its own, which the processor does many bytes at a time.
+type finder struct {
+	text string
+	ends [len(significant)]int // one more than where each was found last
+}
+
+func (f *finder) next(from int) int {
+	from, least := min(from, len(f.text)), len(f.text)
+	for i := range f.ends {
+		if f.ends[i] <= from {
+			f.ends[i] = from + indexOrEnd(f.text[from:], significant[i]) + 1
+		}
+		least = min(least, f.ends[i]-1)
 	}
-	for rest != "" && isSignificant[rest[0]] == 0 {
-		rest = rest[1:]
+	return least
+}
+
+func indexOrEnd(text string, c byte) int {
+	if i := strings.IndexByte(text, c); i >= 0 {
+		return i
 	}
-	return len(text) - len(rest)
+	return len(text)
 }
 
 func fill(code []byte) {
@@ -118,10 +132,7 @@ func (b *blanker) blankComment(start int) int {
 	case rest[0] == '/' && !strings.HasPrefix(rest, "//"), rest[0] == '#' && !endsInIndent(b.code[:start]):
 		return 0
 	}
-	end := 0
-	for end < len(rest) && rest[end] != '\n' && rest[end] != '\r' {
-		end++
-	}
+	end := indexOrEnd(rest[:indexOrEnd(rest, '\n')], '\r')
 	if strings.Contains(rest[:end], "#ASM") {
 		b.markers = append(b.markers, b.offset+start)
 	}

@@ -112,6 +112,17 @@ func (s *Stream) InInlineAsm() bool {
 	return before%2 == 1
 }
 
+// IsVerbatim reports whether the stream would hand on each instruction of the input as it stands, with nothing to note.
+func (s *Stream) IsVerbatim() bool {
+	return len(s.macros) == 0 && s.Trace == nil && len(s.frames[0].file.inlineAsm) == 0
+}
+
+// SkipTo leaves out what lies between the current line and an offset in its frame.
+func (s *Stream) SkipTo(offset int32) {
+	c := &s.cursors[len(s.cursors)-1]
+	c.at = max(c.at, int(offset))
+}
+
 // nextLine moves to the next line of the innermost frame, if it has one.
 func (s *Stream) nextLine() bool {
 	c := &s.cursors[len(s.cursors)-1]

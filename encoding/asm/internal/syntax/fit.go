@@ -48,16 +48,19 @@ func (p *Parser) fit(f *candidate, limit int) int {
 func (p *Parser) fitOperands(f *candidate, d *amdgpu.Desc, limit int) (cost int) {
 	items, given := f.operands, p.operands
 	wanted := len(items)
+	specs := d.Operands()
 	omitsVCC := f.numVCCs > 0 && len(given) == wanted-f.numVCCs && p.mayOmitVCC(d)
 	for i := range items {
 		switch it := &items[i]; {
 		case cost >= limit:
 			return cost
 		case omitsVCC && it.isVCC():
+		case len(given) > 0 && it.style == valueStyle && given[0].kind == register && given[0].mods == 0 && specs[it.operand].TakesPlainVGPR(given[0].reg):
+			p.result.Args[it.operand], given = given[0].reg.Operand(), given[1:]
 		case len(given) > 0:
 			cost += p.fitOperand(&given[0], it, d)
 			given = given[1:]
-		case it.optional, it.style == hexStyle && d.Operands()[it.operand].Name == arg.Offset:
+		case it.optional, it.style == hexStyle && specs[it.operand].Name == arg.Offset:
 			p.result.Args[it.operand] = amdgpu.Imm(0)
 		default:
 			return cost + p.miscount(wanted)

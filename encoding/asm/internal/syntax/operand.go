@@ -156,42 +156,43 @@ func (p *Parser) readList(m *mnemonic) operand {
 
 // plainRegister is a short cut for the commonest operands: v12, s[4:5] and the like, before a comma, a space or the end.
 func (p *Parser) plainRegister() (amdgpu.Reg, bool) {
-	text := p.Text[p.At:]
-	if len(text) < len("v0") || text[0] != 'v' && text[0] != 's' {
+	text, start := p.Text, p.At
+	if start+len("v0") > len(text) || text[start] != 'v' && text[start] != 's' {
 		return amdgpu.NoReg, false
 	}
-	first, rest := leadingNumber(text[1:])
+	first, at := numberAt(text, start+1)
 	last := first
-	if text[1] == '[' {
-		if first, rest = leadingNumber(text[2:]); strings.HasPrefix(rest, ":") {
-			last, rest = leadingNumber(rest[1:])
+	if text[start+1] == '[' {
+		if first, at = numberAt(text, start+2); at < len(text) && text[at] == ':' {
+			last, at = numberAt(text, at+1)
 		}
-		if !strings.HasPrefix(rest, "]") {
+		if at == len(text) || text[at] != ']' {
 			return amdgpu.NoReg, false
 		}
-		rest = rest[1:]
+		at++
 	}
-	r := amdgpu.VGPR(first, last-first+1)
-	if text[0] == 's' {
+	var r amdgpu.Reg
+	if text[start] == 'v' {
+		r = amdgpu.VGPR(first, last-first+1)
+	} else {
 		r = amdgpu.SGPR(first, last-first+1)
 	}
-	if r == amdgpu.NoReg || rest != "" && rest[0] != ',' && rest[0] != ' ' {
+	if r == amdgpu.NoReg || at < len(text) && text[at] != ',' && text[at] != ' ' {
 		return amdgpu.NoReg, false
 	}
-	p.At += len(text) - len(rest)
+	p.At = at
 	return r, true
 }
 
-// leadingNumber cuts up to three decimal digits from a text. The number is -1 if it has none.
-func leadingNumber(text string) (n int, rest string) {
-	if text == "" || !expr.IsDigit(text[0]) {
-		return -1, text
+// numberAt reads up to three decimal digits. The number is -1 if there are none.
+func numberAt(text string, at int) (n, end int) {
+	for end = at; end < len(text) && expr.IsDigit(text[end]) && end < at+len("255") && (n > 0 || end == at); end++ {
+		n = 10*n + int(text[end]-'0')
 	}
-	n, length := int(text[0]-'0'), 1
-	for ; n > 0 && length < min(len(text), len("255")) && expr.IsDigit(text[length]); length++ {
-		n = 10*n + int(text[length]-'0')
+	if end == at {
+		return -1, at
 	}
-	return n, text[length:]
+	return n, end
 }
 
 // register reads the rest of a register whose first word has been read. It reads nothing if there is none.
