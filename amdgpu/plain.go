@@ -32,6 +32,9 @@ func (f *Function) HasPlainOperands(in *Inst) (scalars int, isPlain bool) {
 	return scalars, true
 }
 
+// PlainVGPRs returns how many VGPRs stand here on every target, or 0 if [OperandSpec.TakesPlainVGPR] takes none.
+func (s *OperandSpec) PlainVGPRs() int { return int(s.vgprUnits / 2) }
+
 // TakesPlainVGPR reports whether r is one of v0 to v255, or an even tuple of them, that fits here on every target.
 // It says no to some registers that fit, and to all where the operand is tied.
 func (s *OperandSpec) TakesPlainVGPR(r Reg) bool {

@@ -247,15 +247,29 @@ type layoutTables struct {
 // add returns the index of a layout, which leaves the first word's bits to its form.
 func (t *layoutTables) add(l *layout) int {
 	t.maxOperands = max(t.maxOperands, len(l.slots))
-	slots := lo.Map(l.slots, func(s slot, _ int) string {
-		return fmt.Sprintf("{%sSlot, %d, %#x, %#x, %#x}", s.kind, s.repeats, s.kept>>modifierShift, s.implied, uint32(s.kept))
+	var rare uint64
+	for _, f := range l.fields {
+		if f.to < 64 && f != l.mainField(f.operand) {
+			rare |= (1<<f.width - 1) << f.to
+		}
+	}
+	slots := lo.Map(l.slots, func(s slot, operand int) string {
+		main := l.mainField(operand)
+		return fmt.Sprintf("{%sSlot, %d, %#x, %d, %#x, %#x, %#x}",
+			s.kind, s.repeats, s.kept>>modifierShift, main.to, s.implied, uint32(s.kept), 1<<main.width-1)
 	})
 	fields := lo.Map(l.fields, func(f field, _ int) string {
 		return fmt.Sprintf("{%d, %d, %d, %d}", f.operand, f.from, f.to, f.width)
 	})
-	return t.layouts.add(fmt.Sprintf("{%d, %t, %d, %d, %d, %s, %s, %s}",
-		len(l.base), l.isSized, len(fields), t.fields.add(fields...), t.slots.add(slots...),
+	return t.layouts.add(fmt.Sprintf("{%d, %t, %d, %d, %d, %#x, %s, %s, %s}",
+		len(l.base), l.isSized, len(fields), t.fields.add(fields...), t.slots.add(slots...), rare,
 		wordsRow(append([]uint32{0}, l.base[1:]...)), wordsRow(l.fixed), wordsRow(l.ignored)))
+}
+
+// mainField returns the field in the first two words that holds an operand's lowest bits, or an empty one.
+func (l *layout) mainField(operand int) field {
+	main, _ := lo.Find(l.fields, func(f field) bool { return f.operand == operand && f.from == 0 && f.to < 64 })
+	return main
 }
 
 func wordsRow(words []uint32) string {

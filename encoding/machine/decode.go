@@ -15,15 +15,21 @@ import (
 //
 // A word that starts no instruction gives op.Invalid, with the word as its operand. So do fewer than four bytes.
 func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
-	d := decoder{f: f, target: f.Target, available: min(len(code), MaxSize) / WordSize}
-	if len(code) >= MaxSize {
+	size = NewDecoder(f).Decode(&in, code)
+	return in, size
+}
+
+// NewDecoder returns a decoder for a function's target, which stores operands in that function.
+func NewDecoder(f *amdgpu.Function) *Decoder { return &Decoder{f: f, target: f.Target} }
+
+// Decode fills in an empty instruction from the start of code, and returns its size in bytes.
+func (d *Decoder) Decode(in *amdgpu.Inst, code []byte) (size int) {
+	if d.available = min(len(code), MaxSize) / WordSize; len(code) >= MaxSize {
 		d.words.load((*[MaxSize]byte)(code))
 	} else {
 		var padded [MaxSize]byte
 		copy(padded[:], code)
-		if d.words.load(&padded); d.available == 0 {
-			return f.NewInst(op.Invalid, amdgpu.Imm(int64(d.words[0]))), len(code)
-		}
+		d.words.load(&padded)
 	}
 	list := candidatesFor(d.target, d.words[0])
 	for i := 0; list[i] != 0; i++ {
@@ -36,15 +42,12 @@ func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
 				continue
 			}
 		}
-		if !d.isUnusual {
-			in.Op, in.Args = d.desc.Code(), d.args // copying a whole instruction that was just built stalls the processor
-			return in, d.size * WordSize
-		}
-		if in := d.inst(); d.keepStrayBits(&in) {
-			return in, d.size * WordSize
+		if in.Op, in.Args = d.desc.Code(), d.args; !d.isUnusual || d.keepStrayBits(in) {
+			return d.size * WordSize
 		}
 	}
-	return f.NewInst(op.Invalid, amdgpu.Imm(int64(d.words[0]))), WordSize
+	*in = d.f.NewInst(op.Invalid, amdgpu.Imm(int64(d.words[0])))
+	return min(WordSize, len(code))
 }
 
 func (w *words) load(code *[MaxSize]byte) {
@@ -52,7 +55,8 @@ func (w *words) load(code *[MaxSize]byte) {
 	w[0], w[1], w[2], w[3], w[4], w[5] = at(0), at(1), at(2), at(3), at(4), at(5)
 }
 
-type decoder struct {
+// A Decoder decodes one instruction after another, faster than [Decode] does.
+type Decoder struct {
 	f         *amdgpu.Function
 	target    *amdgpu.Target
 	words     words
@@ -64,14 +68,17 @@ type decoder struct {
 	literalAt int
 	size      int  // in words
 	isUnusual bool // whether the operands may encode to other bits
+
+	values      [maxOperands]value // all 0 unless they were gathered
+	hasGathered bool
 }
 
-func (d *decoder) matches(f *form) bool {
+func (d *Decoder) matches(f *form) bool {
 	l := &layouts[f.layout]
-	if (d.words[0]^f.firstWord)&l.fixed[0] != 0 || int(l.numWords) > d.available {
+	if (d.words.pair()^uint64(f.firstWord)^l.base.pair())&l.fixed.pair() != 0 || int(l.numWords) > d.available {
 		return false
 	}
-	for i := 1; i < int(l.numWords); i++ {
+	for i := 2; i < int(l.numWords); i++ {
 		if (d.words[i]^l.base[i])&l.fixed[i] != 0 {
 			return false
 		}
@@ -80,59 +87,58 @@ func (d *decoder) matches(f *form) bool {
 }
 
 // hasStrayBits reports whether the bits that mean nothing in a form are not as assemblers leave them.
-func (d *decoder) hasStrayBits(f *form, l *layout) bool {
-	stray := (d.words[0] ^ f.firstWord) & l.ignored[0]
-	for i := 1; i < int(l.numWords); i++ {
-		usual := l.base[i]
-		if i == 1 && d.target.HasExtra(feature.ZeroInUnusedSources) && fillsUnusedSources(f) {
-			usual |= unusedSources(l)
-		}
-		stray |= (d.words[i] ^ usual) & l.ignored[i]
+func (d *Decoder) hasStrayBits(f *form, l *layout) bool {
+	usual := uint64(f.firstWord) | l.base.pair()
+	if d.target.HasExtra(feature.ZeroInUnusedSources) && fillsUnusedSources(f) {
+		usual |= uint64(unusedSources(l)) << 32
+	}
+	stray := (d.words.pair() ^ usual) & l.ignored.pair()
+	for i := 2; i < int(l.numWords); i++ {
+		stray |= uint64((d.words[i] ^ l.base[i]) & l.ignored[i])
 	}
 	return stray != 0
 }
 
-// gather puts the fields together. It is a function of its own so that its loop has all registers.
-//
-//go:noinline
-func gather(values *[maxOperands]value, w *words, fields []field) {
-	for i := range fields {
-		f := &fields[i]
-		// Most fields are modifiers, and clear.
-		if bits := uint64(w[f.to/32]>>(f.to%32)) & f.mask(); bits != 0 {
-			values[f.operand] |= value(bits) << (f.from & 63)
-		}
+// gather puts all fields together.
+func (d *Decoder) gather(l *layout) {
+	for _, f := range l.fields() {
+		d.values[f.operand] |= value(uint64(d.words[f.to/32]>>(f.to%32))&f.mask()) << (f.from & 63)
 	}
 }
 
 // readOperands reports whether every operand has a meaning in the form.
-func (d *decoder) readOperands(f *form) bool {
-	l := &layouts[f.layout]
-	var values [maxOperands]value
-	gather(&values, &d.words, l.fields())
+func (d *Decoder) readOperands(f *form) bool {
+	l, pair := &layouts[f.layout], d.words.pair()
+	// Most fields are modifiers, and clear. The main field of each operand then has all of its value.
+	if d.hasGathered {
+		d.values = [maxOperands]value{}
+	}
+	if d.hasGathered = pair&l.rare != 0 || l.numWords > 2; d.hasGathered {
+		d.gather(l)
+	}
 	d.desc = amdgpu.Describe(f.code)
 	specs := d.desc.Operands()
-	args := d.f.NewOperands(len(specs))
+	args := d.f.NewOperands(len(specs))[:len(specs)]
 	d.args, d.literalAt, d.size = args, int(l.numWords), int(l.numWords)
 	d.isUnusual = d.hasStrayBits(f, l) || !f.isUsualFor(d.target)
-	slots, whole := slots[l.firstSlot:][:len(specs)], values[:len(specs)]
-	for i := range args[:len(specs)] {
+	slots, values := slots[l.firstSlot:][:len(specs)], d.values[:len(specs)]
+	for i := range slots {
+		s, spec := &slots[i], &specs[i]
+		v := value(uint32(pair>>(s.mainShift&63))&s.mainMask | uint32(s.implied) | uint32(values[i]))
+		var o amdgpu.Operand
 		// The commonest kinds are worth a shortcut.
-		switch v, o := value(uint32(whole[i]))|value(slots[i].implied), &args[i]; {
-		case slots[i].kind == sourceSlot:
-			if width := specs[i].Class(d.target).Bits(); v&^codeMask == vectorBit && width >= 32 {
-				*o = amdgpu.VGPR(int(uint8(v)), width>>5).Operand()
-			} else if *o = d.source(&specs[i], v); o.Kind == amdgpu.KindNone {
-				return false
-			}
-		case slots[i].kind == unsignedSlot, slots[i].kind == flagsSlot:
-			*o = amdgpu.Imm(int64(v))
+		switch dwords := spec.PlainVGPRs(); {
+		case s.kind == sourceSlot && v&^codeMask == vectorBit && dwords > 0:
+			o = amdgpu.VGPR(int(uint8(v)), dwords).Operand()
+		case s.kind == unsignedSlot, s.kind == flagsSlot:
+			o = amdgpu.Imm(int64(v))
 		default:
-			if *o = d.operand(&slots[i], &specs[i], v); o.Kind == amdgpu.KindNone {
+			if o = d.operand(s, spec, v); o.Kind == amdgpu.KindNone {
 				return false
 			}
 		}
-		args[i].Mods = amdgpu.Modifiers(whole[i] >> modifierShift)
+		o.Mods = amdgpu.Modifiers(values[i] >> modifierShift)
+		args[i] = o
 	}
 	for i := range args[:d.desc.NumResults()] {
 		args[i].Flags |= amdgpu.Def
@@ -148,7 +154,7 @@ func (d *decoder) readOperands(f *form) bool {
 }
 
 // operand returns no operand if the value has no meaning.
-func (d *decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
+func (d *Decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 	switch s.kind {
 	case signedSlot:
 		unused := 64 - bits.Len32(s.kept)
@@ -186,7 +192,7 @@ func (d *decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Ope
 	return d.source(spec, v)
 }
 
-func (d *decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
+func (d *Decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 	t, code := d.target, int(v&codeMask)
 	class := spec.Class(t)
 	if v.isVector() {
@@ -239,7 +245,7 @@ func takesLiteral(t *amdgpu.Target, d *amdgpu.Desc, spec *amdgpu.OperandSpec) bo
 	return spec.Constants >= amdgpu.LiteralConstants && !d.IsVOPD3()
 }
 
-func (d *decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand {
+func (d *Decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand {
 	end := d.literalAt + 1
 	if isWide {
 		end++
@@ -273,7 +279,7 @@ func (d *decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand 
 }
 
 // dropDisabledSources leaves an export only the registers that it reads.
-func (d *decoder) dropDisabledSources() {
+func (d *Decoder) dropDisabledSources() {
 	in := d.inst()
 	enabled, channels := in.Arg(arg.Enable).Imm(), 1
 	if in.Arg(arg.Compressed).Imm() != 0 {
@@ -287,13 +293,13 @@ func (d *decoder) dropDisabledSources() {
 	}
 }
 
-func (d *decoder) inst() amdgpu.Inst {
+func (d *Decoder) inst() amdgpu.Inst {
 	return amdgpu.Inst{Op: d.desc.Code(), Args: d.args}
 }
 
 // bestSized chooses, among the forms with the same bits, the one whose registers are as wide as the controls say.
 // Before GFX10 nothing encodes the width of an image's address, and it chooses the narrowest.
-func (d *decoder) bestSized(best *form, others []uint16) *form {
+func (d *Decoder) bestSized(best *form, others []uint16) *form {
 	in, t := d.inst(), d.target
 	first, wantFirst, wantSecond := arg.VData, 0, 0
 	if d.desc.IsImage() {
@@ -326,7 +332,7 @@ func (d *decoder) bestSized(best *form, others []uint16) *form {
 }
 
 // keepStrayBits records how the words differ from the instruction's usual encoding. It fails if their length does.
-func (d *decoder) keepStrayBits(in *amdgpu.Inst) bool {
+func (d *Decoder) keepStrayBits(in *amdgpu.Inst) bool {
 	e := encoder{target: d.target}
 	if e.encode(in) != nil || e.size != d.size {
 		return false

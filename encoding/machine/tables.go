@@ -13,6 +13,9 @@ const MaxSize = 6 * WordSize
 
 type words [MaxSize / WordSize]uint32
 
+// pair returns the first two words.
+func (w *words) pair() uint64 { return uint64(w[0]) | uint64(w[1])<<32 }
+
 // A form is one way to encode an opcode. Forms are sorted by opcode, and firstForms says where each opcode's start.
 type form struct {
 	code      op.Code
@@ -41,9 +44,10 @@ type layout struct {
 	isSized               bool
 	numFields             uint8
 	firstField, firstSlot uint16
-	base                  words // the bits when all fields are 0, except for the form's first word
-	fixed                 words // which bits identify the form
-	ignored               words // which bits are neither fixed nor part of a field
+	rare                  uint64 // the bits of the first two words that lie in fields, but not in a slot's main one
+	base                  words  // the bits when all fields are 0, except for the form's first word
+	fixed                 words  // which bits identify the form
+	ignored               words  // which bits are neither fixed nor part of a field
 }
 
 func (l *layout) fields() []field { return fields[l.firstField:][:l.numFields] }
@@ -74,8 +78,10 @@ type slot struct {
 	kind      slotKind
 	repeats   uint8            // for a repeatSlot, which operand
 	modifiers amdgpu.Modifiers // those that are encoded
+	mainShift uint8            // where in the first two words its main field lies, which has the lowest bits of the value
 	implied   uint16           // the bits of the value that the opcode stands for
 	kept      uint32           // the bits of the value that fields hold
+	mainMask  uint32
 }
 
 type slotKind uint8

@@ -51,13 +51,11 @@ func Unpadded(code []byte) int {
 // Append decodes code that starts at an address, and adds it to the run. Padding that nothing falls into is left out.
 func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
 	insts, addresses := run.Insts, run.Addresses[:len(run.Insts)]
-	offset, unpadded := 0, Unpadded(code)
+	decoder, offset, unpadded := machine.NewDecoder(f), 0, Unpadded(code)
 	for offset < len(code) {
 		insts, addresses = append(insts, amdgpu.Inst{}), append(addresses, address+uint64(offset))
 		in := &insts[len(insts)-1]
-		decoded, size := machine.Decode(f, code[offset:])
-		in.Op, in.Args, in.Extra = decoded.Op, decoded.Args, decoded.Extra // by field, which is twice as fast
-		offset += size
+		offset += decoder.Decode(in, code[offset:])
 		if offset >= unpadded && in.Desc().NeverFallsThrough() {
 			break
 		}

@@ -38,9 +38,10 @@ func newSolver(p *flow.Prepared, judge engine.Judge) *solver {
 	s.entry, s.classes = make([][]event, len(f.Blocks)), make([][]class, len(f.Blocks))
 	var present class
 	all := make([]class, f.NumInsts())
+	var known classifier
 	for block, b := range f.Blocks {
 		for i := range b.Insts {
-			all[i] = classify(f.Target, &b.Insts[i])
+			all[i] = known.classify(f.Target, &b.Insts[i])
 			present |= all[i]
 		}
 		s.classes[block], all = all[:len(b.Insts)], all[len(b.Insts):]
