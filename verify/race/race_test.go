@@ -197,6 +197,8 @@ func TestSizeOfTheWorkgroup(t *testing.T) {
 	})
 	assertVerdicts(t, given(65, 1), []verdictCase{{"part of a wave", missing, kernel{code: racy, size: "none"}}})
 	assert.Contains(t, ours(checked(t, kernel{code: racy, size: most + "128"}.text(), check.Options{}))[0].Message, "workgroup of 128 assumed")
+	transposed.cpu, transposed.size = "gfx1100", most+"36"
+	assert.Contains(t, ours(checked(t, transposed.text(), check.Options{}))[0].Message, "workgroup of 6 by 6 guessed")
 }
 
 func TestProfiles(t *testing.T) {

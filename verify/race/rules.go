@@ -107,7 +107,7 @@ var writeBackRule = diag.Rule{
 var invalidateRule = diag.Rule{
 	ID:      "race/invalidate-order",
 	Why:     "An inner cache that is invalidated before the outer one can be refilled with stale data in between.",
-	Targets: "gfx90a, GFX10, GFX11; a warning", Source: "LLVM's AMDGPUUsage, on the memory model: the sequences for an acquire",
+	Targets: "gfx90a, GFX10, GFX11; a warning", Source: "LLVM's AMDGPUUsage, on the memory model: the sequences for an acquire; LLVM pull request 81450",
 	Example: diag.Example{
 		Processor: "gfx1030",
 		Bad:       "buffer_gl0_inv\nbuffer_gl1_inv\nglobal_load_dword v2, v[0:1], off",

@@ -2,6 +2,7 @@ package race
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/samber/lo"
@@ -132,7 +133,11 @@ func (k *kernel) otherSizes(s *survey) (sizes []size) {
 
 // shapesWithin returns the likely workgroups of up to two dimensions that have at most so many work-items, best first.
 func shapesWithin(most int) (shapes []size) {
-	extents := [][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}, {most / 2, 2, 1}}
+	extents := [][3]int{{16, 16, 1}, {32, 32, 1}, {32, 8, 1}, {64, 4, 1}, {8, 8, 1}}
+	if side := int(math.Sqrt(float64(most))); side*side == most {
+		extents = append(extents, [3]int{side, side, 1})
+	}
+	extents = append(extents, [3]int{most / 2, 2, 1})
 	for rows := 1; rows < most && most%rows == 0; rows *= 2 {
 		extents = append(extents, [3]int{most / rows, rows, 1})
 	}
