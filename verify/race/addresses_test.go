@@ -24,7 +24,7 @@ func prepared(t testing.TB, text string) *flow.Prepared {
 	}
 	source, err := encoding.ReadSource(strings.NewReader(text), int64(len(text)), options)
 	require.NoError(t, err)
-	return flow.Prepare(source.Module.Functions[0])
+	return flow.Prepare(source.Functions[0])
 }
 
 // addressesOf sums up the accesses of a wave by its first two lanes.

@@ -124,7 +124,8 @@ func (g *group) part(waves Waves) *group {
 	g.Signals, g.Named, g.Guesses = slices.Clip(g.Signals), slices.Clip(g.Named), slices.Clip(g.Guesses)
 	other, timeline := *g, *g.Timeline
 	other.waves, other.Timeline, other.pending, other.isLate = waves, &timeline, nil, true
-	other.registers, other.visits = append(g.registerFiles.Take(cap(g.registers))[:0], g.registers...), slices.Clone(g.visits)
+	other.registers, other.visits = g.registerFiles.Take(cap(g.registers))[:len(g.registers)], slices.Clone(g.visits)
+	copy(other.registers, g.registers)
 	other.learnt.ranges = maps.Clone(g.learnt.ranges)
 	other.scratch, other.returns = maps.Clone(g.scratch), maps.Clone(g.returns)
 	for _, a := range g.pending {
