@@ -54,7 +54,7 @@ var contests = []contest{
 		}},
 	{"`compile` of the corpus's kernels", "`llc -start-before=si-fix-sgpr-copies`", 5, 10, timedProcessors,
 		func(b *testing.B, processor string) (siren, llvm []string) {
-			source := save(b, "kernels.mir", withoutCalls(fromCorpus(b, processor, "kernels", amdgputest.Selected)))
+			source := save(b, "kernels.mir", compilable(fromCorpus(b, processor, "kernels", amdgputest.Selected)))
 			return []string{"compile", "--assume-uniform", "--mcpu", processor, source},
 				[]string{"llc", "-mcpu=" + processor, "-start-before=si-fix-sgpr-copies", source, "-o", "-"}
 		}},
@@ -128,9 +128,11 @@ func fromCorpus(b *testing.B, processor, program string, stage amdgputest.Stage)
 	return file.Data
 }
 
-// withoutCalls takes out the one kernel that siren does not compile, from the IR and from the machine functions.
-func withoutCalls(mir []byte) []byte {
-	return regexp.MustCompile(`(?s)  define [^\n]*@caller\(.*?\n  }\n|---\nname: +caller\n.*?\n\.\.\.\n`).ReplaceAll(mir, nil)
+// compilable takes two kernels out of the IR and of the machine functions. siren does not compile the one with a call,
+// and llc cannot read the one with scratch memory back on gfx900.
+func compilable(mir []byte) []byte {
+	const names = `(caller|private_table)`
+	return regexp.MustCompile(`(?s)  define [^\n]*@`+names+`\(.*?\n  }\n|---\nname: +`+names+`\n.*?\n\.\.\.\n`).ReplaceAll(mir, nil)
 }
 
 func save(b *testing.B, name string, data []byte) string {

@@ -77,7 +77,7 @@ func TestManualLinksResolve(t *testing.T) {
 			path := lo.Ternary(file == "", p.path, filepath.Join(filepath.Dir(p.path), file))
 			isLinked[path] = isLinked[path] || path != p.path
 			_, err := os.Stat(path)
-			assert.NoError(t, err, "%s links to %s", p.path, link)
+			require.NoError(t, err, "%s links to %s", p.path, link)
 			assert.True(t, !hasAnchor || slices.Contains(anchors[path], anchor), "%s links to %s", p.path, link)
 		}
 	}

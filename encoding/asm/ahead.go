@@ -55,7 +55,8 @@ func startLookahead(code string, parser *syntax.Parser) *lookahead {
 	l.own = newChunkParser(parser)
 	for range helpers {
 		l.helpers.Go(func() {
-			for p := newChunkParser(parser); l.parseNext(p); {
+			for p, more := newChunkParser(parser), true; more; {
+				more = l.parseNext(p)
 			}
 		})
 	}
@@ -116,7 +117,8 @@ func (l *lookahead) enterNext() {
 	if l.claimed.CompareAndSwap(int64(l.current), int64(l.current+1)) {
 		return
 	}
-	for len(l.chunks[l.current]) == 0 && l.parseNext(l.own) {
+	for more := true; more && len(l.chunks[l.current]) == 0; {
+		more = l.parseNext(l.own)
 	}
 	l.parsed = <-l.chunks[l.current]
 }
