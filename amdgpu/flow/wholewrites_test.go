@@ -24,7 +24,7 @@ func TestAWriteWithAllLanesOnEndsALife(t *testing.T) {
 		narrow + "s_mov_b32 exec_lo, -1; ":   true,
 		narrow + "s_mov_b32 s1, 0; " + widen: true,
 		narrow + "s_cbranch_scc0 a; " + widen + "a:;":                                true,
-		"v_cmpx_eq_u32 vcc, 0, v1; ":                                                 true,
+		"v_cmpx_eq_u32 vcc, 0, v1;":                                                  true,
 		"s_mov_b32 s2, -1; s_mov_b32 s3, -1; " + narrow + "s_mov_b64 exec, s[2:3]; ": false,
 		narrow + "s_mov_b64 exec, 0xffffffff; ":                                      true,
 	} {

@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/asm"
 )
 
 // Lines that were parsed ahead must yield to what the reader has learned by the time it reaches them.
@@ -23,4 +26,29 @@ func TestParsingAheadChangesNothing(t *testing.T) {
 	require.Contains(t, alone, "v_not_b32_e32 v1, v2")
 	runtime.GOMAXPROCS(4)
 	require.Equal(t, alone, formatted(read(t, "gfx900", source)))
+}
+
+// Where no macro is defined, the reader takes whole runs of lines that were parsed ahead.
+func TestParsingAheadKeepsPlacesAndFlags(t *testing.T) {
+	const piece = "  v_mov_b32 v1, v2 ; why\r\n\ts_nop 0\n\n  v_mov_b32 v1, v2\n1: s_nop 1\ns_nop n\ns_nop 2\nn = 3 - n\ns_cbranch_scc0 1b\n"
+	type placed struct {
+		text         string
+		line, column int
+		flags        amdgpu.InstFlags
+	}
+	readWith := func(cores int, source string) (all []placed) {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(cores))
+		file := read(t, "gfx900", source)
+		each(file, func(f *amdgpu.Function, in *amdgpu.Inst) {
+			at := file.Locate(in.Pos)
+			all = append(all, placed{asm.Format(f, in), at.Line, at.Column, in.Flags})
+			require.False(t, in.Args[0].Is(amdgpu.Dead), "two instructions share their operands")
+			in.Args[0].Flags |= amdgpu.Dead
+		})
+		return all
+	}
+	for _, middle := range []string{"", ";;#ASMSTART\n" + piece + ";;#ASMEND\n"} {
+		source := "n = 0\n" + strings.Repeat(piece, 2000) + middle + strings.Repeat(piece, 1000) + "s_nop 5"
+		require.Equal(t, readWith(1, source), readWith(4, source))
+	}
 }

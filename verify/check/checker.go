@@ -32,7 +32,10 @@ type checker struct {
 
 func newChecker(ctx context.Context, opts Options) (*checker, error) {
 	c := &checker{Options: opts, ctx: ctx, passes: passes()}
-	c.decoders.New = func() any { return &codeobject.Decoder{KeepsMangled: c.ledger == nil || !c.ledger.IsOfFirstRelease()} }
+	c.decoders.New = func() any {
+		needsAllNames := c.Only != nil || c.ledger != nil && c.ledger.IsOfFirstRelease()
+		return &codeobject.Decoder{KeepsMangled: !needsAllNames}
+	}
 	if err := errors.Join(c.chooseTargets(), checkLaunch(opts.Launch)); err != nil {
 		return nil, err
 	}

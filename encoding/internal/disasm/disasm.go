@@ -60,7 +60,8 @@ func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
 			break
 		}
 	}
-	run.Insts, run.Addresses = insts, append(addresses, address+uint64(offset))
+	addresses = append(addresses, address+uint64(offset))
+	run.Insts, run.Addresses = insts, addresses
 }
 
 // WiderTarget returns the target in wave64 if code that was decoded for wave32 treats EXEC as 64 bits.

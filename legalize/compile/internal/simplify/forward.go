@@ -116,7 +116,8 @@ func (s *simplifier) substitute(in *amdgpu.Inst, old, origin amdgpu.Operand, pla
 		return false // it has a form only for a low half
 	}
 	trial := *in
-	trial.Args = append(s.f.NewOperands(len(in.Args))[:0], in.Args...)
+	trial.Args = s.f.NewOperands(len(in.Args))
+	copy(trial.Args, in.Args)
 	specs := in.Desc().Operands()
 	for i, o := range trial.Args {
 		if o.Value() == old && !o.Is(amdgpu.Def) {
