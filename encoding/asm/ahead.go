@@ -150,11 +150,13 @@ func (p *chunkParser) parse(found []parsedAhead, code string, offset int) []pars
 	offset += first
 	follows := false
 	for line := range strings.Lines(text[first:end]) {
-		statement, indent := expr.Trim(line)
-		in := p.instruction(statement)
-		if in != nil {
-			in.start, in.end, in.follows = int32(offset+indent), int32(offset+indent+len(statement)), follows
-			found = append(found, *in)
+		var in *parsedAhead
+		if p.scanner.Reset(line); p.scanner.Peek()-'a' <= 'z'-'a' {
+			start, statement := offset+p.scanner.At, expr.TrimEnd(line[p.scanner.At:])
+			if in = p.instruction(statement); in != nil {
+				in.start, in.end, in.follows = int32(start), int32(start+len(statement)), follows
+				found = append(found, *in)
+			}
 		}
 		offset, follows = offset+len(line), in != nil
 	}
@@ -163,9 +165,6 @@ func (p *chunkParser) parse(found []parsedAhead, code string, offset int) []pars
 
 // instruction returns nil if a statement is no instruction, or if the reader must parse it.
 func (p *chunkParser) instruction(statement string) *parsedAhead {
-	if statement == "" || statement[0] < 'a' || statement[0] > 'z' {
-		return nil
-	}
 	recent := &p.recent[maphash.String(p.seed, statement)%uint64(len(p.recent))]
 	if recent.text == statement {
 		args := p.arena.NewOperands(len(recent.args))

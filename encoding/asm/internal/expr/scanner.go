@@ -73,16 +73,15 @@ func (s *Scanner) Expected(what string) {
 // IsSpace reports whether c is white space within a line.
 func IsSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
 
-// Trim returns a line without the white space around it, and how much of that there is at its start.
-func Trim(line string) (trimmed string, indent int) {
-	end := len(line)
-	for end > 0 && IsSpace(line[end-1]) {
-		end--
+// TrimEnd returns a line without the white space at its end, of which a comment leaves much.
+func TrimEnd(line string) string {
+	const blanks = "        "
+	for line != "" && IsSpace(line[len(line)-1]) {
+		if line = line[:len(line)-1]; strings.HasSuffix(line, blanks) {
+			line = line[:len(line)-len(blanks)]
+		}
 	}
-	for indent < end && IsSpace(line[indent]) {
-		indent++
-	}
-	return line[indent:end], indent
+	return line
 }
 
 // IsDigit reports whether c is a decimal digit.

@@ -95,10 +95,7 @@ func (s *Stream) Here() Place {
 func (s *Stream) StatementStart() int { return s.start }
 
 func (s *Stream) here() Place {
-	end := len(s.Text)
-	for end > s.start && expr.IsSpace(s.Text[end-1]) {
-		end--
-	}
+	end := max(len(expr.TrimEnd(s.Text)), min(s.start, len(s.Text)))
 	return Place{s.line.frame, s.line.Start + int32(s.start), s.line.Start + int32(end)}
 }
 
@@ -135,7 +132,7 @@ func (s *Stream) nextLine() bool {
 		length, next = len(rest), 0
 	}
 	s.line, s.start = Place{int32(c.frame), int32(c.at), int32(c.at + length)}, 0
-	s.Reset(rest[:length])
+	s.Reset(expr.TrimEnd(rest[:length]))
 	c.at += length + next
 	return true
 }

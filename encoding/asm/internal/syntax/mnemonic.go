@@ -18,6 +18,12 @@ type mnemonic struct {
 	minOperands, maxOperands int
 	keywords                 []string
 	takesLabel               bool
+	byPartner                map[string][]candidate // the forms of a dual-issue instruction
+}
+
+// pairedWith returns the forms that have a second mnemonic, or all if none has it.
+func (m *mnemonic) pairedWith(partner string) []candidate {
+	return lo.ValueOr(m.byPartner, partner, m.forms)
 }
 
 // desc describes one of the opcodes, for what they have in common.
@@ -58,6 +64,12 @@ func newMnemonic(t *amdgpu.Target, name string) *mnemonic {
 		if f := &all[i]; f.answersTo(wanted) && f.isas>>nearest&1 != 0 {
 			m.add(newCandidate(t, f))
 		}
+	}
+	if m.desc().IsVOPD() {
+		m.byPartner = lo.GroupBy(m.forms, func(c candidate) string {
+			second, _ := lo.Find(c.operands, func(it item) bool { return it.style == fixedStyle && strings.HasPrefix(it.keyword(), "v_dual_") })
+			return second.keyword()
+		})
 	}
 	return m
 }

@@ -268,7 +268,11 @@ func specialRegister(word string) (amdgpu.Reg, bool) {
 		return amdgpu.VCC, true
 	case "exec":
 		return amdgpu.EXEC, true
-	case "vcc_lo", "vcc_hi", "exec_lo", "exec_hi", "m0", "null", "flat_scratch", "flat_scratch_lo", "flat_scratch_hi",
+	case "vcc_lo":
+		return amdgpu.VCCLo, true
+	case "exec_lo":
+		return amdgpu.EXECLo, true
+	case "vcc_hi", "exec_hi", "m0", "null", "flat_scratch", "flat_scratch_lo", "flat_scratch_hi",
 		"xnack_mask", "xnack_mask_lo", "xnack_mask_hi", "tba", "tba_lo", "tba_hi", "tma", "tma_lo", "tma_hi":
 		return amdgpu.LookupSpecialReg(word)
 	case "scc", "vccz", "execz", "lds_direct", "pops_exiting_wave_id",

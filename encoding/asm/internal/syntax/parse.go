@@ -21,6 +21,7 @@ type Parser struct {
 	// The instruction being read.
 	*expr.Scanner
 	name      string
+	partner   string // the second mnemonic of a dual-issue instruction
 	operands  []operand
 	modifiers []modifier
 	listed    []amdgpu.Reg
@@ -80,7 +81,7 @@ func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
 	if m == nil {
 		return nil
 	}
-	p.Scanner, p.name, p.explain, p.namesHalf = s, name, false, false
+	p.Scanner, p.name, p.explain, p.namesHalf, p.partner = s, name, false, false, ""
 	p.operands, p.modifiers, p.listed = p.operands[:0], p.modifiers[:0], p.listed[:0]
 	p.result.Complaints = p.result.Complaints[:0]
 	for !s.Done() {
@@ -91,9 +92,12 @@ func (p *Parser) Parse(name string, s *expr.Scanner) *Instruction {
 		return nil
 	}
 	var best *candidate
-	least := impossible
-	for i := range m.forms {
-		f := &m.forms[i]
+	least, forms := impossible, m.forms
+	if p.partner != "" {
+		forms = m.pairedWith(p.partner)
+	}
+	for i := range forms {
+		f := &forms[i]
 		if cost := p.fit(f, least); cost < least {
 			if best, least = f, cost; cost == 0 {
 				break
@@ -190,6 +194,7 @@ func (p *Parser) readSecondHalf() {
 	if m != nil && !m.isForeign {
 		name = printedForm(p.target, m.forms[0].code).mnemonic()
 	}
+	p.partner = name
 	p.operands = append(p.operands, operand{kind: fixedWord, text: "::"}, operand{kind: fixedWord, text: name})
 }
 
