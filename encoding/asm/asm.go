@@ -24,6 +24,8 @@ type Options struct {
 	Defines     map[string]int64 // symbols that are set before the first line
 	// Overlay, if set, is asked for each path that an .include may mean before the disk is, as for an editor's unsaved files.
 	Overlay func(path string) (text string, found bool)
+	// WorkingDir, if set, is searched for included files in place of the working folder.
+	WorkingDir string
 }
 
 // A File is a source and the functions in it.

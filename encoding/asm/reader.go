@@ -77,7 +77,7 @@ func newReader(text string, opts Options, known premises) *reader {
 		alignments: map[diag.Pos]int{}, symbols: map[string]*symbolInfo{},
 	}
 	r.Stream = macro.NewStream(opts.Name, text, r)
-	r.IncludeDirs, r.Overlay = opts.IncludeDirs, opts.Overlay
+	r.WorkingDir, r.IncludeDirs, r.Overlay = opts.WorkingDir, opts.IncludeDirs, opts.Overlay
 	expected := min(strings.Count(text, "\n"), len(text)/typicalLineLength) + 1
 	r.file = &File{text: text, options: opts, reader: r, sources: r.Sources, sites: make([]site, 1, expected+1)}
 	r.file.expressions, r.file.moreWords = map[diag.Pos]expression{}, map[diag.Pos][]macro.Place{}

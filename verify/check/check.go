@@ -31,6 +31,8 @@ type Options struct {
 	WaveSize    int
 	IncludeDirs []string
 	Defines     map[string]int64 // assembler symbols that are set before the first line
+	// WorkingDir, if set, is searched for included files in place of the working folder. It defaults to the folder of siren.toml.
+	WorkingDir string
 	// Launch says what the launch of a kernel sets and its file does not.
 	Launch pass.Launch
 

@@ -24,7 +24,7 @@ type input struct {
 }
 
 func (c *checker) readOptions(name string, target amdgpu.TargetChoice) encoding.Options {
-	return encoding.Options{Name: name, Target: target, IncludeDirs: c.IncludeDirs, Defines: c.Defines, Overlay: c.Overlay}
+	return encoding.Options{Name: name, Target: target, IncludeDirs: c.IncludeDirs, Defines: c.Defines, Overlay: c.Overlay, WorkingDir: c.WorkingDir}
 }
 
 func (c *checker) checkInput(in input, emit func(*outcome)) {

@@ -89,6 +89,7 @@ func (p *projects) options(m project.Member) (Options, error) {
 		own.WaveSize = 0 // it was meant for the targets that are overridden
 	}
 	opts = opts.with(own.Overridden(given))
+	opts.WorkingDir = cmp.Or(opts.WorkingDir, spelling.Short(m.Folder)) // so that the result is the same from any folder
 	if m.Baseline == "" || opts.Baseline != nil || opts.RecordBaseline {
 		return opts, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -70,7 +71,7 @@ func Repair(ctx context.Context, name string, data []byte, opts RepairOptions) (
 		return repaired, err
 	}
 	// Only reading the result as its next reader will proves that it says what was meant.
-	opts.IncludeDirs = append([]string{filepath.Dir(name)}, opts.IncludeDirs...)
+	opts.IncludeDirs = append(slices.Clip(opts.IncludeDirs), filepath.Dir(name))
 	if opts.Expand { // which copies a call's comment to each of its instructions
 		opts.Disable = append([]string{unusedIgnoreRule.ID}, opts.Disable...)
 	}

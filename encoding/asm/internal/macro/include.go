@@ -64,6 +64,9 @@ func (s *Stream) find(name string) (string, error) {
 	// llvm-mc looks in the working directory first; a file's neighbours are found from anywhere.
 	paths := []string{name}
 	if !filepath.IsAbs(name) {
+		if s.WorkingDir != "" {
+			paths[0] = filepath.Join(s.WorkingDir, name)
+		}
 		for _, dir := range slices.Concat(s.IncludeDirs, []string{filepath.Dir(s.frames[including.frame].file.name)}) {
 			paths = append(paths, filepath.Join(dir, name))
 		}

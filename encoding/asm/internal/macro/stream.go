@@ -38,6 +38,7 @@ type Assembler interface {
 type Stream struct {
 	expr.Scanner
 	*Sources
+	WorkingDir  string // empty for that of the process
 	IncludeDirs []string
 	Overlay     func(path string) (text string, found bool) // may be nil
 	// Trace, if set, collects the source as it is after expansion.
