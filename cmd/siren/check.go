@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -85,6 +86,9 @@ func (c *checkCommand) guardBaseline() error {
 }
 
 func writeBaseline(path string, baseline *check.Baseline) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return fileError(path, err)
+	}
 	text, err := baseline.At(path).Bytes()
 	if err != nil {
 		return err

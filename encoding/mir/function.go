@@ -87,7 +87,7 @@ func (r *reader) readFunction(m *module) {
 	}
 	target, err := m.target(r.f.Name)
 	if err != nil {
-		r.failAt(start, "%v", err)
+		r.err = &diag.Error{Location: r.src.Locate(position(start)), Cause: err.Error(), Err: err}
 		return
 	}
 	r.f.Target, r.f.Kind, r.f.Attributes = target, r.kind(m), m.attributes(r.f.Name)
