@@ -32,7 +32,8 @@ func newAnnotateCommand() *cobra.Command {
 		Short: "List code with its counters, live registers, bank conflicts and occupancy",
 		Long: `Annotate lists any input that check reads, with its findings and with what an author would count by hand:
 the operations in flight, what each wait waits for, live registers, bank conflicts, the issue slots of loops, and occupancy.
-It counts from the code and measures nothing. Findings do not change its exit code.`,
+It counts from the code and measures nothing. Findings do not change its exit code.
+It goes by siren.toml and its baseline, as check does.`,
 		Example: "  siren annotate --mcpu gfx942 kernel.s\n  siren annotate --format html kernel.hsaco -o kernel.html",
 		Args:    oneFile,
 		RunE:    func(command *cobra.Command, args []string) error { return c.run(command.Context(), args[0]) },

@@ -28,7 +28,8 @@ func newFixCommand() *cobra.Command {
 		Short: "Insert the waits that assembly, MIR or a binary lacks",
 		Long: `Fix cures each error that a wait can cure, with the least waiting. In a text it leaves every other byte alone.
 In a code object or an offload bundle it moves the code, and all that refers to it.
-It then checks its own result, and reports on standard error what remains.`,
+It then checks its own result, and reports on standard error what remains.
+It goes by siren.toml and its baseline, as check does. With --mcpu given several times, it cures for all targets.`,
 		Example: "  siren fix --mcpu gfx942 kernel.s --diff\n  siren fix kernel.s -w",
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) == 0 && c.source.stdinName != "" {

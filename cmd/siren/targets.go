@@ -16,7 +16,9 @@ func newTargetsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "targets",
 		Short: "List the processors that --mcpu takes",
-		Args:  cobra.NoArgs,
+		Long: `Targets lists the processors that --mcpu takes, with their wave sizes and settings.
+A setting follows the name with + or -, as in gfx90a:xnack-.`,
+		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "PROCESSOR\tWAVE SIZES\tSETTINGS")
