@@ -136,7 +136,7 @@ func (c *checker) usesRegisterByBothNames() bool {
 func (c *checker) reportExcess(b *budget) report {
 	c.visit(b.first)
 	return c.pointAtDescriptor(c.errorf(&budgetRule, "%s is past the %s that the kernel's descriptor declares; the code needs %d",
-		b.firstReg, count(b.declared, b.kind), b.needed).on(b.firstReg))
+		b.firstReg, diag.Counted(b.declared, b.kind), b.needed).on(b.firstReg))
 }
 
 func (c *checker) pointAtDescriptor(r report) report {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/arg"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
 )
 
@@ -58,8 +59,8 @@ func (c *checker) checkImageData() {
 		want++
 	}
 	if have < want || have > want && !c.f.IsMIR {
-		c.errorf(&imageRule, "dmask, d16 and tfe ask for %s of data, but %s has %d", count(want, "register"), c.spell(data), have).
-			on(data).cure("use %s, or change dmask", count(want, "register"))
+		c.errorf(&imageRule, "dmask, d16 and tfe ask for %s of data, but %s has %d", diag.Counted(want, "register"), c.spell(data), have).
+			on(data).cure("use %s, or change dmask", diag.Counted(want, "register"))
 	}
 }
 
@@ -77,7 +78,7 @@ func (c *checker) checkImageAddress(want int, dim string) {
 	// A single tuple may be padded: no class has 13 to 15 registers, and old assemblers had none of 5 to 7.
 	isPadded := tuples == 1 && (want > 12 && have == 16 || want > 4 && want < 8 && have == 8)
 	if have != want && !isPadded {
-		c.errorf(&imageRule, "this operation on a %s image has an address of %s, but %d are given", dim, count(want, "register"), have).
-			on(c.in.Arg(arg.VAddr)).cure("give %s, or change dim or a16", count(want, "register"))
+		c.errorf(&imageRule, "this operation on a %s image has an address of %s, but %d are given", dim, diag.Counted(want, "register"), have).
+			on(c.in.Arg(arg.VAddr)).cure("give %s, or change dim or a16", diag.Counted(want, "register"))
 	}
 }

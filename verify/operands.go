@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/op"
 )
 
@@ -32,7 +33,7 @@ func (c *checker) checkOperandCount() bool {
 	if len(args) == want || len(args) > want && (c.d.IsVariadic() || lo.EveryBy(args[want:], isNote)) {
 		return true
 	}
-	r := c.errorf(&operandCountRule, "%s takes %s, but has %d", c.in.Op, count(want, "operand"), len(args))
+	r := c.errorf(&operandCountRule, "%s takes %s, but has %d", c.in.Op, diag.Counted(want, "operand"), len(args))
 	if len(args) < want {
 		r.cure("supply %s", c.place(len(args)))
 	} else {
@@ -102,7 +103,7 @@ func (c *checker) checkDirections() {
 	for i, o := range c.in.Args[:len(c.d.Operands())] {
 		if o.IsReg() && o.Is(amdgpu.Def) != (i < c.d.NumResults()) {
 			c.errorf(&operandKindRule, "%s is marked as written where it is read, or the reverse", c.place(i)).on(o).
-				cure("put the %s, and nothing else, before the equals sign", count(c.d.NumResults(), "result"))
+				cure("put the %s, and nothing else, before the equals sign", diag.Counted(c.d.NumResults(), "result"))
 		}
 	}
 }

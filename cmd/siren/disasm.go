@@ -82,7 +82,7 @@ func (c *disasmCommand) run(path string) error {
 	if err != nil || c.undecoded == 0 {
 		return err
 	}
-	return fail(fileError(in.Name, fmt.Errorf("%s could not be decoded", counted(c.undecoded, "word"))))
+	return fail(fileError(in.Name, fmt.Errorf("%s could not be decoded", diag.Counted(c.undecoded, "word"))))
 }
 
 func (c *disasmCommand) printHex(in *encoding.File) error {
@@ -128,7 +128,7 @@ func (c *disasmCommand) printRaw(in *encoding.File) error {
 
 func (c *disasmCommand) printCode(t *amdgpu.Target, code []byte) error {
 	if len(code)%machine.WordSize != 0 {
-		return fmt.Errorf("%s, which is not a whole number of words", counted(len(code), "byte"))
+		return fmt.Errorf("%s, which is not a whole number of words", diag.Counted(len(code), "byte"))
 	}
 	for f := (&amdgpu.Function{Target: t}); len(code) > 0; {
 		in, size := machine.Decode(f, code)

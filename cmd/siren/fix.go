@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/codeobject"
 	"github.com/siren/siren/verify/check"
 )
@@ -90,10 +91,10 @@ func (c *fixCommand) print(name string, repaired *check.Repaired) error {
 	if len(repaired.Findings) > 0 || style.Format != check.Text {
 		return repaired.Write(os.Stderr, style)
 	}
-	done := fmt.Sprintf("%s: %s; no error remains", check.Printable(name), counted(repaired.Edits, "edit"))
+	done := fmt.Sprintf("%s: %s; no error remains", check.Printable(name), diag.Counted(repaired.Edits, "edit"))
 	switch {
 	case repaired.Disputed > 0:
-		fmt.Fprintf(os.Stderr, "%s; %s left, which --profile strict cures\n", done, counted(repaired.Disputed, "disputed place"))
+		fmt.Fprintf(os.Stderr, "%s; %s left, which --profile strict cures\n", done, diag.Counted(repaired.Disputed, "disputed place"))
 	case isTerminal(os.Stderr):
 		fmt.Fprintln(os.Stderr, done)
 	}

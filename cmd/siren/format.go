@@ -1,11 +1,9 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/fatih/color"
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/siren/siren/verify/check"
@@ -46,4 +44,3 @@ func verdict(r *check.Report) error {
 }
 
 // counted returns a number with its noun, in the plural where that is needed.
-func counted(n int, noun string) string { return fmt.Sprint(n, " ", noun, lo.Ternary(n == 1, "", "s")) }

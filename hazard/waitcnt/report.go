@@ -127,7 +127,7 @@ func (r *reporter) finding(f *fault) pass.Finding {
 	cure := f.needs.And(later.needs)
 	finding.Insert, finding.Remedy, finding.Cure = cure.Assembly(r.target), cure.Insts, r.spellCure(f.at, cure)
 	if later.count > 0 {
-		finding.Cure += ", which also serves " + engine.Count(later.count, "later instruction")
+		finding.Cure += ", which also serves " + diag.Counted(later.count, "later instruction")
 	}
 	return finding
 }
@@ -144,7 +144,7 @@ func (r *reporter) spellCure(at site, cure counter.Wait) string {
 
 // extent says how far the consumer is from the producer, and how often it meets the fault.
 func (r *reporter) extent(f *fault) string {
-	distance := engine.Count(r.trails.Distance(f.origin, f.trail, f.at), "instruction") + " later"
+	distance := diag.Counted(r.trails.Distance(f.origin, f.trail, f.at), "instruction") + " later"
 	switch {
 	case f.isSaidOnce():
 		return distance + "; said once for each function"

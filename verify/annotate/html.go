@@ -88,8 +88,8 @@ type link struct{ Text, Anchor string }
 func (l *Listing) page() *page {
 	r := l.Report
 	p := &page{Name: escape.Text(l.Name), Style: template.CSS(pageStyle)}
-	p.Verdict = fmt.Sprintf("%s, %s: %s, %s, %d unchecked", counted(len(l.Functions), "function"), counted(r.Instructions, "instruction"),
-		counted(r.Errors, "error"), counted(r.Warnings, "warning"), r.Unchecked)
+	p.Verdict = fmt.Sprintf("%s, %s: %s, %s, %d unchecked", diag.Counted(len(l.Functions), "function"), diag.Counted(r.Instructions, "instruction"),
+		diag.Counted(r.Errors, "error"), diag.Counted(r.Warnings, "warning"), r.Unchecked)
 	for _, err := range r.Unreadable {
 		p.Problems = append(p.Problems, problem{Kind: diag.SeverityError, Text: escape.Text(err.Error())})
 	}

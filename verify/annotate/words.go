@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/siren/siren/amdgpu/diag"
 )
 
 // A remark is a sentence about the code, in pieces that may each point to an instruction.
@@ -155,9 +157,9 @@ func (f *Function) loopRemark(l *Loop) remark {
 	r := plain("loop", lo.Ternary(first.inBinary(), "loop at ", "loop at lines "))
 	r.Pieces = append(r.Pieces, piece{first.number() + "-" + last.number(), &l.First})
 	r.say(": %s, %s, of them %s and %d matrix passes",
-		counted(l.Instructions, "instruction"), counted(l.IssueSlots, "issue slot"), counted(l.Nops, "nop"), l.MatrixPasses)
+		diag.Counted(l.Instructions, "instruction"), diag.Counted(l.IssueSlots, "issue slot"), diag.Counted(l.Nops, "nop"), l.MatrixPasses)
 	if l.MatrixInstructions > 0 && l.MatrixPasses == 0 {
-		r.say("; the passes of %s are not known", counted(l.MatrixInstructions, "WMMA"))
+		r.say("; the passes of %s are not known", diag.Counted(l.MatrixInstructions, "WMMA"))
 	}
 	r.say(" (%s)", l.Basis)
 	return r
@@ -189,7 +191,7 @@ func (f *Function) peak() *Live {
 }
 
 func (l *Live) spelt() string {
-	return counted(l.VGPRs, "VGPR") + lo.Ternary(l.AGPRs > 0, ", "+counted(l.AGPRs, "AGPR"), "") + ", " + counted(l.SGPRs, "SGPR")
+	return diag.Counted(l.VGPRs, "VGPR") + lo.Ternary(l.AGPRs > 0, ", "+diag.Counted(l.AGPRs, "AGPR"), "") + ", " + diag.Counted(l.SGPRs, "SGPR")
 }
 
 func (o *Occupancy) sentences() []string {
@@ -232,5 +234,3 @@ func (r Resource) noun() string {
 func (r Resource) amount(n int) string {
 	return fmt.Sprint(n, lo.Ternary(r == LDS, " bytes of ", " "), r.noun())
 }
-
-func counted(n int, noun string) string { return fmt.Sprint(n, " ", noun, lo.Ternary(n == 1, "", "s")) }

@@ -4,7 +4,6 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -89,8 +88,3 @@ func OperandWith(in *amdgpu.Inst, r amdgpu.Reg) amdgpu.Reg {
 
 // InLayout orders sites as the code is laid out.
 func InLayout(a, b flow.Site) int { return int(cmp.Or(a.Block-b.Block, a.Index-b.Index)) }
-
-// Count spells a number of things.
-func Count(n int, thing string) string {
-	return fmt.Sprintf("%d %s%s", n, thing, lo.Ternary(n == 1, "", "s"))
-}

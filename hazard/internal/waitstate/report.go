@@ -146,7 +146,7 @@ func (e endpoint) does(whole string) string {
 	return text
 }
 
-func spellStates(states int) string { return engine.Count(states, "wait state") }
+func spellStates(states int) string { return diag.Counted(states, "wait state") }
 
 // spellNops returns the assembly for so many wait states.
 func spellNops(states, longest int) []string {

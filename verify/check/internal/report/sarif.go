@@ -63,7 +63,7 @@ func (s *sarifFormat) finding(f *Finding) {
 func (s *sarifFormat) end(e *ending) error {
 	notifications := lo.Map(e.unreadable, toSARIFNotification)
 	if e.omitted > 0 {
-		text := count(e.omitted, "more finding") + " left out, the least grave; the JSON report has all"
+		text := diag.Counted(e.omitted, "more finding") + " left out, the least grave; the JSON report has all"
 		notifications = append(notifications, sarifResult{Level: "warning", Message: message(text)})
 	}
 	for _, remark := range e.remarks() {

@@ -65,7 +65,7 @@ func (p painter) describe(f *Finding) string {
 		s.label(l, "-", color.FgBlue)
 	}
 	if rest := len(f.Related) - longestPath; rest > 0 {
-		fmt.Fprintf(&s, "  %*s = and %s, which the JSON report has\n", s.width, "", count(rest, "more place"))
+		fmt.Fprintf(&s, "  %*s = and %s, which the JSON report has\n", s.width, "", diag.Counted(rest, "more place"))
 	}
 	s.label(f.At, "^", severityColor(f.Severity))
 	if f.Cure != "" {

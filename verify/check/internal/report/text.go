@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -55,7 +54,7 @@ func (t *textFormat) end(e *ending) error {
 		t.table(e.patterns)
 	}
 	if e.omitted > 0 {
-		fmt.Fprintf(t, "%s not shown%s\n", count(e.omitted, "more finding"), lo.Ternary(t.isGrouped, "; --all prints every one", ""))
+		fmt.Fprintf(t, "%s not shown%s\n", diag.Counted(e.omitted, "more finding"), lo.Ternary(t.isGrouped, "; --all prints every one", ""))
 	}
 	for _, remark := range e.remarks() {
 		fmt.Fprintln(t, remark)
@@ -102,7 +101,7 @@ func (t *textFormat) table(patterns []*pattern) {
 				sum[severity] += n
 			}
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\n", strings.Join(sum.words(), ", "), ofRule[0].Rule, count(len(ofRule), "more pattern"))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", strings.Join(sum.words(), ", "), ofRule[0].Rule, diag.Counted(len(ofRule), "more pattern"))
 	}
 	_ = table.Flush() // the writer keeps the error
 	fmt.Fprintln(t)
@@ -117,9 +116,9 @@ func (p *pattern) where() string {
 	text := escape.Text(p.examples[0].At.String())
 	switch files := len(lo.UniqBy(lo.Keys(p.byPlace), func(at place) string { return at.file })); {
 	case files > 1:
-		return text + " and " + count(files-1, "more file")
+		return text + " and " + diag.Counted(files-1, "more file")
 	case len(p.byPlace) > 1:
-		return text + " and " + count(len(p.byPlace)-1, "more function")
+		return text + " and " + diag.Counted(len(p.byPlace)-1, "more function")
 	}
 	return text
 }
@@ -134,7 +133,7 @@ func (s severities) words() []string {
 // remarks say what is only counted.
 func (e *ending) remarks() (lines []string) {
 	if e.Disputed > 0 {
-		lines = append(lines, count(e.Disputed, "disputed finding")+" not shown: the evidence conflicts, and --profile strict reports them")
+		lines = append(lines, diag.Counted(e.Disputed, "disputed finding")+" not shown: the evidence conflicts, and --profile strict reports them")
 	}
 	if undecided := e.LDSAccesses - e.LDSDecided; e.LDSAccesses > 0 {
 		lines = append(lines, fmt.Sprintf("race check: %d of %d LDS accesses decided%s", e.LDSDecided, e.LDSAccesses,
@@ -149,12 +148,9 @@ func (e *ending) verdict() string {
 	inputs := lo.UniqBy(e.unreadable, func(err error) string { return source.Root(lo.T2(splitError(err)).A).File })
 	parts = append(parts, ifAny(len(inputs), "input", " not read"), ifAny(e.Suppressed, "finding", " suppressed"))
 	return fmt.Sprintf("%s (%s, %s, %s)", strings.Join(lo.Compact(parts), ", "),
-		count(e.Instructions, "instruction"), count(e.Functions, "function"), count(e.Files, "file"))
+		diag.Counted(e.Instructions, "instruction"), diag.Counted(e.Functions, "function"), diag.Counted(e.Files, "file"))
 }
 
-func ifAny(n int, noun, rest string) string { return lo.Ternary(n > 0, count(n, noun)+rest, "") }
+func ifAny(n int, noun, rest string) string { return lo.Ternary(n > 0, diag.Counted(n, noun)+rest, "") }
 
 // count returns a number with its noun, in the plural where that is needed.
-func count(n int, noun string) string {
-	return strconv.Itoa(n) + " " + noun + lo.Ternary(n == 1, "", "s")
-}

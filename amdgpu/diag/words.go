@@ -26,3 +26,11 @@ func Suggest(name string, known iter.Seq[string]) string {
 	}
 	return fmt.Sprintf("; did you mean %q?", best)
 }
+
+// Counted returns a number of things for a message, such as "1 word" or "2 words". The noun's plural must add an s.
+func Counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
