@@ -17,6 +17,7 @@ import (
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/encoding/asm/internal/macro"
 	"github.com/siren/siren/encoding/codeobject/objfile"
+	"github.com/siren/siren/encoding/internal/align"
 	"github.com/siren/siren/encoding/internal/metadata"
 )
 
@@ -270,12 +271,12 @@ func (d *disassembly) writeNotes(s *objfile.Section) {
 	const headerSize = 12
 	for rest := s.Data; len(rest) > 0; {
 		word := func(i int) uint64 { return uint64(binary.LittleEndian.Uint32(rest[i*wordSize:])) }
-		if len(rest) < headerSize || headerSize+alignUp(word(0), wordSize)+word(1) > uint64(len(rest)) {
+		if len(rest) < headerSize || headerSize+align.Up(word(0), wordSize)+word(1) > uint64(len(rest)) {
 			d.lose("a damaged note is left out")
 			return
 		}
-		start := headerSize + alignUp(word(0), wordSize)
-		end := min(alignUp(start+word(1), wordSize), uint64(len(rest)))
+		start := headerSize + align.Up(word(0), wordSize)
+		end := min(align.Up(start+word(1), wordSize), uint64(len(rest)))
 		yaml, err := metadata.ToYAML(rest[start:][:word(1)])
 		if err == nil && d.OS != objfile.PAL {
 			_, err = metadata.ForHSA(yaml) // or no assembler would take it

@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
+	"github.com/siren/siren/encoding/internal/align"
 	"github.com/siren/siren/encoding/internal/metadata"
 )
 
@@ -248,7 +249,7 @@ func (k *kernel) crossCheck(d *launch.Descriptor, t *amdgpu.Target) error {
 		cause = fmt.Sprintf("enables %d user SGPRs, but counts %d", d.EnabledUserSGPRs(), d.Get(launch.UserSGPRs))
 	case d.Has(launch.PreloadLength) && size > 0 && preloaded > size:
 		cause = fmt.Sprintf("preloads arguments up to byte %d, but they have %d", preloaded, size)
-	case d.Get(launch.AccumOffset) > int(alignUp(uint64(max(vgprs, 1)), accumGranule)):
+	case d.Get(launch.AccumOffset) > align.Up(max(vgprs, 1), accumGranule):
 		cause = fmt.Sprintf("starts its AGPRs at %d, past its %d VGPRs", d.Get(launch.AccumOffset), vgprs)
 	case d.Has(launch.SharedVGPRBlocks) && d.Has(launch.Wave32):
 		cause = "has shared VGPRs, which need waves of 64"

@@ -12,6 +12,7 @@ import (
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/codeobject/objfile"
+	"github.com/siren/siren/encoding/internal/align"
 	"github.com/siren/siren/encoding/internal/metadata"
 )
 
@@ -96,7 +97,7 @@ func writeDescriptor(text *bytes.Buffer, name string, t *amdgpu.Target, d *amdgp
 	k, vgprs := &kernel{name: name}, max(d.VGPRs, d.AGPRs)
 	if t.Has(feature.GFX90AInsts) {
 		const granule = 4
-		offset := int(alignUp(uint64(max(d.AccumOffset, d.VGPRs, 1)), granule))
+		offset := align.Up(max(d.AccumOffset, d.VGPRs, 1), granule)
 		if k.add("accum_offset", offset); d.AGPRs > 0 || d.AccumOffset > vgprs {
 			vgprs = offset + d.AGPRs
 		}

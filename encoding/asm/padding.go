@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm/internal/macro"
+	"github.com/siren/siren/encoding/internal/align"
 	"github.com/siren/siren/encoding/internal/disasm"
 )
 
@@ -45,8 +46,6 @@ func (r *reader) paddingDirective(name string) bool {
 
 const maxAlignmentBits = 31
 
-func alignUp(n, alignment uint64) uint64 { return (n + alignment - 1) / alignment * alignment }
-
 func patternWidth(directive string) int {
 	return 1 << max(slices.Index([]byte("nwl"), directive[len(directive)-1]), 0)
 }
@@ -58,7 +57,7 @@ func littleEndian(value uint64, width int) []byte {
 // align leaves a gap. Its s_nop padding is not counted as wait states, since any edit before it may remove them.
 func (r *reader) align(alignment uint64, width int) {
 	s := r.current
-	size := alignUp(uint64(s.address), alignment) - uint64(s.address)
+	size := align.Up(uint64(s.address), alignment) - uint64(s.address)
 	var pattern []byte
 	if r.Accept(',') && r.Peek() != ',' {
 		pattern = littleEndian(uint64(r.Int()), width)

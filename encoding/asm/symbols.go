@@ -7,6 +7,7 @@ import (
 
 	"github.com/siren/siren/encoding/asm/internal/expr"
 	"github.com/siren/siren/encoding/asm/internal/macro"
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // symbolInfo is what directives say about a symbol.
@@ -101,7 +102,7 @@ func (r *reader) readStorage(directive string) {
 	current, previous := r.current, r.previous
 	r.switchTo(r.section(".bss", ""))
 	r.current.mostAligned = max(r.current.mostAligned, int(room.alignment))
-	r.skip(alignUp(uint64(r.current.address), uint64(room.alignment)) - uint64(r.current.address))
+	r.skip(align.Up(uint64(r.current.address), uint64(room.alignment)) - uint64(r.current.address))
 	r.DefineLabel(name)
 	r.skip(uint64(room.size))
 	r.current, r.previous = current, previous

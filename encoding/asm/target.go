@@ -10,6 +10,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/encoding/asm/internal/syntax"
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // statements is what a source says about its target and its entry points.
@@ -163,7 +164,7 @@ func (r *reader) Call(name string, args []int64) (int64, bool) {
 	case name == "totalnumvgprs" && len(args) == 2:
 		agprs, vgprs := args[0], args[1]
 		if t.Has(feature.GFX90AInsts) && agprs > 0 {
-			return int64(alignUp(uint64(vgprs), accumulatorAlignment)) + agprs, true
+			return int64(align.Up(uint64(vgprs), accumulatorAlignment)) + agprs, true
 		}
 		return max(agprs, vgprs), true
 	case name == "instprefsize" && len(args) == 1 && t.Generation() >= 11:

@@ -16,6 +16,7 @@ import (
 	"github.com/siren/siren/amdgpu/feature"
 	"github.com/siren/siren/amdgpu/launch"
 	"github.com/siren/siren/amdgpu/op"
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // Declare adds to one of the file's functions what compiling it needs from around its body. A kernel gets a descriptor
@@ -151,7 +152,7 @@ func (k *kernelInfo) metadata() (*launch.Metadata, error) {
 	if !k.lacks("implicitarg-ptr") && k.fields.Has(launch.KernargPointer) {
 		err = k.addHiddenArguments(m)
 	}
-	m.KernargSize = alignTo(m.KernargSize, leastAlignment)
+	m.KernargSize = align.Up(m.KernargSize, leastAlignment)
 	return m, err
 }
 
@@ -161,7 +162,7 @@ func (k *kernelInfo) addHiddenArguments(m *launch.Metadata) error {
 	if version := k.ir.objectVersion; len(version) > 0 && version[0] < firstVersion {
 		return errors.New("hidden arguments are supported from code object version 5 on")
 	}
-	start := alignTo(m.KernargSize, alignment)
+	start := align.Up(m.KernargSize, alignment)
 	add := func(isPassed bool, offset, size int, kinds ...string) {
 		for i, kind := range kinds[:lo.Ternary(isPassed, len(kinds), 0)] {
 			m.Arguments = append(m.Arguments, launch.Argument{Offset: start + offset + i*size, Size: size, Kind: "hidden_" + kind})
@@ -182,5 +183,3 @@ func (k *kernelInfo) addHiddenArguments(m *launch.Metadata) error {
 	m.KernargSize, m.KernargAlignment = start+size, max(m.KernargAlignment, alignment)
 	return nil
 }
-
-func alignTo(size, alignment int) int { return (size + alignment - 1) / alignment * alignment }

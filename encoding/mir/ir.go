@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu/launch"
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // An irModule is what a kernel's metadata needs from the embedded LLVM IR.
@@ -125,7 +126,7 @@ func (m *irModule) arguments(header string) ([]launch.Argument, error) {
 		if name := text[strings.LastIndexAny(text, " %")+1:]; strings.HasSuffix(text, " %"+name) && leadingDigits(name) != name {
 			a.Name = name
 		}
-		a.Offset, a.Size = alignTo(end, alignment), size
+		a.Offset, a.Size = align.Up(end, alignment), size
 		arguments, end = append(arguments, a), a.Offset+a.Size
 	}
 	return arguments, nil
@@ -184,7 +185,7 @@ func (m *irModule) structLayout(members []string, isPacked bool, depth int) (siz
 		if layouts[member][0] < 0 {
 			return -1, 1
 		}
-		size, alignment = alignTo(size, layouts[member][1])+layouts[member][0], max(alignment, layouts[member][1])
+		size, alignment = align.Up(size, layouts[member][1])+layouts[member][0], max(alignment, layouts[member][1])
 	}
-	return alignTo(size, alignment), alignment
+	return align.Up(size, alignment), alignment
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // The sizes of ELF's records.
@@ -80,7 +81,7 @@ func (im *image) bytes(f *File) ([]byte, error) {
 	data := appendRecords(make([]byte, headerSize), im.segments)
 	rows := make([]elf.Section64, 1, len(im.sections)+1)
 	for _, s := range im.sections {
-		if s.offset = cmp.Or(s.offset, alignUp(uint64(len(data)), s.Align)); s.Type != elf.SHT_NOBITS {
+		if s.offset = cmp.Or(s.offset, align.Up(uint64(len(data)), s.Align)); s.Type != elf.SHT_NOBITS {
 			if s.offset > maxSize {
 				return nil, fmt.Errorf("the object grows past the limit of %d MiB", maxSize>>20)
 			}

@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 
 	"github.com/samber/lo"
+
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 const pageSize = 1 << 12
@@ -65,7 +67,7 @@ func (l *linker) layOut() {
 		alignment := max(pageSize, lo.Max(lo.Map(sections, func(s *output, _ int) uint64 { return s.Align })))
 		if i > 0 {
 			// A segment starts on a page of its own, at the same place in it as in the file.
-			address = alignUp(alignUp(address, pageSize)+offset%pageSize, sections[0].Align)
+			address = align.Up(align.Up(address, pageSize)+offset%pageSize, sections[0].Align)
 			offset += (address - offset) % alignment
 		}
 		address, offset = placeAll(sections, address, offset)
@@ -88,9 +90,9 @@ func (l *linker) layOut() {
 // placeAll lays out the sections of one segment, and returns where it ends in memory and in the file.
 func placeAll(sections []*output, address, offset uint64) (addressEnd, offsetEnd uint64) {
 	for _, s := range sections {
-		s.Address = alignUp(address, s.Align)
+		s.Address = align.Up(address, s.Align)
 		if s.Name == relroPadding {
-			s.Size = alignUp(s.Address, pageSize) - s.Address
+			s.Size = align.Up(s.Address, pageSize) - s.Address
 		}
 		if s.offset = offset; s.Type != elf.SHT_NOBITS {
 			s.offset += s.Address - address

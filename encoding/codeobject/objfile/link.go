@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // A place is an offset in a section of the linked file.
@@ -106,7 +108,7 @@ func (l *linker) append(s *Section) place {
 		out.EntrySize, out.Flags = 0, out.Flags&^merging
 	}
 	out.Flags, out.Align = out.Flags|s.Flags&^(merging|elf.SHF_GROUP), max(out.Align, s.Align)
-	start := alignUp(out.size(), s.Align)
+	start := align.Up(out.size(), s.Align)
 	if out.Size = start + s.Size; s.Type != elf.SHT_NOBITS {
 		out.Data = append(padTo(out.Data, s.Align), s.Data...)
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/encoding/internal/align"
 )
 
 // The runtimes that load code objects.
@@ -201,13 +202,8 @@ func (s *Section) validate(symbols map[*Symbol]bool) error {
 	return nil
 }
 
-func alignUp(n, alignment uint64) uint64 {
-	alignment = max(alignment, 1)
-	return (n + alignment - 1) / alignment * alignment
-}
-
 func padTo(data []byte, alignment uint64) []byte {
-	return append(data, make([]byte, alignUp(uint64(len(data)), alignment)-uint64(len(data)))...)
+	return append(data, make([]byte, align.Up(uint64(len(data)), alignment)-uint64(len(data)))...)
 }
 
 // A record is a value of fixed size in ELF's tables.
