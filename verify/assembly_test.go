@@ -29,7 +29,7 @@ func readAssembly(tb testing.TB, processor string, file amdgputest.File) *amdgpu
 func isError(f diag.Finding, _ int) bool { return f.Severity == diag.SeverityError }
 
 func TestCompiledAssemblyIsLegal(t *testing.T) {
-	for _, processor := range processors() {
+	for _, processor := range amdgputest.Processors() {
 		for _, file := range amdgputest.Corpus(t, processor, amdgputest.Assembly) {
 			m := readAssembly(t, processor, file)
 			assert.Empty(t, describe(m, check(m)))
@@ -54,10 +54,8 @@ func conformance(tb testing.TB, processor string) (lines []string, sizes []int) 
 	return lines, sizes
 }
 
-func conformanceProcessors() []string { return lo.Without(processors(), "gfx906") }
-
 func TestEveryOpcodeIsLegalAndHasItsSize(t *testing.T) {
-	for _, processor := range conformanceProcessors() {
+	for _, processor := range amdgputest.SampledProcessors() {
 		lines, sizes := conformance(t, processor)
 		m := readAssembly(t, processor, amdgputest.File{Name: processor, Data: []byte(strings.Join(lines, "\n"))})
 		assert.Empty(t, describe(m, lo.Reject(lo.Filter(check(m), isError), func(f diag.Finding, _ int) bool {

@@ -17,8 +17,6 @@ import (
 	"github.com/siren/siren/verify"
 )
 
-func processors() []string { return amdgputest.Processors() }
-
 func check(m *amdgpu.Module) []diag.Finding {
 	findings := slices.Clone(m.Findings)
 	for _, f := range m.Functions {
@@ -43,7 +41,7 @@ func readMIR(tb testing.TB, processor string, file amdgputest.File) *amdgpu.Modu
 }
 
 func TestAllocatedMIRIsLegal(t *testing.T) {
-	for _, processor := range processors() {
+	for _, processor := range amdgputest.Processors() {
 		for _, stage := range []amdgputest.Stage{amdgputest.Allocated, amdgputest.Final} {
 			for _, file := range amdgputest.Corpus(t, processor, stage) {
 				m := readMIR(t, processor, file)
@@ -54,7 +52,7 @@ func TestAllocatedMIRIsLegal(t *testing.T) {
 }
 
 func TestSelectedMIRHasOnlyIllegalCopies(t *testing.T) {
-	for _, processor := range processors() {
+	for _, processor := range amdgputest.Processors() {
 		copies := 0
 		for _, file := range amdgputest.Corpus(t, processor, amdgputest.Selected) {
 			m := readMIR(t, processor, file)

@@ -179,7 +179,7 @@ func compare(t *testing.T, processor string, originals []string, mutate func(mut
 func isVALU(line string, _ int) bool { return strings.HasPrefix(line, "v_") }
 
 func TestMutatedCompilerOutputIsJudgedAsByLLVM(t *testing.T) {
-	for _, processor := range processors() {
+	for _, processor := range amdgputest.Processors() {
 		t.Run(processor, func(t *testing.T) {
 			var lines []string
 			for _, file := range amdgputest.Corpus(t, processor, amdgputest.Assembly) {
@@ -194,7 +194,7 @@ func TestMutatedCompilerOutputIsJudgedAsByLLVM(t *testing.T) {
 }
 
 func TestEveryOpcodeMutatedIsJudgedAsByLLVM(t *testing.T) {
-	for _, processor := range conformanceProcessors() {
+	for _, processor := range amdgputest.SampledProcessors() {
 		lines, _ := conformance(t, processor)
 		vector, others := lo.FilterReject(lines, isVALU)
 		balanced := slices.Concat(others, lo.Filter(vector, func(_ string, i int) bool { return i%3 == 0 }))

@@ -74,7 +74,7 @@ func isScalarOperation(d *amdgpu.Desc, t *amdgpu.Target) bool {
 	}, d.Code()) {
 		return true
 	}
-	isALU := d.IsSOP1() || d.IsSOP2() || d.IsSOPC() || d.IsSOPK() || strings.HasPrefix(d.Code().String(), "V_S_")
+	isALU := d.IsSOP1() || d.IsSOP2() || d.IsSOPC() || d.IsSOPK() || d.IsPseudoScalar()
 	// A conditional move reads its result, which SSA form cannot say.
 	return isALU && t.Encodes(d.Code()) && !d.IsTerminator() &&
 		!nameHas(d, "EXEC", "CMOV", "PC_", "WAIT", "BARRIER", "sideeffects")
@@ -87,8 +87,8 @@ func isVectorOperation(d *amdgpu.Desc, t *amdgpu.Target) bool {
 			return false // only for physical registers, or only with a few controls
 		}
 	}
-	return d.IsVALU() && t.Encodes(d.Code()) && d.Has(arg.Src0) && !d.Has(arg.DPP8) && !d.IsVOPD() &&
-		!nameHas(d, "CMPX", "CMPSX", "LANE", "SWAP", "V_S_", "_gfx10", "_gfx11", "_gfx12", "_vi")
+	return d.IsVALU() && t.Encodes(d.Code()) && d.Has(arg.Src0) && !d.Has(arg.DPP8) && !d.IsVOPD() && !d.IsPseudoScalar() &&
+		!nameHas(d, "CMPX", "CMPSX", "LANE", "SWAP", "_gfx10", "_gfx11", "_gfx12", "_vi")
 }
 
 func isMemoryAccess(d *amdgpu.Desc) bool {
