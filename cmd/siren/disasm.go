@@ -160,34 +160,38 @@ func (c *disasmCommand) printObjects(in *encoding.File) error {
 }
 
 func (c *disasmCommand) printObject(name string, object *codeobject.Object) error {
-	module, err := object.Module()
-	if err != nil {
-		return err
-	}
-	for _, f := range module.Functions {
-		for _, b := range f.Blocks {
-			for i := range b.Insts {
-				c.count(&b.Insts[i])
-			}
-		}
-	}
 	file, err := object.File()
-	losses := []string{"this object is in an old format, so only its code and its kernels' settings are carried over"}
 	if err != nil {
-		losses[0] = "only the code and the kernels' settings are carried over: " + err.Error()
+		return c.printFunctions(name, object, "only the code and the kernels' settings are carried over: "+err.Error())
 	}
-	hasHeader := func(s *objfile.Symbol) bool { return s.Type == elf.STT_LOOS }
-	if err != nil || slices.ContainsFunc(file.Symbols, hasHeader) {
-		err = asm.Write(c.out, module.Functions...)
-	} else {
-		losses, err = asm.Disassemble(c.out, file, unencodable)
+	if hasHeader := func(s *objfile.Symbol) bool { return s.Type == elf.STT_LOOS }; slices.ContainsFunc(file.Symbols, hasHeader) {
+		return c.printFunctions(name, object, "this object is in an old format, so only its code and its kernels' settings are carried over")
 	}
+	losses, err := asm.Disassemble(c.out, file, func(run *amdgpu.Function) []diag.Finding {
+		c.countAll(run)
+		return unencodable(run)
+	})
 	if err != nil {
 		return fileError(name, err)
 	}
 	for _, loss := range losses {
 		warn(name, loss)
 	}
+	return nil
+}
+
+func (c *disasmCommand) printFunctions(name string, object *codeobject.Object, loss string) error {
+	module, err := object.Module()
+	if err != nil {
+		return err
+	}
+	for _, f := range module.Functions {
+		c.countAll(f)
+	}
+	if err := asm.Write(c.out, module.Functions...); err != nil {
+		return fileError(name, err)
+	}
+	warn(name, loss)
 	return nil
 }
 
@@ -198,5 +202,13 @@ func warn(name, text string) {
 func (c *disasmCommand) count(in *amdgpu.Inst) {
 	if in.Op == op.Invalid {
 		c.undecoded++
+	}
+}
+
+func (c *disasmCommand) countAll(f *amdgpu.Function) {
+	for _, b := range f.Blocks {
+		for i := range b.Insts {
+			c.count(&b.Insts[i])
+		}
 	}
 }
