@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"debug/elf"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"slices"
@@ -15,10 +14,7 @@ import (
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/launch"
-	"github.com/siren/siren/encoding/asm/internal/macro"
 	"github.com/siren/siren/encoding/codeobject/objfile"
-	"github.com/siren/siren/encoding/internal/align"
-	"github.com/siren/siren/encoding/internal/metadata"
 )
 
 // A disassembly is the source of an object in the making.
@@ -133,82 +129,7 @@ func (d *disassembly) chooseSections() []*sheet {
 
 func (d *disassembly) isOffsetTable(s *objfile.Section) bool { return s.Name == ".got" && d.isLinked }
 
-func isRemark(s *objfile.Section) bool { return s.Name == ".comment" || s.Name == ".note" }
-
 func (s *sheet) size() uint64 { return max(s.Size, uint64(len(s.Data))) }
-
-// nameSymbols gives another name to a symbol that has that of an earlier one, as the local ones of a linked object may.
-func (d *disassembly) nameSymbols() {
-	d.names, d.byName = map[*objfile.Symbol]string{}, map[string]*objfile.Symbol{}
-	locals, globals := lo.FilterReject(d.Symbols, func(s *objfile.Symbol, _ int) bool { return s.Binding == elf.STB_LOCAL })
-	for i, s := range append(globals, locals...) {
-		in, name := d.sheets[s.Section], s.Name
-		if s.Type == elf.STT_SECTION || s.Type == elf.STT_FILE || name == "" || s.Section != nil && in == nil {
-			continue
-		}
-		if in != nil && s.Value > in.size() {
-			d.lose("the symbol %s lies outside its section, and is left out", quoteName(name))
-			continue
-		}
-		for d.byName[name] != nil || isPredefined(name) {
-			name = fmt.Sprintf("%s.%d", name, i)
-		}
-		if d.byName[name], d.names[s] = s, quoteName(name); strings.Trim(d.names[s], `"`) != s.Name && (s.Binding != elf.STB_LOCAL || name == s.Name) {
-			d.lose("the symbol %q is written as %s", s.Name, d.names[s])
-		}
-		if in != nil {
-			in.symbols[s.Value] = append(in.symbols[s.Value], s)
-		}
-	}
-}
-
-func isPredefined(name string) bool {
-	return name == "." || strings.HasPrefix(name, "UC_VERSION_") && !strings.Contains(name, ".")
-}
-
-// writeUnplaced writes the symbols that lie in no section.
-func (d *disassembly) writeUnplaced() {
-	for _, s := range d.Symbols {
-		name, isNamed := d.names[s]
-		if !isNamed || s.Section != nil {
-			continue
-		}
-		switch d.declare(s); s.Index {
-		case elf.SHN_ABS:
-			d.line(".set %s, %d", name, int64(s.Value))
-		case elf.SHN_COMMON:
-			d.line(".comm %s, %d, %d", name, s.Size, log2(s.Value))
-		case objfile.LDS:
-			d.line(".amdgpu_lds %s, %d, %d", name, s.Size, s.Value)
-		}
-	}
-}
-
-func (d *disassembly) declare(s *objfile.Symbol) {
-	name := d.names[s]
-	if s.Binding != elf.STB_LOCAL {
-		d.line("%s %s", lo.Ternary(s.Binding == elf.STB_WEAK, ".weak", ".globl"), name)
-	}
-	// A descriptor that is declared later would inherit the visibility.
-	if descriptor := d.byName[s.Name+descriptorSuffix]; descriptor == nil || descriptor.Visibility == s.Visibility {
-		d.writeVisibility(s)
-	}
-	switch s.Type {
-	case elf.STT_FUNC:
-		d.line(".type %s,@function", name)
-	case elf.STT_OBJECT:
-		d.line(".type %s,@object", name)
-	case elf.STT_NOTYPE:
-	default:
-		d.lose("the type of the symbol %s is left out", name)
-	}
-}
-
-func (d *disassembly) writeVisibility(s *objfile.Symbol) {
-	if s.Visibility != elf.STV_DEFAULT {
-		d.line(".%s %s", strings.ToLower(strings.TrimPrefix(s.Visibility.String(), "STV_")), d.names[s])
-	}
-}
 
 // writeDescriptor writes the directives for one that starts at an offset, if they give the same bytes and symbols.
 func (d *disassembly) writeDescriptor(s *sheet, offset uint64) bool {
@@ -248,53 +169,6 @@ func (d *disassembly) targetOf(code *objfile.Symbol) *amdgpu.Target {
 	isWave32 := launch.Decode(d.Target, [launch.DescriptorSize]byte(s.Section.Data[s.Value:])).Has(launch.Wave32)
 	t, _ := d.Target.WithWaveSize(lo.Ternary(isWave32, 32, 64))
 	return cmp.Or(t, d.Target)
-}
-
-// writeRemarks writes the notes, and the names of the tools that made the code.
-func (d *disassembly) writeRemarks() {
-	for _, s := range d.Sections {
-		if s.Name == ".note" {
-			d.writeNotes(s)
-		}
-		if s.Name != ".comment" {
-			continue
-		}
-		for tool := range strings.SplitSeq(string(s.Data), "\x00") {
-			if tool != "" && !strings.HasPrefix(tool, "Linker: ") {
-				d.line(".ident %s", quoteBytes(tool))
-			}
-		}
-	}
-}
-
-func (d *disassembly) writeNotes(s *objfile.Section) {
-	const headerSize = 12
-	for rest := s.Data; len(rest) > 0; {
-		word := func(i int) uint64 { return uint64(binary.LittleEndian.Uint32(rest[i*wordSize:])) }
-		if len(rest) < headerSize || headerSize+align.Up(word(0), wordSize)+word(1) > uint64(len(rest)) {
-			d.lose("a damaged note is left out")
-			return
-		}
-		start := headerSize + align.Up(word(0), wordSize)
-		end := min(align.Up(start+word(1), wordSize), uint64(len(rest)))
-		yaml, err := metadata.ToYAML(rest[start:][:word(1)])
-		if err == nil && d.OS != objfile.PAL {
-			_, err = metadata.ForHSA(yaml) // or no assembler would take it
-		}
-		switch directive := lo.Ternary(d.OS == objfile.PAL, "amdgpu_pal_metadata", "amdgpu_metadata"); {
-		case string(rest[headerSize:][:word(0)]) == "AMDGPU\x00" && word(2) == objfile.MetadataNote && err == nil && survivesAsBlock(yaml):
-			d.line(".%s\n%s\t.end_%[1]s", directive, yaml)
-		default:
-			d.writeHeader(s, 0)
-			d.writeBytes(rest[:end])
-		}
-		rest = rest[end:]
-	}
-}
-
-// survivesAsBlock reports whether no assembler would find a comment in some lines, and no terminal a command.
-func survivesAsBlock(yaml string) bool {
-	return isPrintable(strings.ReplaceAll(yaml, "\n", "")) && macro.WithoutComments(yaml) == yaml
 }
 
 // quoteBytes returns a string as the assembler reads it.
