@@ -8,23 +8,21 @@ import (
 )
 
 // paceCollector lets the heap reach 32 MB before the first collection. Then a small heap may grow fivefold between
-// collections, and a large one only twofold. Most runs have little live memory, and would otherwise collect dozens of times.
+// collections, a middling one by 128 MB, and a large one twofold. Most runs would otherwise collect dozens of times.
 func paceCollector() {
-	const smallHeap, leastHeap, relaxed, usual = 32 << 20, 4 << 20, 400, 100 // Go scales its least heap by the percentage
+	const firstHeap, leastHeap = 32 << 20, 4 << 20 // Go scales its least heap by the percentage
+	const room, relaxed, usual = 128 << 20, 400, 100
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	debug.SetGCPercent(-1)
-	askForHugePages(smallHeap)
-	debug.SetGCPercent(100 * smallHeap / leastHeap)
+	askForHugePages(firstHeap)
+	debug.SetGCPercent(100 * firstHeap / leastHeap)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var afterCollection func(struct{})
 	afterCollection = func(struct{}) {
-		if metrics.Read(live); live[0].Value.Uint64() > smallHeap {
-			debug.SetGCPercent(usual)
-			return
-		}
-		debug.SetGCPercent(relaxed)
+		metrics.Read(live)
+		debug.SetGCPercent(int(min(max(100*room/(live[0].Value.Uint64()+1), usual), relaxed)))
 		runtime.AddCleanup(new(*byte), afterCollection, struct{}{})
 	}
 	runtime.AddCleanup(new(*byte), afterCollection, struct{}{})
