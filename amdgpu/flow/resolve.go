@@ -61,8 +61,9 @@ func Resolve(f *amdgpu.Function, code Code) {
 	var jumps []int
 	hasIndexing := false
 	for i := range r.Insts {
-		switch in := &r.Insts[i]; {
-		case !in.Desc().IsScalarUnit() && !in.Desc().IsTerminator(): // first, since most are
+		in := &r.Insts[i]
+		switch d := in.Desc(); {
+		case !d.IsScalarUnit() && !d.IsTerminator(): // first, since most are
 			hasIndexing = hasIndexing || indexedByM0(in) != 0
 		case in.Op == op.S_GETPC_B64:
 			r.needsSearch = true
@@ -76,11 +77,11 @@ func Resolve(f *amdgpu.Function, code Code) {
 			r.findTarget(i)
 		case in.Op == op.S_RFE_B64, in.Op == op.S_RFE_RESTORE_B64:
 			r.leadTo(i, nil)
-		case in.Desc().IsTerminator():
+		case d.IsTerminator():
 			r.starts[i+1] = true
 			r.findTarget(i)
 		default:
-			r.needsSearch = r.needsSearch || in.Desc().IsSALU() && len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) && in.Args[0].Reg().Overlaps(llvmLink())
+			r.needsSearch = r.needsSearch || d.IsSALU() && len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) && in.Args[0].Reg().Overlaps(llvmLink())
 			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
 		}
 	}

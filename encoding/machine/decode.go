@@ -31,14 +31,13 @@ func (d *Decoder) Decode(in *amdgpu.Inst, code []byte) (size int) {
 		copy(padded[:], code)
 		d.words.load(&padded)
 	}
-	list := candidatesFor(d.target, d.words[0])
-	for i := 0; list[i] != 0; i++ {
-		form := &forms[list[i]]
+	for i := firstCandidate(d.target, d.words[0]); candidates[i] != 0; i++ {
+		form := &forms[candidates[i]]
 		if !d.matches(form) || !d.readOperands(form) {
 			continue
 		}
 		if layouts[form.layout].isSized {
-			if best := d.bestSized(form, list[i+1:]); best != form && !d.readOperands(best) {
+			if best := d.bestSized(form, candidates[i+1:]); best != form && !d.readOperands(best) {
 				continue
 			}
 		}

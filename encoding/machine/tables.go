@@ -114,7 +114,7 @@ type prefix struct {
 
 const prefixShift = 23
 
-func candidatesFor(t *amdgpu.Target, word uint32) []uint16 {
+func firstCandidate(t *amdgpu.Target, word uint32) int {
 	p := &prefixes[uint32(firstPrefixes[t.ISA()])+word>>prefixShift]
-	return candidates[buckets[p.firstBucket+word>>p.shift&uint32(p.mask)]:]
+	return int(buckets[p.firstBucket+word>>(p.shift%32)&uint32(p.mask)])
 }

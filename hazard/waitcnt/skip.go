@@ -1,6 +1,8 @@
 package waitcnt
 
 import (
+	"slices"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
 )
@@ -51,15 +53,10 @@ func (w *walker) isUnaffected(in *amdgpu.Inst) bool {
 			return false
 		}
 	}
-	for _, r := range d.ImplicitUses(w.target) {
-		if w.watched.holdsPartOf(r) {
-			return false
-		}
-	}
-	for _, r := range d.ImplicitDefs(w.target) {
-		if w.watched.holdsPartOf(r) {
-			return false
-		}
+	// Only special registers are implicit, and few loads write those.
+	if w.watched.mayHoldSpecial() && (slices.ContainsFunc(d.ImplicitUses(w.target), w.watched.holdsPartOf) ||
+		slices.ContainsFunc(d.ImplicitDefs(w.target), w.watched.holdsPartOf)) {
+		return false
 	}
 	return !w.followsLanes || !w.movesLanes(in, d)
 }

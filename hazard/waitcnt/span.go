@@ -60,6 +60,17 @@ func (u *unitSet) holdsPartOf(r amdgpu.Reg) bool {
 	return (u[word]>>bit|u[word+1]<<1<<(63-bit))<<(uint(first-end)%64) != 0
 }
 
+// mayHoldSpecial looks at the words between the SGPRs and the vector registers.
+func (u *unitSet) mayHoldSpecial() bool {
+	first, _ := amdgpu.TTMP(0, 1).Units()
+	end, _ := amdgpu.AGPR(0, 1).Units()
+	var held uint64
+	for _, word := range u[first/64 : (end+63)/64] {
+		held |= word
+	}
+	return held != 0
+}
+
 func (u *unitSet) overlaps(s span) bool {
 	for word, end := s.words(); word < end; word++ {
 		if u[word] != 0 && u[word]&s.bitsIn(word) != 0 {
