@@ -7,10 +7,10 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector lets the heap reach 32 MB before the first collection. Then a small heap may grow fivefold between
+// paceCollector lets the heap reach 64 MB before the first collection. Then a small heap may grow fivefold between
 // collections, a middling one by 128 MB, and a large one twofold. Most runs would otherwise collect dozens of times.
 func paceCollector() {
-	const firstHeap, leastHeap = 32 << 20, 4 << 20 // Go scales its least heap by the percentage
+	const firstHeap, leastHeap = 64 << 20, 4 << 20 // Go scales its least heap by the percentage
 	const room, relaxed, usual = 128 << 20, 400, 100
 	if os.Getenv("GOGC") != "" {
 		return
