@@ -87,18 +87,19 @@ func BenchmarkBesideLLVM(b *testing.B) {
 
 // BenchmarkInProcess does the same work without starting a process, for profiles such as default.pgo.
 func BenchmarkInProcess(b *testing.B) {
-	const share = 200 * time.Millisecond // for each, so that no long one crowds out the others
-	var commands [][]string
-	for _, c := range contests {
-		for _, input := range c.inputs {
+	const share = time.Second // for each contest, so that no long one crowds out the others
+	commands := lo.Map(contests, func(c contest, _ int) [][]string {
+		return lo.Map(c.inputs, func(input string, _ int) []string {
 			args, _ := c.commands(b, input)
-			commands = append(commands, args)
-		}
-	}
+			return args
+		})
+	})
 	for b.Loop() {
-		for _, args := range commands {
+		for _, ofContest := range commands {
 			for start := time.Now(); time.Since(start) < share; {
-				runInProcess(b, args...)
+				for _, args := range ofContest {
+					runInProcess(b, args...)
+				}
 			}
 		}
 	}
