@@ -101,5 +101,7 @@ func (d *Dominators) Parent(block int) int { return d.parent[block] }
 
 // Dominates reports whether every path from the entry to b passes through a. That holds if there is no such path.
 func (d *Dominators) Dominates(a, b int) bool {
-	return d.exit[b] == 0 || d.enter[a] <= d.enter[b] && d.enter[b] < d.exit[a]
+	return !d.isReached(b) || d.enter[a] <= d.enter[b] && d.enter[b] < d.exit[a]
 }
+
+func (d *Dominators) isReached(block int) bool { return d.exit[block] != 0 }

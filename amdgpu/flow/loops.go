@@ -11,7 +11,7 @@ type LoopNest struct {
 	depth            []int
 }
 
-// Loops returns the graph's loops. A cycle with several ways in is not one of them.
+// Loops returns the graph's loops. A cycle with several ways in is not one of them, and a block that cannot run lies in none.
 func (g *Graph) Loops() *LoopNest {
 	count := len(g.Succs)
 	n := &LoopNest{slices.Repeat([]int{noLoop}, count), slices.Repeat([]int{noLoop}, count), make([]int, count)}
@@ -27,13 +27,15 @@ func (g *Graph) Loops() *LoopNest {
 		return block
 	}
 	for _, header := range slices.Backward(reachable) {
-		pending := slices.DeleteFunc(slices.Clone(g.Preds[header]), func(e Edge) bool { return !dominators.Dominates(header, e.From) })
+		pending := slices.DeleteFunc(slices.Clone(g.Preds[header]), func(e Edge) bool {
+			return !dominators.isReached(e.From) || !dominators.Dominates(header, e.From)
+		})
 		if len(pending) > 0 {
 			n.innermost[header] = header
 		}
 		for len(pending) > 0 {
 			block := outermost(pending[len(pending)-1].From)
-			if pending = pending[:len(pending)-1]; block == header {
+			if pending = pending[:len(pending)-1]; block == header || !dominators.isReached(block) {
 				continue
 			}
 			if absorber[block] = header; n.innermost[block] == noLoop {
