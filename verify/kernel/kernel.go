@@ -44,6 +44,7 @@ type checker struct {
 
 	searcher searcher
 	spare    []state
+	states   []state
 	topics   [op.Limit]topic // by opcode, as far as they have come up
 }
 

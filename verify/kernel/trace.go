@@ -127,12 +127,14 @@ func (t *tracer) solve(stop *amdgpu.Inst) []sighting {
 	return t.sightings
 }
 
+// newEntries returns states that last until it is called again.
 func (t *tracer) newEntries() []state {
-	entries := make([]state, len(t.Succs))
+	t.states = slices.Grow(t.states[:0], len(t.Succs))[:len(t.Succs)]
+	clear(t.states)
 	for _, block := range t.entries {
-		t.fill(&entries[block], &t.start)
+		t.fill(&t.states[block], &t.start)
 	}
-	return entries
+	return t.states
 }
 
 // fill copies a state into one that is not in use yet.

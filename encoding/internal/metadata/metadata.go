@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"unsafe"
 
 	"github.com/samber/lo"
 
@@ -29,11 +30,12 @@ func checkSize(size int) error {
 }
 
 // Decode reads MessagePack. It knows the keys of PAL, and of HSA from code object version 2 on.
+// The document's strings share the bytes, which must not change afterwards.
 func Decode(packed []byte) (*Document, error) {
 	if err := checkSize(len(packed)); err != nil {
 		return nil, err
 	}
-	r := &reader{rest: packed, text: string(packed)}
+	r := &reader{rest: packed, text: unsafe.String(unsafe.SliceData(packed), len(packed))}
 	d := &Document{Kernels: map[string]*launch.Metadata{}}
 	for key := range r.keys() {
 		switch key {

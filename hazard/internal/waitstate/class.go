@@ -82,27 +82,6 @@ func (c class) when(holds bool) class {
 	return 0
 }
 
-// A classifier remembers the classes that recent opcodes have whatever their operands are, as most vector ones do.
-type classifier [256]struct {
-	code  op.Code
-	class class
-}
-
-func (c *classifier) classify(t *amdgpu.Target, in *amdgpu.Inst) class {
-	if known := &c[uint8(in.Op)]; known.code == in.Op && known.class != 0 {
-		return known.class
-	}
-	return c.learn(t, in)
-}
-
-func (c *classifier) learn(t *amdgpu.Target, in *amdgpu.Inst) class {
-	found := classify(t, in)
-	if found&counterWait != 0 || found&(valu|mfma) == valu && !choosesPlaceOfResult(in.Desc()) {
-		c[uint8(in.Op)].code, c[uint8(in.Op)].class = in.Op, found
-	}
-	return found
-}
-
 func choosesPlaceOfResult(d *amdgpu.Desc) bool { return d.IsSDWA() || d.HasVOP3OpSel() || d.IsVOP3P() }
 
 func classify(t *amdgpu.Target, in *amdgpu.Inst) class {

@@ -186,7 +186,8 @@ func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
 		if _, ok := s.fallInto(block); !ok {
 			c.end()
 		}
-		for i, of := range s.classes[block] {
+		for i, number := range s.classes.ofBlock(block) {
+			of := s.classes.distinct[number]
 			if of&kinds == 0 && c.kind == 0 || withoutNops && b.Insts[i].Op == op.S_NOP {
 				continue
 			}

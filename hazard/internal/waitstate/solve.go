@@ -17,8 +17,8 @@ type solver struct {
 	window
 	pads map[site]int // wait states to count as if they were there
 
-	classes  [][]class // of each instruction
-	possible rowSet    // the only rows whose producers need watching
+	classes  classTable
+	possible rowSet // the only rows whose producers need watching
 	watch    watch
 
 	entry   [][]event // by block
@@ -35,18 +35,8 @@ type solver struct {
 func newSolver(p *flow.Prepared, judge engine.Judge) *solver {
 	f := p.Function
 	s := &solver{Prepared: p, judge: judge, window: newWindow(f.Target, judge.Profile)}
-	s.entry, s.classes = make([][]event, len(f.Blocks)), make([][]class, len(f.Blocks))
-	var present class
-	all := make([]class, f.NumInsts())
-	var known classifier
-	for block, b := range f.Blocks {
-		for i := range b.Insts {
-			all[i] = known.classify(f.Target, &b.Insts[i])
-			present |= all[i]
-		}
-		s.classes[block], all = all[:len(b.Insts)], all[len(b.Insts):]
-	}
-	s.watchConsumed(present)
+	s.entry, s.classes = make([][]event, len(f.Blocks)), newClassTable(f)
+	s.watchConsumed(s.classes.present())
 	return s
 }
 
@@ -72,7 +62,7 @@ func (s *solver) Enter(block int, live *[]event) {
 
 // Transfer takes the window over a run of instructions.
 func (s *solver) Transfer(at site, end int) {
-	insts, classes := s.Function.Blocks[at.Block].Insts, s.classes[at.Block]
+	insts, numbers := s.Function.Blocks[at.Block].Insts, s.classes.ofBlock(int(at.Block))
 	t, producer := s.Function.Target, -1
 	for ; int(at.Index) < end && (s.isFresh || len(s.live) > 0); at.Index++ {
 		if s.stopped {
@@ -80,13 +70,13 @@ func (s *solver) Transfer(at site, end int) {
 		}
 		// For its quirks, LLVM 22 looks at the producers in between too.
 		if (s.isFresh || s.mimic) && producer < int(at.Index) {
-			producer = s.watch.nextProducer(t, insts[:end], classes, int(at.Index))
+			producer = s.watch.nextProducer(t, insts[:end], numbers, s.classes.distinct, int(at.Index))
 		}
 		if len(s.live) == 0 && producer > int(at.Index) {
 			at.Index = int32(producer - 1)
 			continue
 		}
-		in, c := &insts[at.Index], classes[at.Index]
+		in, c := &insts[at.Index], s.classes.distinct[numbers[at.Index]]
 		s.stopped = c&stops != 0
 		var wanted match
 		if producer == int(at.Index) {
@@ -104,7 +94,7 @@ func (s *solver) Transfer(at site, end int) {
 			s.escaping = max(s.escaping, s.outstanding())
 		}
 	}
-	if int(at.Block) == len(s.classes)-1 && end == len(insts) && !s.stopped {
+	if int(at.Block) == len(s.entry)-1 && end == len(insts) && !s.stopped {
 		s.escaping = max(s.escaping, s.outstanding())
 	}
 }

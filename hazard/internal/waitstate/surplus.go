@@ -92,7 +92,7 @@ func (t *trimmer) trim(at site) {
 
 // setStates makes an s_nop give so many wait states, which may be none.
 func (t *trimmer) setStates(at site, states int) {
-	t.walk.classes[at.Block][at.Index] = silent.when(states == 0)
+	t.walk.classes.set(at, silent.when(states == 0))
 	t.walk.Inst(at).SetArg(arg.SImm16, amdgpu.Imm(int64(states-1)))
 }
 

@@ -39,9 +39,9 @@ func (s *solver) watchConsumed(present class) {
 			rare, consumers = rare.or(oneRow(i)), consumers|r.consumer.is
 		}
 	}
-	for block, classes := range s.classes {
-		for i, c := range classes {
-			if c&consumers != 0 {
+	for block := 0; present&consumers != 0 && block < len(s.Function.Blocks); block++ {
+		for i, number := range s.classes.ofBlock(block) {
+			if c := s.classes.distinct[number]; c&consumers != 0 {
 				s.step.decode(s.book, s.Function.Target, &s.Function.Blocks[block].Insts[i], c, match{ends: rare})
 				for j := range s.step.accesses {
 					s.watch.addReg(s.step.accesses[j].reg)
@@ -97,10 +97,10 @@ func (w *watch) addReg(r amdgpu.Reg) {
 }
 
 // nextProducer returns the position of the first instruction from start on that may be a producer, or their number.
-func (w *watch) nextProducer(t *amdgpu.Target, insts []amdgpu.Inst, classes []class, start int) int {
-	classes = classes[:len(insts)]
+func (w *watch) nextProducer(t *amdgpu.Target, insts []amdgpu.Inst, numbers []uint16, classes []class, start int) int {
+	numbers = numbers[:len(insts)]
 	for i := start; i < len(insts); i++ {
-		in, c := &insts[i], classes[i]
+		in, c := &insts[i], classes[numbers[i]]
 		if c&w.classes != 0 {
 			return i
 		}
