@@ -64,16 +64,17 @@ var contests = []contest{
 func BenchmarkBesideLLVM(b *testing.B) {
 	siren := buildSiren(b)
 	var table strings.Builder
-	table.WriteString("\n| Work | Beside | Target | siren | LLVM | Times faster | Must reach | Goal |\n|---|---|---|---|---|---|---|---|\n")
+	table.WriteString("\n| Work | Beside | Target | siren | LLVM | Times faster | In the best runs | Must reach | Goal |\n|---|---|---|---|---|---|---|---|---|\n")
 	for i, c := range contests {
 		for j, input := range c.inputs {
 			b.Run(fmt.Sprint(i+1, "/", input), func(b *testing.B) {
 				args, llvm := c.commands(b, input)
 				llvm[0] = string(amdgputest.LLVM(b, llvm[0]))
 				ours, theirs := race(b, append([]string{siren}, args...), llvm)
-				fmt.Fprintf(&table, "| %s | %s | %s | %.0f ms | %.0f ms | **%.1f×**%s | %g× | %g× |\n",
-					lo.Ternary(j == 0, c.work, ""), lo.Ternary(j == 0, c.beside, ""), input, ours, theirs,
-					theirs/ours, lo.Ternary(theirs/ours < c.bar, ", too slow", ""), c.bar, c.goal)
+				ratio := theirs.median() / ours.median()
+				fmt.Fprintf(&table, "| %s | %s | %s | %.0f ms | %.0f ms | **%.1f×**%s | %.1f× | %g× | %g× |\n",
+					lo.Ternary(j == 0, c.work, ""), lo.Ternary(j == 0, c.beside, ""), input, ours.median(), theirs.median(),
+					ratio, lo.Ternary(ratio < c.bar, ", too slow", ""), slices.Min(theirs)/slices.Min(ours), c.bar, c.goal)
 			})
 		}
 	}
@@ -158,18 +159,21 @@ func largestOfRocSPARSE(b *testing.B, target string) string {
 	return filepath.Join(folder, largest.Name())
 }
 
-// race returns the median time of each command, in milliseconds.
-func race(b *testing.B, siren, llvm []string) (ours, theirs float64) {
+// timings are the milliseconds that the runs of one command took.
+type timings []float64
+
+func (t timings) median() float64 { return slices.Sorted(slices.Values(t))[len(t)/2] }
+
+// race runs the two commands in turn.
+func race(b *testing.B, siren, llvm []string) (ours, theirs timings) {
 	b.Helper()
-	var sirens, llvms []time.Duration
 	for b.Loop() {
-		sirens, llvms = append(sirens, timed(b, siren)), append(llvms, timed(b, llvm))
+		ours, theirs = append(ours, 1000*timed(b, siren).Seconds()), append(theirs, 1000*timed(b, llvm).Seconds())
 	}
-	ours, theirs = medianMilliseconds(sirens), medianMilliseconds(llvms)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ours, "siren-ms")
-	b.ReportMetric(theirs, "llvm-ms")
-	b.ReportMetric(theirs/ours, "times-faster")
+	b.ReportMetric(ours.median(), "siren-ms")
+	b.ReportMetric(theirs.median(), "llvm-ms")
+	b.ReportMetric(theirs.median()/ours.median(), "times-faster")
 	return ours, theirs
 }
 
@@ -184,9 +188,4 @@ func timed(b *testing.B, command []string) time.Duration {
 		require.NoError(b, err, command)
 	}
 	return elapsed
-}
-
-func medianMilliseconds(times []time.Duration) float64 {
-	slices.Sort(times)
-	return 1000 * times[len(times)/2].Seconds()
 }
