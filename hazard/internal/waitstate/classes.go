@@ -14,9 +14,9 @@ type classTable struct {
 	starts   []int32  // of each block's numbers, and then their end
 }
 
-func newClassTable(f *amdgpu.Function) classTable {
+func newClassTable(f *amdgpu.Function) *classTable {
 	const typicalClasses = 32
-	t := classTable{distinct: make([]class, 1, typicalClasses), numbers: make([]uint16, f.NumInsts()), starts: make([]int32, len(f.Blocks)+1)}
+	t := &classTable{distinct: make([]class, 1, typicalClasses), numbers: make([]uint16, f.NumInsts()), starts: make([]int32, len(f.Blocks)+1)}
 	// Most opcodes have one class whatever their operands are. The number 0 is of no class, and marks a free entry.
 	var recent [256]struct {
 		code   op.Code

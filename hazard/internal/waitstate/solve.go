@@ -17,8 +17,8 @@ type solver struct {
 	window
 	pads map[site]int // wait states to count as if they were there
 
-	classes  classTable
-	possible rowSet // the only rows whose producers need watching
+	classes  *classTable // which copies of the solver share
+	possible rowSet      // the only rows whose producers need watching
 	watch    watch
 
 	entry   [][]event // by block
