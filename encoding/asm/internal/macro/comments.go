@@ -132,7 +132,10 @@ func (b *blanker) blankComment(start int) int {
 	case rest[0] == '/' && !strings.HasPrefix(rest, "//"), rest[0] == '#' && !endsInIndent(b.code[:start]):
 		return 0
 	}
-	end := indexOrEnd(rest[:indexOrEnd(rest, '\n')], '\r')
+	end := strings.IndexAny(rest, "\r\n")
+	if end < 0 {
+		end = len(rest)
+	}
 	if strings.Contains(rest[:end], "#ASM") {
 		b.markers = append(b.markers, b.offset+start)
 	}
