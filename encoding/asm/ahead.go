@@ -151,7 +151,8 @@ func (p *chunkParser) parse(found []parsedAhead, code string, offset int) []pars
 	follows := false
 	for line := range strings.Lines(text[first:end]) {
 		var in *parsedAhead
-		if p.scanner.Reset(line); p.scanner.Peek()-'a' <= 'z'-'a' {
+		p.scanner.Reset(line)
+		if c := p.scanner.Peek(); c >= 'a' && c <= 'z' {
 			start, statement := offset+p.scanner.At, expr.TrimEnd(line[p.scanner.At:])
 			if in = p.instruction(statement); in != nil {
 				in.start, in.end, in.follows = int32(start), int32(start+len(statement)), follows
@@ -167,9 +168,7 @@ func (p *chunkParser) parse(found []parsedAhead, code string, offset int) []pars
 func (p *chunkParser) instruction(statement string) *parsedAhead {
 	recent := &p.recent[maphash.String(p.seed, statement)%uint64(len(p.recent))]
 	if recent.text == statement {
-		args := p.arena.NewOperands(len(recent.args))
-		copy(args, recent.args)
-		recent.args = args
+		recent.args = p.arena.NewInst(recent.code, recent.args...).Args
 		return &recent.parsedAhead
 	}
 	p.scanner.Reset(statement)
