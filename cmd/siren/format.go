@@ -42,5 +42,3 @@ func verdict(r *check.Report) error {
 	}
 	return nil
 }
-
-// counted returns a number with its noun, in the plural where that is needed.

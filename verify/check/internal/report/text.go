@@ -152,5 +152,3 @@ func (e *ending) verdict() string {
 }
 
 func ifAny(n int, noun, rest string) string { return lo.Ternary(n > 0, diag.Counted(n, noun)+rest, "") }
-
-// count returns a number with its noun, in the plural where that is needed.
