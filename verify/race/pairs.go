@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -23,7 +24,7 @@ type path struct {
 }
 
 func byTime(a, b *run.Access) int {
-	return int(a.Lo-b.Lo)<<32 + int(a.Issue-b.Issue)
+	return cmp.Or(int(a.Lo-b.Lo), int(a.Issue-b.Issue))
 }
 
 func (s *survey) newPath(t *run.Trace) *path {

@@ -66,10 +66,10 @@ type steering struct {
 	otherTrips, triedTrips uint8
 	steps                  []stepNotes // by step.counted
 	unseen                 BySite[bool]
-	worth                  []int  // by block: what a path gains by its accesses
-	matters                []bool // by block: whether an access of the goal may follow
+	worth                  []int64 // by block: what a path gains by its accesses
+	matters                []bool  // by block: whether an access of the goal may follow
 	order                  []*fork
-	best                   []int     // by block: what a path from there can gain, without going round a loop
+	best                   []int64   // by block: what a path from there can gain, without going round a loop
 	bonuses                [][]bonus // by block
 	route                  []turn    // of this path
 }
@@ -83,13 +83,13 @@ type stepNotes struct {
 // A bonus is what a path gains by an edge.
 type bonus struct {
 	edge flow.Edge
-	gain int
+	gain int64
 }
 
 func newSteering(p *Program, goal Goal) *steering {
 	s := &steering{
 		Program: p, goal: goal, unseen: NewBySite[bool](p), matters: p.leadingTo(goal.Sites),
-		worth: make([]int, len(p.Succs)), best: make([]int, len(p.Succs)), bonuses: make([][]bonus, len(p.Succs)),
+		worth: make([]int64, len(p.Succs)), best: make([]int64, len(p.Succs)), bonuses: make([][]bonus, len(p.Succs)),
 	}
 	for _, site := range goal.Sites {
 		*s.unseen.At(site) = true
@@ -212,7 +212,7 @@ func (s *steering) aim(a *assumptions) bool {
 	return true
 }
 
-func (s *steering) reward(side *forkSide, gain int) {
+func (s *steering) reward(side *forkSide, gain int64) {
 	for _, e := range side.edges {
 		s.bonuses[e.From] = append(s.bonuses[e.From], bonus{e, gain})
 	}
@@ -225,15 +225,15 @@ func (s *steering) score() {
 	}
 }
 
-func (s *steering) gain(edges []flow.Edge) (most int) {
+func (s *steering) gain(edges []flow.Edge) (most int64) {
 	for _, e := range edges {
-		own := 0
+		var own int64
 		for _, b := range s.bonuses[e.From] {
 			if b.edge == e {
 				own = b.gain
 			}
 		}
-		most = max(most, own+s.best[e.To]*side(!s.loops.isBack(e)))
+		most = max(most, own+s.best[e.To]*int64(side(!s.loops.isBack(e))))
 	}
 	return most
 }
@@ -244,7 +244,7 @@ func (s *steering) pick(edges []flow.Edge) flow.Edge {
 
 // prefers returns whether to take a branch that has been guessed at some times before on this path.
 func (s *steering) prefers(f *fork, visits int32, isUniform, takenIfSome bool) bool {
-	gains := [2]int{s.gain(f.sides[0].edges), s.gain(f.sides[1].edges)}
+	gains := [2]int64{s.gain(f.sides[0].edges), s.gain(f.sides[1].edges)}
 	if f.exit >= 0 {
 		stays := visits < s.trips-1 || visits < s.trips+1 && gains[1-f.exit] >= aimGain && gains[f.exit] < aimGain
 		return stays != (f.exit == 1)
