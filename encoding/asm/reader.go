@@ -78,7 +78,7 @@ func newReader(text string, opts Options, known premises) *reader {
 	}
 	r.Stream = macro.NewStream(opts.Name, text, r)
 	r.WorkingDir, r.IncludeDirs, r.Overlay = opts.WorkingDir, opts.IncludeDirs, opts.Overlay
-	expected := min(strings.Count(text, "\n"), len(text)/typicalLineLength) + 1
+	expected := min(r.NumLines(), len(text)/typicalLineLength) + 1
 	r.file = &File{text: text, options: opts, reader: r, sources: r.Sources, sites: make([]site, 1, expected+1)}
 	r.file.expressions, r.file.moreWords = map[diag.Pos]expression{}, map[diag.Pos][]macro.Place{}
 	r.current = r.section(".text", "")
@@ -233,14 +233,16 @@ func (r *reader) add(in *amdgpu.Inst, pos diag.Pos) {
 type needs struct{ size, vgprs, sgprs uint16 }
 
 func needsOf(t *amdgpu.Target, in *amdgpu.Inst) needs {
-	n := needs{size: uint16(max(t.Size(in), wordSize))}
+	var vgprs, sgprs int // in units
+	firstTTMP, _ := amdgpu.TTMP(0, 1).Units()
+	firstVGPR, _ := amdgpu.VGPR(0, 1).Units()
 	for i := range in.Args {
-		switch reg := in.Args[i].Reg(); {
-		case reg.Bank() == amdgpu.VGPRBank:
-			n.vgprs = max(n.vgprs, uint16(reg.Number()+reg.Dwords()))
-		case reg.IsSGPR():
-			n.sgprs = max(n.sgprs, uint16(reg.Number()+reg.Dwords()))
+		switch first, end := in.Args[i].Reg().Units(); {
+		case first >= firstVGPR:
+			vgprs = max(vgprs, end-firstVGPR)
+		case first < firstTTMP:
+			sgprs = max(sgprs, end)
 		}
 	}
-	return n
+	return needs{uint16(max(t.Size(in), wordSize)), uint16(vgprs+1) / 2, uint16(sgprs+1) / 2}
 }

@@ -235,24 +235,28 @@ func Integer(word string) (int64, bool) {
 	if n, ok := smallHex(word); ok {
 		return n, true
 	}
+	if strings.Contains(word, ".") { // a float, whose error would take long to make
+		return 0, false
+	}
 	n, err := strconv.ParseUint(word, 0, 64)
 	return int64(n), err == nil
 }
 
+// smallHex takes no branch for a digit, since digits and letters come in no order that can be predicted.
 func smallHex(word string) (n int64, ok bool) {
 	digits, ok := strings.CutPrefix(word, "0x")
+	var all byte
 	for i := range len(digits) {
-		switch c := digits[i]; {
-		case IsDigit(c):
-			n = n<<4 | int64(c-'0')
-		case c >= 'a' && c <= 'f':
-			n = n<<4 | int64(c-'a'+10)
-		default:
-			return 0, false
-		}
+		value := hexValues[digits[i]%128] | digits[i]&128
+		n, all = n<<4|int64(value&0xf), all|value
 	}
-	return n, ok && digits != "" && len(digits) <= 16
+	return n, ok && all < ' ' && digits != "" && len(digits) <= 16
 }
+
+// hexValues has the value of each of 0-9 and a-f, and else a space.
+const hexValues = "" +
+	"                                                \x00\x01\x02\x03\x04\x05\x06\x07\x08\x09      " +
+	"                                 \x0a\x0b\x0c\x0d\x0e\x0f                         "
 
 // isLabelReference reports whether a word refers to a numbered label, as "1f" and "1b" do.
 func isLabelReference(word string) bool {

@@ -142,19 +142,21 @@ func (s *Scanner) HasPrefix(text string) bool {
 // Word reads a run of the bytes that names and numbers are made of. It is empty if none comes next.
 func (s *Scanner) Word() string {
 	s.Peek()
-	text, start, end := s.Text, s.At, s.At
-	for end < len(text) && IsNameByte(text[end]) {
-		end++
+	rest, length := s.Text[s.At:], 0
+	for length < len(rest) && IsNameByte(rest[length]) {
+		length++
 	}
-	s.At = end
-	return text[start:end]
+	s.At += length
+	return rest[:length]
 }
 
 // Call skips a name and an opening parenthesis if they come next.
 func (s *Scanner) Call(name string) bool {
 	start := s.At
-	if strings.EqualFold(s.Word(), name) && s.Accept('(') {
-		return true
+	if s.Peek(); len(s.Text)-s.At > len(name) && strings.EqualFold(s.Text[s.At:][:len(name)], name) {
+		if s.At += len(name); s.Accept('(') {
+			return true
+		}
 	}
 	s.At = start
 	return false

@@ -23,6 +23,7 @@ type blanker struct {
 	offset      int   // of the lines in their file
 	markers     []int // the comments that may start or end inline assembly
 	openComment int
+	numLines    int
 }
 
 func newFile(name, text string) *file {
@@ -41,7 +42,7 @@ func newFile(name, text string) *file {
 				f.inlineAsm = append(f.inlineAsm, at)
 			}
 		}
-		f.openComment = part.openComment
+		f.openComment, f.numLines = part.openComment, f.numLines+part.numLines
 	}
 	f.code = unsafe.String(unsafe.SliceData(code), len(code)) // nothing else holds the bytes
 	return f
@@ -65,6 +66,7 @@ func (b *blanker) run() {
 		fill(b.code[:start])
 	}
 	f := finder{text: text}
+	b.numLines = strings.Count(text, "\n") // while the text is in the cache
 	for i := f.next(start); i < len(text); i = f.next(i + 1) {
 		switch text[i] {
 		case '"':

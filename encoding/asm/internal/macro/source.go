@@ -31,6 +31,9 @@ type Sources struct{ frames []frame }
 // Code returns the input itself with spaces for its comments.
 func (s *Sources) Code() string { return s.frames[0].text }
 
+// NumLines returns how many line feeds the input itself has.
+func (s *Sources) NumLines() int { return s.frames[0].file.numLines }
+
 // TextAt returns the text at a place, without comments.
 func (s *Sources) TextAt(p Place) string { return s.frames[p.frame].text[p.Start:p.End] }
 
@@ -99,6 +102,7 @@ type file struct {
 	inlineAsm        []int
 	openComment      int // the offset of a comment that is never closed, or -1
 	hasBlockComments bool
+	numLines         int // that end in a line feed
 
 	indexed    sync.Once
 	lineStarts []int32
@@ -106,7 +110,7 @@ type file struct {
 
 func (f *file) lineAt(offset int32) int {
 	f.indexed.Do(func() {
-		f.lineStarts = make([]int32, 1, strings.Count(f.code, "\n")+1)
+		f.lineStarts = make([]int32, 1, f.numLines+1)
 		f.lineStarts[0] = int32(len(f.text) - len(strings.TrimPrefix(f.text, ByteOrderMark)))
 		end := 0
 		// The code has the breaks between statements, and only the text has those inside comments.
