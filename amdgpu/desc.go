@@ -2,6 +2,7 @@ package amdgpu
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/siren/siren/amdgpu/arg"
 	"github.com/siren/siren/amdgpu/op"
@@ -139,7 +140,7 @@ type relation struct {
 
 // Related returns the opcode that a relation leads to. A target need not support it.
 func (d *Desc) Related(kind Relation) (op.Code, bool) {
-	i, _ := slices.BinarySearchFunc(relations[:], d.code, func(r relation, code op.Code) int { return int(r.from) - int(code) })
+	i := sort.Search(len(relations), func(i int) bool { return relations[i].from >= d.code })
 	for ; i < len(relations) && relations[i].from == d.code; i++ {
 		if relations[i].kind == kind {
 			return relations[i].to, true

@@ -35,11 +35,12 @@ type Function struct {
 	// Link is the register in which a callable function gets its return address, or NoReg where that is not known.
 	Link Reg
 
-	classes   []RegClass // of each virtual register
-	symbols   []Symbol
-	arena     []Operand
-	outgrown  int // how many operands lie in earlier arenas
-	nextBlock BlockID
+	classes     []RegClass // of each virtual register
+	symbols     []Symbol
+	arena       []Operand
+	outgrown    int // how many operands lie in earlier arenas
+	nextBlock   BlockID
+	spareBlocks []*Block // see [Function.Recycle]
 }
 
 // A FunctionKind says how a function is entered, and so what may be in flight at its start.
@@ -108,7 +109,13 @@ func (f *Function) NewBlock() *Block { return f.InsertBlock(len(f.Blocks)) }
 
 // InsertBlock adds an empty block at a position in the layout. Blocks get their IDs in the order of creation, from 0.
 func (f *Function) InsertBlock(position int) *Block {
-	b := &Block{ID: f.nextBlock}
+	var b *Block
+	if last := len(f.spareBlocks) - 1; last >= 0 {
+		b, f.spareBlocks = f.spareBlocks[last], f.spareBlocks[:last]
+	} else {
+		b = new(Block)
+	}
+	*b = Block{ID: f.nextBlock}
 	f.nextBlock++
 	f.Blocks = slices.Insert(f.Blocks, min(max(position, 0), len(f.Blocks)), b)
 	return b
@@ -173,7 +180,7 @@ func (f *Function) Bits(o Operand) int {
 // Clone returns a copy that shares nothing mutable with the function.
 func (f *Function) Clone() *Function {
 	clone := *f
-	clone.classes, clone.symbols, clone.arena = slices.Clone(f.classes), slices.Clone(f.symbols), nil
+	clone.classes, clone.symbols, clone.arena, clone.spareBlocks = slices.Clone(f.classes), slices.Clone(f.symbols), nil, nil
 	if f.Descriptor != nil {
 		descriptor := *f.Descriptor
 		clone.Descriptor = &descriptor

@@ -41,6 +41,14 @@ func (f *Function) Reset() {
 	*f = Function{arena: arena}
 }
 
+// Recycle is like [Function.Reset], but also keeps the blocks to make new ones of. So they must not be used again either.
+func (f *Function) Recycle() {
+	f.spareBlocks = append(f.spareBlocks, f.Blocks...)
+	spare, blocks := f.spareBlocks, f.Blocks[:0]
+	f.Reset()
+	f.spareBlocks, f.Blocks = spare, blocks
+}
+
 // Build returns an instruction from the operands that matter, in the descriptor's order.
 //
 // Given fewer operands than the descriptor lists, it fills in the rest, last first: a control gets its default, and

@@ -120,6 +120,9 @@ func (o Operand) Imm() int64 {
 	return o.value
 }
 
+// Payload returns the number that the operand holds, whatever its kind. Unlike [Operand.Reg], it takes no branch.
+func (o Operand) Payload() int64 { return o.value }
+
 // Block returns the block that an operand of KindBlock refers to.
 func (o Operand) Block() BlockID { return BlockID(o.value) }
 

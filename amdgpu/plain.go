@@ -4,34 +4,6 @@ import "github.com/siren/siren/amdgpu/op"
 
 // These are the short ways for nearly every operand. They never call legal what the long way does not.
 
-// HasPlainOperands reports whether an instruction has just the operands that its descriptor lists, each legal in its
-// place, and ties that hold. It also counts the sources that may need the constant bus or a literal.
-// It is much faster than [Function.OperandFault], and may say no to rare operands that are legal.
-func (f *Function) HasPlainOperands(in *Inst) (scalars int, isPlain bool) {
-	d := in.Desc()
-	specs, args := d.Operands(), in.Args
-	if len(args) != len(specs) {
-		return 0, false
-	}
-	for i := range args {
-		spec, o := &specs[i], &args[i]
-		switch {
-		case o.Mods != 0 && !spec.HasModifiers, o.Is(Implicit):
-			return 0, false
-		case o.Kind == KindReg && spec.TakesPlainVGPR(Reg(o.value)), o.Kind == KindImm && o.value == 0 && spec.Role == RoleControl:
-		case spec.tie != 0:
-			if o.Value() != args[spec.TiedTo()].Value() {
-				return 0, false
-			}
-		case f.PlaceFault(d, spec, *o) != Legal:
-			return 0, false
-		case spec.Role == RoleSource && (!o.IsReg() || d.IsVALU() && o.Reg().Bank() != VGPRBank):
-			scalars++
-		}
-	}
-	return scalars, true
-}
-
 // PlainVGPRs returns how many VGPRs stand here on every target, or 0 if [OperandSpec.TakesPlainVGPR] takes none.
 func (s *OperandSpec) PlainVGPRs() int { return int(s.vgprUnits / 2) }
 

@@ -17,7 +17,7 @@ func (t *Target) Size(in *Inst) int {
 	specs := d.Operands()
 	literal := 0
 	for i := range min(len(specs), len(in.Args)) {
-		if in.Args[i].IsReg() {
+		if in.Args[i].IsReg() || specs[i].Constants == NoConstants {
 			continue
 		}
 		switch spec, o := &specs[i], in.Args[i]; {

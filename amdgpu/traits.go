@@ -286,3 +286,12 @@ func (d *Desc) IsSGPRSpill() bool { return d.IsSpill() && !d.IsVALU() }
 
 // IsVGPRSpill reports whether the opcode saves or restores a vector register.
 func (d *Desc) IsVGPRSpill() bool { return d.IsSpill() && d.IsVALU() }
+
+// OnlyComputes reports whether the opcode is sure to do nothing but read and write registers: it raises no counter,
+// waits for none, and leaves control alone.
+func (d *Desc) OnlyComputes() bool {
+	if d.IsVALU() {
+		return !d.MayLoad() && !d.MayStore() && !d.IsVMEM() && !d.IsVINTERP() && !d.IsLDSDirect()
+	}
+	return d.IsSOP2() || d.IsSOPC() || d.IsSOP1() && !d.HasSideEffects() && !d.IsCall() && !d.IsTerminator() && d.NumResults() > 0
+}

@@ -38,9 +38,11 @@ func (o Options) forPass() pass.Options {
 	return pass.Options{Profile: o.Profile, Skip: engine.SkipByPos(o.Skip), SparesDisputed: o.SparesDisputed}
 }
 
+const numEngines = 4
+
 // engines lists the kinds of hazard, in the order of their repair. Wait states come last, since every instruction that
 // the others add is one.
-func engines() [4]pass.Pass {
+func engines() [numEngines]pass.Pass {
 	return [...]pass.Pass{shift.Pass(), waitcnt.Pass(), rdna.Pass(), waitstate.Pass()}
 }
 
@@ -101,11 +103,12 @@ func dependsOnLayout(in *amdgpu.Inst) bool {
 }
 
 // checkPaths runs each engine over every path of a graph.
-func checkPaths(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
-	for _, e := range engines() {
-		findings = append(findings, e.Check(p, opts)...)
+func checkPaths(p *flow.Prepared, opts pass.Options) []pass.Finding {
+	var found [numEngines][]pass.Finding
+	for i, e := range engines() {
+		found[i] = e.Check(p, opts)
 	}
-	return findings
+	return slices.Concat(found[:]...)
 }
 
 // A Result is what [Repair] did, and what it had to leave.

@@ -27,7 +27,7 @@ type verdict struct {
 // checkViews returns the findings on the paths that can run.
 func checkViews(p *flow.Prepared, opts pass.Options) []pass.Finding {
 	v := judge(p, opts, true)
-	return slices.Concat(v.local, v.onPaths)
+	return slices.Insert(v.onPaths, 0, v.local...)
 }
 
 // judge makes only the views that can change something. LLVM 22 neither looks into callees nor at conditions.
@@ -42,7 +42,9 @@ func judge(p *flow.Prepared, opts pass.Options, dropsImpossible bool) *verdict {
 	if seesCallees {
 		view, v.callees = withCallees(view, mostNesting)
 	}
-	v.local, v.onPaths = lo.FilterReject(findings, func(f pass.Finding, _ int) bool { return f.Producer == nil })
+	if v.onPaths = findings; slices.ContainsFunc(findings, isLocal) {
+		v.local, v.onPaths = lo.FilterReject(findings, func(f pass.Finding, _ int) bool { return isLocal(f) })
+	}
 	v.moveTo(view)
 	if opts.Profile != diag.LLVM22 && dropsImpossible {
 		v.dropImpossible()
@@ -50,6 +52,8 @@ func judge(p *flow.Prepared, opts pass.Options, dropsImpossible bool) *verdict {
 	v.doubtBehindUncheckedJumps()
 	return v
 }
+
+func isLocal(f pass.Finding) bool { return f.Producer == nil }
 
 func (v *verdict) moveTo(view *flow.Prepared) {
 	if view != v.view {
@@ -59,7 +63,7 @@ func (v *verdict) moveTo(view *flow.Prepared) {
 
 func (v *verdict) findIn(view *flow.Prepared) []pass.Finding {
 	return worstOfEach(slices.DeleteFunc(checkPaths(view, v.opts), func(f pass.Finding) bool {
-		return f.Producer == nil || v.callees.areInOneCall(f.Producer, f.Inst)
+		return isLocal(f) || v.callees.areInOneCall(f.Producer, f.Inst)
 	}))
 }
 
@@ -133,6 +137,7 @@ func (v *verdict) doubtBehindUncheckedJumps() {
 		}
 	}
 	sure := v.findIn(flow.NewView(f, lo.Map(blocks, func(block, _ int) *amdgpu.Block { return f.Blocks[block] }), edges))
+	v.onPaths = slices.Clone(v.onPaths) // they may still be the plain ones
 	for i := range v.onPaths {
 		if doubtful := &v.onPaths[i]; isError(*doubtful) {
 			doubtful.Severity = diag.SeverityWarning

@@ -53,14 +53,11 @@ func explicitArgs(in *amdgpu.Inst) []amdgpu.Operand {
 // checkOperands judges each operand on its own, then those that share the literal and the constant bus.
 // It reports whether the registers can be relied on to have the banks and widths that the descriptor gives.
 func (c *checker) checkOperands() bool {
-	scalars, wellFormed := 0, false
-	if !c.f.IsMIR { // which lists implicit operands
-		scalars, wellFormed = c.f.HasPlainOperands(c.in)
+	if !c.checkOperandCount() {
+		return false
 	}
-	if !wellFormed && c.checkOperandCount() {
-		scalars, wellFormed = c.checkEachOperand()
-	}
-	if wellFormed && (scalars > 1 || scalars == 1 && c.readsScalarImplicitly()) {
+	scalars, wellFormed := c.checkEachOperand()
+	if wellFormed && (scalars > 1 || scalars == 1 && slices.ContainsFunc(c.d.ImplicitUses(c.t), mayTakeBus)) {
 		c.checkScalarReads()
 	}
 	return wellFormed
@@ -73,6 +70,9 @@ func (c *checker) checkEachOperand() (scalars int, wellFormed bool) {
 	for i := range specs {
 		spec, o := &specs[i], args[i]
 		tie := spec.TiedTo()
+		if o.Mods == 0 && spec.TakesPlainVGPR(o.Reg()) {
+			continue
+		}
 		if spec.Role == amdgpu.RoleControl && o == amdgpu.Imm(0) || tie >= 0 && o.Value() == args[tie].Value() {
 			continue // fits any field, or was judged as the result
 		}
@@ -95,9 +95,8 @@ func (c *checker) checkEachOperand() (scalars int, wellFormed bool) {
 	return scalars, wellFormed
 }
 
-func (c *checker) readsScalarImplicitly() bool {
-	return slices.ContainsFunc(c.d.ImplicitUses(c.t), func(r amdgpu.Reg) bool { return r != amdgpu.EXEC && r != amdgpu.Mode })
-}
+// mayTakeBus is for a register that an opcode reads without naming it.
+func mayTakeBus(r amdgpu.Reg) bool { return r != amdgpu.EXEC && r != amdgpu.Mode }
 
 func (c *checker) checkDirections() {
 	for i, o := range c.in.Args[:len(c.d.Operands())] {

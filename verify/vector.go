@@ -10,49 +10,66 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 )
 
-func (c *checker) checkVector() {
+func (c *checker) appendVectorRules(rules []ownRule) []ownRule {
+	d := c.d
 	if c.t.Has(feature.With1024AddressableVGPRs) {
-		c.checkSharedSlots()
+		rules = append(rules, (*checker).checkSharedSlots)
 	}
-	if c.t.Has(feature.With64BitLiterals) && (c.d.IsVOP3() || c.d.IsVOP3P()) &&
-		slices.ContainsFunc(c.in.Args, func(o amdgpu.Operand) bool { return o.Is(amdgpu.WideLiteral) }) {
+	if c.t.Has(feature.With64BitLiterals) && (d.IsVOP3() || d.IsVOP3P()) {
+		rules = append(rules, (*checker).checkWideLiterals)
+	}
+	switch {
+	case d.IsVOPD():
+		rules = append(rules, (*checker).checkDualIssue)
+	case d.IsMFMA():
+		rules = append(rules, (*checker).checkMFMA)
+	case d.IsWMMA():
+		rules = append(rules, (*checker).checkWMMA)
+	case d.IsSDWA():
+		rules = append(rules, (*checker).checkSDWA)
+	case d.IsDPP():
+		rules = append(rules, (*checker).checkDPP)
+	}
+	if !c.t.Has(feature.IntClampInsts) && d.HasIntClamp() {
+		rules = append(rules, (*checker).checkIntegerClamp)
+	}
+	if d.IsDOT() {
+		rules = append(rules, (*checker).checkDotSelects)
+	}
+	if d.NumResults() > 0 && d.Operands()[0].EarlyClobber && !d.IsMFMA() {
+		rules = append(rules, (*checker).checkEarlyClobber)
+	}
+	switch d.Base() {
+	case op.V_DIV_SCALE_F32_e64, op.V_DIV_SCALE_F64_e64:
+		return append(rules, (*checker).checkDivScale)
+	case op.V_MOVRELS_B32_e64, op.V_MOVRELD_B32_e64:
+		return append(rules, (*checker).checkIndexedMove)
+	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
+		return append(rules, (*checker).checkPermlaneSelects)
+	case op.V_PK_ADD_F32, op.V_PK_MUL_F32, op.V_PK_FMA_F32:
+		return append(rules, (*checker).checkPackedScalars)
+	case op.V_CVT_F32_FP8_e64, op.V_CVT_F32_BF8_e64, op.V_CVT_PK_F32_FP8_e64, op.V_CVT_PK_F32_BF8_e64:
+		return append(rules, (*checker).checkNarrowConversion)
+	}
+	return rules
+}
+
+func (c *checker) checkWideLiterals() {
+	if slices.ContainsFunc(c.in.Args, func(o amdgpu.Operand) bool { return o.Is(amdgpu.WideLiteral) }) {
 		c.errorf(&literalRule, "only the 32-bit encodings have room for a 64-bit literal: LLVM 22 assembles this, and LLVM 23 refuses it").
 			as(diag.SeverityWarning).cure("move the constant into registers first")
 	}
-	switch d := c.d; {
-	case d.IsVOPD():
-		c.checkDualIssue()
-	case d.IsMFMA():
-		c.checkMFMA()
-	case d.IsWMMA():
-		c.checkWMMA()
-	case d.IsSDWA():
-		c.checkSDWA()
-	case d.IsDPP():
-		c.checkDPP()
-	}
-	if !c.t.Has(feature.IntClampInsts) && c.d.HasIntClamp() && c.in.Arg(arg.Clamp).Imm() != 0 {
+}
+
+func (c *checker) checkIntegerClamp() {
+	if c.in.Arg(arg.Clamp).Imm() != 0 {
 		c.errorf(&modifierRule, "%s cannot clamp an integer result", c.t.Processor()).cure("saturate with a compare and a select")
 	}
-	if c.d.IsDOT() {
-		c.checkDotSelects()
-	}
-	if c.d.NumResults() > 0 && c.d.Operands()[0].EarlyClobber && !c.d.IsMFMA() {
-		c.checkEarlyClobber()
-	}
-	switch c.d.Base() {
-	case op.V_DIV_SCALE_F32_e64, op.V_DIV_SCALE_F64_e64:
-		c.checkDivScale()
-	case op.V_MOVRELS_B32_e64, op.V_MOVRELD_B32_e64:
-		c.checkIndexedMove()
-	case op.V_PERMLANE16_B32_e64, op.V_PERMLANEX16_B32_e64, op.V_PERMLANE16_VAR_B32_e64, op.V_PERMLANEX16_VAR_B32_e64:
-		c.checkPermlaneSelects()
-	case op.V_PK_ADD_F32, op.V_PK_MUL_F32, op.V_PK_FMA_F32:
-		c.checkPackedScalars()
-	case op.V_CVT_F32_FP8_e64, op.V_CVT_F32_BF8_e64, op.V_CVT_PK_F32_FP8_e64, op.V_CVT_PK_F32_BF8_e64:
-		if o := c.in.Arg(arg.Src0); c.d.IsSDWA() && o.Mods != 0 {
-			c.errorf(&sdwaRule, "a conversion from 8-bit floats takes no sext, abs or neg").on(o).cure("apply it to the result")
-		}
+}
+
+func (c *checker) checkNarrowConversion() {
+	if o := c.in.Arg(arg.Src0); c.d.IsSDWA() && o.Mods != 0 {
+		c.errorf(&sdwaRule, "a conversion from 8-bit floats takes no sext, abs or neg").on(o).cure("apply it to the result")
 	}
 }
 

@@ -6,6 +6,7 @@ package verify
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
@@ -17,7 +18,7 @@ import (
 // Check returns every breach of a rule in the function, one finding for each cause, and what it could not check.
 func Check(f *amdgpu.Function) []diag.Finding {
 	var findings []diag.Finding
-	for _, finding := range check(flow.Prepare(f)) {
+	for _, finding := range check(flow.Prepare(f), nil) {
 		findings = append(findings, finding.Finding)
 	}
 	return findings
@@ -25,21 +26,23 @@ func Check(f *amdgpu.Function) []diag.Finding {
 
 // Pass returns [Check] and its rules as a pass.
 func Pass() pass.Pass {
-	return pass.Pass{Rules: Rules, Check: func(p *flow.Prepared, _ pass.Options) []pass.Finding { return check(p) }}
+	pool := sync.Pool{New: func() any { return formsByTarget{} }}
+	return pass.Pass{Rules: Rules, Check: func(p *flow.Prepared, _ pass.Options) []pass.Finding {
+		forms, _ := pool.Get().(formsByTarget)
+		defer pool.Put(forms)
+		return check(p, forms.of(p.Function))
+	}}
 }
 
-func check(p *flow.Prepared) []pass.Finding {
+func check(p *flow.Prepared, plain *plainForms) []pass.Finding {
 	f := p.Function
-	c := checker{code: p, f: f, t: f.Target}
+	c := checker{code: p, f: f, t: f.Target, plain: plain}
 	if !f.Target.IsKnown() {
 		c.reportUnknownTarget()
 		return c.findings
 	}
 	for _, b := range f.Blocks {
-		for i := range b.Insts {
-			c.visit(&b.Insts[i])
-			c.checkInst()
-		}
+		c.checkInsts(b.Insts)
 	}
 	c.checkVGPRMSBs()
 	c.checkClauses()
@@ -56,6 +59,7 @@ type checker struct {
 	t        *amdgpu.Target
 	in       *amdgpu.Inst // the instruction that findings are about
 	d        *amdgpu.Desc
+	plain    *plainForms // may be nil
 	reads    amdgpu.ScalarReads
 	findings []pass.Finding
 
@@ -63,6 +67,23 @@ type checker struct {
 }
 
 func (c *checker) visit(in *amdgpu.Inst) { c.in, c.d = in, in.Desc() }
+
+func (c *checker) checkInsts(insts []amdgpu.Inst) {
+	for i := range insts {
+		in := &insts[i]
+		form := c.plain.of(in.Op)
+		if form == nil || !form.admits(in.Args) {
+			c.visit(in)
+			c.checkInst()
+			c.countUse()
+			continue
+		}
+		for _, rule := range form.ownRules {
+			c.visit(in)
+			rule(c)
+		}
+	}
+}
 
 // checkInst applies the rules that concern one instruction. A step runs only if those that it relies on found nothing.
 func (c *checker) checkInst() {
@@ -73,18 +94,28 @@ func (c *checker) checkInst() {
 	if !c.t.Supports(c.in.Op) && !c.checkMissingOpcode() || !c.checkOperands() {
 		return
 	}
+	var room [4]ownRule
+	for _, rule := range c.appendOwnRules(room[:0]) {
+		rule(c)
+	}
+}
+
+// An ownRule concerns only some opcodes, and takes it that the current instruction's operands are well formed.
+type ownRule func(*checker)
+
+// appendOwnRules goes by the current opcode alone.
+func (c *checker) appendOwnRules(rules []ownRule) []ownRule {
 	switch d := c.d; {
 	case d.IsVMEM(), d.IsSMEM(), d.IsDS(), d.Access().Is(amdgpu.TensorAccess):
-		c.checkMemory()
+		return append(rules, (*checker).checkMemory)
 	case d.IsExport():
-		c.checkExport()
+		return append(rules, (*checker).checkExport)
 	case d.IsVALU():
-		c.checkVector()
+		return c.appendVectorRules(rules)
 	case d.IsSALU():
-		c.checkScalar()
-	default:
-		c.checkGeneric()
+		return append(rules, (*checker).checkScalar)
 	}
+	return append(rules, (*checker).checkGeneric)
 }
 
 // A report is the newest finding, open for details.

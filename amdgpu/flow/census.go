@@ -11,6 +11,10 @@ import (
 type Census struct {
 	Opcodes []op.Code // each once
 	Flags   amdgpu.InstFlags
+	// HasIndexing says that some instruction reaches registers through an index.
+	HasIndexing bool
+	// Implicit has the registers that the opcodes touch without naming them.
+	Implicit RegMask
 	// SGPRs, VGPRs and AGPRs are one more than the highest register of each kind that an operand names.
 	SGPRs, VGPRs, AGPRs int
 	// Specials are the operands that name a special register, each once. Of their flags, they keep only Def.
@@ -19,10 +23,10 @@ type Census struct {
 
 // Census returns the census of the function, which it takes only once.
 func (p *Prepared) Census() *Census {
-	if p.census == nil {
-		p.census = takeCensus(p.Function)
+	if !p.hasCensus {
+		p.takeCensus()
 	}
-	return p.census
+	return &p.census
 }
 
 // Has reports whether the function has any of the opcodes.
@@ -30,50 +34,70 @@ func (c *Census) Has(codes ...op.Code) bool {
 	return slices.ContainsFunc(codes, func(code op.Code) bool { return slices.Contains(c.Opcodes, code) })
 }
 
-// unitsInGroup is such that no group has registers of two kinds.
-const unitsInGroup = 32
-
-// regEnds holds the highest end of the registers that start in each group of units.
-type regEnds [1 << 8]uint32
-
-// note reports whether any of the operands is a special register.
-func (e *regEnds) note(operands []amdgpu.Operand) (hasSpecial bool) {
-	for i := range operands {
-		if r := operands[i].Reg(); r.IsSpecial() {
-			hasSpecial = true
-		} else if first, end := r.Units(); uint32(end) > e[uint8(uint(first)/unitsInGroup)] {
-			e[uint8(uint(first)/unitsInGroup)] = uint32(end)
-		}
+// takeCensus also takes the footprints, since both need every operand.
+func (p *Prepared) takeCensus() {
+	const typicalOpcodes = 64
+	f, c := p.Function, &p.census
+	p.hasCensus, *c = true, Census{Opcodes: slices.Grow(c.Opcodes[:0], typicalOpcodes), Specials: c.Specials[:0]}
+	p.footprints, p.starts = zeroed(p.footprints, f.NumInsts()), zeroed(p.starts, len(f.Blocks)+1)
+	p.outlines.renew(f.Target)
+	var ends regEnds
+	for block, b := range f.Blocks {
+		p.starts[block+1] = p.starts[block] + len(b.Insts)
+		p.takeFootprints(p.footprints[p.starts[block]:], b.Insts, &ends)
 	}
-	return hasSpecial
+	c.SGPRs = ends.count(amdgpu.SGPR(0, 1), amdgpu.TTMP(0, 1))
+	c.AGPRs = ends.count(amdgpu.AGPR(0, 1), amdgpu.VGPR(0, 1))
+	c.VGPRs = ends.count(amdgpu.VGPR(0, 1), amdgpu.VGPR(1023, 1))
 }
 
-func takeCensus(f *amdgpu.Function) *Census {
-	const typicalOpcodes = 64
-	c := &Census{Opcodes: make([]op.Code, 0, typicalOpcodes)}
-	var seen [1 << 16 / 64]uint64
-	var ends regEnds
-	for _, b := range f.Blocks {
-		for i := range b.Insts {
-			in := &b.Insts[i]
-			if c.Flags |= in.Flags; seen[in.Op/64]>>(in.Op%64)&1 == 0 {
-				seen[in.Op/64] |= 1 << (in.Op % 64)
-				c.Opcodes = append(c.Opcodes, in.Op)
-			}
-			if ends.note(in.Args) {
-				c.addSpecials(in.Args)
-			}
+func (p *Prepared) takeFootprints(footprints []Footprint, insts []amdgpu.Inst, ends *regEnds) {
+	c := &p.census
+	footprints = footprints[:len(insts)]
+	for i := range insts {
+		in, fp := &insts[i], &footprints[i]
+		o := &p.outlines.recent[uint8(in.Op)]
+		if o.code != in.Op || o.census != p.outlines.census {
+			p.countOpcode(o, in.Op)
+		}
+		if fp.addNamed(in.Args, ends); fp.Touched.words[specialWord] != 0 {
+			c.addSpecials(in.Args)
+		}
+		if fp.addImplicit(o); in.Flags != 0 || in.Extra != nil || len(in.Args) != o.numOperands {
+			c.lookCloser(in, fp)
 		}
 	}
-	countFrom := func(start, next amdgpu.Reg) int {
-		first, _ := start.Units()
-		end, _ := next.Units()
-		return max(int(slices.Max(ends[first/unitsInGroup:(end-1)/unitsInGroup+1]))-first+1, 0) / 2
+}
+
+// countOpcode takes note of an opcode that is new, or whose outline has made way for another.
+func (p *Prepared) countOpcode(o *outline, code op.Code) {
+	c := &p.census
+	if o.census != p.outlines.census || !slices.Contains(c.Opcodes, code) {
+		c.Opcodes = append(c.Opcodes, code)
 	}
-	c.SGPRs = countFrom(amdgpu.SGPR(0, 1), amdgpu.TTMP(0, 1))
-	c.AGPRs = countFrom(amdgpu.AGPR(0, 1), amdgpu.VGPR(0, 1))
-	c.VGPRs = countFrom(amdgpu.VGPR(0, 1), amdgpu.VGPR(1023, 1))
-	return c
+	if o.code != code || o.census == 0 {
+		*o = outlineOf(code, p.Function.Target)
+	}
+	o.census = p.outlines.census
+	c.Implicit.words[specialWord] |= o.touched
+}
+
+func (c *Census) lookCloser(in *amdgpu.Inst, fp *Footprint) {
+	d, isIndexed := in.Desc(), len(in.Reach()) > 0
+	if isIndexed || in.Is(amdgpu.Unresolved) || isOpaque(d) {
+		fp.reachAll()
+	}
+	c.Flags |= in.Flags
+	c.HasIndexing = c.HasIndexing || isIndexed || len(in.Args) > 0 && in.Args[len(in.Args)-1].Is(amdgpu.Indexed)
+}
+
+// zeroed returns a slice of zero values, in the storage of an old one if that has room.
+func zeroed[T any](old []T, length int) []T {
+	if length > cap(old) {
+		return make([]T, length, max(length, 2*cap(old)))
+	}
+	clear(old[:length])
+	return old[:length]
 }
 
 func (c *Census) addSpecials(operands []amdgpu.Operand) {

@@ -21,8 +21,9 @@ func TestCensus(t *testing.T) {
 		s_mov_b32 m0, -1`, asm.Options{Target: amdgpu.TargetChoice{ID: "gfx90a"}})
 	require.NoError(t, err)
 	require.Equal(t, &flow.Census{
-		Opcodes: []op.Code{op.S_MOV_B32, op.S_LOAD_DWORDX16_IMM, op.V_ACCVGPR_WRITE_B32_e64, op.GLOBAL_LOAD_DWORDX4},
-		SGPRs:   28, VGPRs: 18, AGPRs: 5,
+		Opcodes:  []op.Code{op.S_MOV_B32, op.S_LOAD_DWORDX16_IMM, op.V_ACCVGPR_WRITE_B32_e64, op.GLOBAL_LOAD_DWORDX4},
+		Implicit: flow.MaskOf(amdgpu.EXEC),
+		SGPRs:    28, VGPRs: 18, AGPRs: 5,
 		Specials: []amdgpu.Operand{amdgpu.M0.Operand().With(amdgpu.Def), amdgpu.M0.Operand()},
 	}, flow.Prepare(file.Functions[0]).Census())
 }

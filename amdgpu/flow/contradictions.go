@@ -56,6 +56,7 @@ type exploration struct {
 	blocks    []int   // by node
 	entries   []state // by node
 	edges     []Edge
+	arriving  state // storage
 	budget    int
 	hasPruned bool
 }
@@ -63,14 +64,13 @@ type exploration struct {
 func (x *exploration) explore(node int) {
 	block := x.blocks[node]
 	x.enter(&x.entries[node], Site{Block: int32(block)}, x.ranks[block])
-	var arriving state
 	x.p.Walk(x.at, x.transfer, func(e Edge) {
 		count := len(x.edges)
 		x.leave(e.Taken, func() {
-			arriving.set(&x.state)
+			x.arriving.set(&x.state)
 			e.From, e.To = node, x.arrive(e.To, x.ranks[e.To] <= x.ranks[block])
 			x.edges = append(x.edges, e)
-			x.state, arriving = arriving, x.state
+			x.state, x.arriving = x.arriving, x.state
 		})
 		x.hasPruned = x.hasPruned || count == len(x.edges)
 	})

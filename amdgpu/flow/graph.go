@@ -17,6 +17,8 @@ type Graph struct {
 	NumReachable int
 
 	positions []int // by block ID
+	// Storage for the lists.
+	outgoing, incoming []Edge
 }
 
 // An Edge is a way from one block to another.
@@ -30,22 +32,31 @@ type Edge struct {
 
 // NewGraph returns the control flow of a function. Calls are not edges: they return to the next instruction.
 func NewGraph(f *amdgpu.Function) *Graph {
-	lists := make([][]Edge, 2*len(f.Blocks))
-	g := &Graph{Succs: slices.Clip(lists[:len(f.Blocks)]), Preds: lists[len(f.Blocks):], positions: slices.Repeat([]int{-1}, f.NumBlockIDs())}
+	g := new(Graph)
+	g.build(f)
+	return g
+}
+
+// build uses again what storage the graph has.
+func (g *Graph) build(f *amdgpu.Function) {
+	g.Succs, g.Preds, g.positions = zeroed(g.Succs, len(f.Blocks)), zeroed(g.Preds, len(f.Blocks)), zeroed(g.positions, f.NumBlockIDs())
+	for id := range g.positions {
+		g.positions[id] = -1
+	}
 	for i, b := range f.Blocks {
 		if b.ID >= 0 && int(b.ID) < len(g.positions) {
 			g.positions[b.ID] = i
 		}
 	}
-	edges, isReached := make([]Edge, 0, 2*len(f.Blocks)-min(len(f.Blocks), 2)), make([]bool, len(f.Blocks))
+	edges, isReached := slices.Grow(g.outgoing[:0], 2*len(f.Blocks)-min(len(f.Blocks), 2)), make([]bool, len(f.Blocks))
 	for i, b := range f.Blocks {
 		first := len(edges)
 		edges = g.appendEdges(edges, i, b, isReached)
 		g.Succs[i] = slices.Clip(edges[first:])
 	}
+	g.outgoing = edges
 	g.listPreds(edges)
 	g.order()
-	return g
 }
 
 // Position returns where a block stands in the layout, or -1 if the function has no such block.
@@ -64,11 +75,8 @@ func (g *Graph) appendEdges(edges []Edge, from int, b *amdgpu.Block, isReached [
 			edges = append(edges, e)
 		}
 	}
-	for i := range b.Insts {
+	for i := nextTransfer(b.Insts, 0); i < len(b.Insts); i = nextTransfer(b.Insts, i+1) {
 		d := b.Insts[i].Desc()
-		if !d.IsBranch() && !d.IsTerminator() && !d.NeverFallsThrough() && !d.IsReturn() {
-			continue
-		}
 		if target, ok := b.Insts[i].BranchTarget(); ok {
 			add(Edge{From: from, To: g.Position(target), Exit: i + 1, Taken: true})
 		}
@@ -100,6 +108,16 @@ func (g *Graph) appendEdges(edges []Edge, from int, b *amdgpu.Block, isReached [
 	return edges
 }
 
+// nextTransfer returns the position of the first instruction from i on that may send control elsewhere, or their number.
+func nextTransfer(insts []amdgpu.Inst, i int) int {
+	for ; i < len(insts); i++ {
+		if d := insts[i].Desc(); d.IsBranch() || d.IsTerminator() || d.NeverFallsThrough() || d.IsReturn() {
+			break
+		}
+	}
+	return i
+}
+
 func (g *Graph) add(e Edge) {
 	g.Succs[e.From] = append(g.Succs[e.From], e)
 	g.Preds[e.To] = append(g.Preds[e.To], e)
@@ -107,7 +125,8 @@ func (g *Graph) add(e Edge) {
 
 // listPreds groups the edges by where they lead, in one allocation.
 func (g *Graph) listPreds(edges []Edge) {
-	counts, room := make([]int, len(g.Preds)), make([]Edge, len(edges))
+	g.incoming = zeroed(g.incoming, len(edges))
+	counts, room := make([]int, len(g.Preds)), g.incoming
 	for _, e := range edges {
 		counts[e.To]++
 	}
@@ -123,7 +142,7 @@ func (g *Graph) listPreds(edges []Edge) {
 func (g *Graph) order() {
 	type frame struct{ block, left int }
 	stack := make([]frame, 0, 16)
-	g.Order = make([]int, 0, len(g.Succs))
+	g.Order, g.NumReachable = slices.Grow(g.Order[:0], len(g.Succs)), 0
 	visited := make([]bool, len(g.Succs))
 	visit := func(block int) {
 		if !visited[block] {

@@ -177,7 +177,7 @@ func (m *machine) ignores(in *amdgpu.Inst) bool {
 
 // step carries the state over an instruction, at m.at.
 func (m *machine) step(in *amdgpu.Inst) {
-	if !m.fallsThrough() {
+	if !m.fallsThrough() || m.ignores(in) {
 		return
 	}
 	if r, _ := testedBy(m.f.Target, in); m.cellAt(r) >= 0 {
@@ -295,6 +295,8 @@ func (m *machine) evaluate(in *amdgpu.Inst) {
 	case setsIndexing(in):
 		m.setIndexing(in)
 	case m.isIndexed(in), m.spreadsUnknown(in), m.onlyCopies && !m.readsAddress(in):
+	case in.Op == op.S_MOV_B32 && in.Args[1].IsImm(): // the commonest, and so worth a short cut
+		m.assign(in.Args[0], 0, m.read(in.Args[1], 0))
 	case m.isFollowed(in) && m.inst.Decode(m.f, in):
 		m.compute(in)
 	}

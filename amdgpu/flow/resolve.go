@@ -32,6 +32,15 @@ type Code struct {
 	GOT map[uint64]uint64
 	// Leaves, if set, hears of each place outside the run that a call, or a jump through registers, is found to reach.
 	Leaves func(from int, to Destination)
+	// Buffers, if set, spares [Resolve] some memory by keeping it from one call to the next.
+	Buffers *Buffers
+}
+
+// Buffers are what [Resolve] needs only while it runs. The zero value is ready to use.
+type Buffers struct {
+	starts    []bool
+	branches  []branch
+	entrances []entrance
 }
 
 // A Label names the place before an instruction, or after the last.
@@ -49,7 +58,11 @@ type Label struct {
 // becomes S_SETPC_B64_return. What s_setvskip may skip gets an edge around it. An indexed register whose index is known
 // is added as an implicit operand; for any other, see [amdgpu.Inst.Reach]. Whatever is left gets [amdgpu.Unresolved]; see [Unresolved].
 func Resolve(f *amdgpu.Function, code Code) {
-	r := &resolver{Code: code, function: f, starts: make([]bool, len(code.Insts)+1), targets: map[int][]int{}}
+	if code.Buffers == nil {
+		code.Buffers = new(Buffers)
+	}
+	r := &resolver{Code: code, function: f, starts: zeroed(code.Buffers.starts, len(code.Insts)+1), branches: code.Buffers.branches[:0], targets: map[int][]int{}}
+	defer func() { code.Buffers.starts, code.Buffers.branches = r.starts, r.branches }()
 	if len(r.Addresses) != len(r.Insts)+1 {
 		r.layOut()
 	}
@@ -57,33 +70,7 @@ func Resolve(f *amdgpu.Function, code Code) {
 	for label := range r.Labels {
 		r.starts[r.labelIndex(label)] = true
 	}
-	var jumps []int
-	hasIndexing := false
-	for i := range r.Insts {
-		in := &r.Insts[i]
-		switch d := in.Desc(); {
-		case !d.IsScalarUnit() && !d.IsTerminator(): // first, since most are
-			hasIndexing = hasIndexing || indexedByM0(in) != 0
-		case in.Op == op.S_GETPC_B64:
-			r.needsSearch = true
-		case in.Op == op.S_SETVSKIP:
-			r.bypassSkipped(i)
-		case isIndirect(in), in.Op == op.S_CALL_B64:
-			jumps = append(jumps, i)
-			r.findTarget(i)
-		case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
-			in.Flags |= amdgpu.Unresolved
-			r.findTarget(i)
-		case in.Op == op.S_RFE_B64, in.Op == op.S_RFE_RESTORE_B64:
-			r.leadTo(i, nil)
-		case d.IsTerminator():
-			r.starts[i+1] = true
-			r.findTarget(i)
-		default:
-			r.needsSearch = r.needsSearch || d.IsSALU() && len(in.Args) > 0 && in.Args[0].Is(amdgpu.Def) && in.Args[0].Reg().Overlaps(llvmLink())
-			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
-		}
-	}
+	jumps, hasIndexing := r.scan()
 	found := r.followJumps(jumps)
 	r.makeBlocks()
 	if found != nil {
@@ -96,14 +83,52 @@ func Resolve(f *amdgpu.Function, code Code) {
 	}
 }
 
+// scan finds where blocks start, and returns the jumps and calls that need a search.
+func (r *resolver) scan() (jumps []int, hasIndexing bool) {
+	var straight [1 << 8]op.Code // opcodes that leave control alone, as most do
+	for i := nextOutside(r.Insts, 0, &straight); i < len(r.Insts); i = nextOutside(r.Insts, i+1, &straight) {
+		switch in := &r.Insts[i]; {
+		case in.Op == op.S_GETPC_B64:
+			r.readsPC = true
+		case in.Op == op.S_SETVSKIP:
+			r.bypassSkipped(i)
+		case isIndirect(in), in.Op == op.S_CALL_B64:
+			jumps = append(jumps, i)
+			r.findTarget(i)
+		case in.Op == op.S_CBRANCH_I_FORK, in.Op == op.S_CBRANCH_G_FORK, in.Op == op.S_CBRANCH_JOIN:
+			in.Flags |= amdgpu.Unresolved
+			r.findTarget(i)
+		case in.Op == op.S_RFE_B64, in.Op == op.S_RFE_RESTORE_B64:
+			r.leadTo(i, nil)
+		case in.Desc().IsTerminator():
+			r.starts[i+1] = true
+			r.findTarget(i)
+		case len(in.Args) >= len(in.Desc().Operands()):
+			straight[uint8(in.Op)] = in.Op
+			fallthrough
+		default:
+			hasIndexing = hasIndexing || in.Op == op.S_SET_GPR_IDX_ON || indexedByM0(in) != 0
+		}
+	}
+	return jumps, hasIndexing
+}
+
+// nextOutside returns the position of the first instruction from i on whose opcode a table lacks, or their number.
+func nextOutside(insts []amdgpu.Inst, i int, table *[1 << 8]op.Code) int {
+	for i < len(insts) && table[uint8(insts[i].Op)] == insts[i].Op {
+		i++
+	}
+	return i
+}
+
 // A resolver goes by the indices of instructions. The index after the last stands for the end of the code.
 type resolver struct {
 	Code
-	function    *amdgpu.Function
-	needsSearch bool          // whether a jump through LLVM's link register may be other than a return
-	starts      []bool        // whether a block starts here
-	branches    []branch      // in the order of the code
-	targets     map[int][]int // the successors of each instruction whose block must list them
+	function *amdgpu.Function
+	readsPC  bool
+	starts   []bool        // whether a block starts here
+	branches []branch      // in the order of the code
+	targets  map[int][]int // the successors of each instruction whose block must list them
 
 	labelIndices map[string]int // built when a symbol is first met
 }
@@ -204,6 +229,8 @@ func (r *resolver) bypassSkipped(from int) {
 
 func (r *resolver) makeBlocks() {
 	f := r.function
+	count := lo.Count(r.starts, true) + 2 // with the first and the last, which are not settled yet
+	f.Blocks = slices.Grow(f.Blocks, count+len(r.Labels))
 	labelled := make(map[int][]*amdgpu.Block, len(r.Labels))
 	for i, label := range r.Labels {
 		b, index := f.NewBlock(), r.labelIndex(i)
@@ -213,8 +240,7 @@ func (r *resolver) makeBlocks() {
 	end := len(r.Insts)
 	r.starts[end] = labelled[end] != nil || r.isTarget(end)
 	r.starts[0] = true
-	count := lo.Count(r.starts, true)
-	layout, entrances := make([]*amdgpu.Block, 0, count+len(r.Labels)), make([]entrance, 0, count)
+	layout, entrances := make([]*amdgpu.Block, 0, count+len(r.Labels)), slices.Grow(r.Buffers.entrances[:0], count)
 	for start, next := 0, 0; start <= end && r.starts[start]; start = next {
 		for next = start + 1; next < end && !r.starts[next]; {
 			next++
@@ -226,7 +252,7 @@ func (r *resolver) makeBlocks() {
 		layout[len(layout)-1].Insts = slices.Clip(r.Insts[start:min(next, end)])
 		entrances = append(entrances, entrance{start, layout[first].ID})
 	}
-	f.Blocks = layout
+	f.Blocks, r.Buffers.entrances = layout, entrances
 	r.link(func(index int) amdgpu.BlockID {
 		return entrances[sort.Search(len(entrances)-1, func(i int) bool { return entrances[i].index >= index })].block
 	})

@@ -170,6 +170,19 @@ func TestResolveTellsExitsApart(t *testing.T) {
 	assert.Equal(t, "unresolved", exit(amdgpu.Fragment, passed))
 }
 
+func TestResolveJumpThroughTheLinkRegister(t *testing.T) {
+	addressInto := func(first int) *flatRun {
+		return newFlatRun(t, amdgpu.Callable).add(op.S_GETPC_B64, pair(first)).add(op.S_ADD_U32, single(first), single(first), 16).
+			add(op.S_ADDC_U32, single(first+1), single(first+1), 0)
+	}
+	jump := func(r *flatRun) []string {
+		return r.add(op.S_SETPC_B64, pair(30)).add(op.S_ENDPGM, 0).resolve()
+	}
+	assert.Empty(t, jump(addressInto(4).add(op.S_NOP, 0)), "a return")
+	assert.Equal(t, []string{"4>5"}, jump(addressInto(30).add(op.S_NOP, 0)))
+	assert.Equal(t, []string{"4>5"}, jump(addressInto(4).add(op.S_MOV_B64, pair(30), pair(4))))
+}
+
 func TestResolveSkippedCode(t *testing.T) {
 	v := amdgpu.VGPR(0, 1)
 	r := newFlatRun(t, amdgpu.Kernel).add(op.S_SETVSKIP, single(0), 0).add(op.V_MOV_B32_e32, v, 0).add(op.S_SETVSKIP, 0, 0).

@@ -64,7 +64,7 @@ func linkOf(in *amdgpu.Inst) amdgpu.Reg {
 // followJumps returns nil if no search was needed.
 func (r *resolver) followJumps(jumps []int) *search {
 	// The commonest function only returns.
-	if len(jumps) == 0 || !r.needsSearch && !slices.ContainsFunc(jumps, func(i int) bool { return !r.mayReturn(&r.Insts[i]) }) {
+	if len(jumps) == 0 || lo.EveryBy(jumps, func(i int) bool { return r.mayReturn(&r.Insts[i]) }) && !r.mayChangeLink() {
 		for _, i := range jumps {
 			r.Insts[i].Op, r.starts[i+1], r.function.Link = op.S_SETPC_B64_return, true, llvmLink()
 		}
@@ -93,6 +93,20 @@ func (r *resolver) followJumps(jumps []int) *search {
 		s.classify(i)
 	}
 	return s
+}
+
+// mayChangeLink reports whether a jump through LLVM's link register may be other than a return. In code that never
+// takes an address of its own, what comes back into that register from memory or from a VGPR is the return address.
+func (r *resolver) mayChangeLink() bool {
+	for i := range r.Insts {
+		in := &r.Insts[i]
+		for _, o := range in.Args[:min(in.Desc().NumResults(), len(in.Args))] {
+			if o.Reg().Overlaps(llvmLink()) && (r.readsPC || in.Desc().IsSALU()) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // mayComputeTargets reports whether an address in the function may be worked with. A compiler completes each address

@@ -2,18 +2,27 @@ package flow
 
 // Solve visits blocks in the graph's order, and again whenever they are marked, until none is marked.
 // It suits any forward analysis: visit marks the successors whose entry state it has changed.
-func (g *Graph) Solve(visit func(block int, mark func(successor int))) {
-	rank := make([]int, len(g.Order))
-	marked := make([]bool, len(g.Order))
+func (g *Graph) Solve(visit func(block int, mark func(successor int))) { new(sweeps).run(g, visit) }
+
+// sweeps is the storage of a solver.
+type sweeps struct {
+	rank   []int32 // by block
+	marked []bool  // by rank
+}
+
+func (s *sweeps) run(g *Graph, visit func(block int, mark func(successor int))) {
+	// The storage is taken away meanwhile, since a visit may solve something else.
+	rank, marked := zeroed(s.rank, len(g.Order)), zeroed(s.marked, len(g.Order))
+	*s = sweeps{}
 	for i, block := range g.Order {
-		rank[block], marked[i] = i, true
+		rank[block], marked[i] = int32(i), true
 	}
 	// Whole sweeps, not a return to each loop's head, keep nested loops from multiplying the work.
 	first, current := 0, 0
 	mark := func(successor int) {
-		marked[rank[successor]] = true
-		if rank[successor] <= current {
-			first = min(first, rank[successor])
+		at := int(rank[successor])
+		if marked[at] = true; at <= current {
+			first = min(first, at)
 		}
 	}
 	for first < len(marked) {
@@ -24,6 +33,7 @@ func (g *Graph) Solve(visit func(block int, mark func(successor int))) {
 			}
 		}
 	}
+	*s = sweeps{rank, marked}
 }
 
 // An Analysis carries a state of its own along the code.
@@ -39,7 +49,7 @@ type Analysis[State any] interface {
 
 // Forward runs an analysis until the entry states, one for each block, hold for every path. It starts from those given.
 func Forward[State any](p *Prepared, entries []State, a Analysis[State]) {
-	p.Solve(func(block int, mark func(int)) {
+	p.sweeps.run(p.Graph, func(block int, mark func(int)) {
 		a.Enter(block, &entries[block])
 		p.Walk(Site{Block: int32(block)}, a.Transfer, func(e Edge) {
 			if a.Join(&entries[e.To], e) {

@@ -9,6 +9,7 @@ import (
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/internal/outline"
+	"github.com/siren/siren/encoding/machine"
 )
 
 // A Decoder decodes one function after another into the same storage. The zero value is ready to use.
@@ -18,9 +19,11 @@ type Decoder struct {
 	// Demangling can take longer than decoding.
 	KeepsMangled bool
 
-	f    amdgpu.Function
-	code []byte
-	run  flow.Code
+	f       amdgpu.Function
+	code    []byte
+	insts   machine.Decoder
+	run     flow.Code
+	buffers flow.Buffers
 }
 
 // Decode returns the function of an object with the given index, counting from 0. It is valid until the next call.
@@ -46,6 +49,7 @@ func (d *Decoder) Decode(o *Object, index int) (*amdgpu.Function, error) {
 	if e.runsOn && len(d.run.Insts) > 0 {
 		d.run.Insts[len(d.run.Insts)-1].Flags |= amdgpu.Unresolved
 	}
+	d.run.Buffers = &d.buffers
 	outline.Resolve(f, d.run, func(to flow.Destination) *amdgpu.Function { return o.callee(e, to) })
 	if e.isClosed {
 		outline.Close(f)
@@ -76,8 +80,9 @@ func (d *Decoder) read(o *Object, e *extent) error {
 			d.decode(e, wide)
 		}
 	}
-	for i := range d.run.Insts {
-		d.run.Insts[i].Pos = diag.Pos(e.offset(d.run.Addresses[i]))
+	insts, toOffset := d.run.Insts, e.offset(0)
+	for i, address := range d.run.Addresses[:len(insts)] {
+		insts[i].Pos = diag.Pos(address + toOffset)
 	}
 	o.relocate(&d.f, e, d.run)
 	d.run.GOT = o.got
@@ -87,14 +92,12 @@ func (d *Decoder) read(o *Object, e *extent) error {
 func (o *Object) targetOf(e *extent) *amdgpu.Target { return cmp.Or(e.target, o.Target) }
 
 func (d *Decoder) decode(e *extent, t *amdgpu.Target) {
-	const typicalSize = 5 // bytes; most instructions take 4 or 8
-	d.f.Reset()
+	d.f.Recycle()
 	d.f.Target = t
-	d.run.Insts = slices.Grow(d.run.Insts[:0], len(d.code)/typicalSize)
-	d.run.Addresses = slices.Grow(d.run.Addresses[:0], len(d.code)/typicalSize)
-	d.run.Labels, d.run.Entry = nil, 0
+	d.insts.Use(&d.f)
+	d.run.Insts, d.run.Addresses, d.run.Labels, d.run.Entry = d.run.Insts[:0], d.run.Addresses[:0], nil, 0
 	if e.spans == nil {
-		disasm.Append(&d.run, &d.f, d.code, e.address(e.start))
+		disasm.Append(&d.run, &d.insts, d.code, e.address(e.start))
 	}
 	// Where control runs on, what lies between two symbols is no padding, and an instruction may cross the second.
 	for i := 0; i < len(e.spans); i++ {
@@ -102,6 +105,6 @@ func (d *Decoder) decode(e *extent, t *amdgpu.Target) {
 		for e.spans[i].runsOn && i+1 < len(e.spans) {
 			i++
 		}
-		disasm.Append(&d.run, &d.f, d.code[start-e.start:e.spans[i].end-e.start], e.address(start))
+		disasm.Append(&d.run, &d.insts, d.code[start-e.start:e.spans[i].end-e.start], e.address(start))
 	}
 }

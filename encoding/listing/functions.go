@@ -11,6 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/encoding/internal/disasm"
 	"github.com/siren/siren/encoding/internal/outline"
+	"github.com/siren/siren/encoding/machine"
 )
 
 // divide returns the functions of the pieces. Control does not cross what certainly opens one.
@@ -63,13 +64,15 @@ func (r *reader) divideSection(pieces []piece, t *amdgpu.Target) []*amdgpu.Funct
 func (r *reader) decode(pieces []piece, parts []outline.Part, t *amdgpu.Target) (*amdgpu.Function, flow.Code) {
 	f, start, end := &amdgpu.Function{Target: t}, parts[0].Start, parts[len(parts)-1].End
 	var run flow.Code
+	var decoder machine.Decoder
+	decoder.Use(f)
 	for _, p := range pieces[parts[0].Index:] {
 		if p.address >= end {
 			break
 		}
 		first, pos := len(run.Insts), p.firstPos
 		if from, to := max(start, p.address), min(end, p.end()); from < to {
-			disasm.Append(&run, f, p.code[from-p.address:to-p.address], from)
+			disasm.Append(&run, &decoder, p.code[from-p.address:to-p.address], from)
 		}
 		for i := first; i < len(run.Insts); i++ {
 			for int(pos)+1 < len(r.sites) && r.sites[pos+1].address > r.sites[pos].address && r.sites[pos+1].address <= run.Addresses[i] {

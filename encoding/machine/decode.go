@@ -15,15 +15,13 @@ import (
 //
 // A word that starts no instruction gives op.Invalid, with the word as its operand. So do fewer than four bytes.
 func Decode(f *amdgpu.Function, code []byte) (in amdgpu.Inst, size int) {
-	size = NewDecoder(f).Decode(&in, code)
+	d := decoder{f: f, target: f.Target}
+	size = d.decode(&in, code)
 	return in, size
 }
 
-// NewDecoder returns a decoder for a function's target, which stores operands in that function.
-func NewDecoder(f *amdgpu.Function) *Decoder { return &Decoder{f: f, target: f.Target} }
-
-// Decode fills in an empty instruction from the start of code, and returns its size in bytes.
-func (d *Decoder) Decode(in *amdgpu.Inst, code []byte) (size int) {
+// decode fills in an empty instruction from the start of code, and returns its size in bytes.
+func (d *decoder) decode(in *amdgpu.Inst, code []byte) (size int) {
 	if d.available = min(len(code), MaxSize) / WordSize; len(code) >= MaxSize {
 		d.words.load((*[MaxSize]byte)(code))
 	} else {
@@ -54,8 +52,8 @@ func (w *words) load(code *[MaxSize]byte) {
 	w[0], w[1], w[2], w[3], w[4], w[5] = at(0), at(1), at(2), at(3), at(4), at(5)
 }
 
-// A Decoder decodes one instruction after another, faster than [Decode] does.
-type Decoder struct {
+// A decoder goes the long way, which serves every instruction.
+type decoder struct {
 	f         *amdgpu.Function
 	target    *amdgpu.Target
 	words     words
@@ -72,7 +70,7 @@ type Decoder struct {
 	hasGathered bool
 }
 
-func (d *Decoder) matches(f *form) bool {
+func (d *decoder) matches(f *form) bool {
 	l := &layouts[f.layout]
 	if (d.words.pair()^uint64(f.firstWord)^l.base.pair())&l.fixed.pair() != 0 || int(l.numWords) > d.available {
 		return false
@@ -85,13 +83,19 @@ func (d *Decoder) matches(f *form) bool {
 	return true
 }
 
-// hasStrayBits reports whether the bits that mean nothing in a form are not as assemblers leave them.
-func (d *Decoder) hasStrayBits(f *form, l *layout) bool {
+// usualBits returns the first two words as assemblers write a form whose fields are all 0.
+func usualBits(t *amdgpu.Target, f *form) uint64 {
+	l := &layouts[f.layout]
 	usual := uint64(f.firstWord) | l.base.pair()
-	if d.target.HasExtra(feature.ZeroInUnusedSources) && fillsUnusedSources(f) {
+	if t.HasExtra(feature.ZeroInUnusedSources) && fillsUnusedSources(f) {
 		usual |= uint64(unusedSources(l)) << 32
 	}
-	stray := (d.words.pair() ^ usual) & l.ignored.pair()
+	return usual
+}
+
+// hasStrayBits reports whether the bits that mean nothing in a form are not as assemblers leave them.
+func (d *decoder) hasStrayBits(f *form, l *layout) bool {
+	stray := (d.words.pair() ^ usualBits(d.target, f)) & l.ignored.pair()
 	for i := 2; i < int(l.numWords); i++ {
 		stray |= uint64((d.words[i] ^ l.base[i]) & l.ignored[i])
 	}
@@ -99,14 +103,14 @@ func (d *Decoder) hasStrayBits(f *form, l *layout) bool {
 }
 
 // gather puts all fields together.
-func (d *Decoder) gather(l *layout) {
+func (d *decoder) gather(l *layout) {
 	for _, f := range l.fields() {
 		d.values[f.operand] |= value(uint64(d.words[f.to/32]>>(f.to%32))&f.mask()) << (f.from & 63)
 	}
 }
 
 // readOperands reports whether every operand has a meaning in the form.
-func (d *Decoder) readOperands(f *form) bool {
+func (d *decoder) readOperands(f *form) bool {
 	l, pair := &layouts[f.layout], d.words.pair()
 	// Most fields are modifiers, and clear. The main field of each operand then has all of its value.
 	if d.hasGathered {
@@ -153,7 +157,7 @@ func (d *Decoder) readOperands(f *form) bool {
 }
 
 // operand returns no operand if the value has no meaning.
-func (d *Decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
+func (d *decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 	switch s.kind {
 	case signedSlot:
 		unused := 64 - bits.Len32(s.kept)
@@ -191,7 +195,7 @@ func (d *Decoder) operand(s *slot, spec *amdgpu.OperandSpec, v value) amdgpu.Ope
 	return d.source(spec, v)
 }
 
-func (d *Decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
+func (d *decoder) source(spec *amdgpu.OperandSpec, v value) amdgpu.Operand {
 	t, code := d.target, int(v&codeMask)
 	class := spec.Class(t)
 	if v.isVector() {
@@ -244,7 +248,7 @@ func takesLiteral(t *amdgpu.Target, d *amdgpu.Desc, spec *amdgpu.OperandSpec) bo
 	return spec.Constants >= amdgpu.LiteralConstants && !d.IsVOPD3()
 }
 
-func (d *Decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand {
+func (d *decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand {
 	end := d.literalAt + 1
 	if isWide {
 		end++
@@ -278,7 +282,7 @@ func (d *Decoder) literal(spec *amdgpu.OperandSpec, isWide bool) amdgpu.Operand 
 }
 
 // dropDisabledSources leaves an export only the registers that it reads.
-func (d *Decoder) dropDisabledSources() {
+func (d *decoder) dropDisabledSources() {
 	in := d.inst()
 	enabled, channels := in.Arg(arg.Enable).Imm(), 1
 	if in.Arg(arg.Compressed).Imm() != 0 {
@@ -292,13 +296,13 @@ func (d *Decoder) dropDisabledSources() {
 	}
 }
 
-func (d *Decoder) inst() amdgpu.Inst {
+func (d *decoder) inst() amdgpu.Inst {
 	return amdgpu.Inst{Op: d.desc.Code(), Args: d.args}
 }
 
 // bestSized chooses, among the forms with the same bits, the one whose registers are as wide as the controls say.
 // Before GFX10 nothing encodes the width of an image's address, and it chooses the narrowest.
-func (d *Decoder) bestSized(best *form, others []uint16) *form {
+func (d *decoder) bestSized(best *form, others []uint16) *form {
 	in, t := d.inst(), d.target
 	first, wantFirst, wantSecond := arg.VData, 0, 0
 	if d.desc.IsImage() {
@@ -331,7 +335,7 @@ func (d *Decoder) bestSized(best *form, others []uint16) *form {
 }
 
 // keepStrayBits records how the words differ from the instruction's usual encoding. It fails if their length does.
-func (d *Decoder) keepStrayBits(in *amdgpu.Inst) bool {
+func (d *decoder) keepStrayBits(in *amdgpu.Inst) bool {
 	e := encoder{target: d.target}
 	if e.encode(in) != nil || e.size != d.size {
 		return false

@@ -115,6 +115,9 @@ type prefix struct {
 const prefixShift = 23
 
 func firstCandidate(t *amdgpu.Target, word uint32) int {
-	p := &prefixes[uint32(firstPrefixes[t.ISA()])+word>>prefixShift]
-	return int(buckets[p.firstBucket+word>>(p.shift%32)&uint32(p.mask)])
+	return int(buckets[prefixes[uint32(firstPrefixes[t.ISA()])+word>>prefixShift].bucketOf(word)])
+}
+
+func (p *prefix) bucketOf(word uint32) uint32 {
+	return p.firstBucket + word>>(p.shift%32)&uint32(p.mask)
 }

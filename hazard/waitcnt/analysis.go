@@ -46,9 +46,17 @@ type analysis struct {
 }
 
 func newAnalysis(p *flow.Prepared, judge engine.Judge) *analysis {
-	return &analysis{
-		model: newModel(p.Function.Target, judge), Prepared: p,
-		entries: make([]state, len(p.Function.Blocks)), conflicted: make([]bool, len(p.Function.Blocks)),
+	a := new(analysis)
+	a.renew(p, judge)
+	return a
+}
+
+// renew starts on another function. The entries keep their lists, which solving empties.
+func (a *analysis) renew(p *flow.Prepared, judge engine.Judge) {
+	count := len(p.Function.Blocks)
+	*a = analysis{
+		model: newModel(p.Function.Target, judge), Prepared: p, spare: a.spare,
+		entries: slices.Grow(a.entries[:0], count)[:count], conflicted: slices.Grow(a.conflicted[:0], count)[:count],
 	}
 }
 

@@ -46,13 +46,21 @@ func Check(f *amdgpu.Function, opts Options) []diag.Finding {
 	return engine.Publish(append(check(flow.Prepare(f), opts.forPass()), engine.Unchecked(f, opts.forPass())...))
 }
 
+// A checker is the storage of a check.
+type checker struct {
+	analysis analysis
+	reporter reporter
+}
+
 func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
 	if !engine.Covers(p.Function) {
 		return nil
 	}
-	a := newAnalysis(p, engine.ForCheck(opts))
+	kept := flow.Kept[checker](p)
+	a, r := &kept.analysis, &kept.reporter
+	a.renew(p, engine.ForCheck(opts))
 	a.faultNumbers = map[site]int32{}
-	r := reporter{walker: walker{analysis: a}}
+	*r = reporter{walker: walker{analysis: a, state: state{pending: r.pending[:0]}, conflicts: r.conflicts[:0]}}
 	crossesBlocks := false
 	r.solve(func() {
 		crossesBlocks = crossesBlocks || slices.ContainsFunc(r.conflicts, func(c conflict) bool { return c.trail != 0 && c.isFault() })

@@ -44,6 +44,21 @@ func (w *walker) findConflicts() {
 	if d.IsCall() {
 		w.findCallConflicts()
 	}
+	if w.Footprints(int(w.site.Block))[w.site.Index].Touched.Meets(&w.watched) {
+		w.findRegisterConflicts()
+	}
+	if w.operation.Main == counter.GDSAccess && d.IsAlwaysGDS() {
+		if i := slices.IndexFunc(w.pending, func(p pending) bool { return p.claim == holdsGDS }); i >= 0 {
+			w.addConflict(&w.pending[i], &gdsOrderRule, diag.Established, access{})
+		}
+	}
+	if w.lds != nil && accessesLDS(w.operation, d) {
+		w.findLDSConflicts()
+	}
+}
+
+func (w *walker) findRegisterConflicts() {
+	in, d := w.inst, w.desc
 	specs := d.Operands()
 	for i := range in.Args {
 		o := &in.Args[i]
@@ -64,17 +79,9 @@ func (w *walker) findConflicts() {
 			w.touch(access{r, true})
 		}
 	}
-	if w.operation.Main == counter.GDSAccess && d.IsAlwaysGDS() {
-		if i := slices.IndexFunc(w.pending, func(p pending) bool { return p.claim == holdsGDS }); i >= 0 {
-			w.addConflict(&w.pending[i], &gdsOrderRule, diag.Established, access{})
-		}
-	}
-	if w.lds != nil && accessesLDS(w.operation, d) {
-		w.findLDSConflicts()
-	}
 }
 
-func (w *walker) isWatched(r amdgpu.Reg) bool { return w.watched.holdsPartOf(r) }
+func (w *walker) isWatched(r amdgpu.Reg) bool { return w.watched.MayHold(r) }
 
 // touchesExtra reports whether the hardware touches an operand that MIR lists beyond the descriptor's.
 // Most such operands only keep a register alive: a call's arguments, or the tuple around a named register.

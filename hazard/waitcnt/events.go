@@ -11,6 +11,7 @@ import (
 	"github.com/siren/siren/amdgpu/counter"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/amdgpu/feature"
+	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/amdgpu/op"
 	"github.com/siren/siren/hazard/internal/engine"
 )
@@ -33,14 +34,19 @@ type model struct {
 	flatIsGlobal bool
 	// followsLanes says that it matters whether a load's lanes are still active.
 	followsLanes bool
+	laneMasks    flow.RegMask // then has EXEC
 }
 
 func newModel(t *amdgpu.Target, judge engine.Judge) model {
-	return model{
+	m := model{
 		Model: counter.NewModel(t), target: t, Judge: judge,
 		flatIsGlobal: t.Generation() < 9 && judge.Profile != diag.Strict,
 		followsLanes: t.Generation() < 11 && judge.Severity(diag.Disputed) != diag.SeverityError,
 	}
+	if m.followsLanes {
+		m.laneMasks = flow.MaskOf(amdgpu.EXEC)
+	}
+	return m
 }
 
 // An operation is the events that one instruction raises.

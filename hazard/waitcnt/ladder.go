@@ -156,7 +156,7 @@ func (d *descent) mayPass(c counter.Counter) bool {
 		slices.Contains([]op.Code{op.BUNDLE, op.S_SETVSKIP, op.S_GETPC_B64, op.S_GETPC_B64_pseudo}, in.Op):
 		return false
 	case d.operation == operation{}:
-		return !d.WaitOf(in).Has(c) && (onlyComputes(desc) || computesWithConstant(desc) || isFiller(in))
+		return !d.WaitOf(in).Has(c) && (desc.OnlyComputes() || computesWithConstant(desc) || isFiller(in))
 	case !counter.ReturnsData(in), in.Arg(arg.CachePolicy).Imm() != 0, d.operation.Second != counter.NoEvent:
 		return false
 	case d.Counter(own) == c: // a count can tell the two apart only if they keep their order

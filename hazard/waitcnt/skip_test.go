@@ -17,7 +17,7 @@ func TestWhatIsSkippedMattersOnlyByItsRegisters(t *testing.T) {
 	m := newModel(amdgputest.Target(t, "gfx1250"), engine.Judge{})
 	for code := range op.Code(math.MaxUint16) {
 		in := &amdgpu.Inst{Op: code}
-		if d := in.Desc(); onlyComputes(d) {
+		if d := in.Desc(); d.OnlyComputes() {
 			assert.False(t, m.classify(in) != operation{} || counter.MayWait(d) || d.IsWait() || drainsTranslations(d) ||
 				signalsBarrier(in) || d.NeverFallsThrough() || mayFollowInOrder(in), code)
 		}

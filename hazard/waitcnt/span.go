@@ -32,7 +32,7 @@ func (s span) within(other span) uint64 {
 }
 
 // A unitSet is a set of register units.
-type unitSet [numWords + 1]uint64 // with a spare word for holdsPartOf
+type unitSet [numWords]uint64
 
 const numWords = (amdgpu.NumUnits + 63) / 64
 
@@ -51,24 +51,6 @@ func (u *unitSet) add(s span) {
 	for word, end := s.words(); word < end; word++ {
 		u[word] |= s.bitsIn(word)
 	}
-}
-
-// holdsPartOf is overlaps for a register, which lies in two words at most.
-func (u *unitSet) holdsPartOf(r amdgpu.Reg) bool {
-	first, end := r.Units()
-	word, bit := min(uint(first)/64, numWords-1), uint(first)%64
-	return (u[word]>>bit|u[word+1]<<1<<(63-bit))<<(uint(first-end)%64) != 0
-}
-
-// mayHoldSpecial looks at the words between the SGPRs and the vector registers.
-func (u *unitSet) mayHoldSpecial() bool {
-	first, _ := amdgpu.TTMP(0, 1).Units()
-	end, _ := amdgpu.AGPR(0, 1).Units()
-	var held uint64
-	for _, word := range u[first/64 : (end+63)/64] {
-		held |= word
-	}
-	return held != 0
 }
 
 func (u *unitSet) overlaps(s span) bool {

@@ -14,7 +14,7 @@ type walker struct {
 	*analysis
 	state
 	// watched holds at least the 32-bit registers that have a claim, so that most operands need no search.
-	watched unitSet
+	watched flow.RegMask
 	// following makes the walker follow only the claims that it started with.
 	following bool
 	visitor   visitor
@@ -46,13 +46,16 @@ type visitor struct {
 
 // Transfer carries the state over a run of instructions.
 func (w *walker) Transfer(from site, end int) {
-	insts := w.Function.Blocks[from.Block].Insts[:end]
+	if int(from.Index) >= end {
+		return
+	}
+	insts, footprints := w.Function.Blocks[from.Block].Insts[:end], w.Footprints(int(from.Block))[:end]
 	for index := int(from.Index); index < end && !w.hasQuit && (!w.following || len(w.pending) > 0); index++ {
 		if w.desc != nil && w.desc.NeverFallsThrough() {
 			w.pending = w.pending[:0]
 		}
 		w.site.Block = from.Block
-		if index = w.skip(insts, index); index == end {
+		if index = w.skip(footprints, index); index == end {
 			w.site.Index = int32(end - 1)
 			return
 		}
@@ -100,7 +103,7 @@ func (w *walker) applyPlan() {
 	}
 }
 
-// arrive moves to an instruction, lets it wait, and finds its conflicts.
+// arrive takes up the instruction at the walker's site, lets it wait, and finds its conflicts.
 func (w *walker) arrive(in *amdgpu.Inst) {
 	w.inst, w.desc, w.conflicts = in, in.Desc(), w.conflicts[:0]
 	w.operation = w.classify(in)

@@ -28,6 +28,7 @@ type checker struct {
 	disabled map[string]bool       // by ID
 	ledger   *baseline.Ledger      // nil if there is no baseline
 	decoders sync.Pool
+	prepared sync.Pool
 }
 
 func newChecker(ctx context.Context, opts Options) (*checker, error) {
@@ -36,6 +37,7 @@ func newChecker(ctx context.Context, opts Options) (*checker, error) {
 		needsAllNames := c.Only != nil || c.ledger != nil && c.ledger.IsOfFirstRelease()
 		return &codeobject.Decoder{KeepsMangled: !needsAllNames}
 	}
+	c.prepared.New = func() any { return new(flow.Prepared) }
 	if err := errors.Join(c.chooseTargets(), checkLaunch(opts.Launch)); err != nil {
 		return nil, err
 	}
@@ -101,11 +103,20 @@ type outcome struct {
 	usedIgnores []ignore.Mention
 }
 
+// add may take over the other outcome's findings.
 func (o *outcome) add(more *outcome) {
 	o.Summary.add(more.Summary)
-	o.findings = append(o.findings, more.findings...)
+	o.findings = joined(o.findings, more.findings)
 	o.unreadable = append(o.unreadable, more.unreadable...)
 	o.usedIgnores = append(o.usedIgnores, more.usedIgnores...)
+}
+
+// joined spares the copy where the first list is empty. Findings are large, and one function may have a million.
+func joined[T any](first, second []T) []T {
+	if len(first) == 0 {
+		return second
+	}
+	return append(first, second...)
 }
 
 func (o *outcome) report(f Finding) {
@@ -126,11 +137,14 @@ func (c *checker) checkFunction(f subject) *outcome {
 	o := &outcome{Summary: Summary{Functions: 1, Instructions: f.NumInsts()}}
 	s := sieve{checker: c, subject: f}
 	findings, dropped := s.sift(lo.Map(f.noticed, func(f diag.Finding, _ int) pass.Finding { return pass.Finding{Finding: f} }))
-	prepared, opts, counts := flow.Prepare(f.Function), c.passOptions(), pass.Counts{}
+	prepared := c.prepared.Get().(*flow.Prepared)
+	defer c.prepared.Put(prepared)
+	prepared.Renew(f.Function)
+	opts, counts := c.passOptions(), pass.Counts{}
 	opts.Counts = &counts
 	for _, p := range c.passes {
 		found, suppressed := s.run(p, prepared, opts)
-		findings, dropped = append(findings, found...), dropped+suppressed
+		findings, dropped = joined(findings, found), dropped+suppressed
 	}
 	o.Suppressed, o.LDSAccesses, o.LDSDecided, o.usedIgnores = dropped, counts.LDSAccesses, counts.LDSDecided, s.usedIgnores
 

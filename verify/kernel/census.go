@@ -45,10 +45,12 @@ type census struct {
 	// hasUnknownWords says that what follows one may be only its second half.
 	hasUnknownWords bool
 	needsM0         bool // whether it is part of some address
+	isRegular       bool // whether no instruction has a topic that its opcode cannot have
 }
 
 func (c *checker) takeCensus() {
-	c.census = census{sites: c.sites}
+	all := c.Census()
+	c.census = census{sites: c.sites, isRegular: !all.HasIndexing && all.Flags&(amdgpu.InlineAsm|amdgpu.Unresolved) == 0}
 	for topic := range c.sites {
 		c.sites[topic] = c.sites[topic][:0]
 	}
@@ -61,7 +63,7 @@ func (c *checker) takeCensus() {
 }
 
 func (c *checker) sortBlock(block int32, insts []amdgpu.Inst) {
-	for i := range insts {
+	for i := c.nextWithTopic(insts, 0); i < len(insts); i = c.nextWithTopic(insts, i+1) {
 		in, at := &insts[i], flow.Site{Block: block, Index: int32(i)}
 		topic := c.topics[in.Desc().Code()]
 		if topic == unsorted || topic == byOperands || in.Is(amdgpu.InlineAsm|amdgpu.Unresolved) || in.Extra != nil || isIndexed(in) {
@@ -71,6 +73,17 @@ func (c *checker) sortBlock(block int32, insts []amdgpu.Inst) {
 			c.sites[topic] = append(c.sites[topic], at)
 		}
 	}
+}
+
+// nextWithTopic passes over instructions that surely have none. It leaves their operands where they are, out of the cache.
+func (c *checker) nextWithTopic(insts []amdgpu.Inst, i int) int {
+	if !c.isRegular {
+		return i
+	}
+	for i < len(insts) && insts[i].Op < op.Limit && c.topics[insts[i].Op] == noTopic {
+		i++
+	}
+	return i
 }
 
 // lookCloser returns the topic of an instruction whose opcode is new, or does not tell it.

@@ -43,6 +43,7 @@ type checker struct {
 	findings []pass.Finding
 
 	searcher searcher
+	loads    []argumentLoad
 	spare    []state
 	states   []state
 	topics   [op.Limit]topic // by opcode, as far as they have come up

@@ -36,7 +36,8 @@ func registerOffsetOf(in *amdgpu.Inst) amdgpu.Operand {
 
 // argumentLoads guesses which loads read arguments, by going from the kernarg pointer to what reads it. The analysis of
 // values takes many times longer than all the rest, so it is only asked to confirm a finding.
-func (c *checker) argumentLoads() (loads []argumentLoad) {
+func (c *checker) argumentLoads() []argumentLoad {
+	loads := c.loads[:0]
 	const maxCopies = 8
 	type holder struct {
 		from   flow.Site
@@ -59,6 +60,7 @@ func (c *checker) argumentLoads() (loads []argumentLoad) {
 			}
 		}
 	}
+	c.loads = loads
 	return loads
 }
 

@@ -38,14 +38,16 @@ func (c *checker) explore(from flow.Site, r amdgpu.Reg, limit int, visit func(fl
 	}
 	s.round++
 	isComplete = true
+	regs := maskWithSources(r)
 	for s.stack = append(s.stack[:0], from); len(s.stack) > 0; {
 		at := s.stack[len(s.stack)-1]
 		s.stack = s.stack[:len(s.stack)-1]
 		insts, start := c.Function.Blocks[at.Block].Insts, int(at.Index)
 		end := start + min(limit, len(insts)-start)
-		i := c.nextNaming(insts[:end], start, r)
+		footprints := c.Footprints(int(at.Block))[:end]
+		i := nextTouching(footprints, start, &regs)
 		for i < end && visit(flow.Site{Block: at.Block, Index: int32(i)}, &insts[i], c.touchOf(&insts[i], r)) {
-			i = c.nextNaming(insts[:end], i+1, r)
+			i = nextTouching(footprints, i+1, &regs)
 		}
 		if limit -= i - start + 1; limit < 0 {
 			return false
@@ -60,20 +62,22 @@ func (c *checker) explore(from flow.Site, r amdgpu.Reg, limit int, visit func(fl
 	return isComplete
 }
 
-// nextNaming quickly passes over instructions that surely do not touch a register.
-func (c *checker) nextNaming(insts []amdgpu.Inst, i int, r amdgpu.Reg) int {
-	if r.IsSpecial() || len(c.sites[opaque]) > 0 {
-		return i
-	}
-	first, end := r.Units()
-	for ; i < len(insts); i++ {
-		for _, o := range insts[i].Args {
-			if from, to := o.Reg().Units(); overlap(first, end, from, to) {
-				return i
-			}
-		}
+// nextTouching passes over the instructions that surely touch none of some registers.
+func nextTouching(footprints []flow.Footprint, i int, regs *flow.RegMask) int {
+	for i < len(footprints) && !footprints[i].Touched.Meets(regs) {
+		i++
 	}
 	return i
+}
+
+// maskWithSources has a register, and the sources that are made from it. See heldIn.
+func maskWithSources(r amdgpu.Reg) flow.RegMask {
+	mask := flow.MaskOf(r)
+	if r.IsSpecial() {
+		mask.AddUnits(amdgpu.SrcSCC.Units())
+		mask.AddUnits(amdgpu.SrcVCCZ.Units())
+	}
+	return mask
 }
 
 // leavesCode reports whether control may go from a block to code that the graph does not have.
@@ -189,7 +193,11 @@ func (c *checker) before(at flow.Site) iter.Seq2[flow.Site, *amdgpu.Inst] {
 
 // lastWriter returns the nearby instruction that wrote a register last on the only way to a site, or nil.
 func (c *checker) lastWriter(from flow.Site, r amdgpu.Reg) (flow.Site, *amdgpu.Inst) {
+	regs := flow.MaskOf(r)
 	for at, in := range c.before(from) {
+		if !c.Footprints(int(at.Block))[at.Index].Written.Meets(&regs) {
+			continue
+		}
 		if c.mayHide(in, r) {
 			break
 		}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 
 	"github.com/samber/lo"
@@ -29,6 +30,8 @@ type tracer struct {
 	// These put the units of the AGPRs behind the VGPRs where the two share a file.
 	firstAGPR, agprShift int
 	agprUnits            uint
+	// These are the words of a state with the vector registers that the code names, and how to get their bits as AGPRs.
+	firstNamedWord, endNamedWord, agprRotation int
 
 	now       state
 	rank      []int        // set while back edges are left out: the position of each block in the graph's order
@@ -48,7 +51,20 @@ func (c *checker) newTracer(spills spills, notes []note) *tracer {
 		firstVGPR, _ := amdgpu.VGPR(0, 1).Units()
 		t.agprUnits, t.agprShift = uint(firstVGPR-t.firstAGPR), firstVGPR+2*min(d.AccumOffset, 256)-t.firstAGPR
 	}
+	named := t.namedVGPRs()
+	if agprs := t.namedAGPRs(); agprs.first < agprs.end {
+		named, t.agprRotation = span{min(named.first, agprs.first), max(named.end, agprs.end)}, -t.agprShift/2
+	}
+	t.firstNamedWord, t.endNamedWord = int(named.first/64), int(named.end+63)/64
 	return t
+}
+
+func (t *tracer) namedVGPRs() span { return t.spanFrom(amdgpu.VGPR(0, 1), t.Census().VGPRs) }
+func (t *tracer) namedAGPRs() span { return t.spanFrom(amdgpu.AGPR(0, 1), t.Census().AGPRs) }
+
+func (t *tracer) spanFrom(first amdgpu.Reg, count int) span {
+	start := t.spanOf(first).first
+	return span{start, min(start+place(count), firstSpill)}
 }
 
 func compareSites(a, b flow.Site) int {
@@ -172,22 +188,40 @@ func (t *tracer) Join(entry *state, e flow.Edge) bool {
 
 // Transfer is part of [flow.Analysis].
 func (t *tracer) Transfer(at flow.Site, end int) {
-	insts := t.Function.Blocks[at.Block].Insts[:end]
-	notes := t.notesFrom(at)
+	if int(at.Index) >= end || !t.now.isReached {
+		return
+	}
+	insts, footprints := t.Function.Blocks[at.Block].Insts[:end], t.Footprints(int(at.Block))
+	notes, stop := t.notesFrom(at), t.stopIn(insts)
 	for i := int(at.Index); i < end && t.now.isReached; i++ {
 		noted, count := end, 0
 		if len(notes) > 0 && notes[0].at.Block == at.Block {
 			noted = min(int(notes[0].at.Index), end)
 		}
-		if i = t.nextWithGarbage(insts[:noted], i); i == end {
+		if i <= stop {
+			noted = min(noted, stop)
+		}
+		// Nearly all instructions neither read nor overwrite garbage.
+		garbage := t.garbageMask()
+		if i = nextTouching(footprints[:noted], i, &garbage); i == end {
 			return
 		}
 		for count < len(notes) && notes[count].at == (flow.Site{Block: at.Block, Index: int32(i)}) {
 			count++
 		}
 		t.step(&insts[i], notes[:count])
-		notes, t.now.isReached = notes[count:], &insts[i] != t.stop
+		notes, t.now.isReached = notes[count:], i != stop
 	}
+}
+
+// stopIn returns the position of the instruction after which no path goes on, or -1.
+func (t *tracer) stopIn(insts []amdgpu.Inst) int {
+	for i := 0; t.stop != nil && i < len(insts); i++ {
+		if &insts[i] == t.stop {
+			return i
+		}
+	}
+	return -1
 }
 
 func (t *tracer) notesFrom(at flow.Site) []note {
@@ -195,43 +229,18 @@ func (t *tracer) notesFrom(at flow.Site) []note {
 	return t.notes[first:]
 }
 
-// nextWithGarbage passes over the instructions that neither read nor overwrite garbage, which are nearly all.
-func (t *tracer) nextWithGarbage(insts []amdgpu.Inst, i int) int {
-	hasSpecial := t.now.bits(span{placeOf(amdgpu.VCC), placeOf(amdgpu.SCC) + 1}) != 0
-	for ; i < len(insts); i++ {
-		if in := &insts[i]; t.namesGarbage(in.Args) || in == t.stop || hasSpecial && (t.hasGarbage(in.Desc().ImplicitDefs(t.t)) || t.hasGarbage(in.Desc().ImplicitUses(t.t))) {
-			break
-		}
+// garbageMask returns the registers that may hold garbage now.
+func (t *tracer) garbageMask() (mask flow.RegMask) {
+	const scalars, specials, vectors = 0, 2, 3 // their first words
+	words := t.now.garbage
+	var folded uint64
+	for _, places := range words[t.firstNamedWord:t.endNamedWord] {
+		folded |= places
 	}
-	return i
-}
-
-func (t *tracer) namesGarbage(args []amdgpu.Operand) bool {
-	words := (*[firstSpill / 64]uint64)(t.now.garbage)
-	for i := range args {
-		if !args[i].IsReg() {
-			continue
-		}
-		s := t.spanOf(args[i].Reg())
-		// Nearly every span lies within one word, which is quicker to test.
-		if first, end := uint(s.first), uint(s.end); first^(end-1) >= 64 {
-			if t.now.bits(s) != 0 {
-				return true
-			}
-		} else if words[first/64]>>(first%64)<<((first-end)%64) != 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func (t *tracer) hasGarbage(regs []amdgpu.Reg) bool {
-	for _, r := range regs {
-		if t.now.bits(t.spanOf(r)) != 0 {
-			return true
-		}
-	}
-	return false
+	mask.AddDwords(64*scalars, words[scalars]|words[scalars+1])
+	mask.AddDwords(64*specials, words[specials])
+	mask.AddDwords(64*vectors, folded|bits.RotateLeft64(folded, t.agprRotation))
+	return mask
 }
 
 func (t *tracer) step(in *amdgpu.Inst, notes []note) {
@@ -243,7 +252,9 @@ func (t *tracer) step(in *amdgpu.Inst, notes []note) {
 		}
 	}
 	for _, r := range d.ImplicitUses(t.t) {
-		t.read(in, implicit, r)
+		if r != amdgpu.Mode { // which nearly all read, and which is always set
+			t.read(in, implicit, r)
+		}
 	}
 	for i := range notes {
 		t.readFor(in, &notes[i])
@@ -275,8 +286,8 @@ func (t *tracer) history(in *amdgpu.Inst, r amdgpu.Reg) taint {
 }
 
 func (t *tracer) read(in *amdgpu.Inst, operand int, r amdgpu.Reg) {
-	for dword, bits := 0, t.now.bits(t.spanOf(r)); bits != 0; dword, bits = dword+1, bits>>1 {
-		if bits&1 == 0 {
+	for dword, garbage := 0, t.now.bits(t.spanOf(r)); garbage != 0; dword, garbage = dword+1, garbage>>1 {
+		if garbage&1 == 0 {
 			continue
 		}
 		from := dwordOf(r, dword)

@@ -56,8 +56,10 @@ func (c *checker) knowsInputs() bool {
 }
 
 func (t *tracer) soilAllButInputs(end place) {
-	t.start.soil(span{0, placeOf(amdgpu.TTMP(0, 1))})
-	t.start.soil(span{placeOf(amdgpu.AGPR(0, 1)), end})
+	// Registers that the code never names would stay garbage, and make others look so in a mask.
+	for _, places := range [...]span{{0, place(t.Census().SGPRs)}, t.namedVGPRs(), t.namedAGPRs(), {firstSpill, end}} {
+		t.start.soil(places)
+	}
 	// The other trap temporaries and special registers are the hardware's and the trap handler's business.
 	for _, r := range []amdgpu.Reg{t.t.VCC(), amdgpu.SCC, amdgpu.TTMP(7, 1), amdgpu.TTMP(9, 1)} {
 		t.start.soil(t.spanOf(r))

@@ -49,19 +49,18 @@ func Unpadded(code []byte) int {
 }
 
 // Append decodes code that starts at an address, and adds it to the run. Padding that nothing falls into is left out.
-func Append(run *flow.Code, f *amdgpu.Function, code []byte, address uint64) {
-	insts, addresses := run.Insts, run.Addresses[:len(run.Insts)]
-	decoder, offset, unpadded := machine.NewDecoder(f), 0, Unpadded(code)
-	for offset < len(code) {
-		insts, addresses = append(insts, amdgpu.Inst{}), append(addresses, address+uint64(offset))
-		in := &insts[len(insts)-1]
+func Append(run *flow.Code, decoder *machine.Decoder, code []byte, address uint64) {
+	count, most := len(run.Insts), (len(code)+machine.WordSize-1)/machine.WordSize
+	insts, addresses := slices.Grow(run.Insts, most)[:count+most], slices.Grow(run.Addresses[:count], most+1)[:count+most+1]
+	offset, unpadded := 0, Unpadded(code)
+	for isOver := false; offset < len(code) && !isOver; count++ {
+		in := &insts[count]
+		addresses[count] = address + uint64(offset)
 		offset += decoder.Decode(in, code[offset:])
-		if offset >= unpadded && in.Desc().NeverFallsThrough() {
-			break
-		}
+		isOver = offset >= unpadded && in.Desc().NeverFallsThrough()
 	}
-	addresses = append(addresses, address+uint64(offset))
-	run.Insts, run.Addresses = insts, addresses
+	addresses[count] = address + uint64(offset)
+	run.Insts, run.Addresses = insts[:count], addresses[:count+1]
 }
 
 // WiderTarget returns the target in wave64 if code that was decoded for wave32 treats EXEC as 64 bits.

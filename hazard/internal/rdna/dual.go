@@ -28,10 +28,14 @@ var dualIssueInterlock = pattern{
 	},
 	applies:   func(t *amdgpu.Target) bool { return t.Generation() == 11 },
 	producers: valu,
-	start:     func(m *machine) { m.beginForResults(progress{basis: diag.Documented}) },
+	mayStart:  func(m *machine, _ *amdgpu.Inst) bool { return m.pairMayFollow() },
+	start: func(m *machine) {
+		if m.pairMayFollow() {
+			m.beginForResults(progress{basis: diag.Documented})
+		}
+	},
 	lasts: func(m *machine, f *fact) bool {
-		const mostBetween = 3
-		return !m.drainsVALU() && m.countVALU(f, mostBetween)
+		return !m.drainsVALU() && m.countVALU(f, mostBeforePair)
 	},
 	consumers: dualIssue,
 	check: func(m *machine, f *fact) {
@@ -45,6 +49,26 @@ var dualIssueInterlock = pattern{
 	message:      "%s was just written, and the same source of the other half is a VGPR of the same parity",
 	producerDoes: "written here", consumerDoes: "read here",
 	advice: "issue the two halves as separate instructions, or move one of the two sources to a VGPR of the other parity",
+}
+
+// mostBeforePair is how many VALU operations may lie between a write and a pair that does not wait for it.
+const mostBeforePair = 3
+
+// pairMayFollow reports whether a pair, or a way out of the block, comes soon enough after the machine's site.
+// A cure may stand before that site, but none of GFX11 writes a VGPR.
+func (m *machine) pairMayFollow() bool {
+	insts, between := m.code.Function.Blocks[m.site.Block].Insts, 0
+	for i := int(m.site.Index) + 1; i < len(insts); i++ {
+		switch d := insts[i].Desc(); {
+		case d.IsVOPD(), d.IsBranch(), d.IsTerminator():
+			return true
+		case d.IsVALU() && !d.MayLoad() && !d.IsVMEM():
+			if between++; between > mostBeforePair {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // splitPairs cures the errors of dualIssueInterlock, and returns how many instructions it added or changed.

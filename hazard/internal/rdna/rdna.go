@@ -7,6 +7,7 @@ package rdna
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/siren/siren/amdgpu"
@@ -69,9 +70,11 @@ func rulesFor(t *amdgpu.Target, code op.Code) (rules []*diag.Rule) {
 
 func check(p *flow.Prepared, opts pass.Options) (findings []pass.Finding) {
 	present, judge := kindsIn(p), engine.ForCheck(opts)
-	m := newMachine(p, present, judge)
-	for violations := range bySite(m.solve()) {
-		findings = m.appendFindings(findings, violations)
+	if slices.ContainsFunc(patterns[:], func(of *pattern) bool { return of.canOccur(p, present, judge) }) {
+		m := newMachine(p, present, judge)
+		for violations := range bySite(m.solve()) {
+			findings = m.appendFindings(findings, violations)
+		}
 	}
 	return append(findings, checkSequences(p, present, judge).findings...)
 }

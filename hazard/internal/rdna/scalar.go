@@ -87,6 +87,9 @@ var scalarReread = pattern{
 	}.WithRows(implicitWaitRows("GFX12")...),
 	applies:   func(t *amdgpu.Target) bool { return t.HasExtra(feature.SGPRRereadHazard) },
 	producers: alu | ds,
+	mayStart: func(m *machine, in *amdgpu.Inst) bool {
+		return m.touchesScalars() || m.dsNops > 0 || in.Op == op.DS_NOP || in.Desc().IsReturn() || in.Is(amdgpu.TailCall)
+	},
 	start: func(m *machine) {
 		m.forgetAfterDSNops()
 		if m.is(valu) {

@@ -1,6 +1,9 @@
 package rdna
 
-import "github.com/siren/siren/amdgpu"
+import (
+	"github.com/siren/siren/amdgpu"
+	"github.com/siren/siren/amdgpu/flow"
+)
 
 // A scalarSet is a set of SGPRs, halves of VCC and trap-handler registers.
 type scalarSet struct{ low, high uint64 }
@@ -54,6 +57,16 @@ func (s scalarSet) pairs() scalarSet {
 type scalarUse struct {
 	read, written scalarSet
 	leading       scalarSet // the first register of each operand that is read
+}
+
+// touchesScalars reports whether the instruction at the machine's site may touch a register that a scalarSet can hold.
+func (m *machine) touchesScalars() bool {
+	var scalars flow.RegMask
+	_, end := amdgpu.VCC.Units()
+	first, _ := amdgpu.TTMP(0, 1).Units()
+	scalars.AddUnits(0, first)
+	scalars.AddUnits(first, end)
+	return m.code.Footprints(int(m.site.Block))[m.site.Index].Touched.Meets(&scalars)
 }
 
 func (s *step) scalarUse() *scalarUse {

@@ -24,6 +24,9 @@ type pattern struct {
 	atEntry func(*amdgpu.Function) bool
 
 	producers kind
+	// mayStart, if set, is a quick test for the producer at the machine's site, which is not the current instruction yet.
+	// It returns false if start would do nothing that matters.
+	mayStart func(*machine, *amdgpu.Inst) bool
 	// start calls begin for each occurrence that the current instruction begins.
 	start func(*machine)
 	// lasts carries a fact over the current instruction, and reports whether it still holds.
@@ -40,6 +43,13 @@ type pattern struct {
 	producerDoes, consumerDoes string
 	// advice says what to change where there is no cure.
 	advice string
+}
+
+// canOccur reports whether the pattern needs looking for in a function that has the given kinds.
+func (p *pattern) canOccur(code *flow.Prepared, present kind, judge engine.Judge) bool {
+	hasKinds := (present&p.producers != 0 || p.atEntry != nil) && present&p.consumers != 0 && present&p.needs == p.needs
+	return hasKinds && p.applies(code.Function.Target) && (p.mayOccur == nil || p.mayOccur(code.Census())) &&
+		(judge.Profile != diag.LLVM22 || !isUnguarded(code.Function, p))
 }
 
 // A fact is an occurrence of a pattern that is under way.
@@ -116,8 +126,7 @@ func newMachine(code *flow.Prepared, present kind, judge engine.Judge) *machine 
 	f := code.Function
 	m := &machine{Judge: judge, code: code, step: step{target: f.Target}, scratch: amdgpu.Function{Target: f.Target}}
 	for _, p := range patterns {
-		hasKinds := (present&p.producers != 0 || p.atEntry != nil) && present&p.consumers != 0 && present&p.needs == p.needs
-		if hasKinds && p.applies(f.Target) && (p.mayOccur == nil || p.mayOccur(code.Census())) && (judge.Profile != diag.LLVM22 || !isUnguarded(f, p)) {
+		if p.canOccur(code, present, judge) {
 			m.patterns, m.producers = append(m.patterns, p), m.producers|p.producers
 		}
 	}
@@ -171,10 +180,21 @@ func (m *machine) Transfer(from flow.Site, end int) {
 			m.facts = m.facts[:0]
 		}
 		in := &insts[m.site.Index]
-		if len(m.facts) > 0 || m.planned != nil || m.onWait != nil || kindOf(in, in.Desc())&m.producers != 0 {
+		if len(m.facts) > 0 || m.planned != nil || m.onWait != nil || m.mayStart(in) {
 			m.visit(in)
 		}
 	}
+}
+
+func (m *machine) mayStart(in *amdgpu.Inst) bool {
+	if kind := kindOf(in, in.Desc()); kind&m.producers != 0 {
+		for _, p := range m.patterns {
+			if kind&p.producers != 0 && (p.mayStart == nil || p.mayStart(m, in)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Join hands the state along an edge, past a cure that is planned at the end of the block.
@@ -195,6 +215,9 @@ func (m *machine) Join(entry *state, e flow.Edge) bool {
 
 func (m *machine) visit(in *amdgpu.Inst) {
 	m.set(in)
+	if !m.touchesScalars() {
+		m.scalars, m.knowsScalars = scalarUse{}, true
+	}
 	found := &m.violations[m.site.Block]
 	earlier := len(*found)
 	for i := range m.facts {

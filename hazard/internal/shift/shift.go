@@ -98,10 +98,7 @@ func faults(f *amdgpu.Function, opts pass.Options) iter.Seq[fault] {
 		}
 		use := sync.OnceValue(func() *vgprUse { return findVGPRUse(f) })
 		for block, b := range f.Blocks {
-			for i := range b.Insts {
-				if !isShift(b.Insts[i].Op) {
-					continue
-				}
+			for i := nextShift(b.Insts, 0); i < len(b.Insts); i = nextShift(b.Insts, i+1) {
 				next, last := afterAmount(&b.Insts[i])
 				if !last || next < numVGPRs && use().named[next] {
 					continue
@@ -113,6 +110,14 @@ func faults(f *amdgpu.Function, opts pass.Options) iter.Seq[fault] {
 			}
 		}
 	}
+}
+
+// nextShift returns the position of the first 64-bit shift from i on, or the number of instructions.
+func nextShift(insts []amdgpu.Inst, i int) int {
+	for i < len(insts) && !isShift(insts[i].Op) {
+		i++
+	}
+	return i
 }
 
 // afterAmount returns the number of the VGPR after a 64-bit shift's amount, and whether that starts a block.

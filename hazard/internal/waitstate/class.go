@@ -84,6 +84,19 @@ func (c class) when(holds bool) class {
 
 func choosesPlaceOfResult(d *amdgpu.Desc) bool { return d.IsSDWA() || d.HasVOP3OpSel() || d.IsVOP3P() }
 
+// hasOneClass reports whether classify is sure to ignore the operands and the flags of an opcode's instructions.
+func hasOneClass(t *amdgpu.Target, d *amdgpu.Desc) bool {
+	switch {
+	case d.IsVMEM():
+		return !d.MayStore() && t.Generation() != 10
+	case d.IsVALU():
+		return !d.IsMFMA() && !choosesPlaceOfResult(d)
+	case d.IsSALU():
+		return d.NumResults() == 0 && !d.IsCall() && !d.IsReturn() && !d.IsIndirectBranch()
+	}
+	return d.IsSMEM()
+}
+
 func classify(t *amdgpu.Target, in *amdgpu.Inst) class {
 	switch d := in.Desc(); {
 	case in.Op == op.BUNDLE:

@@ -14,29 +14,44 @@ type classTable struct {
 	starts   []int32  // of each block's numbers, and then their end
 }
 
-func newClassTable(f *amdgpu.Function) *classTable {
+// renew classifies the instructions of another function.
+func (t *classTable) renew(f *amdgpu.Function) {
 	const typicalClasses = 32
-	t := &classTable{distinct: make([]class, 1, typicalClasses), numbers: make([]uint16, f.NumInsts()), starts: make([]int32, len(f.Blocks)+1)}
-	// Most opcodes have one class whatever their operands are. The number 0 is of no class, and marks a free entry.
-	var recent [256]struct {
-		code   op.Code
-		number uint16
-	}
+	count := f.NumInsts()
+	t.distinct, t.numbers = append(slices.Grow(t.distinct[:0], typicalClasses), 0), slices.Grow(t.numbers[:0], count)[:count]
+	t.starts = append(slices.Grow(t.starts[:0], len(f.Blocks)+1), 0)[:len(f.Blocks)+1]
+	var recent recentClasses
 	for block, b := range f.Blocks {
 		t.starts[block+1] = t.starts[block] + int32(len(b.Insts))
-		for i, numbers := 0, t.ofBlock(block); i < len(numbers); i++ {
+		numbers := t.ofBlock(block)
+		for i := recent.fill(numbers, b.Insts, 0); i < len(numbers); i = recent.fill(numbers, b.Insts, i+1) {
 			in := &b.Insts[i]
-			known := &recent[uint8(in.Op)]
-			if numbers[i] = known.number; known.code == in.Op && known.number != 0 {
-				continue
+			c, last := classify(f.Target, in), &recent[uint8(in.Op)]
+			if t.distinct[last.number] != c {
+				last.number = t.numberOf(c)
 			}
-			c := classify(f.Target, in)
-			if numbers[i] = t.numberOf(c); c&counterWait != 0 || c&(valu|mfma) == valu && !choosesPlaceOfResult(in.Desc()) {
-				known.code, known.number = in.Op, numbers[i]
-			}
+			numbers[i], last.code, last.isFixed = last.number, in.Op, hasOneClass(f.Target, in.Desc())
 		}
 	}
-	return t
+}
+
+// recentClasses has the class that some opcodes had last. The number 0 is of no class.
+type recentClasses [1 << 8]struct {
+	code    op.Code
+	number  uint16
+	isFixed bool // whether it is the same whatever the operands are, as for most
+}
+
+// fill numbers the instructions from i on, and returns the position of the first that must be classified, or their number.
+func (r *recentClasses) fill(numbers []uint16, insts []amdgpu.Inst, i int) int {
+	for insts = insts[:len(numbers)]; i < len(insts); i++ {
+		last := &r[uint8(insts[i].Op)]
+		if last.code != insts[i].Op || !last.isFixed {
+			break
+		}
+		numbers[i] = last.number
+	}
+	return i
 }
 
 func (t *classTable) ofBlock(block int) []uint16 { return t.numbers[t.starts[block]:t.starts[block+1]] }

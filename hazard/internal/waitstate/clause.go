@@ -67,7 +67,10 @@ type clause struct {
 	overlap    int32
 	overlapped amdgpu.Reg
 
-	defs, uses []amdgpu.Reg
+	// These are of the instruction that was looked at last: its registers, and the overlap if it joined.
+	defs, uses     []amdgpu.Reg
+	nextOverlap    int32
+	nextOverlapped amdgpu.Reg
 }
 
 // clauseKinds returns the instructions that a target replays in clauses.
@@ -85,6 +88,13 @@ func (c *clause) isRemembered(member int32) bool {
 func (c *clause) next() int32 { return c.first + int32(len(c.members)) }
 
 func (c *clause) end() { c.kind, c.first, c.members = 0, c.next(), c.members[:0] }
+
+// look must come before the other methods are given an instruction.
+func (c *clause) look(in *amdgpu.Inst, of class) {
+	if of&c.kinds != 0 {
+		c.nextOverlap, c.nextOverlapped = c.overlapWith(in)
+	}
+}
 
 // overlapWith returns what overlap and overlapped would be if the instruction joined.
 func (c *clause) overlapWith(in *amdgpu.Inst) (int32, amdgpu.Reg) {
@@ -130,7 +140,7 @@ func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, of class, 
 			row: r, producer: endpoint{at: c.members[from-c.first]}, consumer: endpoint{at: at, reg: reg}, needed: 1,
 		})
 	}
-	overlap, reg := c.overlapWith(in)
+	overlap, reg := c.nextOverlap, c.nextOverlapped
 	switch from := min(overlap, c.load); {
 	case from < c.first:
 	case c.isRemembered(from):
@@ -145,7 +155,7 @@ func (c *clause) appendShortfalls(found []shortfall, in *amdgpu.Inst, of class, 
 }
 
 // pass moves on past an instruction, which joins the clause, starts another or ends it.
-func (c *clause) pass(in *amdgpu.Inst, of class, at site) {
+func (c *clause) pass(of class, at site) {
 	kind := of & c.kinds
 	if kind != c.kind && of&silent == 0 {
 		c.end()
@@ -153,7 +163,7 @@ func (c *clause) pass(in *amdgpu.Inst, of class, at site) {
 	if kind == 0 {
 		return
 	}
-	c.overlap, c.overlapped = c.overlapWith(in)
+	c.overlap, c.overlapped = c.nextOverlap, c.nextOverlapped
 	member := c.next()
 	mark := func(r amdgpu.Reg, members *[clauseRegisters]int32) {
 		for i, run := 0, within(members, r); i < len(run); i++ {
@@ -186,14 +196,19 @@ func (s *solver) clauseShortfalls(withoutNops bool) []shortfall {
 		if _, ok := s.fallInto(block); !ok {
 			c.end()
 		}
-		for i, number := range s.classes.ofBlock(block) {
+		numbers := s.classes.ofBlock(block)
+		for i, number := range numbers {
 			of := s.classes.distinct[number]
 			if of&kinds == 0 && c.kind == 0 || withoutNops && b.Insts[i].Op == op.S_NOP {
 				continue
 			}
+			if c.kind == 0 && !withoutNops && i+1 < len(numbers) && s.classes.distinct[numbers[i+1]]&(kinds|silent) == 0 {
+				continue // it is alone, as most are
+			}
 			at := site{Block: int32(block), Index: int32(i)}
+			c.look(&b.Insts[i], of)
 			found = c.appendShortfalls(found, &b.Insts[i], of, at)
-			c.pass(&b.Insts[i], of, at)
+			c.pass(of, at)
 		}
 	}
 	for i := range found {

@@ -1,7 +1,9 @@
 package waitstate
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/siren/siren/amdgpu/flow"
 	"github.com/siren/siren/hazard/internal/engine"
@@ -33,11 +35,20 @@ type solver struct {
 }
 
 func newSolver(p *flow.Prepared, judge engine.Judge) *solver {
-	f := p.Function
-	s := &solver{Prepared: p, judge: judge, window: newWindow(f.Target, judge.Profile)}
-	s.entry, s.classes = make([][]event, len(f.Blocks)), newClassTable(f)
-	s.watchConsumed(s.classes.present())
+	s := new(solver)
+	s.renew(p, judge)
 	return s
+}
+
+// renew starts on another function, in the storage of the last.
+func (s *solver) renew(p *flow.Prepared, judge engine.Judge) {
+	f := p.Function
+	*s = solver{
+		Prepared: p, judge: judge, window: newWindow(f.Target, judge.Profile), classes: cmp.Or(s.classes, new(classTable)),
+		entry: slices.Grow(s.entry[:0], len(f.Blocks))[:len(f.Blocks)], step: step{accesses: s.step.accesses},
+	}
+	s.classes.renew(f)
+	s.watchConsumed(s.classes.present())
 }
 
 // solve returns the shortfalls of every distance rule, each at least on its shortest path.
@@ -70,7 +81,7 @@ func (s *solver) Transfer(at site, end int) {
 		}
 		// For its quirks, LLVM 22 looks at the producers in between too.
 		if (s.isFresh || s.mimic) && producer < int(at.Index) {
-			producer = s.watch.nextProducer(t, insts[:end], numbers, s.classes.distinct, int(at.Index))
+			producer = s.watch.nextProducer(s.Footprints(int(at.Block))[:end], numbers, s.classes.distinct, int(at.Index))
 		}
 		if len(s.live) == 0 && producer > int(at.Index) {
 			at.Index = int32(producer - 1)

@@ -29,6 +29,7 @@ func (t *Tracker) Needs(in *amdgpu.Inst) int {
 	c := classify(t.target, in)
 	t.step.decode(t.window.book, t.target, in, c, match{ends: t.window.pending()})
 	t.found = t.window.appendShortfalls(t.found[:0], &t.step, site{})
+	t.clause.look(in, c)
 	t.found = t.clause.appendShortfalls(t.found, in, c, site{})
 	needed := 0
 	for i := range t.found {
@@ -45,7 +46,8 @@ func (t *Tracker) Emit(in *amdgpu.Inst) {
 	t.step.decode(t.window.book, t.target, in, c, match{starts: t.window.book.all})
 	t.window.pass(&t.step)
 	t.window.start(&t.step, site{})
-	t.clause.pass(in, c, site{})
+	t.clause.look(in, c)
+	t.clause.pass(c, site{})
 }
 
 // Wait lets wait states go by.

@@ -30,7 +30,8 @@ func check(p *flow.Prepared, opts pass.Options) []pass.Finding {
 	if familyOf(p.Function.Target) == newer {
 		return nil
 	}
-	s := newSolver(p, engine.ForCheck(opts))
+	s := flow.Kept[solver](p)
+	s.renew(p, engine.ForCheck(opts))
 	return s.report(s.keep(append(s.solve(), s.clauseShortfalls(false)...), diag.SeverityNote))
 }
 

@@ -11,11 +11,8 @@ const plentiful = anything | salu | valu
 // A watch tells at little cost the instructions that may be a producer. Most write no register that a consumer touches.
 type watch struct {
 	classes class // whose instructions all may
-	// The others may if they write one of these banks or registers.
-	valuBanks, otherBanks amdgpu.Bank
-	regs                  flow.RegSet
-
-	touchedBanks amdgpu.Bank // by any of those
+	// The others may if they write one of these registers.
+	byVALU, byOthers flow.RegMask
 }
 
 // watchRows makes the solver start events of these rows, on any register.
@@ -23,7 +20,7 @@ func (s *solver) watchRows(rows rowSet) { s.possible, s.watch = rows, watch{clas
 
 // watchConsumed makes the solver start only the events for which the function may have a consumer.
 func (s *solver) watchConsumed(present class) {
-	s.possible = s.book.possible(present, filesIn(s.Census(), s.Function.Target))
+	s.possible = s.book.possible(present, filesIn(s.Census()))
 	var rare rowSet
 	var consumers class
 	for i, rows := 0, s.possible; !rows.isEmpty(); {
@@ -49,28 +46,23 @@ func (s *solver) watchConsumed(present class) {
 			}
 		}
 	}
-	s.watch.touchedBanks |= s.watch.valuBanks
 }
 
 // filesIn returns the kinds of register that a function may touch.
-func filesIn(census *flow.Census, t *amdgpu.Target) file {
+func filesIn(census *flow.Census) file {
 	files := noFile | sgprs | vectors
 	for _, o := range census.Specials {
 		files |= fileOf(o.Reg())
 	}
-	for _, code := range census.Opcodes {
-		d := amdgpu.Describe(code)
-		for _, regs := range [...][]amdgpu.Reg{d.ImplicitDefs(t), d.ImplicitUses(t)} {
-			for _, r := range regs {
-				files |= fileOf(r)
-			}
+	for _, r := range [...]amdgpu.Reg{amdgpu.EXEC, amdgpu.VCC, amdgpu.M0, amdgpu.FlatScratch} {
+		if census.Implicit.MayHold(r) {
+			files |= fileOf(r)
 		}
 	}
 	return files
 }
 
 func (w *watch) addWrites(producer side) {
-	var banks amdgpu.Bank
 	switch producer.files {
 	case vcc:
 		w.addReg(amdgpu.VCC)
@@ -79,69 +71,42 @@ func (w *watch) addWrites(producer side) {
 	case m0:
 		w.addReg(amdgpu.M0)
 	default:
-		if producer.files&vectors != 0 {
-			banks |= amdgpu.VectorBanks
-		}
-		if producer.files&^vectors != 0 {
-			banks |= amdgpu.ScalarBank
+		if addFiles(&w.byVALU, producer.files); producer.is != valu {
+			addFiles(&w.byOthers, producer.files)
 		}
 	}
-	if w.valuBanks |= banks; producer.is != valu {
-		w.otherBanks |= banks
+}
+
+// addFiles leaves out SCC, which nearly every scalar operation writes, and about which no row asks.
+func addFiles(mask *flow.RegMask, files file) {
+	firstTTMP, _ := amdgpu.TTMP(0, 1).Units()
+	firstSCC, endSCC := amdgpu.SCC.Units()
+	firstVector, _ := amdgpu.AGPR(0, 1).Units()
+	if files&vectors != 0 {
+		mask.AddUnits(firstVector, amdgpu.NumUnits)
+	}
+	if files&^vectors != 0 {
+		mask.AddUnits(0, firstTTMP)
+		mask.AddUnits(firstTTMP, firstSCC)
+		mask.AddUnits(endSCC, firstVector)
 	}
 }
 
 func (w *watch) addReg(r amdgpu.Reg) {
-	w.regs.Add(r)
-	w.touchedBanks |= r.Bank()
+	if r != amdgpu.SCC {
+		w.byVALU.AddUnits(r.Units())
+		w.byOthers.AddUnits(r.Units())
+	}
 }
 
 // nextProducer returns the position of the first instruction from start on that may be a producer, or their number.
-func (w *watch) nextProducer(t *amdgpu.Target, insts []amdgpu.Inst, numbers []uint16, classes []class, start int) int {
-	numbers = numbers[:len(insts)]
-	for i := start; i < len(insts); i++ {
-		in, c := &insts[i], classes[numbers[i]]
-		if c&w.classes != 0 {
-			return i
-		}
-		// Most instructions have one result, in a bank of which nothing is watched.
-		if d := in.Desc(); len(in.Args) == len(d.Operands()) && in.Extra == nil && len(d.ImplicitDefs(t)) == 0 &&
-			(d.NumResults() == 0 || d.NumResults() == 1 && in.Args[0].Reg().Bank()&w.touchedBanks == 0) {
-			continue
-		}
-		if w.isWritten(t, in, c) {
+func (w *watch) nextProducer(footprints []flow.Footprint, numbers []uint16, classes []class, start int) int {
+	numbers = numbers[:len(footprints)]
+	for i := start; i < len(footprints); i++ {
+		c, written := classes[numbers[i]], &footprints[i].Written
+		if c&w.classes != 0 || written.Meets(&w.byVALU) && (c&valu != 0 || written.Meets(&w.byOthers)) {
 			return i
 		}
 	}
-	return len(insts)
-}
-
-func (w *watch) isWritten(t *amdgpu.Target, in *amdgpu.Inst, c class) bool {
-	d, banks := in.Desc(), w.otherBanks
-	if c&valu != 0 {
-		banks = w.valuBanks
-	}
-	args := in.Args
-	if len(args) == len(d.Operands()) {
-		args = args[:d.NumResults()]
-	}
-	for i := range args {
-		if o := &args[i]; (i < d.NumResults() || o.Is(amdgpu.Def)) && w.has(o.Reg(), banks) {
-			return true
-		}
-	}
-	return in.Reach() != nil || w.hasAny(d.ImplicitDefs(t), banks)
-}
-
-func (w *watch) has(r amdgpu.Reg, banks amdgpu.Bank) bool {
-	return r.Bank()&banks != 0 || w.regs.Overlaps(r)
-}
-
-func (w *watch) hasAny(regs []amdgpu.Reg, banks amdgpu.Bank) bool {
-	for _, r := range regs {
-		if r != amdgpu.SCC && w.has(r, banks) { // no row asks about SCC
-			return true
-		}
-	}
-	return false
+	return len(footprints)
 }

@@ -26,7 +26,7 @@ func rewriteEach(f *amdgpu.Function, replace func(r *rewriter, in *amdgpu.Inst) 
 	r := newRewriter(f)
 	for r.block = range f.Blocks {
 		b, isChanged := f.Blocks[r.block], false
-		r.Block.Insts = r.Block.Insts[:0]
+		r.Block.Insts = slices.Grow(r.Block.Insts[:0], len(b.Insts))
 		for i := range b.Insts {
 			if r.Pos = b.Insts[i].Pos; replace(r, &b.Insts[i]) {
 				isChanged = true
