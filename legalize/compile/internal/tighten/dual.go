@@ -2,6 +2,9 @@ package tighten
 
 import (
 	"slices"
+	"sync"
+
+	"github.com/samber/lo"
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/feature"
@@ -12,10 +15,28 @@ import (
 // reach is how many instructions ahead a partner may stand.
 const reach = 8
 
+// duals lists the pairs of all targets by their halves.
+type duals struct {
+	byHalves map[[2]op.Code][]op.Code
+	isHalf   map[op.Code]bool
+}
+
+// allDuals is made on first use, and constant from then on.
+var allDuals = sync.OnceValue(func() duals {
+	all := duals{map[[2]op.Code][]op.Code{}, map[op.Code]bool{}}
+	for code := range op.All() {
+		if d := amdgpu.Describe(code); d.IsVOPD() && !d.IsVOPD3() {
+			x, _ := d.Related(amdgpu.DualX)
+			y, _ := d.Related(amdgpu.DualY)
+			all.byHalves[[2]op.Code{x, y}], all.isHalf[x], all.isHalf[y] = append(all.byHalves[[2]op.Code{x, y}], code), true, true
+		}
+	}
+	return all
+})
+
 type pairer struct {
-	f      *amdgpu.Function
-	duals  map[[2]op.Code]op.Code
-	isHalf map[op.Code]bool
+	f *amdgpu.Function
+	duals
 }
 
 // Pairs issues two independent vector operations as one, where the processor can and their registers allow it.
@@ -24,14 +45,7 @@ func Pairs(f *amdgpu.Function) {
 	if t := f.Target; t.WaveSize() != 32 || !t.Has(feature.VOPD) || t.Has(feature.With1024AddressableVGPRs) {
 		return
 	}
-	p := pairer{f, map[[2]op.Code]op.Code{}, map[op.Code]bool{}}
-	for code := range op.All() {
-		if d := amdgpu.Describe(code); d.IsVOPD() && f.Target.Encodes(code) {
-			x, _ := d.Related(amdgpu.DualX)
-			y, _ := d.Related(amdgpu.DualY)
-			p.duals[[2]op.Code{x, y}], p.isHalf[x], p.isHalf[y] = code, true, true
-		}
-	}
+	p := pairer{f, allDuals()}
 	for _, b := range f.Blocks {
 		for i := range b.Insts {
 			p.findPartner(b.Insts[i:min(i+1+reach, len(b.Insts))])
@@ -98,7 +112,7 @@ func (p *pairer) forms(in *amdgpu.Inst) []amdgpu.Inst {
 }
 
 func (p *pairer) dual(x, y *amdgpu.Inst) (amdgpu.Inst, bool) {
-	code, exists := p.duals[[2]op.Code{x.Op, y.Op}]
+	code, _, exists := lo.FindLastIndexOf(p.byHalves[[2]op.Code{x.Op, y.Op}], p.f.Target.Encodes)
 	args := slices.Concat(x.Args[:1], y.Args[:1], x.Args[1:len(x.Desc().Operands())], y.Args[1:len(y.Desc().Operands())])
 	dual := amdgpu.Inst{Op: code, Pos: x.Pos, Args: args}
 	if !exists || len(args) != len(dual.Desc().Operands()) {
