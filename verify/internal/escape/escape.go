@@ -14,14 +14,14 @@ import (
 
 // Text returns text with its control characters, line breaks among them, spelt as in Go.
 func Text(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
-		return text
+	if isPlain(text) {
+		return strings.ReplaceAll(text, "\t", tab)
 	}
 	var safe strings.Builder
 	for _, r := range text {
 		switch {
 		case r == '\t':
-			safe.WriteString("  ")
+			safe.WriteString(tab)
 		case unicode.IsGraphic(r):
 			safe.WriteRune(r)
 		default:
@@ -29,6 +29,18 @@ func Text(text string) string {
 		}
 	}
 	return safe.String()
+}
+
+const tab = "  "
+
+// isPlain reports whether a text has only tabs and what ASCII prints.
+func isPlain(text string) bool {
+	for i := range len(text) {
+		if c := text[i]; c-' ' > '~'-' ' && c != '\t' {
+			return false
+		}
+	}
+	return true
 }
 
 // AppendJSON appends an indented document and a line break. It escapes all control characters, also those that JSON allows.

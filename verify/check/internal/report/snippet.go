@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -129,7 +130,7 @@ func underline(l Label) (line string, indent, length int) {
 	start, end := source.Statement(shown)
 	// In `v_add_f32 v1, v1, v2` the result comes first and the source later.
 	wantsLast := strings.Contains(l.Note, "read")
-	for _, word := range operandWords(text, start, end) {
+	for word := range operandWords(text, start, end) {
 		if spellsRegister(text[word.start:word.end], l.Operand) {
 			if start, end = word.start, word.end; !wantsLast {
 				break
@@ -142,14 +143,17 @@ func underline(l Label) (line string, indent, length int) {
 
 type extent struct{ start, end int }
 
-func operandWords(text string, start, end int) []extent {
-	var words []extent
-	for word := range strings.FieldsFuncSeq(text[start:end], func(r rune) bool { return strings.ContainsRune(" \t,|()-", r) }) {
-		start += strings.Index(text[start:], word)
-		words = append(words, extent{start, start + len(word)})
-		start += len(word)
+func operandWords(text string, start, end int) iter.Seq[extent] {
+	isBreak := func(r rune) bool {
+		return r == ' ' || r == '\t' || r == ',' || r == '|' || r == '(' || r == ')' || r == '-'
 	}
-	return words
+	return func(yield func(extent) bool) {
+		for word := range strings.FieldsFuncSeq(text[start:end], isBreak) {
+			if start += strings.Index(text[start:], word) + len(word); !yield(extent{start - len(word), start}) {
+				return
+			}
+		}
+	}
 }
 
 func spellsRegister(word, register string) bool {

@@ -8,6 +8,7 @@ import (
 	"text/tabwriter"
 
 	"github.com/samber/lo"
+	"github.com/sourcegraph/conc/iter"
 
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/verify/internal/escape"
@@ -66,12 +67,12 @@ func (t *textFormat) end(e *ending) error {
 // examples prints some findings of each pattern, and returns how many.
 func (t *textFormat) examples(patterns []*pattern) (printed int) {
 	chosen, room, turns := map[*pattern][]string{}, mostExampleLines, inTurns(patterns)
+	const linesOfCount, leastLines = 2, 2
 	for i := range examplesPerPattern {
-		for _, p := range turns {
-			if i < len(p.examples) && room > 0 {
-				const linesOfCount = 2
-				text := t.describe(&p.examples[i])
-				chosen[p] = append(chosen[p], text)
+		next := lo.Slice(lo.Filter(turns, func(p *pattern, _ int) bool { return i < len(p.examples) }), 0, (room+leastLines-1)/leastLines)
+		for j, text := range iter.Map(next, func(p **pattern) string { return t.describe(&(*p).examples[i]) }) {
+			if room > 0 {
+				chosen[next[j]] = append(chosen[next[j]], text)
 				room -= strings.Count(text, "\n") + lo.Ternary(i == 0, linesOfCount, 0)
 			}
 		}
