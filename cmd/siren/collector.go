@@ -7,17 +7,19 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector lets the heap reach 64 MB before the first collection. Then a small heap may grow fivefold between
-// collections, a middling one by 128 MB, and a large one twofold. Most runs would otherwise collect dozens of times.
+// firstHeap is the size of the heap at the first collection.
+const firstHeap = 64 << 20
+
+// paceCollector puts off the first collection. After it, a small heap may grow fivefold between collections, a middling
+// one by 128 MB, and a large one twofold. Most runs would otherwise collect dozens of times.
 func paceCollector() {
-	const firstHeap, leastHeap = 64 << 20, 4 << 20 // Go scales its least heap by the percentage
+	const leastHeap = 4 << 20 // Go scales its least heap by the percentage
 	const room, relaxed, usual = 128 << 20, 400, 100
 	if os.Getenv("GOGC") != "" {
 		return
 	}
-	debug.SetGCPercent(-1)
-	askForHugePages(firstHeap)
 	debug.SetGCPercent(100 * firstHeap / leastHeap)
+	askForHugePages()
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	var afterCollection func(struct{})
 	afterCollection = func(struct{}) {
