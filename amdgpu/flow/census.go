@@ -60,11 +60,11 @@ func (p *Prepared) takeFootprints(footprints []Footprint, insts []amdgpu.Inst, e
 		if o.code != in.Op || o.census != p.outlines.census {
 			p.countOpcode(o, in.Op)
 		}
-		if fp.addNamed(in.Args, ends); fp.Touched.words[specialWord] != 0 {
+		if fp.addNamed(in.Args, int(o.numResults), ends); fp.Touched.words[specialWord] != 0 {
 			c.addSpecials(in.Args)
 		}
 		if fp.addImplicit(o); in.Flags != 0 || in.Extra != nil || len(in.Args) != o.numOperands {
-			c.lookCloser(in, fp)
+			c.addUnusual(in, fp)
 		}
 	}
 }
@@ -82,13 +82,14 @@ func (p *Prepared) countOpcode(o *outline, code op.Code) {
 	c.Implicit.words[specialWord] |= o.touched
 }
 
-func (c *Census) lookCloser(in *amdgpu.Inst, fp *Footprint) {
-	d, isIndexed := in.Desc(), len(in.Reach()) > 0
-	if isIndexed || in.Is(amdgpu.Unresolved) || isOpaque(d) {
+// addUnusual is for an instruction that has more than its opcode's operands, or whose opcode is opaque.
+func (c *Census) addUnusual(in *amdgpu.Inst, fp *Footprint) {
+	hasIndexing := len(in.Reach()) > 0 || len(in.Args) > 0 && in.Args[len(in.Args)-1].Is(amdgpu.Indexed)
+	if hasIndexing || in.Is(amdgpu.Unresolved) || isOpaque(in.Desc()) {
 		fp.reachAll()
 	}
 	c.Flags |= in.Flags
-	c.HasIndexing = c.HasIndexing || isIndexed || len(in.Args) > 0 && in.Args[len(in.Args)-1].Is(amdgpu.Indexed)
+	c.HasIndexing = c.HasIndexing || hasIndexing
 }
 
 // zeroed returns a slice of zero values, in the storage of an old one if that has room.

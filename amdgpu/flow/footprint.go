@@ -85,6 +85,7 @@ type outline struct {
 	numOperands      int    // -1 if the opcode is opaque, so that each instruction gets a closer look
 	census           uint32 // the last one that has counted the opcode; 0 in a free entry
 	code             op.Code
+	numResults       uint8
 	onlyComputes     bool
 }
 
@@ -112,7 +113,8 @@ func outlineOf(code op.Code, t *amdgpu.Target) outline {
 	}
 	return outline{
 		touched: read.words[specialWord] | written.words[specialWord], written: written.words[specialWord],
-		numOperands: lo.Ternary(isOpaque(d), -1, len(d.Operands())), code: code, onlyComputes: d.OnlyComputes(),
+		numOperands: lo.Ternary(isOpaque(d), -1, len(d.Operands())), numResults: uint8(d.NumResults()),
+		code: code, onlyComputes: d.OnlyComputes(),
 	}
 }
 
@@ -132,7 +134,8 @@ func (e *regEnds) count(start, next amdgpu.Reg) int {
 }
 
 // addNamed adds the registers that an instruction names, and notes how far they reach.
-func (fp *Footprint) addNamed(args []amdgpu.Operand, ends *regEnds) {
+// A result that a program has assigned directly may lack its flag.
+func (fp *Footprint) addNamed(args []amdgpu.Operand, numResults int, ends *regEnds) {
 	for i := range args {
 		o := &args[i]
 		r := amdgpu.Reg(o.Payload())
@@ -141,7 +144,7 @@ func (fp *Footprint) addNamed(args []amdgpu.Operand, ends *regEnds) {
 		}
 		first, end := dwordsOf(r.Units())
 		word, set := maskWord(first), bits.RotateLeft64(1<<((end-first)%64)-1, int(first))
-		if fp.Touched.words[word] |= set; o.Is(amdgpu.Def) {
+		if fp.Touched.words[word] |= set; i < numResults || o.Is(amdgpu.Def) {
 			fp.Written.words[word] |= set
 		}
 		if run := &ends[first/dwordsInRun%uint(len(ends))]; uint32(end) > *run {

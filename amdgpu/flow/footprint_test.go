@@ -60,6 +60,18 @@ func TestFootprints(t *testing.T) {
 	}
 }
 
+func TestAResultIsWrittenWithoutItsFlag(t *testing.T) {
+	f := readFunction(t, "gfx942", "v_mov_b32 v1, v0")
+	f.Blocks[0].Insts[0].Args[0] = amdgpu.VGPR(2, 1).Operand()
+	assert.Equal(t, flow.MaskOf(amdgpu.VGPR(2, 1)), flow.Prepare(f).Footprints(0)[0].Written)
+}
+
+func TestAKnownIndexReachesAllRegistersToo(t *testing.T) {
+	footprints := flow.Prepare(readFunction(t, "gfx900", "s_mov_b32 m0, 1\ns_movrels_b32 s10, s8")).Footprints(0)
+	assert.False(t, footprints[0].Touched.MayHold(amdgpu.SGPR(20, 2)))
+	assert.True(t, footprints[1].Touched.MayHold(amdgpu.SGPR(20, 2)))
+}
+
 func TestOnlySpecialRegistersAreImplicit(t *testing.T) {
 	for _, target := range []*amdgpu.Target{amdgputest.Target(t, "gfx1100", 32), amdgputest.Target(t, "gfx1100", 64)} {
 		for code := range op.All() {
