@@ -89,6 +89,14 @@ func (d *Decoder) read(o *Object, e *extent) error {
 	return err
 }
 
+// decodeToKeep returns a function with storage of its own. It lies in its decoder, so that is emptied of all else.
+func (o *Object) decodeToKeep(index int) (*amdgpu.Function, error) {
+	d := new(Decoder)
+	f, err := d.Decode(o, index)
+	*d = Decoder{f: d.f}
+	return f, err
+}
+
 func (o *Object) targetOf(e *extent) *amdgpu.Target { return cmp.Or(e.target, o.Target) }
 
 func (d *Decoder) decode(e *extent, t *amdgpu.Target) {

@@ -68,7 +68,7 @@ func (o *Object) Module() (*amdgpu.Module, error) {
 	m := &amdgpu.Module{Locator: o, Functions: make([]*amdgpu.Function, len(o.functions))}
 	for i := range m.Functions {
 		var err error
-		if m.Functions[i], err = new(Decoder).Decode(o, i); err != nil {
+		if m.Functions[i], err = o.decodeToKeep(i); err != nil {
 			return nil, err
 		}
 	}

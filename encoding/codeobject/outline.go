@@ -153,7 +153,7 @@ func (o *Object) callee(from *extent, to flow.Destination) *amdgpu.Function {
 		return nil
 	}
 	c := &o.callees[index]
-	c.once.Do(func() { c.function, _ = new(Decoder).Decode(o, index) }) // its own check tells of a fault
+	c.once.Do(func() { c.function, _ = o.decodeToKeep(index) }) // its own check tells of a fault
 	return c.function
 }
 
