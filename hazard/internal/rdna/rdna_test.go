@@ -97,6 +97,14 @@ func TestSurplusKeepsTheFieldsThatEndAHazard(t *testing.T) {
 	assert.Equal(t, "change it to `s_wait_alu depctr_sa_sdst(0)`", notes[0].Cure)
 }
 
+func TestSurplusKeepsAWaitOnlyForAPairWithinReach(t *testing.T) {
+	const wait, pair = "v_mov_b32 v2, 0; s_waitcnt_depctr depctr_va_vdst(0); ", "v_dual_mov_b32 v4, v2 :: v_dual_mov_b32 v5, v3"
+	for between, notes := range map[int]int{3: 0, 4: 1} {
+		f := read(t, "gfx1100", 32, wait+strings.Repeat("v_mov_b32 v8, 0; ", between)+pair)
+		assert.Len(t, patterns.Surplus(f, pass.Options{}), notes, "%d between", between)
+	}
+}
+
 func BenchmarkCheck(b *testing.B) {
 	for _, processor := range amdgputest.RDNA() {
 		source := amdgputest.Corpus(b, processor, amdgputest.Assembly)[1]
