@@ -163,6 +163,22 @@ func TestSymbolsAndRelocations(t *testing.T) {
 	}
 }
 
+func TestSourceLinesOfAUnitWithSeveralSections(t *testing.T) {
+	const source = "kernel void one(global int *p) { *p = 1; }\nkernel void two(global int *p) { *p = 2; }"
+	for _, version := range []string{"-gdwarf-4", "-gdwarf-5"} {
+		object := amdgputest.LLVM(t, "clang").Run(t, []byte(source), "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib",
+			"-O2", version, "-ffunction-sections", "-x", "cl", "-c", "-", "-o", "-")
+		for _, data := range [][]byte{object, link(t, object)} {
+			m := readOne(t, data)
+			for name, line := range map[string]int{"one": 1, "two": 2} {
+				f, _ := lo.Find(m.Functions, func(f *amdgpu.Function) bool { return f.Name == name })
+				require.NotNil(t, f, name)
+				assert.Equal(t, line, m.Locator.Locate(instructions(f)[0].Pos).Line, "%s with %s", name, version)
+			}
+		}
+	}
+}
+
 func bundle(objects map[string][]byte) []byte {
 	const alignment = 4096
 	table := binary.LittleEndian.AppendUint64([]byte("__CLANG_OFFLOAD_BUNDLE__"), uint64(len(objects)))

@@ -31,7 +31,7 @@ func (o *Object) Locate(pos diag.Pos) diag.Location {
 	}
 	lines, address := o.lines(), o.debugAddress(e.section, l.Address)
 	if i := sort.Search(len(lines), func(i int) bool { return lines[i].address > address }); i > 0 && lines[i-1].line > 0 {
-		l.DebugFile, l.Line, l.Column = lines[i-1].file.Name, lines[i-1].line, lines[i-1].column
+		l.DebugFile, l.Line, l.Column = lines[i-1].file.Name, int(lines[i-1].line), int(lines[i-1].column)
 	}
 	return l
 }
@@ -48,7 +48,7 @@ func (o *Object) debugAddress(section *elf.Section, address uint64) uint64 {
 type sourceLine struct {
 	address      uint64
 	file         *dwarf.LineFile
-	line, column int
+	line, column int32
 }
 
 // readLines returns what it can read of the line tables, by address. Damage there is no reason to refuse the code.
@@ -57,7 +57,11 @@ func (o *Object) readLines() []sourceLine {
 	if err != nil {
 		return nil
 	}
+	const typicalRow = 5 // bytes
 	var lines []sourceLine
+	if table := o.file.Section(".debug_line"); table != nil {
+		lines = make([]sourceLine, 0, min(table.FileSize, uint64(o.data.Size()))/typicalRow)
+	}
 	budget := o.data.Size() // of rows, against units that all share one large table
 	for units := data.Reader(); ; units.SkipChildren() {
 		unit, err := units.Next()
@@ -69,27 +73,37 @@ func (o *Object) readLines() []sourceLine {
 			if row.EndSequence || row.File == nil {
 				row.Line = 0
 			}
-			lines = append(lines, sourceLine{row.Address, row.File, row.Line, row.Column})
+			lines = append(lines, sourceLine{row.Address, row.File, int32(row.Line), int32(row.Column)})
 		}
 	}
-	// Where one sequence ends and another starts, the start counts.
-	slices.SortStableFunc(lines, func(a, b sourceLine) int {
-		return cmp.Or(cmp.Compare(a.address, b.address), min(a.line, 1)-min(b.line, 1))
-	})
+	if !slices.IsSortedFunc(lines, byAddress) {
+		slices.SortStableFunc(lines, byAddress)
+	}
 	return lines
+}
+
+// byAddress puts the start of a sequence after the end of another at the same address, so that the start counts.
+func byAddress(a, b sourceLine) int {
+	if a.address != b.address {
+		return cmp.Compare(a.address, b.address)
+	}
+	return cmp.Compare(min(a.line, 1), min(b.line, 1))
 }
 
 // debugData does what elf.File.DWARF would if it knew AMDGPU's relocations.
 func (o *Object) debugData() (*dwarf.Data, error) {
-	optional := []string{".debug_addr", ".debug_line_str", ".debug_str_offsets"}
+	optional := []string{".debug_addr", ".debug_line_str", ".debug_rnglists", ".debug_str_offsets"}
 	contents := map[string][]byte{}
 	for _, name := range append(optional, ".debug_abbrev", ".debug_info", ".debug_line", ".debug_str") {
 		if section := o.file.Section(name); section != nil && section.Size <= min(maxExpanded, maxRatio*section.FileSize) {
 			contents[name] = o.relocatedDebugData(section)
 		}
 	}
-	data, err := dwarf.New(contents[".debug_abbrev"], nil, nil, contents[".debug_info"], contents[".debug_line"], nil, nil,
-		contents[".debug_str"])
+	// Go skips a unit by going to the next, but reads through the whole of the last one. So the last is an empty one.
+	const emptyUnit = "\x08\x00\x00\x00" + "\x04\x00" + "\x00\x00\x00\x00" + "\x08" + "\x00" // length, version, abbreviations, address size, end
+	units := contents[".debug_info"]
+	units = append(units, emptyUnit...)
+	data, err := dwarf.New(contents[".debug_abbrev"], nil, nil, units, contents[".debug_line"], nil, nil, contents[".debug_str"])
 	for _, name := range optional {
 		if err == nil {
 			err = data.AddSection(name, contents[name])
