@@ -60,8 +60,9 @@ func (s *sieve) run(p pass.Pass, f *flow.Prepared, opts pass.Options) (kept []pa
 
 // sift returns the findings that remain, and how many it dropped.
 func (s *sieve) sift(findings []pass.Finding) (kept []pass.Finding, dropped int) {
-	if _, isDecoded := s.source.(*codeobject.Object); isDecoded && len(findings) > 0 {
-		codeobject.Demangle(s.Function) // only findings show a name
+	isShown := func(f pass.Finding) bool { return !f.IsDisputed }
+	if _, isDecoded := s.source.(*codeobject.Object); isDecoded && slices.ContainsFunc(findings, isShown) {
+		codeobject.Demangle(s.Function) // only those findings need a name
 	}
 	if s.ledger != nil {
 		s.consultBaseline(findings)
