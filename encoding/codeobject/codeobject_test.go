@@ -48,10 +48,10 @@ func assemble(tb testing.TB, source string, args ...string) []byte {
 	return amdgputest.LLVM(tb, "llvm-mc").Run(tb, []byte(source), args...)
 }
 
-func link(tb testing.TB, object []byte) []byte {
+func link(tb testing.TB, object []byte, args ...string) []byte {
 	path := filepath.Join(tb.TempDir(), "k.o")
 	require.NoError(tb, os.WriteFile(path, object, 0o600))
-	return amdgputest.LLVM(tb, "ld.lld").Run(tb, nil, "-shared", path, "-o", "-")
+	return amdgputest.LLVM(tb, "ld.lld").Run(tb, nil, append(args, "-shared", path, "-o", "-")...)
 }
 
 // example is testdata/scale.s, assembled.
@@ -174,6 +174,32 @@ func TestSourceLinesOfAUnitWithSeveralSections(t *testing.T) {
 				f, _ := lo.Find(m.Functions, func(f *amdgpu.Function) bool { return f.Name == name })
 				require.NotNil(t, f, name)
 				assert.Equal(t, line, m.Locator.Locate(instructions(f)[0].Pos).Line, "%s with %s", name, version)
+			}
+		}
+	}
+}
+
+func TestSourceLinesInAnyOrder(t *testing.T) {
+	// The linker reverses these sections, so that the table of lines is not in the order of addresses.
+	var lines []string
+	for _, n := range []int{1, 2, 3, 4} {
+		lines = append(lines, fmt.Sprintf(`.section .text.%d,"ax"`, n), fmt.Sprintf(".type f%d,@function", n), fmt.Sprintf("f%d:", n))
+		for range 60 + 35*n {
+			lines = append(lines, fmt.Sprintf("s_movk_i32 s0, %#x", len(lines)+1))
+		}
+	}
+	object := assemble(t, strings.Join(lines, "\n"), "-g")
+	for _, data := range [][]byte{object, link(t, object, "--shuffle-sections=.text.*=-1")} {
+		for _, isBackward := range []bool{false, true} {
+			m := readOne(t, data)
+			insts := lo.FlatMap(m.Functions, func(f *amdgpu.Function, _ int) []*amdgpu.Inst { return instructions(f) })
+			require.Len(t, insts, 590)
+			if isBackward {
+				slices.Reverse(insts)
+			}
+			for _, in := range insts {
+				l := m.Locator.Locate(in.Pos)
+				require.Equal(t, fmt.Sprintf("s_movk_i32 s0, %#x", l.Line), l.Text)
 			}
 		}
 	}

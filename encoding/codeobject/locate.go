@@ -1,11 +1,9 @@
 package codeobject
 
 import (
-	"cmp"
 	"debug/dwarf"
 	"debug/elf"
 	"encoding/binary"
-	"slices"
 	"sort"
 
 	"github.com/siren/siren/amdgpu"
@@ -29,9 +27,8 @@ func (o *Object) Locate(pos diag.Pos) diag.Location {
 		in, _ := machine.Decode(f, code)
 		l.Text = asm.Format(f, &in)
 	}
-	lines, address := o.lines(), o.debugAddress(e.section, l.Address)
-	if i := sort.Search(len(lines), func(i int) bool { return lines[i].address > address }); i > 0 && lines[i-1].line > 0 {
-		l.DebugFile, l.Line, l.Column = lines[i-1].file.Name, int(lines[i-1].line), int(lines[i-1].column)
+	if row := o.lines().rowAt(o.debugAddress(e.section, l.Address)); row.File != nil && row.Line > 0 {
+		l.DebugFile, l.Line, l.Column = row.File.Name, row.Line, row.Column
 	}
 	return l
 }
@@ -44,50 +41,13 @@ func (o *Object) debugAddress(section *elf.Section, address uint64) uint64 {
 	return address
 }
 
-// A sourceLine holds from its address to the next one's. Line 0 is no line.
-type sourceLine struct {
-	address      uint64
-	file         *dwarf.LineFile
-	line, column int32
-}
-
-// readLines returns what it can read of the line tables, by address. Damage there is no reason to refuse the code.
-func (o *Object) readLines() []sourceLine {
+// openLines gives an empty index where it cannot read the debug information. Damage there is no reason to refuse the code.
+func (o *Object) openLines() *lineIndex {
 	data, err := o.debugData()
 	if err != nil {
-		return nil
+		return &lineIndex{}
 	}
-	const typicalRow = 5 // bytes
-	var lines []sourceLine
-	if table := o.file.Section(".debug_line"); table != nil {
-		lines = make([]sourceLine, 0, min(table.FileSize, uint64(o.data.Size()))/typicalRow)
-	}
-	budget := o.data.Size() // of rows, against units that all share one large table
-	for units := data.Reader(); ; units.SkipChildren() {
-		unit, err := units.Next()
-		if unit == nil || err != nil || unit.Tag == 0 {
-			break
-		}
-		table, _ := data.LineReader(unit)
-		for row := (dwarf.LineEntry{}); table != nil && int64(len(lines)) < budget && table.Next(&row) == nil; {
-			if row.EndSequence || row.File == nil {
-				row.Line = 0
-			}
-			lines = append(lines, sourceLine{row.Address, row.File, int32(row.Line), int32(row.Column)})
-		}
-	}
-	if !slices.IsSortedFunc(lines, byAddress) {
-		slices.SortStableFunc(lines, byAddress)
-	}
-	return lines
-}
-
-// byAddress puts the start of a sequence after the end of another at the same address, so that the start counts.
-func byAddress(a, b sourceLine) int {
-	if a.address != b.address {
-		return cmp.Compare(a.address, b.address)
-	}
-	return cmp.Compare(min(a.line, 1), min(b.line, 1))
+	return &lineIndex{data: data, units: data.Reader(), budget: o.data.Size()}
 }
 
 // debugData does what elf.File.DWARF would if it knew AMDGPU's relocations.

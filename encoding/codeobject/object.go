@@ -35,7 +35,7 @@ type Object struct {
 	callees       []callee          // by function
 	named         func() map[string]int
 	labels        map[place]string
-	lines         func() []sourceLine
+	lines         func() *lineIndex
 	metadata      func() (*metadata.Document, error)
 }
 
@@ -89,7 +89,7 @@ func (o *Object) Module() (*amdgpu.Module, error) {
 
 func newObject(file *elf.File, data *io.SectionReader, opts Options) (*Object, error) {
 	o := &Object{name: opts.Name, choice: opts.Target, data: data, file: file}
-	o.lines, o.metadata = sync.OnceValue(o.readLines), sync.OnceValues(o.readMetadata)
+	o.lines, o.metadata = sync.OnceValue(o.openLines), sync.OnceValues(o.readMetadata)
 	// The metadata takes as long as all the rest, and every function's check would wait for it. Its users get its error.
 	var reading sync.WaitGroup
 	reading.Go(func() { _, _ = o.metadata() })
