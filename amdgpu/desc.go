@@ -23,7 +23,7 @@ type Desc struct {
 
 // Describe returns an opcode's descriptor.
 func Describe(code op.Code) *Desc {
-	if int(code) >= len(descs) {
+	if int(code) >= numDescs {
 		code = op.Invalid
 	}
 	return &descs[code]
@@ -140,8 +140,8 @@ type relation struct {
 
 // Related returns the opcode that a relation leads to. A target need not support it.
 func (d *Desc) Related(kind Relation) (op.Code, bool) {
-	i := sort.Search(len(relations), func(i int) bool { return relations[i].from >= d.code })
-	for ; i < len(relations) && relations[i].from == d.code; i++ {
+	i := sort.Search(numRelations, func(i int) bool { return relations[i].from >= d.code })
+	for ; i < numRelations && relations[i].from == d.code; i++ {
 		if relations[i].kind == kind {
 			return relations[i].to, true
 		}

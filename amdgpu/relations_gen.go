@@ -2,7 +2,9 @@
 
 package amdgpu
 
-var relations = [...]relation{
+const numRelations = 15298
+
+var relations = [numRelations + 1]relation{
 	{16, 14, VectorOffsetForm},          // BUFFER_ATOMIC_ADD_F32_IDXEN: BUFFER_ATOMIC_ADD_F32_BOTHEN
 	{17, 15, VectorOffsetForm},          // BUFFER_ATOMIC_ADD_F32_IDXEN_RTN: BUFFER_ATOMIC_ADD_F32_BOTHEN_RTN
 	{20, 12, Addr64Form},                // BUFFER_ATOMIC_ADD_F32_OFFSET: BUFFER_ATOMIC_ADD_F32_ADDR64

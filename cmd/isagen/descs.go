@@ -110,9 +110,9 @@ func writeDescs(s *source, m *model) error {
 		s.line("%s = %s", traitSetNames(i), row)
 	}
 	s.line(")\n")
-	s.array("descs", "Desc", descs)
+	s.longArray("descs", "Desc", len(descs), descs)
 	s.array("opcodeFacts", "factRow", t.facts.rows)
-	s.array("operandSpecs", "OperandSpec", t.specs.rows)
+	s.longArray("operandSpecs", "OperandSpec", len(t.specs.rows), t.specs.rows)
 	s.array("implicitRegs", "Reg", t.implicit.rows)
 	s.array("valuesByISA", "[numISAs]uint8", t.byISA.rows)
 	return nil

@@ -65,7 +65,7 @@ func writeEncodings(s *source, m *model) error {
 	s.array("fields", "field", t.fields.rows)
 	t.candidates.add("0")
 	s.array("firstPrefixes", "uint16", packRows(lo.Map(readings, func(r []reading, _ int) string { return t.addDecoder(r) })))
-	s.array("prefixes", "prefix", packRows(t.prefixes.rows))
+	s.longArray("prefixes", "prefix", len(t.prefixes.rows), packRows(t.prefixes.rows))
 	s.array("buckets", "uint32", packRows(t.buckets.rows))
 	s.array("candidates", "uint16", packRows(t.candidates.rows))
 	return nil
@@ -150,7 +150,7 @@ func (t *encodingTables) writeForms(s *source, m *model) {
 	for len(firsts) <= firstCode+len(m.kept) {
 		firsts = append(firsts, strconv.Itoa(len(rows)))
 	}
-	s.array("forms", "form", rows)
+	s.longArray("forms", "form", len(rows), rows)
 	s.array("firstForms", "uint16", packRows(firsts))
 }
 

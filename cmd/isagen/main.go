@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2/maybe"
+	"github.com/samber/lo"
 )
 
 // A table is one generated file.
@@ -104,6 +105,19 @@ func (s *source) line(layout string, args ...any) {
 // array writes a variable that holds one row per line.
 func (s *source) array(name, element string, rows []string) {
 	s.line("var %s = [...]%s{", name, element)
+	s.rows(rows)
+}
+
+// longArray is [source.array] with a constant for the count of rows, and one spare element behind them.
+// On a literal that fills its array with structs, staticcheck takes quadratic time: minutes, for these tables.
+func (s *source) longArray(name, element string, count int, rows []string) {
+	constant := "num" + lo.PascalCase(name)
+	s.line("const %s = %d\n", constant, count)
+	s.line("var %s = [%s + 1]%s{", name, constant, element)
+	s.rows(rows)
+}
+
+func (s *source) rows(rows []string) {
 	for _, row := range rows {
 		code, comment, found := strings.Cut(row, " // ")
 		if found {

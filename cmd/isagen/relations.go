@@ -97,6 +97,6 @@ func writeRelations(s *source, m *model) error {
 		}
 		relate("nextSize", nextSizes[from])
 	}
-	s.array("relations", "relation", rows)
+	s.longArray("relations", "relation", len(rows), rows)
 	return nil
 }

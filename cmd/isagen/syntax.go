@@ -181,7 +181,7 @@ func writeForms(s *source, spellings *isaSet[spelling]) {
 	}
 	slices.SortStableFunc(printed, func(a, b int) int { return sorted[a].opcode.code - sorted[b].opcode.code })
 	s.line("const mnemonics = `%s`\n", &mnemonics)
-	s.array("forms", "form", rows)
+	s.longArray("forms", "form", len(rows), rows)
 	s.array("printedForms", "uint16", lo.Map(lo.Chunk(printed, 16), func(row []int, _ int) string {
 		return strings.ReplaceAll(strings.Trim(fmt.Sprint(row), "[]"), " ", ", ")
 	}))

@@ -22,7 +22,7 @@ func TestShortcutsGiveWhatTheLongWayDoes(t *testing.T) {
 	} {
 		f, short := &amdgpu.Function{Target: target}, 0
 		d.Use(f)
-		for i := range forms {
+		for i := range numForms {
 			for round := 0; round < 24 && forms[i].isUsualFor(target); round++ {
 				code := randomInstance(random, target, &forms[i], round)
 				got, before := amdgpu.Inst{Flags: amdgpu.Rewritten, Pos: 1, Extra: &amdgpu.Extra{}}, d.decoded

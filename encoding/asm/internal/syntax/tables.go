@@ -118,9 +118,9 @@ func (s style) isModifier() bool { return s >= flagStyle }
 
 // formsOf returns the forms of a mnemonic on all ISAs.
 func formsOf(mnemonic string) []form {
-	first := sort.Search(len(forms), func(i int) bool { return forms[i].mnemonic() >= mnemonic })
+	first := sort.Search(numForms, func(i int) bool { return forms[i].mnemonic() >= mnemonic })
 	end := first
-	for end < len(forms) && forms[end].mnemonic() == mnemonic {
+	for end < numForms && forms[end].mnemonic() == mnemonic {
 		end++
 	}
 	return forms[first:end]
@@ -146,7 +146,7 @@ func printedForm(t *amdgpu.Target, code op.Code) *form {
 // Mnemonics returns every mnemonic and alias of a target, or of all targets if t is nil, sorted and without suffixes.
 func Mnemonics(t *amdgpu.Target) []string {
 	var names []string
-	for i := range forms {
+	for i := range numForms {
 		if f := &forms[i]; f.isRead && (t == nil || f.isas.has(t)) {
 			names = append(names, f.mnemonic())
 		}
