@@ -84,7 +84,7 @@ func (v *verdict) dropImpossible() {
 		if len(cited) == known || v.opts.IsCancelled() {
 			return
 		}
-		refined := whole.WithoutContradictions(cited)
+		refined := whole.WithoutContradictions(cited, v.standsIn)
 		if refined == whole || v.standsIn(refined) {
 			return
 		}

@@ -12,7 +12,10 @@ const maxCopies, baseCopied, copiedPerInst, maxCopied = 32, 1 << 12, 4, 1 << 16
 
 // WithoutContradictions returns a view that lacks paths which cannot run, because they pass one of the given branches
 // in a way that earlier branches and constants rule out. In doubt a path stays. It returns p if it finds no such path.
-func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool) *Prepared {
+//
+// While a large view grows, isEnough is now and then shown a part of it, unless it is nil. A caller that only asks
+// whether some paths stay returns true once it sees them, and gets p.
+func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool, isEnough func(part *Prepared) bool) *Prepared {
 	f := p.Function
 	x := exploration{p: p, machine: newMachine(f), ranks: p.ranks(), copies: make([][]int, len(f.Blocks))}
 	x.namesResults = true
@@ -32,17 +35,18 @@ func (p *Prepared) WithoutContradictions(branches map[*amdgpu.Inst]bool) *Prepar
 		clear(x.values)
 		x.arrive(block, false)
 	}
-	for node := 0; node < len(x.blocks); node++ {
+	for node, nextShown := 0, len(f.Blocks); node < len(x.blocks); node++ {
+		if node == nextShown && isEnough != nil {
+			if nextShown *= 4; isEnough(x.view()) {
+				return p
+			}
+		}
 		x.explore(node)
 	}
 	if !x.hasPruned {
 		return p
 	}
-	blocks := make([]*amdgpu.Block, len(x.blocks))
-	for node, block := range x.blocks {
-		blocks[node] = f.Blocks[block]
-	}
-	return NewView(f, blocks, x.edges)
+	return x.view()
 }
 
 // An exploration makes a copy of a block, a node, for each state in which it is reached.
@@ -59,6 +63,14 @@ type exploration struct {
 	arriving  state // storage
 	budget    int
 	hasPruned bool
+}
+
+func (x *exploration) view() *Prepared {
+	blocks := make([]*amdgpu.Block, len(x.blocks))
+	for node, block := range x.blocks {
+		blocks[node] = x.f.Blocks[block]
+	}
+	return NewView(x.f, blocks, x.edges)
 }
 
 func (x *exploration) explore(node int) {

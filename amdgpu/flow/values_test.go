@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -141,7 +142,7 @@ func TestValuesAndViewsAllowForEveryRun(t *testing.T) {
 		for _, b := range f.Blocks {
 			branches[&b.Insts[len(b.Insts)-1]] = random.IntN(4) > 0
 		}
-		values, view := p.Values(append(regs, amdgpu.SCC)...), p.WithoutContradictions(branches)
+		values, view := p.Values(append(regs, amdgpu.SCC)...), p.WithoutContradictions(branches, nil)
 		if view != p {
 			pruned++
 		}
@@ -173,6 +174,38 @@ func TestValuesAndViewsAllowForEveryRun(t *testing.T) {
 		}
 	}
 	assert.Greater(t, pruned, programs/2)
+}
+
+func TestPartsOfAViewHaveOnlyItsEdges(t *testing.T) {
+	type edge struct {
+		from, to *amdgpu.Block
+		isTaken  bool
+	}
+	edgesOf := func(p *flow.Prepared) []edge {
+		return lo.Map(slices.Concat(p.Succs...), func(e flow.Edge, _ int) edge {
+			return edge{p.Function.Blocks[e.From], p.Function.Blocks[e.To], e.Taken}
+		})
+	}
+	const programs = 300
+	random, shown := rand.New(rand.NewPCG(3, 4)), 0
+	for range programs {
+		f := randomScalarProgram(t, random)
+		p := flow.Prepare(f)
+		branches := lo.SliceToMap(f.Blocks, func(b *amdgpu.Block) (*amdgpu.Inst, bool) { return &b.Insts[len(b.Insts)-1], true })
+		whole := p.WithoutContradictions(branches, nil)
+		var parts [][]edge
+		again := p.WithoutContradictions(branches, func(part *flow.Prepared) bool {
+			parts = append(parts, edgesOf(part))
+			return false
+		})
+		require.True(t, slices.Equal(edgesOf(whole), edgesOf(again)))
+		for _, part := range parts {
+			shown++
+			require.True(t, lo.Every(edgesOf(whole), part))
+			require.Same(t, p, p.WithoutContradictions(branches, func(*flow.Prepared) bool { return true }))
+		}
+	}
+	assert.Greater(t, shown, programs/10)
 }
 
 // text prints a function, if a test fails.
