@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -90,18 +91,24 @@ func (c *annotateCommand) guardInput(path string) error {
 	return nil
 }
 
-func (c *annotateCommand) write(listing *annotate.Listing) (err error) {
-	var out bytes.Buffer
-	switch c.style.format.value {
-	case "json":
-		err = listing.WriteJSON(&out)
-	case "html":
-		err = listing.WriteHTML(&out)
-	default:
-		err = listing.WriteText(&out, c.style.style(os.Stdout).Color && (c.output == "" || c.style.color.value == "always"))
+// write holds the whole text in memory only for a file, which is replaced in one step.
+func (c *annotateCommand) write(listing *annotate.Listing) error {
+	if isStandardOutput(c.output) {
+		return c.print(os.Stdout, listing)
 	}
-	if err != nil {
+	var out bytes.Buffer
+	if err := c.print(&out, listing); err != nil {
 		return err
 	}
 	return writeOutput(c.output, out.Bytes())
+}
+
+func (c *annotateCommand) print(out io.Writer, listing *annotate.Listing) error {
+	switch c.style.format.value {
+	case "json":
+		return listing.WriteJSON(out)
+	case "html":
+		return listing.WriteHTML(out)
+	}
+	return listing.WriteText(out, c.style.style(os.Stdout).Color && (c.output == "" || c.style.color.value == "always"))
 }

@@ -24,9 +24,11 @@ func readFile(path string) (name string, data []byte, err error) {
 	return in.Name, data, err
 }
 
+func isStandardOutput(path string) bool { return path == "" || path == standardStream }
+
 // writeOutput writes to standard output, or replaces a file in one step, so that a crash leaves the old one whole.
 func writeOutput(path string, data []byte) error {
-	if path == "" || path == standardStream {
+	if isStandardOutput(path) {
 		_, err := os.Stdout.Write(data)
 		return err
 	}
