@@ -35,26 +35,38 @@ func repairOnce(p *flow.Prepared, opts pass.Options) (edits int, err error) {
 	return edits, nil
 }
 
-func (v *verdict) toCure(findings []pass.Finding) []pass.Finding {
-	return lo.Filter(findings, func(f pass.Finding, _ int) bool {
-		return f.Severity == diag.SeverityError || f.IsDisputed && !v.opts.SparesDisputed
-	})
+// toCure points to the findings that call for a cure. They are large, and a function may have a million.
+func (v *verdict) toCure(lists ...[]pass.Finding) (chosen []*pass.Finding) {
+	for _, findings := range lists {
+		for i := range findings {
+			if f := &findings[i]; f.Severity == diag.SeverityError || f.IsDisputed && !v.opts.SparesDisputed {
+				chosen = append(chosen, f)
+			}
+		}
+	}
+	return chosen
 }
 
+func breachOf(f *pass.Finding) breach { return breach{f.Rule, f.Inst} }
+
 func (v *verdict) differsFromPlain() bool {
-	breaches := func(findings []pass.Finding) []breach {
-		return lo.Map(v.toCure(findings), func(f pass.Finding, _ int) breach { return breach{f.Rule, f.Inst} })
+	breaches := func(lists ...[]pass.Finding) []breach {
+		return lo.Map(v.toCure(lists...), func(f *pass.Finding, _ int) breach { return breachOf(f) })
 	}
-	onlyPlain, onlyInView := lo.Difference(breaches(v.plain), breaches(slices.Concat(v.local, v.onPaths)))
+	plain, inView := breaches(v.plain), breaches(v.local, v.onPaths)
+	if slices.Equal(plain, inView) {
+		return false
+	}
+	onlyPlain, onlyInView := lo.Difference(plain, inView)
 	return len(onlyPlain)+len(onlyInView) > 0
 }
 
 // repair puts each remedy before its instruction, or before the call if that is a callee's, whose other callers may
 // need nothing. What has no remedy is left to its engine.
 func (v *verdict) repair(p *flow.Prepared) (edits int, err error) {
-	f, findings := p.Function, v.toCure(slices.Concat(v.local, v.onPaths))
-	remedies := lo.KeyBy(lo.Filter(findings, func(f pass.Finding, _ int) bool { return f.Remedy != nil }),
-		func(f pass.Finding) *amdgpu.Inst { return cmp.Or(v.callees[f.Inst], f.Inst) })
+	f, findings := p.Function, v.toCure(v.local, v.onPaths)
+	remedies := lo.KeyBy(lo.Filter(findings, func(f *pass.Finding, _ int) bool { return f.Remedy != nil }),
+		func(f *pass.Finding) *amdgpu.Inst { return cmp.Or(v.callees[f.Inst], f.Inst) })
 	var plan edit.Plan
 	for block, b := range f.Blocks {
 		for i := range b.Insts {
@@ -67,7 +79,7 @@ func (v *verdict) repair(p *flow.Prepared) (edits int, err error) {
 		plan.Apply(f)
 		return edits, nil
 	}
-	faulty, sparing := lo.KeyBy(findings, func(f pass.Finding) breach { return breach{f.Rule, f.Inst} }), v.opts
+	faulty, sparing := lo.KeyBy(findings, breachOf), v.opts
 	sparing.Skip = func(rule *diag.Rule, in *amdgpu.Inst) bool { return !lo.HasKey(faulty, breach{rule, in}) }
 	for _, e := range engines() {
 		if edits, err = e.Repair(p, sparing); edits > 0 || err != nil {
