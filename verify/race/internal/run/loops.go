@@ -6,7 +6,8 @@ import (
 	"github.com/siren/siren/amdgpu/flow"
 )
 
-// loops are the natural loops of a graph, each known by its head.
+// loops are the loops of a graph, each known by its head. Unlike [flow.LoopNest], they include cycles with several ways
+// in, since a run must be steered out of those too.
 type loops struct {
 	rank      []int // by block: only a back edge does not lead to a higher one
 	innermost []int // by block; -1 outside all
