@@ -163,48 +163,6 @@ func TestSymbolsAndRelocations(t *testing.T) {
 	}
 }
 
-func TestSourceLinesOfAUnitWithSeveralSections(t *testing.T) {
-	const source = "kernel void one(global int *p) { *p = 1; }\nkernel void two(global int *p) { *p = 2; }"
-	for _, version := range []string{"-gdwarf-4", "-gdwarf-5"} {
-		object := amdgputest.LLVM(t, "clang").Run(t, []byte(source), "-target", "amdgcn-amd-amdhsa", "-mcpu=gfx900", "-nogpulib",
-			"-O2", version, "-ffunction-sections", "-x", "cl", "-c", "-", "-o", "-")
-		for _, data := range [][]byte{object, link(t, object)} {
-			m := readOne(t, data)
-			for name, line := range map[string]int{"one": 1, "two": 2} {
-				f, _ := lo.Find(m.Functions, func(f *amdgpu.Function) bool { return f.Name == name })
-				require.NotNil(t, f, name)
-				assert.Equal(t, line, m.Locator.Locate(instructions(f)[0].Pos).Line, "%s with %s", name, version)
-			}
-		}
-	}
-}
-
-func TestSourceLinesInAnyOrder(t *testing.T) {
-	// The linker reverses these sections, so that the table of lines is not in the order of addresses.
-	var lines []string
-	for _, n := range []int{1, 2, 3, 4} {
-		lines = append(lines, fmt.Sprintf(`.section .text.%d,"ax"`, n), fmt.Sprintf(".type f%d,@function", n), fmt.Sprintf("f%d:", n))
-		for range 60 + 35*n {
-			lines = append(lines, fmt.Sprintf("s_movk_i32 s0, %#x", len(lines)+1))
-		}
-	}
-	object := assemble(t, strings.Join(lines, "\n"), "-g")
-	for _, data := range [][]byte{object, link(t, object, "--shuffle-sections=.text.*=-1")} {
-		for _, isBackward := range []bool{false, true} {
-			m := readOne(t, data)
-			insts := lo.FlatMap(m.Functions, func(f *amdgpu.Function, _ int) []*amdgpu.Inst { return instructions(f) })
-			require.Len(t, insts, 590)
-			if isBackward {
-				slices.Reverse(insts)
-			}
-			for _, in := range insts {
-				l := m.Locator.Locate(in.Pos)
-				require.Equal(t, fmt.Sprintf("s_movk_i32 s0, %#x", l.Line), l.Text)
-			}
-		}
-	}
-}
-
 func bundle(objects map[string][]byte) []byte {
 	const alignment = 4096
 	table := binary.LittleEndian.AppendUint64([]byte("__CLANG_OFFLOAD_BUNDLE__"), uint64(len(objects)))

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"sort"
 
+	"github.com/samber/lo"
+
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
 	"github.com/siren/siren/encoding/asm"
@@ -27,8 +29,8 @@ func (o *Object) Locate(pos diag.Pos) diag.Location {
 		in, _ := machine.Decode(f, code)
 		l.Text = asm.Format(f, &in)
 	}
-	if row := o.lines().rowAt(o.debugAddress(e.section, l.Address)); row.File != nil && row.Line > 0 {
-		l.DebugFile, l.Line, l.Column = row.File.Name, row.Line, row.Column
+	if at := o.lines().at(o.debugAddress(e.section, l.Address)); at.line > 0 {
+		l.DebugFile, l.Line, l.Column = at.file.Name, int(at.line), int(at.column)
 	}
 	return l
 }
@@ -41,13 +43,14 @@ func (o *Object) debugAddress(section *elf.Section, address uint64) uint64 {
 	return address
 }
 
-// openLines gives an empty index where it cannot read the debug information. Damage there is no reason to refuse the code.
+// openLines gives an empty index where it cannot read the debug information.
 func (o *Object) openLines() *lineIndex {
 	data, err := o.debugData()
 	if err != nil {
 		return &lineIndex{}
 	}
-	return &lineIndex{data: data, units: data.Reader(), budget: o.data.Size()}
+	starts := lo.FilterMap(o.file.Sections, func(s *elf.Section, _ int) (uint64, bool) { return o.debugAddress(s, s.Addr), isCode(s) })
+	return &lineIndex{data: data, codeStart: lo.Min(starts), units: data.Reader(), budget: o.data.Size()}
 }
 
 // debugData does what elf.File.DWARF would if it knew AMDGPU's relocations.
