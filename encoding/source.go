@@ -20,6 +20,7 @@ type Source struct {
 
 	original        string
 	bytes, expanded func() ([]byte, error)
+	pieces          func() ([]string, error) // nil if the writer has none
 	endsLinesWithCR bool
 }
 
@@ -61,7 +62,7 @@ func parseByFormat(text string, kind format, opts Options) (*Source, []error) {
 		if err != nil {
 			return nil, []error{err}
 		}
-		return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Bytes}, nil
+		return &Source{Module: &file.Module, bytes: file.Bytes, expanded: file.Bytes, pieces: file.Pieces}, nil
 	}
 	file, errs := asm.ReadAll(text, asm.Options(opts))
 	if file == nil {
@@ -76,6 +77,15 @@ func (s *Source) Original() []byte { return []byte(s.original) }
 // Bytes returns the text with the edits made to its functions. Every other byte is untouched.
 // It fails where an edit falls inside a macro or an included file.
 func (s *Source) Bytes() ([]byte, error) { return s.withOwnLineEnds(s.bytes()) }
+
+// Pieces returns the same text as Bytes, in pieces. Writing them in turn spares a copy of MIR, which is large.
+func (s *Source) Pieces() ([]string, error) {
+	if s.pieces != nil && !s.endsLinesWithCR {
+		return s.pieces()
+	}
+	text, err := s.Bytes()
+	return []string{string(text)}, err
+}
 
 // Expanded is like Bytes, but expands macros and includes, so that every edit has a place.
 func (s *Source) Expanded() ([]byte, error) { return s.withOwnLineEnds(s.expanded()) }

@@ -24,7 +24,7 @@ func (c *checker) checkMemory() {
 	if policy := c.in.Arg(arg.CachePolicy); policy.IsImm() {
 		c.checkCachePolicy(policy.Imm())
 	}
-	if c.t.Has(feature.GFX90AInsts) && (c.code.Census().AGPRs > 0 || c.f.NumVirtuals() > 0) {
+	if c.t.Has(feature.GFX90AInsts) && (c.f.NumVirtuals() > 0 || c.code.Census().AGPRs > 0) {
 		c.checkDataBanks()
 	}
 }

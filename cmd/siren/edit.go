@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"strings"
 
@@ -89,16 +91,31 @@ func (e *editFlags) open(path string, flags *inputFlags) (*edit, error) {
 	return &edit{source, *e, options.Name}, nil
 }
 
-func (e *edit) result() ([]byte, error) {
-	if e.expand {
-		return e.Expanded()
+func (e *edit) result() (pieces, error) {
+	if !e.expand {
+		return e.Pieces()
 	}
-	return e.Bytes()
+	text, err := e.Expanded()
+	return pieces{string(text)}, err
 }
 
-func (e *edit) write(result []byte) error {
-	if !e.diff && !e.inPlace { // which spares a copy of the original
-		return writeOutput(e.output, result)
+func (e *edit) write(result pieces) error {
+	if !e.diff && !e.inPlace { // which spares copies of the original and the result
+		return copyOutput(e.output, result)
 	}
-	return e.save(e.name, e.Original(), result)
+	return e.save(e.name, e.Original(), []byte(strings.Join(result, "")))
+}
+
+// pieces are a text that is not joined.
+type pieces []string
+
+func (p pieces) WriteTo(w io.Writer) (written int64, err error) {
+	const bufferSize = 64 << 10
+	out := bufio.NewWriterSize(w, bufferSize)
+	for _, piece := range p {
+		n, _ := out.WriteString(piece) // out keeps the error
+		written += int64(n)
+	}
+	err = out.Flush()
+	return written - int64(out.Buffered()), err
 }

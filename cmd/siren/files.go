@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -27,9 +30,12 @@ func readFile(path string) (name string, data []byte, err error) {
 func isStandardOutput(path string) bool { return path == "" || path == standardStream }
 
 // writeOutput writes to standard output, or replaces a file in one step, so that a crash leaves the old one whole.
-func writeOutput(path string, data []byte) error {
+func writeOutput(path string, data []byte) error { return copyOutput(path, bytes.NewReader(data)) }
+
+// copyOutput is [writeOutput] for data that is not in one piece.
+func copyOutput(path string, data io.WriterTo) error {
 	if isStandardOutput(path) {
-		_, err := os.Stdout.Write(data)
+		_, err := data.WriteTo(os.Stdout)
 		return err
 	}
 	if err := writeFile(path, data); err != nil {
@@ -38,13 +44,13 @@ func writeOutput(path string, data []byte) error {
 	return nil
 }
 
-func writeFile(path string, data []byte) error {
+func writeFile(path string, data io.WriterTo) error {
 	old, err := os.Stat(path)
 	switch {
 	case err != nil:
 		return replaceFile(path, data, nil)
 	case !old.Mode().IsRegular():
-		return os.WriteFile(path, data, 0o666) // a device or a pipe must not be replaced
+		return writeInto(path, data) // a device or a pipe must not be replaced
 	case !isWritable(path, old):
 		return errors.New("the file is read-only, so it was not written")
 	}
@@ -52,6 +58,15 @@ func writeFile(path string, data []byte) error {
 		return err
 	}
 	return replaceFile(path, data, old)
+}
+
+func writeInto(path string, data io.WriterTo) error {
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	_, err = data.WriteTo(file)
+	return cmp.Or(err, file.Close())
 }
 
 // isWritable asks what replacing a file does not. The mode counts even for root: someone has locked the file.

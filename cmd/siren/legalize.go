@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	"github.com/sourcegraph/conc/iter"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/siren/siren/amdgpu"
 	"github.com/siren/siren/amdgpu/diag"
+	"github.com/siren/siren/amdgpu/flow"
+	"github.com/siren/siren/amdgpu/pass"
 	"github.com/siren/siren/legalize"
 	"github.com/siren/siren/legalize/rewrite"
 	"github.com/siren/siren/verify"
@@ -24,10 +27,13 @@ type legalizeCommand struct {
 	edit                    editFlags
 	options                 legalize.Options
 	stats, shrink, validate bool
+
+	verifier pass.Pass
+	prepared sync.Pool
 }
 
 func newLegalizeCommand() *cobra.Command {
-	var c legalizeCommand
+	c := legalizeCommand{verifier: verify.Pass(), prepared: sync.Pool{New: func() any { return new(flow.Prepared) }}}
 	command := &cobra.Command{
 		Use:   "legalize [flags] FILE",
 		Short: "Make the operands of MIR or assembly legal, moving scalar work to the VALU where it must",
@@ -112,7 +118,7 @@ func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (don
 	if c.shrink {
 		done.compacted = rewrite.Compact(f)
 	}
-	findings := verify.Check(f)
+	findings := c.verify(f)
 	done.failures = among(findings, diag.SeverityError, source)
 	done.unchecked = errors.Join(among(findings, diag.SeverityUnchecked, source)...)
 	if c.validate && len(done.failures) == 0 {
@@ -120,6 +126,14 @@ func (c *legalizeCommand) legalize(f *amdgpu.Function, source diag.Locator) (don
 		done.failures, done.unchecked = lo.Compact([]error{difference}), errors.Join(done.unchecked, unchecked)
 	}
 	return done
+}
+
+// verify is [verify.Check] in the storage that an earlier function had.
+func (c *legalizeCommand) verify(f *amdgpu.Function) []diag.Finding {
+	p := c.prepared.Get().(*flow.Prepared)
+	defer c.prepared.Put(p)
+	p.Renew(f)
+	return lo.Map(c.verifier.Check(p, pass.Options{}), func(found pass.Finding, _ int) diag.Finding { return found.Finding })
 }
 
 // compare runs a function before and after a change. It returns how they differ, or why that is not known.

@@ -3,11 +3,17 @@
 package main
 
 import (
+	"bytes"
+	"io"
 	"io/fs"
 
 	"github.com/google/renameio/v2/maybe"
 )
 
-func replaceFile(path string, data []byte, _ fs.FileInfo) error {
-	return maybe.WriteFile(path, data, 0o666)
+func replaceFile(path string, data io.WriterTo, _ fs.FileInfo) error {
+	var whole bytes.Buffer
+	if _, err := data.WriteTo(&whole); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, whole.Bytes(), 0o666)
 }

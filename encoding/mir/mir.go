@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/samber/lo"
@@ -98,6 +99,19 @@ func ParseBody(t *amdgpu.Target, body string) (*amdgpu.Function, error) {
 // Bytes returns the source with the edits made to its functions since [Read]. All else is untouched,
 // except for what llc prints but cannot read back: the implicit $vcc_lo of wave32, and a misnumbered scavengeFI.
 func (f *File) Bytes() ([]byte, error) {
+	pieces, err := f.Pieces()
+	if err != nil {
+		return nil, err
+	}
+	text := make([]byte, 0, lo.SumBy(pieces, func(piece string) int { return len(piece) }))
+	for _, piece := range pieces {
+		text = append(text, piece...)
+	}
+	return text, nil
+}
+
+// Pieces returns what [File.Bytes] would join. Writing them in turn spares a copy of the source.
+func (f *File) Pieces() ([]string, error) {
 	if len(f.Functions) != len(f.originals) || len(f.originals) == 0 {
 		return nil, errors.New("functions cannot be added to or removed from a MIR file: use Write")
 	}
@@ -112,16 +126,5 @@ func (f *File) Bytes() ([]byte, error) {
 		}
 		pieces[i] = rewrite(f.source, part, f.originals[i], f.Functions[i])
 	})
-	starts := make([]int, len(pieces)+1)
-	for i := range pieces {
-		starts[i+1] = starts[i] + lo.SumBy(pieces[i], func(piece string) int { return len(piece) })
-	}
-	out := make([]byte, starts[len(pieces)])
-	iter.ForEachIdx(pieces, func(i int, _ *[]string) {
-		room := out[starts[i]:]
-		for _, piece := range pieces[i] {
-			room = room[copy(room, piece):]
-		}
-	})
-	return out, nil
+	return slices.Concat(pieces...), nil
 }
