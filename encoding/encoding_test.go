@@ -87,7 +87,9 @@ func TestEditsKeepLineEnds(t *testing.T) {
 	repaired := func(input string) string {
 		source := lo.Must(readSource(input, on("gfx942")))
 		lo.Must(hazard.Repair(source.Functions[0], hazard.Options{}))
-		return string(lo.Must(source.Bytes()))
+		text := string(lo.Must(source.Bytes()))
+		assert.Equal(t, text, strings.Join(lo.Must(source.Pieces()), ""))
+		return text
 	}
 	for _, input := range []string{tooEarly, tooEarlyMIR} {
 		for _, end := range []string{"\r\n", "\r"} {
