@@ -115,8 +115,10 @@ func runInProcess(b *testing.B, args ...string) {
 	}
 }
 
+// buildSiren leaves out cgo, as a release does.
 func buildSiren(b *testing.B) string {
 	b.Helper()
+	b.Setenv("CGO_ENABLED", "0")
 	siren := filepath.Join(b.TempDir(), "siren")
 	require.NoError(b, exec.Command("go", "build", "-pgo=auto", "-o", siren, ".").Run())
 	return siren
