@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -91,16 +90,8 @@ func (c *annotateCommand) guardInput(path string) error {
 	return nil
 }
 
-// write holds the whole text in memory only for a file, which is replaced in one step.
 func (c *annotateCommand) write(listing *annotate.Listing) error {
-	if isStandardOutput(c.output) {
-		return c.print(os.Stdout, listing)
-	}
-	var out bytes.Buffer
-	if err := c.print(&out, listing); err != nil {
-		return err
-	}
-	return writeOutput(c.output, out.Bytes())
+	return streamOutput(c.output, func(out io.Writer) error { return c.print(out, listing) })
 }
 
 func (c *annotateCommand) print(out io.Writer, listing *annotate.Listing) error {

@@ -46,7 +46,7 @@ func (e *editFlags) read(path string) (name string, data []byte, err error) {
 }
 
 func (e *editFlags) isForTerminal() bool {
-	return !e.inPlace && (e.output == "" || e.output == standardStream) && isTerminal(os.Stdout)
+	return !e.inPlace && isStandardOutput(e.output) && isTerminal(os.Stdout)
 }
 
 // save puts the result of editing a file where the flags say.
@@ -91,31 +91,26 @@ func (e *editFlags) open(path string, flags *inputFlags) (*edit, error) {
 	return &edit{source, *e, options.Name}, nil
 }
 
-func (e *edit) result() (pieces, error) {
+// result returns the edited text in pieces.
+func (e *edit) result() ([]string, error) {
 	if !e.expand {
 		return e.Pieces()
 	}
 	text, err := e.Expanded()
-	return pieces{string(text)}, err
+	return []string{string(text)}, err
 }
 
-func (e *edit) write(result pieces) error {
-	if !e.diff && !e.inPlace { // which spares copies of the original and the result
-		return copyOutput(e.output, result)
+// write joins the pieces, and copies the original, only where the two must be compared.
+func (e *edit) write(pieces []string) error {
+	if e.diff || e.inPlace {
+		return e.save(e.name, e.Original(), []byte(strings.Join(pieces, "")))
 	}
-	return e.save(e.name, e.Original(), []byte(strings.Join(result, "")))
-}
-
-// pieces are a text that is not joined.
-type pieces []string
-
-func (p pieces) WriteTo(w io.Writer) (written int64, err error) {
-	const bufferSize = 64 << 10
-	out := bufio.NewWriterSize(w, bufferSize)
-	for _, piece := range p {
-		n, _ := out.WriteString(piece) // out keeps the error
-		written += int64(n)
-	}
-	err = out.Flush()
-	return written - int64(out.Buffered()), err
+	return streamOutput(e.output, func(w io.Writer) error {
+		const bufferSize = 64 << 10
+		out := bufio.NewWriterSize(w, bufferSize)
+		for _, piece := range pieces {
+			_, _ = out.WriteString(piece) // out keeps the error
+		}
+		return out.Flush()
+	})
 }

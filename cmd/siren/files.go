@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -30,43 +29,46 @@ func readFile(path string) (name string, data []byte, err error) {
 func isStandardOutput(path string) bool { return path == "" || path == standardStream }
 
 // writeOutput writes to standard output, or replaces a file in one step, so that a crash leaves the old one whole.
-func writeOutput(path string, data []byte) error { return copyOutput(path, bytes.NewReader(data)) }
-
-// copyOutput is [writeOutput] for data that is not in one piece.
-func copyOutput(path string, data io.WriterTo) error {
-	if isStandardOutput(path) {
-		_, err := data.WriteTo(os.Stdout)
+func writeOutput(path string, data []byte) error {
+	return streamOutput(path, func(out io.Writer) error {
+		_, err := out.Write(data)
 		return err
+	})
+}
+
+// streamOutput is [writeOutput] for data that is not in one piece.
+func streamOutput(path string, write func(io.Writer) error) error {
+	if isStandardOutput(path) {
+		return write(os.Stdout)
 	}
-	if err := writeFile(path, data); err != nil {
+	if err := writeFile(path, write); err != nil {
 		return fileError(path, err)
 	}
 	return nil
 }
 
-func writeFile(path string, data io.WriterTo) error {
+func writeFile(path string, write func(io.Writer) error) error {
 	old, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return replaceFile(path, data, nil)
+		return replaceFile(path, write, nil)
 	case !old.Mode().IsRegular():
-		return writeInto(path, data) // a device or a pipe must not be replaced
+		return writeInto(path, write) // a device or a pipe must not be replaced
 	case !isWritable(path, old):
 		return errors.New("the file is read-only, so it was not written")
 	}
 	if path, err = filepath.EvalSymlinks(path); err != nil {
 		return err
 	}
-	return replaceFile(path, data, old)
+	return replaceFile(path, write, old)
 }
 
-func writeInto(path string, data io.WriterTo) error {
+func writeInto(path string, write func(io.Writer) error) error {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}
-	_, err = data.WriteTo(file)
-	return cmp.Or(err, file.Close())
+	return cmp.Or(write(file), file.Close())
 }
 
 // isWritable asks what replacing a file does not. The mode counts even for root: someone has locked the file.

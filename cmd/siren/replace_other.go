@@ -10,9 +10,9 @@ import (
 	"github.com/google/renameio/v2/maybe"
 )
 
-func replaceFile(path string, data io.WriterTo, _ fs.FileInfo) error {
+func replaceFile(path string, write func(io.Writer) error, _ fs.FileInfo) error {
 	var whole bytes.Buffer
-	if _, err := data.WriteTo(&whole); err != nil {
+	if err := write(&whole); err != nil {
 		return err
 	}
 	return maybe.WriteFile(path, whole.Bytes(), 0o666)

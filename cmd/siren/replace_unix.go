@@ -13,7 +13,7 @@ import (
 )
 
 // replaceFile gives the new file the owner and the permissions of the old, if there is one.
-func replaceFile(path string, data io.WriterTo, old fs.FileInfo) error {
+func replaceFile(path string, write func(io.Writer) error, old fs.FileInfo) error {
 	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
 	if err != nil {
 		return err
@@ -25,7 +25,7 @@ func replaceFile(path string, data io.WriterTo, old fs.FileInfo) error {
 			return fmt.Errorf("the file cannot be replaced without changing its owner (%d:%d), so it was not written", owner.Uid, owner.Gid)
 		}
 	}
-	if _, err := data.WriteTo(pending); err != nil {
+	if err := write(pending); err != nil {
 		return err
 	}
 	return pending.CloseAtomicallyReplace()
